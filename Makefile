@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
+	--no-header --no-annotate pyproject.toml
+
+.PHONY: demo test lint lock
+
+demo: .venv/postgres
+	$(BIN)/scanner demo
+
+test: .venv/postgres .venv/dev
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lock:
+	$(COMPILE) -o requirements/runtime.lock
+	$(COMPILE) -c requirements/runtime.lock --group dev -o requirements/dev.lock
+	$(COMPILE) -c requirements/dev.lock --extra postgres -o requirements/postgres.lock
+
+.venv/runtime: requirements/runtime.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(PIP) -r requirements/runtime.lock
+	$(PIP) --no-deps --editable .
+	@touch $@
+
+.venv/dev: .venv/runtime requirements/dev.lock
+	$(PIP) -r requirements/dev.lock
+	@touch $@
+
+# The wheel of server binaries is fetched only when the machine has none of its own.
+.venv/postgres: .venv/runtime requirements/postgres.lock
+	@$(BIN)/python -c 'from scanner.demo.server import find_binaries as f; exit(not f())' \
+		|| $(PIP) -r requirements/postgres.lock
+	@touch $@

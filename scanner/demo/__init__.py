@@ -1,0 +1,1 @@
+"""The demo: a throwaway server, the reference application, and the show."""

@@ -1,0 +1,21 @@
+"""Failures that the user can act on. Each is shown as a short message with its exit code."""
+
+
+class ScannerError(Exception):
+    """Bad usage, settings or profile, or a missing install."""
+
+    exit_code = 2
+
+
+class ProfileError(ScannerError):
+    """A profile is malformed, or does not fit the database."""
+
+
+class SchemaError(ScannerError):
+    """The control schema is missing, closed to this role, or of another release."""
+
+
+class DatabaseUnreachable(ScannerError):
+    """No connection could be made, or it was lost."""
+
+    exit_code = 3

@@ -1,0 +1,50 @@
+"""One real server per test process, and a fresh database per test."""
+
+import os
+
+import pytest
+
+from scanner.demo.server import Server
+from tests.support.database import Databases
+from tests.support.process import Cli
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _clean_environment():
+    """The developer's own settings must never point a test at their database."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            ours = name.upper().startswith(("SCANNER_", "PG", "DATABASE_URL"))
+            if ours and name != "SCANNER_PG_BIN":
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def own_server():
+    """A server that the test may stop, crash or reconfigure."""
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+async def databases(server):
+    async with Databases(server) as databases:
+        yield databases
+
+
+@pytest.fixture
+async def db(databases):
+    return await databases.create()
+
+
+@pytest.fixture
+async def cli(tmp_path):
+    async with Cli(tmp_path) as cli:
+        yield cli

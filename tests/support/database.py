@@ -1,0 +1,61 @@
+"""Databases that live for one test."""
+
+import uuid
+
+import asyncpg
+
+
+class TestDatabase:
+    """A database, with one open connection whose methods (`execute`, `fetch`...) it lends."""
+
+    __test__ = False
+
+    def __init__(self, server, name):
+        self.server, self.name, self.url = server, name, server.url(name)
+        self.connections = []
+
+    async def connect(self):
+        """One more connection, closed when the test ends."""
+        connection = await asyncpg.connect(self.url)
+        self.connections.append(connection)
+        return connection
+
+    async def reconnect(self):
+        self.connection = await self.connect()
+
+    async def column(self, query, *arguments):
+        return [row[0] for row in await self.connection.fetch(query, *arguments)]
+
+    def close(self):
+        for connection in self.connections:
+            connection.terminate()
+
+    def __getattr__(self, name):
+        return getattr(self.__dict__["connection"], name)
+
+
+class Databases:
+    def __init__(self, server):
+        self.server, self.made = server, []
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        for database in self.made:
+            database.close()
+            await self._admin(f"drop database {database.name} with (force)")
+
+    async def create(self, template="template0", options=""):
+        database = TestDatabase(self.server, f"test_{uuid.uuid4().hex}")
+        await self._admin(f"create database {database.name} template {template} {options}")
+        self.made.append(database)
+        await database.reconnect()
+        return database
+
+    async def _admin(self, statement):
+        connection = await asyncpg.connect(self.server.url())
+        try:
+            await connection.execute(statement)
+        finally:
+            await connection.close()

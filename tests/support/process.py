@@ -1,0 +1,139 @@
+"""The real command line, in real processes."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from dataclasses import dataclass
+
+import aiohttp
+from prometheus_client.parser import text_string_to_metric_families
+
+from scanner.demo.server import free_port
+from tests.support.waiting import until
+
+
+@dataclass
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.stdout.splitlines()]
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+class Daemon:
+    def __init__(self, process, port, log):
+        self.process, self.port, self.log = process, port, log
+
+    def signal(self, number):
+        self.process.send_signal(number)
+
+    async def stop(self):
+        self.signal(signal.SIGTERM)
+        return await self.process.wait()
+
+    def events(self, name=None):
+        """The log so far, or its events of one name."""
+        lines = self.log.read_text().split("\n")[:-1]
+        events = [json.loads(line) for line in lines if line.startswith("{")]
+        return [event for event in events if name in (None, event["event"])]
+
+    async def get(self, path):
+        """The status and body of a route; (0, "") while nothing is listening."""
+        assert self.process.returncode is None, self.log.read_text()
+        try:
+            async with aiohttp.request("GET", f"http://127.0.0.1:{self.port}{path}") as response:
+                return response.status, await response.text()
+        except aiohttp.ClientConnectionError:
+            return 0, ""
+
+    async def answers(self, path, status=200):
+        return (await self.get(path))[0] == status
+
+    async def metric(self, name, **labels):
+        """The sum of the matching samples, or None if there are none."""
+        _, text = await self.get("/metrics")
+        values = [
+            sample.value
+            for family in text_string_to_metric_families(text)
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        ]
+        return sum(values) if values else None
+
+    async def until_metric(self, name, value, **labels):
+        async def reached():
+            return await self.metric(name, **labels) == value
+
+        await until(reached)
+
+
+class Cli:
+    """Runs `scanner` in a scratch folder. Keyword arguments become `SCANNER_*` variables."""
+
+    def __init__(self, folder):
+        self.folder, self.settings, self.processes = folder, {}, []
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        for process in self.processes:
+            if process.returncode is None:
+                process.kill()
+                await process.wait()
+
+    def use(self, **settings):
+        """Settings for every later command."""
+        self.settings.update(settings)
+        return self
+
+    async def spawn(self, arguments, settings, env=None, **streams):
+        variables = {
+            f"SCANNER_{name.upper()}": str(value)
+            for name, value in {**self.settings, **settings}.items()
+            if value is not None
+        }
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "scanner", *map(str, arguments)),
+            cwd=self.folder,
+            # With no URL the driver would look for a local server; this folder holds none.
+            env={**os.environ, "PGHOST": str(self.folder), **variables, **(env or {})},
+            stdin=asyncio.subprocess.DEVNULL,
+            **streams,
+        )
+        self.processes.append(process)
+        return process
+
+    async def __call__(self, *arguments, code=0, env=None, **settings):
+        """Run a command to its end, and check its exit code (None: any)."""
+        pipe = asyncio.subprocess.PIPE
+        process = await self.spawn(arguments, settings, env, stdout=pipe, stderr=pipe)
+        stdout, stderr = await process.communicate()
+        done = Finished(process.returncode, stdout.decode(), stderr.decode())
+        assert "Traceback" not in done.stderr, done.stderr
+        assert code in (None, done.code), done
+        return done
+
+    async def daemon(self, *arguments, wait_for="/readyz", env=None, **settings):
+        """Start `scanner run`, looking for work every 50 ms unless told otherwise."""
+        port = free_port()
+        log = self.folder / f"daemon-{len(self.processes)}.log"
+        quick = {"scan_interval": "50ms", "rollover_interval": "50ms", "http_port": port}
+        with log.open("w") as output:
+            settings = {**quick, **self.settings, **settings}
+            process = await self.spawn(
+                ("run", *arguments), settings, env, stdout=output, stderr=output
+            )
+        daemon = Daemon(process, port, log)
+        if wait_for:
+            await until(lambda: daemon.answers(wait_for))
+        return daemon
