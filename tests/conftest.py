@@ -6,6 +6,8 @@ import pytest
 
 from scanner.demo.server import Server
 from tests.support.database import Databases
+from tests.support.engine import Engines
+from tests.support.forum import Forum
 from tests.support.process import Cli
 
 
@@ -48,3 +50,14 @@ async def db(databases):
 async def cli(tmp_path):
     async with Cli(tmp_path) as cli:
         yield cli
+
+
+@pytest.fixture
+async def engines(databases):
+    async with Engines() as engines:
+        yield engines
+
+
+@pytest.fixture
+async def forum(db, tmp_path, engines):
+    return await Forum(db, tmp_path, engines).create()

@@ -1,0 +1,1 @@
+"""The command line. These modules print, and hold no logic."""

@@ -1,0 +1,1 @@
+"""Scheduling, pace and signals."""

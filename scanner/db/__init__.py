@@ -1,0 +1,1 @@
+"""Connections, the page transaction, named SQL and the control schema."""

@@ -1,0 +1,44 @@
+"""What a database error means for the page that met it."""
+
+import asyncpg
+
+from scanner.errors import DatabaseUnreachable, ScannerError
+
+_LONGEST_MESSAGE = 1000
+
+
+class ConnectionLost(DatabaseUnreachable):
+    """The connection ended in mid-transaction. During COMMIT, the outcome is unknown."""
+
+
+class Cancelled(ScannerError):
+    """Someone cancelled our statement. The page rolls back whole and records nothing."""
+
+    exit_code = 1
+
+
+class TooSlow(ScannerError):
+    """A statement ran into the statement timeout, or the page ran out of time."""
+
+    exit_code = 1
+
+
+# Errors after which the transaction can go on, from a savepoint.
+Recoverable = asyncpg.PostgresError | TooSlow
+RECOVERABLE = (asyncpg.PostgresError, TooSlow)
+
+
+def state_class(error: BaseException) -> str:
+    """The first two characters of the SQLSTATE, if there is one."""
+    return (getattr(error, "sqlstate", None) or "")[:2]
+
+
+def describe(error: BaseException) -> str:
+    """A bounded message. PostgreSQL's DETAIL is left out, because it quotes whole rows."""
+    if isinstance(error, asyncpg.PostgresError):
+        message, suffix = str(error.args[0]), f" (SQLSTATE {error.sqlstate})"
+    else:
+        message, suffix = str(error) or type(error).__name__, ""
+    if len(message) > _LONGEST_MESSAGE:
+        message = message[:_LONGEST_MESSAGE] + "..."
+    return message + suffix

@@ -1,0 +1,124 @@
+"""One open transaction: statements, savepoints, and the clock that limits it."""
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import asyncpg
+from asyncpg import Record
+
+from scanner.db.failures import Cancelled, ConnectionLost, TooSlow, describe
+from scanner.db.sql import Sql, queries
+
+SQL = queries("transaction")
+T = TypeVar("T")
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[Record]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Timeouts in seconds. Zero means none, which only `install` asks for."""
+
+    statement: float = 5.0
+    lock: float = 0.05
+
+    @property
+    def idle(self) -> float:
+        """How long the server keeps the locks of a client that has stopped talking."""
+        return max(self.statement, 2.0)
+
+    @property
+    def total(self) -> float | None:
+        """When the client hangs up. No hook starts after twice the statement timeout."""
+        return 4 * self.statement + 2 if self.statement else None
+
+
+@dataclass
+class Savepoint:
+    keep: bool = True
+
+
+class Transaction:
+    def __init__(self, connection: "Connection", limits: Limits) -> None:
+        self.limits = limits
+        self.values: dict[str, object] = {}  # parameters that every statement may use
+        self._connection = connection
+        self._began = time.monotonic()
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def past_deadline(self) -> bool:
+        """Whether it is too late to start more work."""
+        return self.elapsed >= self.limits.statement
+
+    async def begin(self, read_only: bool) -> None:
+        def milliseconds(seconds: float) -> str:
+            return str(max(1, round(seconds * 1000)) if seconds else 0)
+
+        await self.script(
+            SQL["begin"].format(
+                access="read only" if read_only else "",
+                statement_timeout=milliseconds(self.limits.statement),
+                lock_timeout=milliseconds(self.limits.lock),
+                idle_timeout=milliseconds(self.limits.idle),
+            )
+        )
+
+    async def script(self, statements: Sql | str) -> None:
+        """Run statements that have no parameters, in one round trip."""
+        await self._answer(lambda: self._connection.execute(str(statements)))
+
+    async def fetch(self, statement: Sql, /, **values: object) -> list[Record]:
+        text, arguments = statement.render(self.values | values)
+        return await self._answer(lambda: self._connection.fetch(text, *arguments))
+
+    async def row(self, statement: Sql, /, **values: object) -> Record:
+        """The result of a statement that always gives one row."""
+        (row,) = await self.fetch(statement, **values)
+        return row
+
+    async def value(self, statement: Sql, /, **values: object) -> Any:
+        rows = await self.fetch(statement, **values)
+        return rows[0][0] if rows else None
+
+    @asynccontextmanager
+    async def savepoint(self) -> AsyncIterator[Savepoint]:
+        """Undo the block's work, and release its locks, if it raises or clears `keep`."""
+        point, name = Savepoint(), f"scanner_{time.monotonic_ns()}"
+        undo = f"rollback to savepoint {name}; release savepoint {name}"
+        await self.script(f"savepoint {name}")
+        try:
+            yield point
+        except (Cancelled, ConnectionLost):
+            raise
+        except Exception:
+            await self.script(undo)
+            raise
+        await self.script(f"release savepoint {name}" if point.keep else undo)
+
+    async def check_deferred(self) -> None:
+        """Raise now whatever a deferred constraint would raise at COMMIT."""
+        await self.script(SQL["check_deferred"])
+
+    async def _answer(self, send: Callable[[], Awaitable[T]]) -> T:
+        sent = time.monotonic()
+        try:
+            return await send()
+        except asyncpg.QueryCanceledError as error:
+            # A timeout and a cancel share a SQLSTATE, and their texts depend on the locale.
+            if 0 < self.limits.statement <= time.monotonic() - sent:
+                raise TooSlow(describe(error)) from None
+            raise Cancelled(describe(error)) from None
+        except asyncpg.PostgresError as error:
+            # A hook can raise any SQLSTATE, but only the end of the connection is FATAL.
+            if getattr(error, "severity_en", None) == "ERROR":
+                raise
+            raise ConnectionLost(f"lost the connection: {describe(error)}") from None
+        except (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+            raise ConnectionLost(f"lost the connection: {describe(error)}") from None

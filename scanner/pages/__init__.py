@@ -1,0 +1,1 @@
+"""The units of work. Each page is one transaction and returns a PageResult."""

@@ -1,0 +1,78 @@
+"""The values that pages pass around and hand back."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    SOURCE = "source"
+    RETRY = "retry"
+    CATALOG = "catalog"
+    ROLLOVER = "rollover"
+
+
+class Status(StrEnum):
+    OK = "ok"
+    IDLE = "idle"  # nothing to do
+    YIELDED = "yielded"  # another scanner was delivering
+    PAUSED = "paused"
+    FAILED = "failed"
+
+
+class Outcome(StrEnum):
+    ENQUEUED = "enqueued"
+    COVERED = "covered"  # by an unstarted job, or by the same request made before
+    BUSY = "busy"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Request:
+    owner: str
+    reason: str
+    key: str
+    metadata: str = "{}"  # JSON
+    alone: bool = False  # may be slow, so is tried apart from the others
+
+
+@dataclass(frozen=True)
+class Delivery:
+    request: Request
+    outcome: Outcome
+    error: str | None = None
+    alone: bool = False  # how to try it next time
+    hopeless: bool = False  # the owner is gone, and its repair can never work
+    job_id: str | None = None
+    target_version: int | None = None
+
+    @property
+    def settled(self) -> bool:
+        return self.outcome in (Outcome.ENQUEUED, Outcome.COVERED)
+
+
+@dataclass
+class PageResult:
+    profile: str
+    kind: Kind
+    status: Status = Status.OK
+    source: str | None = None
+    size: int = 0
+    examined: int = 0
+    deliveries: list[Delivery] = field(default_factory=list)
+    error: str | None = None
+    unrecorded: bool = False  # it failed, and the database holds no backoff for that
+    finished_sweep: bool = False
+    warnings: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return self.status is not Status.FAILED and all(d.settled for d in self.deliveries)
+
+    def count(self, *outcomes: Outcome) -> int:
+        return sum(delivery.outcome in outcomes for delivery in self.deliveries)
+
+    def fail(self, error: str) -> None:
+        """The page's work was rolled back, so none of it counts."""
+        self.status, self.error = Status.FAILED, error
+        self.examined, self.deliveries, self.finished_sweep = 0, [], False

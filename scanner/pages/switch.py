@@ -1,0 +1,19 @@
+"""The durable pause switch, which every page reads."""
+
+from collections.abc import Sequence
+
+from scanner.db.database import Database
+from scanner.db.transaction import Limits
+from scanner.pages.page import SQL
+
+
+async def set_paused(
+    db: Database, profiles: Sequence[str], paused: bool, source: str = "", reason: str | None = None
+) -> None:
+    """Switch whole profiles, or one source of each."""
+    # Two replicas that get the same signal wait for each other here, which harms nobody.
+    patient = Limits(db.limits.statement, lock=0)
+    async with db.transaction(limits=patient) as tx:
+        for profile in sorted(profiles):
+            statement = SQL["pause" if paused else "resume"]
+            await tx.fetch(statement, profile=profile, source=source, reason=reason)

@@ -1,0 +1,72 @@
+"""Reading a table in key order: where it ends, the next keys, and the check on the next rows."""
+
+from dataclasses import dataclass
+
+from scanner.db.sql import Sql, queries
+from scanner.db.transaction import Transaction
+from scanner.profile.hook import Hook
+from scanner.profile.keys import Key
+from scanner.profile.tables import Column
+
+SQL = queries("walk")
+
+
+@dataclass(frozen=True)
+class Examined:
+    """What a check found on one page."""
+
+    examined: int = 0
+    more: bool = False  # whether rows remain before the watermark
+    last_key: str | None = None  # known only when the page is full
+    found: int = 0
+    owners: tuple[str, ...] = ()  # the first few of those found
+    details: tuple[str | None, ...] = ()
+
+
+async def greatest_key(tx: Transaction, key: Key) -> str | None:
+    greatest: str | None = await tx.value(key.walking(SQL["greatest"]))
+    return greatest
+
+
+async def estimate_rows(tx: Transaction, key: Key) -> int:
+    return int(await tx.value(SQL["estimate"], table=key.table.name))
+
+
+async def next_keys(
+    tx: Transaction, key: Key, size: int, cursor: str | None, watermark: str | None = None
+) -> tuple[list[str], bool]:
+    """The next keys after the cursor, and whether there are more."""
+    statement = key.walking(SQL["keys"], after=cursor is not None, until=watermark is not None)
+    rows = await tx.fetch(statement, cursor=cursor, watermark=watermark, size=size + 1)
+    return [row[0] for row in rows[:size]], len(rows) > size
+
+
+@dataclass(frozen=True)
+class Check:
+    """A source's check, ready to run on any page of its table."""
+
+    hook: Hook
+    key: Key
+    owner: Column
+
+    def statement(self, *, after: bool) -> Sql:
+        statement = SQL["examine"].format(
+            hook=self.hook.as_result(SQL["page"]), details="'{}'::text[]"
+        )
+        statement = statement.format(
+            owner_type=self.owner.type, owner_text=self.owner.text("o.owner")
+        )
+        return self.key.walking(statement, after=after, until=True)
+
+    async def examine(
+        self, tx: Transaction, cursor: str | None, watermark: str, size: int, most: int | None
+    ) -> Examined:
+        """Check up to `size` rows after the cursor, and fetch up to `most` broken owners."""
+        row = await tx.row(
+            self.statement(after=cursor is not None),
+            cursor=cursor,
+            watermark=watermark,
+            size=size,
+            most=most,
+        )
+        return Examined(**{**row, "owners": (*row["owners"],), "details": (*row["details"],)})

@@ -1,0 +1,67 @@
+"""A profile joined to one database. Tables are looked up when first needed, and remembered."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from scanner.db.transaction import Transaction
+from scanner.errors import ProfileError
+from scanner.profile.due_table import DueTable
+from scanner.profile.keys import Key
+from scanner.profile.model import Profile, Source
+from scanner.profile.tables import Column, Table, read_table
+
+
+class Binding:
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.name = profile.name
+        self._tables: dict[str, Table] = {}
+
+    def forget(self) -> None:
+        """Look everything up afresh, since a migration may have changed it."""
+        self._tables.clear()
+
+    async def owners(self, tx: Transaction) -> Key:
+        owners = self.profile.owners
+        with self.blaming("owners"):
+            key = Key.choose(await self.table(tx, owners.table), owners.key)
+            if len(key.columns) > 1:
+                raise ProfileError(
+                    f"the primary key of {key.table.name} has several columns: "
+                    "name one unique column as `key`"
+                )
+        return key
+
+    async def owner(self, tx: Transaction) -> Column:
+        return (await self.owners(tx)).columns[0]
+
+    async def key(self, tx: Transaction, source: Source) -> Key:
+        with self.blaming(f"sources.{source.name}"):
+            return Key.choose(await self.table(tx, source.table), source.key, source.where)
+
+    async def due_table(self, tx: Transaction) -> DueTable:
+        rollover = self.profile.rollover
+        assert rollover is not None
+        with self.blaming("rollover"):
+            return DueTable.of_application(await self.table(tx, rollover.table), rollover)
+
+    async def verify(self, tx: Transaction) -> None:
+        """Raise ProfileError unless every table and key that the profile names will do."""
+        self.forget()
+        await self.owners(tx)
+        for source in self.profile.sources:
+            await self.key(tx, source)
+        if self.profile.rollover:
+            await self.due_table(tx)
+
+    async def table(self, tx: Transaction, name: str) -> Table:
+        table = self._tables.get(name) or await read_table(tx, name)
+        self._tables[name] = table
+        return table
+
+    @contextmanager
+    def blaming(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except ProfileError as error:
+            raise ProfileError(f"{self.profile.path}: {key}: {error}") from None

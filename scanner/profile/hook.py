@@ -1,0 +1,152 @@
+"""A profile's SQL statement, taken apart just enough to put the scanner's relation in front.
+
+The hook's own WITH list stays at the top level, since PostgreSQL allows a data-modifying CTE
+nowhere else.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from scanner.db.sql import Sql
+
+_TOKEN = re.compile(
+    r"""
+    (?P<space> \s+ | --[^\n\r]* )
+    | (?P<comment> /\* )
+    | (?P<quoted>
+        [eE]'(?:[^'\\]|\\.|'')*+' | '[^']*' | "[^"]*"(?:"[^"]*")*
+        | (?P<tag> \$(?:[^\W\d]\w*)?\$ ) .*? (?P=tag) )
+    | (?P<unclosed> [eE]?' | " | \$(?:[^\W\d]\w*)?\$ )
+    | (?P<parameter> \$\d+ )
+    | \w[\w$]* | .
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_COMMENT_MARK = re.compile(r"/\*|\*/")
+_QUERIES = ("select", "values", "table", "(")
+_WRITES = ("insert", "update", "delete")
+
+
+class _Token(NamedTuple):
+    word: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Hook:
+    text: str
+    recursive: bool
+    ctes: slice | None
+    main: slice
+    returns_rows: bool
+
+    @classmethod
+    def parse(cls, text: str) -> "Hook":
+        """Raises ValueError unless the text is one SELECT, INSERT, UPDATE or DELETE."""
+        tokens = _one_statement(text)
+        words = [token.word for token in tokens]
+        recursive = words[:2] == ["with", "recursive"]
+        first, ctes = 0, None
+        if words[0] == "with":
+            first = _end_of_ctes(words, 1 + recursive)
+            ctes = slice(tokens[1 + recursive].start, tokens[first - 1].end)
+        if words[first] not in _QUERIES + _WRITES:
+            raise ValueError("must be one SELECT, INSERT, UPDATE or DELETE")
+        returns_rows = words[first] in _QUERIES or "returning" in words[first:]
+        return cls(text, recursive, ctes, slice(tokens[first].start, tokens[-1].end), returns_rows)
+
+    @classmethod
+    def parse_condition(cls, text: str) -> "Hook":
+        """A `where`: an expression, and not a whole statement."""
+        tokens = _one_statement(text)
+        first = tokens[1] if tokens[0].word == "where" and tokens[1:] else tokens[0]
+        return cls(text, False, None, slice(first.start, tokens[-1].end), False)
+
+    def condition(self) -> Sql:
+        return Sql.concat("(", self.text[self.main], ")")
+
+    def statement(self, relation: Sql) -> Sql:
+        """The whole statement, with the CTEs in `relation` ahead of its own."""
+        return Sql.concat(self._head(relation), "\n", self.text[self.main])
+
+    def as_result(self, relation: Sql) -> Sql:
+        """A WITH list that ends in `scanner_result`, for the engine to select from."""
+        main = self.text[self.main]
+        return Sql.concat(
+            self._head(relation), ",\nscanner_result as materialized (\n", main, "\n)"
+        )
+
+    def _head(self, relation: Sql) -> Sql:
+        own = [self.text[self.ctes]] if self.ctes else []
+        keyword = "with recursive " if self.recursive else "with "
+        return Sql.concat(keyword, Sql.join(",\n", [relation, *own]))
+
+
+def _one_statement(text: str) -> list[_Token]:
+    tokens = list(_top_level(text))
+    while tokens and tokens[-1].word == ";":
+        tokens.pop()
+    if not tokens:
+        raise ValueError("has no SQL in it")
+    if any(token.word == ";" for token in tokens):
+        raise ValueError("has more than one statement")
+    return tokens
+
+
+def _end_of_ctes(words: list[str], position: int) -> int:
+    try:
+        while True:
+            position = words.index("(", words.index("as", position + 1)) + 1
+            if words[position] == "search":
+                position = words.index("set", position) + 2
+            if words[position] == "cycle":
+                position = words.index("using", position) + 2
+            if words[position] != ",":
+                return position
+            position += 1
+    except (ValueError, IndexError):
+        raise ValueError("has a WITH that is not followed by a statement") from None
+
+
+def _top_level(text: str) -> Iterator[_Token]:
+    """The tokens outside parentheses. A whole parenthesised group is the one token `(`."""
+    opened: list[int] = []
+    position = 0
+    while match := _TOKEN.match(text, position):
+        word, (start, position) = match[0].lower(), match.span()
+        if match["comment"]:
+            position = _end_of_comment(text, start)
+        elif match["unclosed"]:
+            raise ValueError(f"has an unclosed quote at {place(text, start)}")
+        elif match["parameter"]:
+            raise ValueError(f"has {word} at {place(text, start)}, but hooks take no parameters")
+        elif word == "(":
+            opened.append(start)
+        elif word == ")":
+            if not opened:
+                raise ValueError(f"has an unmatched ) at {place(text, start)}")
+            start = opened.pop()
+            if not opened:
+                yield _Token("(", start, position)
+        elif not opened and not match["space"]:
+            yield _Token(word, start, position)
+    if opened:
+        raise ValueError(f"has an unclosed ( at {place(text, opened[-1])}")
+
+
+def _end_of_comment(text: str, start: int) -> int:
+    depth = 0
+    for mark in _COMMENT_MARK.finditer(text, start):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    raise ValueError(f"has an unclosed comment at {place(text, start)}")
+
+
+def place(text: str, offset: int) -> str:
+    line = text.count("\n", 0, offset) + 1
+    column = offset - text.rfind("\n", 0, offset)
+    return f"line {line}, column {column}"

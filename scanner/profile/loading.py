@@ -1,0 +1,86 @@
+"""From `SCANNER_PROFILE` to validated profiles, or to a list of all that is wrong with them."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from scanner.errors import ProfileError
+from scanner.profile.model import SECTIONS, Profile, suggestion
+from scanner.profile.values import read_text
+from scanner.resources import SQL_DIR
+
+_MOST_PROBLEMS = 20
+
+
+def load_profiles(location: str) -> list[Profile]:
+    """`location` is a built-in name, a TOML file, or a folder of them."""
+    profiles: dict[str, Profile] = {}
+    problems = []
+    for path in _files(location):
+        try:
+            profile = load_profile(path)
+        except ProfileError as error:
+            problems.append(str(error))
+            continue
+        first = profiles.setdefault(profile.name, profile)
+        if first is not profile:
+            problems.append(f"{path}: name: {first.path} is also named {profile.name}")
+    if problems:
+        raise ProfileError("\n".join(problems))
+    return list(profiles.values())
+
+
+def load_profile(path: Path) -> Profile:
+    try:
+        document = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ProfileError(f"{path} is not valid TOML: {error}") from None
+    except ValueError as error:
+        raise ProfileError(f"{path} {error}") from None
+    try:
+        profile = Profile.model_validate(document, context={"folder": path.parent})
+    except ValidationError as error:
+        problems = error.errors(include_input=False)[:_MOST_PROBLEMS]
+        raise ProfileError("\n".join(f"{path}: {_explain(p)}" for p in problems)) from None
+    profile._path = path
+    return profile
+
+
+def _files(location: str) -> list[Path]:
+    built_in = {path.parent.name: path for path in SQL_DIR.glob("profiles/*/profile.toml")}
+    if location.lower() in built_in:
+        return [built_in[location.lower()]]
+    try:
+        path = Path(location).expanduser()
+        if not path.exists():
+            raise ProfileError(
+                f"found no profile at {location}: give a TOML file, a folder of them, "
+                f"or a built-in name ({', '.join(sorted(built_in))})"
+            )
+        if not path.is_dir():
+            return [path]
+        files = [p for p in path.iterdir() if p.suffix.lower() == ".toml" and p.name[0] != "."]
+    except (OSError, RuntimeError) as error:
+        raise ProfileError(f"cannot read the profile: {error}") from None
+    if not files:
+        raise ProfileError(f"the folder {path} holds no .toml file")
+    return sorted(files)
+
+
+def _explain(problem: ErrorDetails) -> str:
+    location = problem["loc"]
+    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".")
+    if problem["type"] == "extra_forbidden":
+        section = SECTIONS[str(location[0])] if len(location) > 1 else Profile
+        message = "unknown key" + suggestion(str(location[-1]), list(section.model_fields))
+    elif problem["type"] == "missing":
+        message = "is required"
+    elif problem["type"] == "list_type" and key in SECTIONS:
+        message = f"write each one under [[{key}]], with double brackets"
+    elif problem["type"] == "model_type":
+        message = f"must be a section, such as [{location[0]}]"
+    else:
+        message = problem["msg"].removeprefix("Value error, ")
+    return f"{key}: {message}" if key else message

@@ -1,0 +1,111 @@
+"""What a profile may say. docs/profiles.md describes each key."""
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+
+from scanner.durations import Seconds
+from scanner.profile.hook import Hook
+from scanner.profile.values import (
+    ColumnName,
+    Condition,
+    Listed,
+    Name,
+    Query,
+    Script,
+    Statement,
+    TableName,
+    require_rows,
+)
+
+Statements = Annotated[list[Statement], Listed, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Keyed(Section):
+    table: TableName
+    key: Annotated[list[ColumnName], Listed, Field(min_length=1)] | None = None
+
+
+class Owners(Keyed):
+    @field_validator("key")
+    @classmethod
+    def _one_column(cls, key: list[str]) -> list[str]:
+        if len(key) > 1:
+            raise ValueError("must be one column")
+        return key
+
+
+class Source(Keyed):
+    name: Name
+    where: Condition | None = None
+    every: Seconds = 300
+    check: Query
+
+
+class Repair(Section):
+    lock: Statements | None = None
+    pending: Query | None = None
+    sql: Statements
+
+    @field_validator("lock")
+    @classmethod
+    def _names_the_locked(cls, lock: list[Hook]) -> list[Hook]:
+        require_rows(lock[-1])
+        return lock
+
+
+class Rollover(Section):
+    table: TableName
+    owner: ColumnName
+    due: ColumnName
+    attempts: ColumnName
+    error: ColumnName
+    success: ColumnName | None = None
+
+
+class Profile(Section):
+    name: Name
+    setup: Script | None = None
+    owners: Owners
+    sources: list[Source] = []
+    repair: Repair
+    rollover: Rollover | None = None
+
+    _path: Path = PrivateAttr(default=Path())
+
+    @model_validator(mode="after")
+    def _distinct_sources(self) -> Self:
+        for name in self.source_names:
+            if self.source_names.count(name) > 1:
+                raise ValueError(f"two sources are named {name}")
+        return self
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @property
+    def source_names(self) -> list[str]:
+        return [source.name for source in self.sources]
+
+    def source(self, name: str) -> Source:
+        return self.sources[self.source_names.index(name)]
+
+
+SECTIONS: dict[str, type[Section]] = {
+    "owners": Owners,
+    "sources": Source,
+    "repair": Repair,
+    "rollover": Rollover,
+}
+
+
+def suggestion(name: str, known: list[str]) -> str:
+    nearest = get_close_matches(name.lower(), known, n=1)
+    return f"; did you mean {nearest[0]}?" if nearest else ""

@@ -1,0 +1,77 @@
+"""A table, its columns and its indexes, as the database's catalog has them."""
+
+from dataclasses import dataclass
+
+from scanner.db.sql import queries
+from scanner.db.transaction import Transaction
+from scanner.errors import ProfileError
+from scanner.profile.model import suggestion
+
+SQL = queries("tables")
+TIMESTAMPTZ = "timestamp with time zone"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    quoted: str
+    not_null: bool
+    type: str
+    domain: bool = False
+    length: int | None = None
+
+    def text(self, value: str | None = None) -> str:
+        """SQL for the stored form of a value of this column, the same in every time zone."""
+        value = value or self.quoted
+        if self.type != TIMESTAMPTZ:
+            return f"{value}::text"
+        utc = f"({value} at time zone 'UTC')::text"
+        return f"regexp_replace({utc}, '([0-9])( BC)?$', E'\\\\1+00\\\\2')"
+
+
+@dataclass(frozen=True)
+class Index:
+    primary: bool
+    unique: bool
+    partial: bool
+    columns: list[str | None]
+    directions: list[int]
+    collations: list[str | None]  # only where it is not the column's own
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # quoted, with its schema
+    columns: dict[str, Column]
+    indexes: list[Index]
+
+    def column(self, name: str) -> Column:
+        if name in self.columns:
+            return self.columns[name]
+        for column in self.columns.values():
+            if column.name.lower() == name.lower():
+                hint = f"; did you mean '{column.quoted}', with the double quotes?"
+                break
+        else:
+            hint = suggestion(name, list(self.columns))
+        raise ProfileError(f"{self.name} has no column {name}{hint}")
+
+
+async def read_table(tx: Transaction, name: str) -> Table:
+    found = await tx.fetch(SQL["table"], name=name)
+    if not found:
+        raise ProfileError(f"the table {name} does not exist")
+    table = found[0]
+    if table["kind"] not in "rpm":
+        raise ProfileError(f"{table['name']} is not a table, so it has no index to walk")
+    if table["inherited"]:
+        raise ProfileError(
+            f"{table['name']} has inheritance children, across which no key is unique"
+        )
+    columns = await tx.fetch(SQL["columns"], oid=table["oid"])
+    indexes = await tx.fetch(SQL["indexes"], oid=table["oid"])
+    return Table(
+        table["name"],
+        {row["name"]: Column(**row) for row in columns},
+        [Index(**row) for row in indexes],
+    )

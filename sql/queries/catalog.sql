@@ -1,0 +1,80 @@
+-- name: any_due
+select (select id from scanner.catalog_inbox where profile = :profile order by id limit 1) is not null
+    or exists (
+        select from scanner.catalog
+        where profile = :profile and coalesce(next_attempt_at, '-infinity') <= :now
+    )
+
+-- name: fold
+-- A change whose scope row is locked stays in the inbox: it is neither waited for nor lost.
+-- Text too long for an index entry cannot be an owner's key; it is dropped and counted.
+with batch as materialized (
+    select ctid as row_id, id, scope_id, token, changed_at,
+        coalesce(octet_length(scope_id) > 2600, false) as oversized
+    from scanner.catalog_inbox where profile = :profile
+    order by id limit (select :size::bigint)
+    for update skip locked
+), changes as materialized (
+    select scope_id, (array_agg(token order by id desc))[1] as token, min(changed_at) as changed_at,
+        array_agg(row_id) as row_ids,
+        case when scope_id is null
+            then (select id from scanner.catalog where profile = :profile and scope_id is null)
+            else (select id from scanner.catalog where profile = :profile and scope_id = b.scope_id)
+        end as scope_row
+    from batch b where not oversized group by scope_id
+), foldable as materialized (
+    select * from changes
+    where scope_row is null
+        or exists (select from scanner.catalog where id = scope_row for update skip locked)
+), added as (
+    insert into scanner.catalog (profile, scope_id, latest_token, changed_at)
+    select :profile, scope_id, token, changed_at from foldable where scope_row is null
+), moved as (
+    update scanner.catalog c set latest_token = f.token
+    from foldable f
+    where c.id = f.scope_row and c.id = any (array(select scope_row from foldable))
+), drained as (
+    delete from scanner.catalog_inbox
+    where ctid = any (array(
+        select unnest(row_ids) from foldable union all select row_id from batch where oversized
+    ))
+    returning 1
+)
+select (select count(*) from drained) as drained,
+    (select count(*) from batch where oversized) as oversized
+
+-- name: claim_global
+select * from scanner.catalog
+where profile = :profile and scope_id is null and coalesce(next_attempt_at, '-infinity') <= :now
+for update skip locked
+
+-- name: claim_single
+select * from scanner.catalog
+where profile = :profile and scope_id is not null and coalesce(next_attempt_at, '-infinity') <= :now
+order by changed_at
+limit (select :size::bigint)
+for update skip locked
+
+-- name: find_owners
+select scanner_position - 1 as position,
+    (select {key_text} from {table} where {row} = cast(scanner_owner as {owner_type})) as owner
+from unnest(:owners::text[]) with ordinality scanner_wanted (scanner_owner, scanner_position)
+
+-- name: save_pass
+update scanner.catalog set
+    scan_token = :token, cursor_id = :cursor, watermark_id = :watermark,
+    attempts = 0, next_attempt_at = null, last_error = null
+where id = :id
+
+-- name: note_turn
+update scanner.catalog set had_turn = :had_turn where id = :id
+
+-- name: finish
+delete from scanner.catalog where id = any (:ids::bigint[])
+
+-- name: fail
+update scanner.catalog set
+    attempts = attempts + 1,
+    next_attempt_at = :now::timestamptz + scanner.backoff(attempts + 1),
+    last_error = :error
+where id = any (:ids::bigint[])

@@ -1,0 +1,14 @@
+-- name: gate
+-- The first statement of every page.
+select
+    coalesce(:fixed_now::timestamptz, now()) as now,
+    (select max(version) from scanner.migrations) as version,
+    exists (select from scanner.profiles where profile = :profile) as registered,
+    exists (select from scanner.pauses where profile = :profile and source = '') as paused
+
+-- name: pause
+insert into scanner.pauses as p (profile, source, reason) values (:profile, :source, :reason)
+on conflict (profile, source) do update set reason = coalesce(excluded.reason, p.reason)
+
+-- name: resume
+delete from scanner.pauses where profile = :profile and source = :source

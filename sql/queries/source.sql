@@ -1,0 +1,51 @@
+-- name: sweeping
+select exists (select from scanner.cursors where profile = :profile and watermark_id is not null)
+
+-- name: claim
+select c.* from scanner.cursors c
+join unnest(:sources::text[], :rests::interval[]) with ordinality s (source, rest, position)
+    using (source)
+where c.profile = :profile
+    and (c.next_attempt_at is null or c.next_attempt_at <= :now)
+    and (c.watermark_id is not null or c.last_finished_at is null or s.rest = '0'
+        or c.last_finished_at + s.rest <= :now)
+    and not exists (select from scanner.pauses p where p.profile = c.profile and p.source = c.source)
+order by c.calls + c.turns_passed, s.position
+limit 1
+for no key update of c skip locked
+
+-- name: missed_turns
+-- A source that is new or was away comes level with the leader after one turn, and so cannot
+-- starve the others while its count catches up.
+greatest(
+    0,
+    (select max(calls + turns_passed) from scanner.cursors where profile = :profile)
+        - (calls + turns_passed + 1)
+)
+
+-- name: save
+update scanner.cursors set
+    calls = calls + 1,
+    turns_passed = turns_passed + {missed_turns},
+    examined = examined + :examined::bigint,
+    walk = :walk,
+    cursor_id = case when :more then :last_key::text end,
+    watermark_id = case when :more then :watermark::text end,
+    sweep = :sweep::bigint + (not :more)::integer,
+    sweep_started_at = :started_at,
+    sweep_examined = :sweep_examined,
+    sweep_expected = :sweep_expected,
+    last_started_at = case when :more then last_started_at else :started_at end,
+    last_finished_at = case when :more then last_finished_at else :now end,
+    failures = 0,
+    next_attempt_at = null,
+    last_error = null
+where profile = :profile and source = :source
+
+-- name: fail
+update scanner.cursors set
+    turns_passed = turns_passed + {missed_turns} + 1,
+    failures = failures + 1,
+    next_attempt_at = :now::timestamptz + scanner.backoff(failures + 1),
+    last_error = :error
+where profile = :profile and source = :source

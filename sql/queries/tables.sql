@@ -1,0 +1,44 @@
+-- name: table
+select c.oid, format('%I.%I', n.nspname, c.relname) as name, c.relkind::text as kind,
+    c.relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid) as inherited
+from pg_class c join pg_namespace n on n.oid = c.relnamespace
+where c.oid = to_regclass(:name)
+
+-- name: columns
+-- A domain is followed down to its base type. The type's length is left out, since a cast to
+-- varchar(n) cuts a longer value short without a word; a numeric's scale decides its text.
+with recursive typed as (
+    select attnum, atttypid as type, atttypmod as modifier from pg_attribute
+    where attrelid = :oid and attnum > 0 and not attisdropped
+    union all
+    select attnum, t.typbasetype, t.typtypmod
+    from typed join pg_type t on t.oid = typed.type and t.typtype = 'd'
+)
+select a.attname::text as name, quote_ident(a.attname) as quoted, a.attnotnull as not_null,
+    format_type(t.oid, case when t.oid = 'numeric'::regtype then modifier else -1 end) as type,
+    t.oid <> a.atttypid as domain,
+    case when t.typcategory = 'S' and modifier > 4 then modifier - 4 end as length
+from typed
+join pg_type t on t.oid = typed.type and t.typtype <> 'd'
+join pg_attribute a on a.attrelid = :oid and a.attnum = typed.attnum
+order by a.attnum
+
+-- name: indexes
+-- The valid B-tree indexes. A column's name is null where the index is on an expression or has
+-- an operator class whose order is not the type's own.
+select i.indisprimary as primary, i.indisunique as unique, i.indpred is not null as partial,
+    array_agg(case when o.opcdefault then a.attname::text end order by k.n) as columns,
+    array_agg(i.indoption[k.n]::integer order by k.n) as directions,
+    array_agg(
+        case when i.indcollation[k.n] <> a.attcollation
+        then i.indcollation[k.n]::regcollation::text end order by k.n
+    ) as collations
+from pg_index i
+join pg_class c on c.oid = i.indexrelid
+join pg_am am on am.oid = c.relam and am.amname = 'btree'
+cross join generate_series(0, i.indnkeyatts - 1) k (n)
+join pg_opclass o on o.oid = i.indclass[k.n]
+left join pg_attribute a on a.attrelid = i.indrelid and a.attnum = i.indkey[k.n]
+where i.indrelid = :oid and i.indisvalid
+group by i.indexrelid, i.indisprimary, i.indisunique, i.indpred is not null
+order by i.indisprimary desc, i.indexrelid

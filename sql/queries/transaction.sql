@@ -1,0 +1,22 @@
+-- name: begin
+-- All settings are local to the transaction, so a pooler may hand the connection to anyone.
+-- The four output formats make a key's text read back the same under any role's defaults.
+-- TimeZone is left alone: hooks must see the same current_date as the application.
+begin isolation level read committed {access};
+set local statement_timeout = {statement_timeout};
+set local lock_timeout = {lock_timeout};
+set local idle_in_transaction_session_timeout = {idle_timeout};
+set local row_security = off;
+set local jit = off;
+set local max_parallel_workers_per_gather = 0;
+set local datestyle = 'ISO';
+set local intervalstyle = 'postgres';
+set local bytea_output = 'hex';
+set local extra_float_digits = 1
+
+-- name: check_deferred
+-- SET CONSTRAINTS outlives a release, so it runs in a savepoint that is rolled back.
+savepoint scanner_deferred;
+set constraints all immediate;
+rollback to savepoint scanner_deferred;
+release savepoint scanner_deferred
