@@ -61,3 +61,10 @@ async def engines(databases):
 @pytest.fixture
 async def forum(db, tmp_path, engines):
     return await Forum(db, tmp_path, engines).create()
+
+
+@pytest.fixture
+async def scanner(forum, cli):
+    """The command line, set up for the forum, which is installed."""
+    await forum.engine()
+    return cli.use(database_url=forum.db.url, profile=forum.folder / "forum.toml", pace="fixed")

@@ -1,0 +1,63 @@
+"""The commands, and the one place where a failure becomes a message and an exit code."""
+
+import re
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import asyncpg
+import typer
+
+from scanner.cli import control, install, once, status
+from scanner.cli.run import run as run_daemon
+from scanner.db.failures import describe
+from scanner.errors import ScannerError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+for _command in (
+    install.install,
+    run_daemon,
+    status.status,
+    control.pause,
+    control.resume,
+):
+    app.command()(_command)
+app.add_typer(once.app, name="once")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("pg-maintenance-scanner"))
+        raise typer.Exit
+
+
+@app.callback()
+def _scanner(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Keeps derived data in PostgreSQL right: finds drift, and hands it to your own repair."""
+
+
+def run() -> int:
+    try:
+        return int(app(prog_name="scanner", standalone_mode=False) or 0)
+    except ScannerError as error:
+        return _fail(str(error), error.exit_code)
+    except asyncpg.PostgresError as error:
+        return _fail(
+            f"the database refused: {describe(error)}", 2 if error.sqlstate[:2] == "42" else 1
+        )
+    except typer.TyperException as error:
+        return _fail(f"{error.format_message()}\nSee `scanner --help`.", 2)
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+
+
+def _fail(message: str, exit_code: int) -> int:
+    # A connection string given in the wrong place would otherwise be quoted back.
+    message = re.sub(r"(://[^\s:/@]*:).*@", r"\1***@", message)
+    message = re.sub(r"(?i)(password\s*=\s*)('[^']*'|\S+)", r"\1***", message)
+    print(f"scanner: {message}", file=sys.stderr)
+    return exit_code

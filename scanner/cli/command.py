@@ -1,0 +1,80 @@
+"""Turning an async function of the settings into a command, with a flag for each setting."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Annotated, Any
+
+import structlog
+import typer
+
+from scanner.db.database import Database
+from scanner.observe.logs import configure_logging
+from scanner.profile.binding import Binding
+from scanner.profile.install import require_installed
+from scanner.profile.loading import load_profiles
+from scanner.settings import Settings, flag, load_settings, misspelt_variables
+
+Action = Callable[..., Coroutine[Any, Any, int | None]]
+_ALWAYS = (
+    *("database_url", "profile", "statement_timeout", "lock_timeout"),
+    *("log_level", "log_format"),
+)
+
+
+def command(*names: str, **aliases: str) -> Callable[[Action], Callable[..., None]]:
+    """The action takes the settings first and returns its exit code.
+
+    `names` are the settings that it takes as flags, beside those that all commands do;
+    `aliases` are more such settings, each with a second flag.
+    """
+    wanted = [*names, *aliases, *_ALWAYS]
+
+    def decorate(action: Action) -> Callable[..., None]:
+        def invoke(**arguments: object) -> None:
+            settings = load_settings(**{name: arguments.pop(name) for name in wanted})
+            configure_logging(settings.log_level, settings.log_format)
+            for name, meant in misspelt_variables().items():
+                structlog.get_logger().warning("unknown setting", name=name, did_you_mean=meant)
+            raise typer.Exit(asyncio.run(action(settings, **arguments)) or 0)
+
+        own = list(inspect.signature(action).parameters.values())[1:]
+        parameters = [*own, *(_flag_for(name, aliases.get(name)) for name in wanted)]
+        invoke.__name__, invoke.__doc__ = action.__name__, action.__doc__
+        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return invoke
+
+    return decorate
+
+
+def _flag_for(name: str, alias: str | None) -> inspect.Parameter:
+    option = typer.Option(
+        *filter(None, (alias, flag(name))),
+        help=Settings.model_fields[name].description,
+        metavar="VALUE",
+        rich_help_panel="Settings",
+    )
+    annotation = Annotated[str | None, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+@asynccontextmanager
+async def connected(settings: Settings) -> AsyncIterator[tuple[Database, list[Binding]]]:
+    bindings = [Binding(profile) for profile in load_profiles(settings.profile)]
+    async with settings.database() as db:
+        if db.target.ignored:
+            structlog.get_logger().warning(
+                "the driver cannot use these preferred URL parameters", names=db.target.ignored
+            )
+        yield db, bindings
+
+
+@asynccontextmanager
+async def installed(settings: Settings) -> AsyncIterator[tuple[Database, list[Binding]]]:
+    async with connected(settings) as (db, bindings):
+        await require_installed(db, bindings)
+        yield db, bindings

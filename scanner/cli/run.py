@@ -1,0 +1,16 @@
+"""`scanner run`."""
+
+from scanner.cli.command import command, connected
+from scanner.settings import Settings
+
+
+@command(
+    *("pace", "page_size", "rollover_limit", "scan_interval", "rollover_interval"),
+    *("http_host", "http_port"),
+)
+async def run(settings: Settings) -> None:
+    """Run the daemon. SIGUSR1 pauses, SIGUSR2 resumes, SIGTERM finishes the page and exits."""
+    from scanner.daemon.service import Service  # the other commands start faster without it
+
+    async with connected(settings) as (db, bindings):
+        await Service(settings, db, bindings).run()

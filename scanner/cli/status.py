@@ -1,0 +1,81 @@
+"""`scanner status`."""
+
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from scanner.cli.command import command, installed
+from scanner.observe.status import ProfileStatus, SourceStatus, read_status
+from scanner.observe.wording import age, printable
+from scanner.settings import Settings
+
+
+@command()
+async def status(
+    settings: Settings,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show cursors, retries, backlog and the pause switch."""
+    async with installed(settings) as (db, bindings):
+        snapshot = await read_status(db, bindings)
+    if as_json:
+        print(snapshot.model_dump_json())
+        return
+    console = Console(markup=False, highlight=False, emoji=False)
+    for profile in snapshot.profiles:
+        state = _paused(profile.pause_reason) if profile.paused else "active"
+        console.print(printable(f"{profile.profile}: {state}"), style="bold", soft_wrap=True)
+        console.print(_sources(profile.sources))
+        for line in _details(profile):
+            console.print(printable(line), soft_wrap=True)
+        console.print()
+
+
+def _paused(reason: str | None) -> str:
+    return f"paused ({reason})" if reason else "paused"
+
+
+def _sources(sources: list[SourceStatus]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column("source", overflow="fold")
+    for heading in ("state", "progress", "sweeps", "examined", "coverage age"):
+        table.add_column(heading, justify="right")
+    for source in sources:
+        table.add_row(
+            source.source,
+            source.state,
+            f"{source.progress_ratio:.0%}",
+            f"{source.sweep:,}",
+            f"{source.examined:,}",
+            age(source.coverage_age_seconds),
+        )
+    return table
+
+
+def _details(profile: ProfileStatus) -> list[str]:
+    lines = []
+    for source in profile.sources:
+        if source.paused:
+            lines.append(f"{source.source} is {_paused(source.pause_reason)}")
+        if source.last_error:
+            lines.append(f"{source.source} failed: {source.last_error}")
+
+    retries = profile.retries
+    lines.append(f"retries: {retries.count:,} ({retries.due:,} due)")
+    lines += [
+        f"  {retry.owner} ({retry.reason}, attempt {retry.attempts}): {retry.last_error}"
+        for retry in retries.oldest
+    ]
+    lines.append(f"catalog: {profile.catalog.pending_scopes:,} scopes pending")
+    if profile.catalog.last_error:
+        lines.append(f"  failed: {profile.catalog.last_error}")
+    if rollover := profile.rollover:
+        line = f"rollover: {rollover.due:,} due"
+        if rollover.due:
+            line += f", the oldest for {age(rollover.oldest_due_age_seconds)}"
+        if rollover.last_success_at:
+            line += f"; latest success {rollover.last_success_at:%Y-%m-%d %H:%M:%S %Z}"
+        lines.append(line)
+    return lines + [f"cannot be read: {problem}" for problem in profile.problems]

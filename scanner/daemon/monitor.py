@@ -1,0 +1,94 @@
+"""Watching the database: whether work can be done, and the snapshot that HTTP serves."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import asyncpg
+import structlog
+
+from scanner.db.database import Database
+from scanner.db.failures import describe, state_class
+from scanner.db.schema import registration_script, require_schema
+from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError, SchemaError
+from scanner.observe.state import State
+from scanner.observe.status import read_status
+from scanner.profile.binding import Binding
+
+log = structlog.get_logger()
+
+# Counting a large backlog is slow, so snapshots are spaced to take at most this share of the time.
+_SNAPSHOT_SHARE = 0.02
+_SNAPSHOT_GAP = (1.5, 30.0)
+_REMIND_AFTER = 300.0
+
+
+class Monitor:
+    def __init__(self, db: Database, bindings: Sequence[Binding], state: State) -> None:
+        self.state = state
+        self.bindings = {binding.name: binding for binding in bindings}
+        self.on_ready: Callable[[], None] = lambda: None
+        self._db = db
+        self._verified = False
+        self._next_snapshot = 0.0
+        self._logged: dict[str, float] = {}  # the causes of this outage, and when each was logged
+
+    @property
+    def patience(self) -> float:
+        """Longer than connecting and any one transaction can take."""
+        return (self._db.limits.total or 0) + self._db.target.connect_timeout + 10
+
+    def refresh_soon(self) -> None:
+        self._next_snapshot = 0.0
+
+    async def check(self) -> None:
+        """Raises only at the first contact, for a mistake that waiting would not mend."""
+        try:
+            was_ready = self.state.ready
+            if not was_ready:
+                await self.register(list(self.bindings.values()), verify=not self._verified)
+                self._verified = True
+            if not was_ready or time.monotonic() >= self._next_snapshot:
+                await self._take_snapshot()
+            elif self.state.snapshot_age > 2 * _SNAPSHOT_GAP[0]:
+                async with self._db.transaction(read_only=True) as tx:
+                    await require_schema(tx)
+        except (ScannerError, asyncpg.PostgresError) as error:
+            if not self._verified and _is_mistake(error):
+                raise
+            self.lost(error)
+            return
+        if not was_ready:
+            log.info("ready", profiles=list(self.bindings))
+            self.state.database_up, self.state.problem = True, None
+            self._logged.clear()
+            self.on_ready()
+
+    async def register(self, bindings: Sequence[Binding], *, verify: bool) -> None:
+        """Only a start or a reload verifies: later, one dropped table must not stop the rest."""
+        async with self._db.transaction() as tx:
+            await require_schema(tx)
+            for binding in bindings:
+                if verify:
+                    await binding.verify(tx)
+                await tx.script(registration_script(binding.name, binding.profile.source_names))
+
+    def lost(self, error: Exception) -> None:
+        """Stop work until a check passes. An outage is a few lines of log, however long it is."""
+        self.state.database_up = not isinstance(error, DatabaseUnreachable)
+        self.state.problem = problem = describe(error)
+        now = time.monotonic()
+        if now - self._logged.get(problem, -_REMIND_AFTER) >= _REMIND_AFTER:
+            self._logged[problem] = now
+            log.error("waiting for the database", error=problem)
+
+    async def _take_snapshot(self) -> None:
+        began = time.monotonic()
+        self.state.snapshot = await read_status(self._db, list(self.bindings.values()))
+        self.state.read_at = ended = time.monotonic()
+        shortest, longest = _SNAPSHOT_GAP
+        self._next_snapshot = ended + min(max((ended - began) / _SNAPSHOT_SHARE, shortest), longest)
+
+
+def _is_mistake(error: Exception) -> bool:
+    wrong_setup = isinstance(error, SchemaError | ProfileError) or type(error) is ScannerError
+    return wrong_setup or state_class(error) == "42"

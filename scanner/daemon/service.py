@@ -1,0 +1,134 @@
+"""The daemon: the scheduler, the worker, HTTP and signals, started and stopped together."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import UTC
+
+import structlog
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from scanner.daemon.monitor import Monitor
+from scanner.daemon.pace import FixedPace
+from scanner.daemon.pausing import Pausing
+from scanner.daemon.worker import Worker
+from scanner.db.database import Database
+from scanner.observe.http import serving
+from scanner.observe.logs import PageLog
+from scanner.observe.metrics import Metrics
+from scanner.observe.state import State
+from scanner.pages.results import Kind, PageResult
+from scanner.profile.binding import Binding
+from scanner.settings import Settings
+
+log = structlog.get_logger()
+
+_SCAN = (Kind.SOURCE, Kind.RETRY)
+_ROLLOVER = (Kind.ROLLOVER, Kind.CATALOG)
+_WATCH_INTERVAL = 2.0
+
+
+class Service:
+    def __init__(self, settings: Settings, db: Database, bindings: Sequence[Binding]) -> None:
+        self._settings = settings
+        self._state = State()
+        self._metrics = Metrics(self._state)
+        self._metrics.declare([binding.profile for binding in bindings])
+        self._page_log = PageLog()
+        self._monitor = Monitor(db, bindings, self._state)
+        self._pausing = Pausing(db, self._monitor)
+        pace = FixedPace(settings.page_size, settings.rollover_limit)
+        self._worker = Worker(db, self._monitor, pace, self._report)
+        self._monitor.on_ready = lambda: self._worker.wake((*_SCAN, *_ROLLOVER))
+        self._tasks: set[asyncio.Future[None]] = set()
+        self._failure: BaseException | None = None
+        self._stopping = False
+
+    async def run(self) -> None:
+        settings = self._settings
+        registry = self._metrics.registry
+        async with serving(self._state, registry, settings.http_host, settings.http_port) as port:
+            self._working = self._spawn(self._worker.run)
+            self._listen_for_signals()
+            log.info("started", pace=settings.pace, http_host=settings.http_host, http_port=port)
+            scheduler = self._schedule()
+            self._spawn(self._watch)
+            await asyncio.wait([self._working])
+            scheduler.shutdown()
+            if self._state.unsaved_pause and not self._working.cancelled():
+                await asyncio.wait([self._spawn(self._save_pause)], timeout=2)
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._failure:
+            raise self._failure
+        if self._state.unsaved_pause:
+            log.error("the pause was never stored, and ends with this process")
+        log.info("stopped")
+
+    def _schedule(self) -> AsyncIOScheduler:
+        """The jobs only wake other tasks, so shutting the scheduler down cuts no work short."""
+        settings = self._settings
+        scheduler = AsyncIOScheduler(
+            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
+        )
+        for kinds, interval in (
+            (_SCAN, settings.scan_interval or settings.default_interval),
+            (_ROLLOVER, settings.rollover_interval or settings.default_interval),
+        ):
+            scheduler.add_job(self._tick, "interval", [kinds, interval], seconds=interval)
+        scheduler.start()
+        return scheduler
+
+    async def _tick(self, kinds: Sequence[Kind], interval: float) -> None:
+        self._state.beat(f"{kinds[0]} schedule", interval + self._monitor.patience)
+        self._worker.wake(kinds)
+
+    async def _watch(self) -> None:
+        while True:
+            self._state.beat("monitor", 3 * self._monitor.patience)
+            await self._pausing.save()
+            await self._monitor.check()
+            await asyncio.sleep(_WATCH_INTERVAL if self._state.ready else 0.5)
+
+    async def _save_pause(self) -> None:
+        await self._pausing.save()
+
+    def _report(self, result: PageResult) -> None:
+        self._metrics.record(result)
+        self._page_log.record(result)
+
+    def _listen_for_signals(self) -> None:
+        handlers: dict[signal.Signals, Callable[[], object]] = {
+            signal.SIGUSR1: lambda: self._spawn(self._pausing.pause),
+            signal.SIGUSR2: lambda: self._spawn(self._pausing.resume),
+            signal.SIGHUP: lambda: log.warning("restart the scanner to reload profiles"),
+            signal.SIGTERM: self._stop,
+            signal.SIGINT: self._stop,
+        }
+        for number, handler in handlers.items():
+            asyncio.get_running_loop().add_signal_handler(number, handler)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, handlers)
+
+    def _stop(self) -> None:
+        if self._stopping:
+            log.warning("stopping at once; the page in flight is rolled back")
+            self._working.cancel()
+        else:
+            log.info("stopping after the page in flight")
+            self._stopping = True
+            self._worker.stop()
+
+    def _spawn(self, work: Callable[[], Awaitable[None]]) -> asyncio.Future[None]:
+        """Any task that raises stops the daemon, which must never limp on without one."""
+
+        def finished(task: asyncio.Future[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and task.exception():
+                self._failure = self._failure or task.exception()
+                self._worker.stop()
+
+        task = asyncio.ensure_future(work())
+        self._tasks.add(task)
+        task.add_done_callback(finished)
+        return task

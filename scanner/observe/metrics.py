@@ -1,0 +1,147 @@
+"""Prometheus metrics: counters of this process's pages, and gauges of the stored state."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
+from typing import Any
+
+import prometheus_client
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from scanner.observe.state import State
+from scanner.observe.status import ProfileStatus, SourceStatus
+from scanner.pages.results import Kind, Outcome, PageResult, Status
+from scanner.profile.model import Profile
+
+_REASONS = ("drift", "catalog", "rollover", "manual")
+_BUCKETS = (0.005, 0.01, 0.025, 0.04, 0.05, 0.06, 0.075, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+
+# A reading of None leaves the series out, since 0 would say that all is well.
+_SOURCE_GAUGES: dict[str, tuple[str, Callable[[SourceStatus], float | None]]] = {
+    "cursor_calls": ("Committed pages of the source.", lambda s: s.calls),
+    "cursor_examined": ("Rows examined, by all scanners.", lambda s: s.examined),
+    "cursor_sweep": ("Sweeps finished.", lambda s: s.sweep),
+    "cursor_progress_ratio": ("Estimated share of the sweep done.", lambda s: s.progress_ratio),
+    "cursor_last_finished_timestamp_seconds": (
+        "When the last sweep finished.",
+        lambda s: s.last_finished_at.timestamp() if s.last_finished_at else None,
+    ),
+    "coverage_age_seconds": (
+        "Time since the last finished sweep began.",
+        lambda s: s.coverage_age_seconds,
+    ),
+    "source_paused": ("Whether the source's own switch is on.", lambda s: s.paused),
+}
+_PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] = {
+    "retries": ("Requests waiting to be tried again.", lambda p: p.retries.count),
+    "retries_due": ("Retries whose time has come.", lambda p: p.retries.due),
+    "retry_oldest_age_seconds": (
+        "Time since the oldest retry first failed.",
+        lambda p: p.retries.oldest_age_seconds,
+    ),
+    "catalog_pending_scopes": (
+        "Catalog scopes not yet delivered, the inbox included.",
+        lambda p: p.catalog.pending_scopes,
+    ),
+    "rollover_due": (
+        "Owners due to roll over.",
+        lambda p: p.rollover.due if p.rollover else None,
+    ),
+    "rollover_oldest_due_age_seconds": (
+        "Time since the oldest due owner fell due.",
+        lambda p: p.rollover.oldest_due_age_seconds if p.rollover else None,
+    ),
+}
+
+
+class Metrics:
+    def __init__(self, state: State) -> None:
+        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        self._stored = _StoredState(state)
+        registry.register(self._stored)
+        ProcessCollector(registry=registry)
+        page = ("profile", "kind", "source")
+        self._pages = Counter(
+            "scanner_pages_total", "Pages run.", (*page, "outcome"), registry=registry
+        )
+        self._duration = Histogram(
+            "scanner_page_duration_seconds",
+            "Time inside the transaction of a page that had work.",
+            page,
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self._size = Gauge("scanner_page_size", "Size of the last page.", page, registry=registry)
+        self._rows = Counter(
+            "scanner_rows_examined_total",
+            "Source rows examined by this process.",
+            ("profile", "source"),
+            registry=registry,
+        )
+        self._requests = Counter(
+            "scanner_requests_total",
+            "Repair requests.",
+            ("profile", "reason", "outcome"),
+            registry=registry,
+        )
+
+    def declare(self, profiles: list[Profile]) -> None:
+        """Start every counter at zero, or `increase()` would miss its first event."""
+        self._stored.profiles = [profile.name for profile in profiles]
+        for profile in profiles:
+            lanes = [(Kind.SOURCE, source) for source in profile.source_names]
+            lanes += [(kind, "") for kind in Kind if kind is not Kind.SOURCE]
+            for kind, source in lanes:
+                self._duration.labels(profile.name, kind, source)
+                for status in (Status.OK, Status.FAILED, Status.YIELDED):
+                    self._pages.labels(profile.name, kind, source, status)
+            for source in profile.source_names:
+                self._rows.labels(profile.name, source)
+            for reason, outcome in product(_REASONS, Outcome):
+                self._requests.labels(profile.name, reason, outcome)
+
+    def record(self, result: PageResult) -> None:
+        page = (result.profile, result.kind, result.source or "")
+        self._pages.labels(*page, result.status).inc()
+        if result.status in (Status.OK, Status.FAILED):
+            self._duration.labels(*page).observe(result.seconds)
+            self._size.labels(*page).set(result.size)
+        if result.source:
+            self._rows.labels(result.profile, result.source).inc(result.examined)
+        for delivery in result.deliveries:
+            self._requests.labels(result.profile, delivery.request.reason, delivery.outcome).inc()
+
+
+class _StoredState(Collector):
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.profiles: list[str] = []
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        state, profiles = self._state, self._state.snapshot.profiles
+        for name, (text, read_source) in _SOURCE_GAUGES.items():
+            readings = {(p.profile, s.source): read_source(s) for p in profiles for s in p.sources}
+            yield self._gauge(name, text, ["profile", "source"], readings)
+        for name, (text, read) in _PROFILE_GAUGES.items():
+            yield self._gauge(name, text, ["profile"], {(p.profile,): read(p) for p in profiles})
+
+        paused = {(p.profile,): p.paused for p in profiles}
+        if state.unsaved_pause:
+            paused = {(name,): True for name in self.profiles}
+        yield self._gauge("paused", "Whether the profile is paused.", ["profile"], paused)
+        yield self._gauge(
+            "database_up", "Whether the database answers.", [], {(): state.database_up}
+        )
+
+    def _gauge(
+        self, name: str, text: str, labels: list[str], readings: Mapping[Any, float | None]
+    ) -> GaugeMetricFamily:
+        family = GaugeMetricFamily(f"scanner_{name}", text, labels=labels)
+        for values, reading in readings.items():
+            if reading and name.endswith("_age_seconds"):
+                reading += self._state.snapshot_age  # ages go on growing while the database is down
+            if reading is not None:
+                family.add_metric(values, reading)
+        return family

@@ -1,0 +1,124 @@
+"""The stored state of each profile. `status`, `/status` and the gauges all show this."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from pydantic import BaseModel, computed_field
+
+from scanner.db.database import Database
+from scanner.db.failures import describe
+from scanner.db.schema import require_schema
+from scanner.db.sql import queries
+from scanner.db.transaction import Transaction
+from scanner.pages.page import RECORDED
+from scanner.pages.rollover import SQL as ROLLOVER
+from scanner.profile.binding import Binding
+from scanner.profile.model import Rollover
+
+SQL = queries("status")
+_LISTED = 10
+
+
+class SourceStatus(BaseModel):
+    source: str
+    calls: int
+    examined: int
+    sweep: int
+    cursor_id: str | None
+    watermark_id: str | None
+    sweep_started_at: datetime | None
+    sweep_examined: int
+    sweep_expected: int
+    last_finished_at: datetime | None
+    coverage_age_seconds: float | None
+    last_error: str | None
+    paused: bool
+    pause_reason: str | None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def progress_ratio(self) -> float:
+        """An estimate, from the size of the last sweep or from the table's statistics."""
+        if self.watermark_id is None:
+            return 1.0 if self.last_finished_at else 0.0
+        return min(self.sweep_examined / self.sweep_expected, 0.99) if self.sweep_expected else 0.0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def state(self) -> str:
+        if self.paused:
+            return "paused"
+        if self.last_error:
+            return "failing"
+        if self.watermark_id is not None:
+            return "sweeping"
+        return "resting" if self.last_finished_at else "new"
+
+
+class Retry(BaseModel):
+    owner: str
+    reason: str
+    attempts: int
+    last_error: str | None
+    next_attempt_at: datetime | str  # an operator may have set it to infinity
+
+
+class Retries(BaseModel):
+    count: int
+    due: int
+    oldest_age_seconds: float
+    oldest: list[Retry]
+
+
+class Catalog(BaseModel):
+    pending_scopes: int
+    last_error: str | None
+
+
+class RolloverBacklog(BaseModel):
+    due: int
+    oldest_due_age_seconds: float
+    last_success_at: datetime | None = None
+
+
+class ProfileStatus(BaseModel):
+    profile: str
+    paused: bool
+    pause_reason: str | None
+    sources: list[SourceStatus]
+    retries: Retries
+    catalog: Catalog
+    rollover: RolloverBacklog | None = None
+    problems: list[str] = []  # the parts that could not be read
+
+
+class Snapshot(BaseModel):
+    profiles: list[ProfileStatus] = []
+
+
+async def read_status(db: Database, bindings: Sequence[Binding]) -> Snapshot:
+    async with db.transaction(read_only=True) as tx:
+        await require_schema(tx)
+        return Snapshot(profiles=[await _profile(tx, binding) for binding in bindings])
+
+
+async def _profile(tx: Transaction, binding: Binding) -> ProfileStatus:
+    tx.values = {"profile": binding.name, "listed": _LISTED}
+    stored = await tx.value(SQL["profile"], sources=binding.profile.source_names)
+    status = ProfileStatus.model_validate_json(stored)
+    if rollover := binding.profile.rollover:
+        try:
+            # The due table is the application's, and its being locked must not hide the rest.
+            async with tx.savepoint():
+                status.rollover = await _backlog(tx, binding, rollover)
+        except RECORDED as error:
+            status.problems.append(f"rollover: {describe(error)}")
+    return status
+
+
+async def _backlog(tx: Transaction, binding: Binding, rollover: Rollover) -> RolloverBacklog:
+    table = await binding.due_table(tx)
+    backlog = RolloverBacklog(**await tx.row(table.fill(ROLLOVER["backlog"])))
+    if rollover.success:
+        backlog.last_success_at = await tx.value(table.fill(ROLLOVER["last_success"]))
+    return backlog

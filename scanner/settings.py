@@ -1,0 +1,112 @@
+"""Settings, from flags, then the environment, then `.env`, then secret files."""
+
+import os
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from scanner.db.database import Database
+from scanner.db.transaction import Limits
+from scanner.db.url import parse_target
+from scanner.durations import Seconds
+from scanner.errors import ScannerError
+
+_ENV_FILE = Path(".env")
+_SECRETS = Path("/run/secrets")
+_LARGEST_ENV_FILE = 1024 * 1024
+
+
+def _usable_timer(seconds: float) -> float:
+    if not 0.001 <= seconds <= 86400:
+        raise ValueError("must be between 1ms and 24h")
+    return seconds
+
+
+Timer = Annotated[Seconds, AfterValidator(_usable_timer)]
+AnyCase = BeforeValidator(lambda value: str(value).strip().lower())
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SCANNER_",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        str_strip_whitespace=True,
+        extra="ignore",
+    )
+
+    database_url: SecretStr | None = Field(None, description="A URL or key=value string.")
+    shared_url: SecretStr | None = Field(None, validation_alias="DATABASE_URL")
+    profile: str = Field("stats", description="A built-in name, a TOML file, or a folder.")
+    pace: Annotated[Literal["auto", "fixed"], AnyCase] = Field("auto", description="auto or fixed.")
+    page_size: int = Field(50, ge=0, description="Rows in a page; under auto, in the first one.")
+    rollover_limit: int = Field(10, ge=0, description="Owners in a due page.")
+    scan_interval: Timer | None = Field(None, description="Time between scan calls.")
+    rollover_interval: Timer | None = Field(None, description="Time between rollover calls.")
+    statement_timeout: Timer = Field(5, description="Also a page's deadline for starting work.")
+    lock_timeout: Timer = Field(0.05, description="The longest wait for any lock.")
+    http_host: str = Field("127.0.0.1", description="The address to serve metrics on.")
+    http_port: int = Field(9741, ge=0, le=65535, description="The port to serve metrics on.")
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = Field(
+        "info", description="debug, info, warning or error."
+    )
+    log_format: Annotated[Literal["console", "json"], AnyCase] | None = Field(
+        None, description="console or json."
+    )
+
+    @property
+    def default_interval(self) -> float:
+        return 60 if self.pace == "fixed" else 1
+
+    def database(self) -> Database:
+        url = self.database_url or self.shared_url
+        target = parse_target(url.get_secret_value() if url else None)
+        return Database(target, Limits(self.statement_timeout, self.lock_timeout))
+
+
+def variable(name: str) -> str:
+    return f"SCANNER_{name.upper()}"
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def load_settings(**flags: object) -> Settings:
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        if _ENV_FILE.is_file() and _ENV_FILE.stat().st_size > _LARGEST_ENV_FILE:
+            raise ScannerError(".env is larger than 1 MiB")
+        return Settings(
+            _env_file=_ENV_FILE,
+            _secrets_dir=_SECRETS if os.access(_SECRETS, os.R_OK | os.X_OK) else None,
+            **given,  # type: ignore[arg-type]
+        )
+    except ValidationError as error:
+        # The input is never shown: it could be a URL that was put in the wrong variable.
+        lines = []
+        for problem in error.errors(include_input=False):
+            name = str(problem["loc"][0])
+            message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+            lines.append(f"{flag(name) if name in given else variable(name)} {message}")
+        raise ScannerError("\n".join(lines)) from None
+    except UnicodeDecodeError:
+        raise ScannerError(".env is not UTF-8 text: save it as UTF-8") from None
+    except (OSError, SettingsError) as error:
+        raise ScannerError(f"cannot read the settings: {error.__cause__ or error}") from None
+
+
+def misspelt_variables() -> dict[str, str]:
+    """Variables that are nearly ours, with what was probably meant.
+
+    Others with the prefix are left alone: Kubernetes sets several for a service named scanner.
+    """
+    known = [variable(name) for name in Settings.model_fields]
+    return {
+        name: nearest[0]
+        for name in map(str.upper, os.environ)
+        if name not in known and (nearest := get_close_matches(name, known, n=1, cutoff=0.9))
+    }
