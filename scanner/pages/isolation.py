@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class
@@ -20,7 +20,7 @@ class Failure:
     error: str
     slow: bool = False  # it took too long, or may have been the one that did
     attempted: bool = True
-    state_class: str = ""
+    state_class: str = ""  # empty unless the error is known to come from a member
 
     @classmethod
     def of(cls, error: Exception) -> "Failure":
@@ -46,7 +46,7 @@ class Isolation:
         answers: dict[T, R | Failure] = {}
         waiting = deque(group for group in groups if group)
         rehearsed: list[T] = []
-        probed = False
+        with_nobody: Mapping[T, R] | Failure | None = None
         while waiting and not self._tx.past_deadline:
             group = waiting.popleft()
             keep = self._kept < _MOST_KEPT
@@ -57,12 +57,14 @@ class Isolation:
                 else:
                     rehearsed += group
                 continue
-            split = len(group) > 1
-            if split and not probed and not self._tx.past_deadline:
-                # A step that fails with nobody in it is no member's fault, and halving is futile.
-                probed = True
-                split = not isinstance(await self._attempt([], step, keep=False), Failure)
-            if split:
+            if with_nobody is None and not self._tx.past_deadline:
+                with_nobody = await self._attempt([], step, keep=False)
+            # A step that fails in the same way with nobody in it is no member's fault, and halving
+            # is futile. A different error only shows that the step cannot take an empty batch.
+            blameless = answer == with_nobody
+            if blameless or with_nobody is None:
+                answer = replace(answer, state_class="")
+            if len(group) > 1 and not blameless:
                 half = len(group) // 2
                 waiting.extend((group[:half], group[half:]))
             else:
