@@ -29,6 +29,7 @@ _HARMLESS = {
 }
 # Protections that asyncpg cannot give, with the values that do not insist on them.
 _UNAVAILABLE = {"channel_binding": {"disable", "prefer"}, "gssencmode": {"disable", "prefer"}}
+_KNOWN = {*_FOR_THE_DRIVER, *_HARMLESS, *_UNAVAILABLE, "ssl", "connect_timeout"}
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 
 
@@ -50,14 +51,7 @@ def parse_target(text: str | None) -> Target:
     scheme = _SCHEME.match(text)
     base, options = _read_url(text[scheme.end() :]) if scheme else ("", _read_pairs(text))
 
-    if "ssl" in options:
-        ssl = options.pop("ssl").lower()
-        modes = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
-        options.setdefault("sslmode", modes.get(ssl, ssl))
-    if "sslmode" in options:
-        options["sslmode"] = options["sslmode"].lower()
-        if options["sslmode"] not in _SSL_MODES:
-            raise _refusal(f"has an unknown sslmode; use one of {', '.join(_SSL_MODES)}")
+    _settle_ssl(options, jdbc=text.lower().startswith("jdbc:"))
     ignored = []
     for name, optional in _UNAVAILABLE.items():
         value = options.pop(name, "disable").lower()
@@ -71,20 +65,54 @@ def parse_target(text: str | None) -> Target:
     timeout = options.pop("connect_timeout", "0")
     if not re.fullmatch(r"[0-9]{1,6}", timeout):
         raise _refusal("has a connect_timeout that is not a whole number of seconds")
-    for name in options.keys() - _FOR_THE_DRIVER - _HARMLESS:
-        raise _refusal(f"has a parameter that is not supported{_safe_name(name)}; remove it")
+    for position, name in enumerate(options):
+        if name not in _KNOWN:
+            # What follows a password may be the rest of it, cut off by a space or an `&`.
+            safe = not any("password" in earlier for earlier in list(options)[:position])
+            shown = f" ({name})" if safe and re.fullmatch(r"[a-z_]{2,40}", name) else ""
+            raise _refusal(f"has a parameter that is not supported{shown}; remove it")
+    if "host" in options:
+        _require_no_gap(options["host"])
+        options["host"] = ",".join(map(_bracketed, options["host"].split(",")))
 
     kept = {name: value for name, value in options.items() if name in _FOR_THE_DRIVER}
     query = f"?{urlencode(kept, quote_via=quote)}" if kept else ""
     return Target(f"postgresql://{base}{query}", int(timeout) or 5.0, tuple(ignored))
 
 
-def _read_url(rest: str) -> tuple[str, dict[str, str]]:
-    """The last `@` ends the password, so raw `@ # / ? [ ]` in one need no escaping."""
+def _settle_ssl(options: dict[str, str], jdbc: bool) -> None:
+    """Fold `ssl` into `sslmode`, which is the only one that the driver reads."""
+    ssl = options.pop("ssl", "").lower()
+    switched_on = ssl in ("true", "1")
+    if switched_on:
+        ssl = "verify-full" if jdbc else "require"  # as JDBC and libpq read it
+    elif ssl in ("false", "0"):
+        ssl = "disable"
+    if not ssl and "sslmode" not in options:
+        return
+    mode = options["sslmode"] = options.get("sslmode", ssl).lower()
+    if not {mode, ssl or mode} <= set(_SSL_MODES):
+        raise _refusal(f"has an unknown sslmode; use one of {', '.join(_SSL_MODES)}")
+    if _SSL_MODES.index(mode) < _SSL_MODES.index("require" if switched_on else ssl or mode):
+        raise _refusal("has an ssl and an sslmode that disagree; keep only sslmode")
+
+
+def _split_login(rest: str) -> tuple[str, str]:
+    """The last `@` ends the password, so raw `@ # / ? [ ]` in one need no escaping.
+
+    An `@` after the start of a real query belongs to a parameter, such as a certificate's path.
+    """
+    for query in re.finditer(r"\?([^?]*)", rest):
+        names = {name.lower() for name in re.findall(r"(?:^|&)(\w+)=", query[1])}
+        credentials, _, place = rest[: query.start()].rpartition("@")
+        if names & _KNOWN and _LOCATION.fullmatch(place):
+            return credentials, place + rest[query.start() :]
     credentials, _, location = rest.rpartition("@")
-    whole = _LOCATION.fullmatch(rest)
-    if whole and re.search(r"(?:^|&)(?:user|password)=[^&]*@", whole[3] or ""):
-        credentials, location = "", rest
+    return credentials, location
+
+
+def _read_url(rest: str) -> tuple[str, dict[str, str]]:
+    credentials, location = _split_login(rest)
     parts = _LOCATION.fullmatch(location)
     if not parts or any(int(port) > 65535 for port in re.findall(r":(\d+)(?:,|$)", parts[1])):
         raise _refusal("has a host, port or database name that cannot be read")
@@ -94,7 +122,16 @@ def _read_url(rest: str) -> tuple[str, dict[str, str]]:
     login = ":".join(_escape(part) for part in (user, password)).rstrip(":")
     pairs = (pair.partition("=") for pair in (parts[3] or "").split("&") if pair)
     options = {unquote(name).lower(): unquote(value) for name, _, value in pairs}
-    return f"{login}{'@' if login else ''}{parts[1]}/{parts[2] or ''}".rstrip("/"), options
+    hosts = parts[1]
+    _require_no_gap(hosts)
+    if hosts and options.keys() & {"host", "port"}:
+        # libpq lets these two override the address; asyncpg would ignore them beside one.
+        ports = [re.sub(r"^(?:\[.*\]|[^:]*):?", "", host) for host in hosts.split(",")]
+        options.setdefault("host", unquote(re.sub(r":\d+(?=,|$)", "", hosts)))
+        if any(ports):
+            options.setdefault("port", ",".join(port or "5432" for port in ports))
+        hosts = ""
+    return f"{login}{'@' if login else ''}{hosts}/{parts[2] or ''}".rstrip("/"), options
 
 
 def _read_pairs(text: str) -> dict[str, str]:
@@ -116,8 +153,14 @@ def _escape(part: str) -> str:
     return quote(part, safe="" if raw else "%")
 
 
-def _safe_name(name: str) -> str:
-    return f" ({name})" if re.fullmatch(r"[a-z_]{2,40}", name) else ""
+def _require_no_gap(hosts: str) -> None:
+    if hosts and "" in hosts.split(","):
+        raise _refusal("has an empty entry in its list of hosts")
+
+
+def _bracketed(host: str) -> str:
+    """libpq takes a bare IPv6 address, which asyncpg would split at its first colon."""
+    return f"[{host}]" if host.count(":") > 1 and host[0] not in "[/" else host
 
 
 def _refusal(problem: str) -> ScannerError:

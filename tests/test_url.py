@@ -1,0 +1,119 @@
+"""Connection strings as people paste them. Only the test server is ever connected to."""
+
+import uuid
+from urllib.parse import parse_qsl, quote, urlsplit
+
+import asyncpg
+import pytest
+
+from scanner.db.database import Database
+from scanner.db.transaction import Limits
+from scanner.db.url import parse_target
+from scanner.errors import DatabaseUnreachable, ScannerError
+
+URL = "postgresql://app:hunter@127.0.0.1:5432/shop"
+
+
+async def who_connects(text):
+    connection = await asyncpg.connect(parse_target(text).dsn)
+    try:
+        return tuple(await connection.fetchrow("select current_user, current_database()"))
+    finally:
+        await connection.close()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgres://{login}@{place}",
+        "postgresql+asyncpg://{login}@{place}",
+        "\ufeff POSTGRESQL://{login}@{place}\r\n",
+        "psql 'postgresql://{login}@{place}'",
+        'export DATABASE_URL="postgresql://{login}@{place}"',
+        "jdbc:postgresql://{place}?user=postgres&password={password}",
+        "postgresql://{login}@{place}?pgbouncer=true&supa=base-pooler.x&keepalives=1",
+        "postgresql://{login}@{place}?connect_timeout=10&channel_binding=prefer&ssl=false",
+        "postgresql://{login}@{place}?port={port}",
+        "host=127.0.0.1 port = {port} user=postgres password='{password}' dbname={name}",
+    ],
+)
+async def test_a_pasted_form_connects(server, db, form):
+    password, port, name = server.password, server.port, db.name
+    login, place = f"postgres:{password}", f"127.0.0.1:{port}/{name}"
+    text = form.format(login=login, place=place, password=password, port=port, name=name)
+    assert await who_connects(text) == ("postgres", name)
+
+
+@pytest.mark.parametrize("password", ["a#b/c?d[e]f@g", "@@", "12/a?b=c", "100%", "a:b +é&:"])
+async def test_a_password_connects_raw_or_escaped(server, db, password):
+    role = f"role_{uuid.uuid4().hex}"
+    await db.execute(f"create role {role} login password '{password}'")
+    for written in (password, quote(password, safe="")):
+        text = f"postgresql://{role}:{written}@127.0.0.1:{server.port}/{db.name}?sslmode=disable"
+        assert urlsplit(parse_target(text).dsn).hostname == "127.0.0.1"
+        assert await who_connects(text) == (role, db.name)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (f"{URL}?ssl=true", {"sslmode": "require"}),
+        (f"jdbc:{URL}?ssl=true", {"sslmode": "verify-full"}),
+        (f"{URL}?ssl=true&SSLMODE=Verify-CA", {"sslmode": "verify-ca"}),
+        (f"{URL}?sslmode=require&sslcert=/a@b/c", {"sslmode": "require", "sslcert": "/a@b/c"}),
+        (f"{URL}?host=/run/pg", {"host": "/run/pg", "port": "5432"}),
+        ("postgresql://127.0.0.1/shop?port=6432", {"host": "127.0.0.1", "port": "6432"}),
+        ("postgresql://127.0.0.1/shop?user=a@b", {"user": "a@b"}),
+        ("host=::1 sslmode=require", {"host": "[::1]", "sslmode": "require"}),
+    ],
+)
+def test_parameters_reach_the_driver(text, options):
+    parts = urlsplit(parse_target(text).dsn)
+    assert dict(parse_qsl(parts.query)) == options
+    assert parts.hostname == (None if "host" in options else "127.0.0.1")
+
+
+def test_a_protection_that_was_only_preferred_is_reported():
+    target = parse_target(f"{URL}?channel_binding=prefer&gssencmode=disable&connect_timeout=9")
+    assert (target.ignored, target.connect_timeout) == (("channel_binding",), 9)
+    assert "hunter" not in repr(target)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{URL}?channel_binding=require", "requires channel_binding"),
+        (f"{URL}?gssencmode=require", "requires gssencmode"),
+        (f"{URL}?require_auth=scram-sha-256", "not supported (require_auth)"),
+        (f"{URL}?other=a@b&sslmode=require", "not supported (other)"),
+        (f"{URL}?sslmode=hunter", "unknown sslmode"),
+        (f"{URL}?ssl=true&sslmode=disable", "disagree"),
+        (f"{URL}?ssl=verify-full&sslmode=require", "disagree"),
+        (f"{URL}?connect_timeout=hunter", "whole number"),
+        (f"{URL}#?sslmode=require", "cannot be read"),
+        ("postgresql://app:hunter/shop", "cannot be read"),
+        ("postgresql://app:hunter@127.0.0.1:99999", "cannot be read"),
+        ("postgresql://app:[YOUR-PASSWORD]@127.0.0.1", "placeholder"),
+        ("postgresql://127.0.0.1?password=a&hunter", "not supported"),
+        ("password=a hunter=b", "not supported"),
+        ("mysql://app:hunter@127.0.0.1/shop", "is neither"),
+        ("postgresql://app:hunter@127.0.0.1,/shop", "empty entry"),
+        ("host=,127.0.0.1", "empty entry"),
+        ("port=hunter", "not a number"),
+    ],
+)
+def test_a_refusal_says_why_and_shows_no_password(text, message):
+    with pytest.raises(ScannerError) as caught:
+        parse_target(text)
+    assert message in str(caught.value) and "hunter" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("query", "message"), [("", "password authentication failed"), ("?sslmode=require", "SSL")]
+)
+async def test_a_failed_connection_shows_no_password(server, query, message):
+    target = parse_target(f"postgresql://postgres:hunter#@/[hunter@127.0.0.1:{server.port}{query}")
+    with pytest.raises(DatabaseUnreachable, match=message) as caught:
+        async with Database(target, Limits()) as database, database.transaction():
+            pass
+    assert "hunter" not in str(caught.value)
