@@ -29,6 +29,7 @@ class DueTable:
             "attempts": attempts.quoted,
             "error": error.quoted,
             "error_length": str(error.length or 2000),
+            "no_error": "''" if error.not_null else "null",
         }
         if rollover.success:
             slots["success"] = table.column(rollover.success).quoted

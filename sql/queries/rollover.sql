@@ -12,17 +12,20 @@ limit (select :size::bigint)
 for no key update skip locked
 
 -- name: save
+-- {mine} is not qualified, so the names in `q` must not be ones that the due table could have.
 update {table} scanner_due set
     {attempts} = case
-        when q.error is null then 0 else least(coalesce(scanner_due.{attempts}, 0), 32766) + 1
+        when q.scanner_error is null then 0
+        else least(coalesce(scanner_due.{attempts}, 0), 32766) + 1
     end,
-    {error} = left(q.error, {error_length}),
+    {error} = coalesce(left(q.scanner_error, {error_length}), {no_error}),
     {due} = coalesce(
-        q.midnight,
+        q.scanner_midnight,
         :now::timestamptz + scanner.backoff(coalesce(scanner_due.{attempts}, 0)::integer + 1)
     )
-from unnest(:owners::text[], :midnights::timestamptz[], :errors::text[]) q (owner, midnight, error)
-where {mine} and scanner_due.{owner} = cast(q.owner as {owner_type})
+from unnest(:owners::text[], :midnights::timestamptz[], :errors::text[])
+    q (scanner_owner, scanner_midnight, scanner_error)
+where {mine} and scanner_due.{owner} = cast(q.scanner_owner as {owner_type})
     and scanner_due.{owner} = any (cast(:owners::text[] as {owner_type}[]))
 
 -- name: backlog
