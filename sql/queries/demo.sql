@@ -1,0 +1,64 @@
+-- What the demo, the reference worker and the recomputation ask of the reference application.
+
+-- name: generate
+select generate_users(:seed, :users, :sessions)
+
+-- name: kinds_of_damage
+select enum_range(null::damage)::text[]
+
+-- name: inflict
+select inflict(:kind::text::damage, :who)
+
+-- name: hold_write_lock
+select pg_advisory_xact_lock(user_write_lock_key(:who))
+
+-- name: change_catalog
+update exercise set load_factor = load_factor * 1.25 where id = seeded_id('exercise', '0')
+
+-- name: fall_due
+update pr_snapshot_rollover set next_refresh_at = now() - interval '1 minute'
+where user_id = any (:users)
+
+-- name: jobs
+select reason, count(*) filter (where status <> 'done') as open,
+    count(*) filter (where status = 'done') as done
+from stats_jobs group by reason order by reason
+
+-- name: claim
+select * from claim_stats_jobs()
+
+-- name: limit_time
+select set_config('statement_timeout', (extract(epoch from :limit::interval) * 1000)::int::text, true)
+
+-- name: finish
+select finish_stats_jobs(:who, :token)
+
+-- name: written
+select s.user_id, s.performed_on, p.id as part, p.exercise_id, e.load_factor, x.reps, x.weight
+from session s
+left join session_exercise_part p on p.session_id = s.id
+left join exercise e on e.id = p.exercise_id
+left join session_set x on x.part_id = p.id
+where s.status = 'completed'
+
+-- name: states
+select u.id, s.applied_generation, r.snapshot_generation from auth.users u
+left join user_stats_state s on s.user_id = u.id
+left join pr_snapshot_rollover r on r.user_id = u.id
+
+-- name: rollups
+select user_id, session_exercise_id, exercise_id, day, set_count, volume, best_weight
+from user_exercise_session_rollups
+
+-- name: days
+select user_id, day, set_count, volume from user_daily_training_stats
+
+-- name: headers
+select user_id, anchor_date, summary_count
+from pr_snapshot_headers join user_stats_state using (user_id)
+where generation = applied_generation
+
+-- name: summaries
+select user_id, anchor_date, exercise_id, best_weight, recent_volume
+from pr_snapshot_summaries join user_stats_state using (user_id)
+where generation = applied_generation

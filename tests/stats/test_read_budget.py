@@ -1,0 +1,52 @@
+"""A page reads in proportion to its size, and not to any table, backlog or user's history."""
+
+from scanner.demo.application import FOUR_YEARS
+from scanner.pages.catalog import catalog_page
+from scanner.pages.retry import retry_page
+from scanner.pages.rollover import rollover_page
+from tests.support.plans import explaining
+
+SIZE = 20
+BACKLOG = """
+select sign_up(seeded_id(n::text)) from generate_series(1, 10000) n;
+select enqueue_stats_job(id, 'full', 'save') from auth.users;
+update pr_snapshot_rollover set next_refresh_at = '2020-01-01Z';
+insert into scanner.requests select 'stats', id, 'drift', 'old' from auth.users;
+insert into scanner.retries (profile, owner_id, reason, request_key)
+select 'stats', id, 'drift', 'new' from auth.users;
+insert into scanner.catalog (profile, scope_id, latest_token)
+select 'stats', id, gen_random_uuid() from auth.users;
+select scanner.catalog_changed('stats');
+analyze
+"""
+# Rows per row of the page. Each table not named may be probed a few times for each owner.
+BUDGETS = {
+    "sessions": {"session": 2.2, "user_daily_training_stats": 1},
+    "parts": {"session_exercise_part": 3.2, "user_exercise_session_rollups": 1.1, "session": 1},
+    "rollups": {"user_exercise_session_rollups": 2.2, "user_daily_training_stats": 1},
+    "owners": {"pr_snapshot_headers": 3, "pr_snapshot_summaries": 3 * 129},
+}
+
+
+async def test_every_kind_of_page_stays_within_its_budget(stats, monkeypatch):
+    (veteran,) = await stats.users(1, FOUR_YEARS, seed="veteran")
+    await stats.users(100, 10)
+    await stats.inflict("stale_stats", veteran)
+    await stats.db.execute(BACKLOG)
+    engine, touched = (stats.engine.database, stats.engine.binding), explaining(monkeypatch)
+
+    async def check(page, budget):
+        touched.clear()
+        result = await page
+        assert (result.ok, result.examined) == (True, SIZE)
+        assert touched
+        for table, rows in touched.items():
+            assert rows <= budget.get(table, 5) * SIZE, (result.kind, result.source, touched)
+
+    for _ in range(2):  # a sweep's first page has no lower bound, so it is another statement
+        for source, budget in BUDGETS.items():
+            await check(stats.page(source, SIZE), budget)
+        await check(retry_page(*engine, SIZE), {})
+        await check(rollover_page(*engine, SIZE), {})
+        await check(catalog_page(*engine, SIZE, scopes=SIZE), {})
+        await check(catalog_page(*engine, SIZE, scopes=SIZE), {})
