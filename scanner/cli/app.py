@@ -8,13 +8,14 @@ from typing import Annotated
 import asyncpg
 import typer
 
-from scanner.cli import control, install, once, status
+from scanner.cli import control, demo, install, once, status
 from scanner.cli.run import run as run_daemon
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _command in (
+    demo.demo,
     install.install,
     run_daemon,
     status.status,

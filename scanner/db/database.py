@@ -69,7 +69,15 @@ class Database:
             await transaction.begin(read_only)
             yield transaction
             await transaction.script("commit")
-        except (ConnectionLost, asyncio.CancelledError):
+        except ConnectionLost:
+            hang_up()
+            raise
+        except asyncio.CancelledError:
+            # Hanging up at once would drop the driver's cancel, and leave the statement running.
+            timer = loop.call_later(1, hang_up)
+            with suppress(ScannerError, asyncpg.PostgresError):
+                await transaction.script("rollback")
+            timer.cancel()
             hang_up()
             raise
         except Exception:

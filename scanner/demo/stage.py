@@ -1,0 +1,120 @@
+"""What the demo runs on: the application with its worker, and real `scanner` processes."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+
+import asyncpg
+
+from scanner.db.database import Database
+from scanner.db.transaction import Limits
+from scanner.db.url import parse_target
+from scanner.demo.application import Application
+from scanner.demo.server import Server, free_port
+from scanner.errors import ScannerError
+from scanner.observe.status import ProfileStatus, read_status
+from scanner.profile.binding import Binding
+from scanner.profile.loading import load_profiles
+
+_PATIENCE = 180
+_DAEMON_SETTINGS = {
+    "SCANNER_PROFILE": "stats",
+    "SCANNER_PACE": "fixed",
+    "SCANNER_PAGE_SIZE": "200",
+    "SCANNER_SCAN_INTERVAL": "50ms",
+    "SCANNER_ROLLOVER_INTERVAL": "200ms",
+    "SCANNER_HTTP_HOST": "127.0.0.1",
+}
+
+
+class DemoFailed(ScannerError):
+    exit_code = 1
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What there is to see at one moment."""
+
+    status: ProfileStatus
+    jobs: dict[str, tuple[int, int]]  # open and done, by reason
+
+    @property
+    def queue_empty(self) -> bool:
+        return not any(waiting for waiting, _ in self.jobs.values())
+
+
+class Stage(AsyncExitStack):
+    def __init__(self, server: Server, show: Callable[[Scene], None]) -> None:
+        super().__init__()
+        self.server, self.port, self._show = server, free_port(), show
+        self._log = server.folder / "scanner.log"
+
+    async def connect(self) -> Application:
+        connection = await asyncpg.connect(self.server.url())
+        self.callback(connection.terminate)
+        return Application(connection)
+
+    async def install(self) -> None:
+        if await (await self._scanner("install")).wait():
+            raise self._failed("`scanner install` failed")
+
+    async def start(self) -> None:
+        """Start the daemon and the application's worker."""
+        database = Database(parse_target(self.server.url()), Limits(statement=30, lock=30))
+        self._db = await self.enter_async_context(database)
+        self._bindings = [Binding(profile) for profile in load_profiles("stats")]
+        self._viewer = await self.connect()
+        self._worker = asyncio.create_task((await self.connect()).work())
+        self.callback(self._worker.cancel)
+        self.daemon = await self._scanner("run")
+
+    async def until(self, done: Callable[[Scene], bool], patience: int | None = _PATIENCE) -> Scene:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while not done(scene := await self._look()):
+                    await asyncio.sleep(0.2)
+                return scene
+        raise self._failed(f"the repair did not finish in {patience} seconds")
+
+    async def _look(self) -> Scene:
+        if self.daemon.returncode is not None:
+            raise self._failed(f"the daemon exited with code {self.daemon.returncode}")
+        if self._worker.done():
+            self._worker.result()
+        # In this order, a page that the status shows has its jobs in the counts.
+        (status,) = (await read_status(self._db, self._bindings)).profiles
+        jobs = {row["reason"]: (row["open"], row["done"]) for row in await self._viewer.ask("jobs")}
+        self._show(scene := Scene(status, jobs))
+        return scene
+
+    async def _scanner(self, command: str) -> asyncio.subprocess.Process:
+        # The user's own settings and .env must not reach a demo.
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.upper().startswith(("SCANNER_", "PG"))
+        }
+        ours = {"SCANNER_DATABASE_URL": self.server.url(), "SCANNER_HTTP_PORT": str(self.port)}
+        with self._log.open("a") as log:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "scanner", command),
+                env=inherited | _DAEMON_SETTINGS | ours,
+                cwd=self.server.folder,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # so that Ctrl-C stops the demo, and the demo stops this
+            )
+        self.push_async_callback(_stop, process)
+        return process
+
+    def _failed(self, problem: str) -> DemoFailed:
+        return DemoFailed(f"{problem}. The log ends:\n{self._log.read_text()[-2000:]}")
+
+
+async def _stop(process: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError):
+        process.terminate()
+    await process.wait()
