@@ -13,7 +13,7 @@ from scanner.db.transaction import Transaction
 from scanner.pages.page import RECORDED
 from scanner.pages.rollover import SQL as ROLLOVER
 from scanner.profile.binding import Binding
-from scanner.profile.model import Rollover
+from scanner.profile.rollover import Rollover
 
 SQL = queries("status")
 _LISTED = 10

@@ -12,7 +12,7 @@ from scanner.db.transaction import Transaction
 from scanner.pages.results import Delivery, Outcome, Request
 from scanner.profile.hook import Hook
 from scanner.profile.keys import Key
-from scanner.profile.model import Repair
+from scanner.profile.repair import Repair
 
 SQL = queries("delivery")
 

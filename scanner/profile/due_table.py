@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scanner.db.sql import Sql
 from scanner.errors import ProfileError
-from scanner.profile.model import Rollover
+from scanner.profile.rollover import Rollover
 from scanner.profile.tables import TIMESTAMPTZ, Table
 
 

@@ -4,10 +4,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from scanner.durations import Seconds
-from scanner.profile.hook import Hook
+from scanner.profile.repair import Repair
+from scanner.profile.rollover import Rollover
 from scanner.profile.values import (
     ColumnName,
     Condition,
@@ -15,16 +16,9 @@ from scanner.profile.values import (
     Name,
     Query,
     Script,
-    Statement,
+    Section,
     TableName,
-    require_rows,
 )
-
-Statements = Annotated[list[Statement], Listed, Field(min_length=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class Keyed(Section):
@@ -46,27 +40,6 @@ class Source(Keyed):
     where: Condition | None = None
     every: Seconds = 300
     check: Query
-
-
-class Repair(Section):
-    lock: Statements | None = None
-    pending: Query | None = None
-    sql: Statements
-
-    @field_validator("lock")
-    @classmethod
-    def _names_the_locked(cls, lock: list[Hook]) -> list[Hook]:
-        require_rows(lock[-1])
-        return lock
-
-
-class Rollover(Section):
-    table: TableName
-    owner: ColumnName
-    due: ColumnName
-    attempts: ColumnName
-    error: ColumnName
-    success: ColumnName | None = None
 
 
 class Profile(Section):

@@ -4,12 +4,23 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainValidator,
+    ValidationInfo,
+)
 
 from scanner.profile.hook import Hook
 
 _LARGEST_FILE = 1024 * 1024
 _IDENTIFIER = r'\s*(?:"(?:[^"\0]|"")+"|[^\W\d][\w$]*)\s*'
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 def read_text(path: Path) -> str:
