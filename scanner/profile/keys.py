@@ -40,13 +40,28 @@ class Key:
                     f"the key column {column.quoted} of {table.name} allows NULL, and such rows "
                     "would never be examined: make it NOT NULL, or choose another key"
                 )
-        if not any(i.unique and not i.partial and {*i.columns} <= {*names} for i in table.indexes):
+            if column.hidden_schema:
+                # ORDER BY would still find the type's order, while `>` fell back on that of text.
+                raise ProfileError(
+                    f"the key column {column.quoted} of {table.name} cannot be compared as "
+                    f"{column.type}: add {column.hidden_schema} to the search_path"
+                )
+        unique = [
+            i for i in table.indexes if i.unique and not i.partial and {*i.columns} <= {*names}
+        ]
+        if not unique:
             raise ProfileError(
                 f"the key ({listed}) of {table.name} is not unique, so rows could be missed. Add "
                 f"the primary key to it, or run: CREATE UNIQUE INDEX CONCURRENTLY ON {table.name} "
                 f"({listed});"
             )
-        ordered = [i for i in table.indexes if _in_order(i, names) and (where or not i.partial)]
+        ordered = [
+            index
+            for index in table.indexes
+            if _in_order(index, names)
+            and (where or not index.partial)
+            and any(_tells_apart(index, other) for other in unique)
+        ]
         if not ordered:
             raise ProfileError(
                 f"no index on {table.name} is in the order of the key ({listed}). Run: "
@@ -72,12 +87,21 @@ class Key:
 
     @cached_property
     def _terms(self) -> list[str]:
-        """Each column as the index compares it."""
+        """Each column as the index sorts it."""
         return [
-            column.quoted
-            + (f"::{column.type}" if column.domain else "")
-            + (f" collate {collation}" if collation else "")
+            column.quoted + (f" collate {collation}" if collation else "")
             for column, collation in zip(self.columns, self.collations, strict=True)
+        ]
+
+    @cached_property
+    def _compared(self) -> list[str]:
+        """A domain over an enum has no operators of its own, so a domain is cast to its base.
+
+        A cast in ORDER BY, or one with a numeric's scale, would keep the index from being used.
+        """
+        return [
+            f"({term})::{column.type.partition('(')[0]}" if column.domain else term
+            for column, term in zip(self.columns, self._terms, strict=True)
         ]
 
     @cached_property
@@ -87,7 +111,7 @@ class Key:
             "table": self.table.name,
             "where": self.where.condition() if self.where else "true",
             "columns": ", ".join(column.quoted for column in self.columns),
-            "row": f"({', '.join(self._terms)})",
+            "row": f"({', '.join(self._compared)})",
             "order": ", ".join(self._terms),
             "descending": ", ".join(f"{term} desc" for term in self._terms),
             "key_text": texts if len(self.columns) == 1 else f"jsonb_build_array({texts})::text",
@@ -107,3 +131,10 @@ class Key:
 def _in_order(index: Index, names: list[str]) -> bool:
     count = len(names)
     return index.columns[:count] == names and {*index.directions[:count]} in _PLAIN_DIRECTIONS
+
+
+def _tells_apart(index: Index, unique: Index) -> bool:
+    """Whether rows that differ for `unique` differ in this index too, which may ignore case."""
+    loose = dict(zip(index.columns, index.loose_collations, strict=True))
+    pairs = zip(unique.columns, unique.loose_collations, strict=True)
+    return all(loose[name] in (None, collation) for name, collation in pairs)

@@ -19,6 +19,7 @@ class Column:
     type: str
     domain: bool = False
     length: int | None = None
+    hidden_schema: str | None = None  # where the type's operators are, if off the search path
 
     def text(self, value: str | None = None) -> str:
         """SQL for the stored form of a value of this column, the same in every time zone."""
@@ -37,6 +38,7 @@ class Index:
     columns: list[str | None]
     directions: list[int]
     collations: list[str | None]  # only where it is not the column's own
+    loose_collations: list[int | None]  # only where it takes different texts as equal
 
 
 @dataclass(frozen=True)

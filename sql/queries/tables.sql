@@ -17,7 +17,13 @@ with recursive typed as (
 select a.attname::text as name, quote_ident(a.attname) as quoted, a.attnotnull as not_null,
     format_type(t.oid, case when t.oid = 'numeric'::regtype then modifier else -1 end) as type,
     t.oid <> a.atttypid as domain,
-    case when t.typcategory = 'S' and modifier > 4 then modifier - 4 end as length
+    case when t.typcategory = 'S' and modifier > 4 then modifier - 4 end as length,
+    (
+        select opcnamespace::regnamespace::text from pg_opclass o
+        join pg_am am on am.oid = o.opcmethod and am.amname = 'btree'
+        join pg_namespace n on n.oid = o.opcnamespace
+        where opcintype = t.oid and opcdefault and nspname <> all (current_schemas(true))
+    ) as hidden_schema
 from typed
 join pg_type t on t.oid = typed.type and t.typtype <> 'd'
 join pg_attribute a on a.attrelid = :oid and a.attnum = typed.attnum
@@ -27,18 +33,24 @@ order by a.attnum
 -- The valid B-tree indexes. A column's name is null where the index is on an expression or has
 -- an operator class whose order is not the type's own.
 select i.indisprimary as primary, i.indisunique as unique, i.indpred is not null as partial,
-    array_agg(case when o.opcdefault then a.attname::text end order by k.n) as columns,
+    array_agg(
+        case when o.opcdefault and o.oid = coalesce(own.oid, o.oid)
+        then a.attname::text end order by k.n
+    ) as columns,
     array_agg(i.indoption[k.n]::integer order by k.n) as directions,
     array_agg(
         case when i.indcollation[k.n] <> a.attcollation
         then i.indcollation[k.n]::regcollation::text end order by k.n
-    ) as collations
+    ) as collations,
+    array_agg(loose.oid order by k.n) as loose_collations
 from pg_index i
 join pg_class c on c.oid = i.indexrelid
 join pg_am am on am.oid = c.relam and am.amname = 'btree'
 cross join generate_series(0, i.indnkeyatts - 1) k (n)
 join pg_opclass o on o.oid = i.indclass[k.n]
 left join pg_attribute a on a.attrelid = i.indrelid and a.attnum = i.indkey[k.n]
+left join pg_opclass own on own.opcmethod = am.oid and own.opcintype = a.atttypid and own.opcdefault
+left join pg_collation loose on loose.oid = i.indcollation[k.n] and not loose.collisdeterministic
 where i.indrelid = :oid and i.indisvalid
 group by i.indexrelid, i.indisprimary, i.indisunique, i.indpred is not null
 order by i.indisprimary desc, i.indexrelid
