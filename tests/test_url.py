@@ -34,6 +34,10 @@ async def who_connects(text):
         "postgresql://{login}@{place}?pgbouncer=true&supa=base-pooler.x&keepalives=1",
         "postgresql://{login}@{place}?connect_timeout=10&channel_binding=prefer&ssl=false",
         "postgresql://{login}@{place}?port={port}",
+        "postgresql://other:{password}@{place}?user=postgres",
+        "postgresql://postgres:other@{place}?password={password}",
+        "postgresql://{login}@127.0.0.1:{port}/other?dbname={name}",
+        "postgresql://a:b@127.0.0.1/c?user=postgres&password={password}&dbname={name}&port={port}",
         "host=127.0.0.1 port = {port} user=postgres password='{password}' dbname={name}",
     ],
 )

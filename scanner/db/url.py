@@ -119,19 +119,22 @@ def _read_url(rest: str) -> tuple[str, dict[str, str]]:
     user, _, password = credentials.partition(":")
     if password.upper() == "[YOUR-PASSWORD]":
         raise _refusal("still has the [YOUR-PASSWORD] placeholder in it")
-    login = ":".join(_escape(part) for part in (user, password)).rstrip(":")
     pairs = (pair.partition("=") for pair in (parts[3] or "").split("&") if pair)
     options = {unquote(name).lower(): unquote(value) for name, _, value in pairs}
+    # libpq lets a parameter override the URL's own part; asyncpg would do the reverse.
+    own = {"user": _escape(user), "password": _escape(password), "dbname": parts[2] or ""}
+    user, password, dbname = ("" if name in options else part for name, part in own.items())
+    login = f"{user}:{password}".rstrip(":")
     hosts = parts[1]
     _require_no_gap(hosts)
     if hosts and options.keys() & {"host", "port"}:
-        # libpq lets these two override the address; asyncpg would ignore them beside one.
+        # Beside an address asyncpg ignores both, so the address becomes parameters too.
         ports = [re.sub(r"^(?:\[.*\]|[^:]*):?", "", host) for host in hosts.split(",")]
         options.setdefault("host", unquote(re.sub(r":\d+(?=,|$)", "", hosts)))
         if any(ports):
             options.setdefault("port", ",".join(port or "5432" for port in ports))
         hosts = ""
-    return f"{login}{'@' if login else ''}{hosts}/{parts[2] or ''}".rstrip("/"), options
+    return f"{login}{'@' if login else ''}{hosts}/{dbname}".rstrip("/"), options
 
 
 def _read_pairs(text: str) -> dict[str, str]:
