@@ -15,6 +15,10 @@ class SchemaError(ScannerError):
     """The control schema is missing, closed to this role, or of another release."""
 
 
+class NotInstalled(SchemaError):
+    """The control schema is missing."""
+
+
 class DatabaseUnreachable(ScannerError):
     """No connection could be made, or it was lost."""
 

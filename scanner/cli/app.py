@@ -8,7 +8,7 @@ from typing import Annotated
 import asyncpg
 import typer
 
-from scanner.cli import control, demo, install, once, status
+from scanner.cli import batch, control, demo, install, once, profiles, status
 from scanner.cli.run import run as run_daemon
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
@@ -16,8 +16,13 @@ from scanner.errors import ScannerError
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _command in (
     demo.demo,
+    profiles.init,
+    profiles.doctor,
+    batch.audit,
     install.install,
     run_daemon,
+    batch.sweep,
+    batch.request,
     status.status,
     control.pause,
     control.resume,

@@ -17,6 +17,9 @@ from scanner.profile.loading import load_profiles
 from scanner.settings import Settings, flag, load_settings, misspelt_variables
 
 Action = Callable[..., Coroutine[Any, Any, int | None]]
+Sources = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Only this source. May be repeated.")
+]
 _ALWAYS = (
     *("database_url", "profile", "statement_timeout", "lock_timeout"),
     *("log_level", "log_format"),

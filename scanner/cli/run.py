@@ -9,7 +9,7 @@ from scanner.settings import Settings
     *("http_host", "http_port"),
 )
 async def run(settings: Settings) -> None:
-    """Run the daemon. SIGUSR1 pauses, SIGUSR2 resumes, SIGTERM finishes the page and exits."""
+    """Run the daemon. SIGUSR1 pauses, SIGUSR2 resumes, SIGHUP reloads, SIGTERM exits."""
     from scanner.daemon.service import Service  # the other commands start faster without it
 
     async with connected(settings) as (db, bindings):

@@ -11,6 +11,7 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from scanner.daemon.monitor import Monitor
 from scanner.daemon.pace import FixedPace
 from scanner.daemon.pausing import Pausing
+from scanner.daemon.reloading import reload_profiles
 from scanner.daemon.worker import Worker
 from scanner.db.database import Database
 from scanner.observe.http import serving
@@ -30,7 +31,8 @@ _WATCH_INTERVAL = 2.0
 
 class Service:
     def __init__(self, settings: Settings, db: Database, bindings: Sequence[Binding]) -> None:
-        self._settings = settings
+        self._settings, self._db = settings, db
+        self._reloading = asyncio.Lock()
         self._state = State()
         self._metrics = Metrics(self._state)
         self._metrics.declare([binding.profile for binding in bindings])
@@ -91,6 +93,11 @@ class Service:
             await self._monitor.check()
             await asyncio.sleep(_WATCH_INTERVAL if self._state.ready else 0.5)
 
+    async def _reload(self) -> None:
+        async with self._reloading:
+            if await reload_profiles(self._db, self._monitor, self._settings.profile):
+                self._metrics.declare([b.profile for b in self._monitor.bindings.values()])
+
     async def _save_pause(self) -> None:
         await self._pausing.save()
 
@@ -102,7 +109,7 @@ class Service:
         handlers: dict[signal.Signals, Callable[[], object]] = {
             signal.SIGUSR1: lambda: self._spawn(self._pausing.pause),
             signal.SIGUSR2: lambda: self._spawn(self._pausing.resume),
-            signal.SIGHUP: lambda: log.warning("restart the scanner to reload profiles"),
+            signal.SIGHUP: lambda: self._spawn(self._reload),
             signal.SIGTERM: self._stop,
             signal.SIGINT: self._stop,
         }

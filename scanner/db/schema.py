@@ -6,7 +6,7 @@ import asyncpg
 
 from scanner.db.sql import Sql, literal, queries
 from scanner.db.transaction import Transaction
-from scanner.errors import SchemaError
+from scanner.errors import NotInstalled, SchemaError
 from scanner.resources import SQL_DIR
 
 SQL = queries("install")
@@ -54,7 +54,7 @@ async def require_schema(tx: Transaction) -> None:
     try:
         require_version(await tx.value(SQL["version"]))
     except (asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
-        raise SchemaError(
+        raise NotInstalled(
             "the scanner is not installed in this database: run `scanner install`"
         ) from None
     except asyncpg.InsufficientPrivilegeError:

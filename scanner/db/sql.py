@@ -66,6 +66,17 @@ class Sql:
             text.append(part)
         return "".join(text), [values[name] for name in numbers]
 
+    def part_at(self, offset: int) -> tuple[str, int] | None:
+        """The string that holds this offset of the rendered statement, and the offset within it."""
+        numbers: dict[str, int] = {}
+        for part in self.parts:
+            if not isinstance(part, str):
+                part = f"${numbers.setdefault(part.name, len(numbers) + 1)}"
+            if offset < len(part):
+                return part, offset
+            offset -= len(part)
+        return None
+
     def __str__(self) -> str:
         return self.render({})[0]
 

@@ -1,6 +1,7 @@
 """One open transaction: statements, savepoints, and the clock that limits it."""
 
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -86,6 +87,12 @@ class Transaction:
     async def value(self, statement: Sql, /, **values: object) -> Any:
         rows = await self.fetch(statement, **values)
         return rows[0][0] if rows else None
+
+    async def result_types(self, statement: Sql) -> dict[str, int]:
+        """The OID of the type of each column that a statement would give. Nothing is run."""
+        text, _ = statement.render(defaultdict(type(None)))
+        prepared = await self._answer(lambda: self._connection.prepare(text, name=""))
+        return {column.name: column.type.oid for column in prepared.get_attributes()}
 
     @asynccontextmanager
     async def savepoint(self) -> AsyncIterator[Savepoint]:

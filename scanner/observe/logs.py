@@ -33,7 +33,8 @@ def configure_logging(level: str, style: str | None) -> None:
     structlog.configure(
         processors=[*shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        # Looked up for each line, since a progress bar swaps stderr to keep lines above itself.
+        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
     libraries = logging.StreamHandler(sys.stderr)
     libraries.setFormatter(

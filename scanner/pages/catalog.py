@@ -21,12 +21,22 @@ _FOLD_BATCH = 1000
 
 
 async def catalog_page(
-    db: Database, binding: Binding, size: int, now: datetime | None = None, *, scopes: int = 1
+    db: Database,
+    binding: Binding,
+    size: int,
+    now: datetime | None = None,
+    *,
+    scopes: int = 1,
+    eager: bool = False,
 ) -> PageResult:
-    """Cover `size` owners of the global scope, or as many as `scopes` single-owner scopes."""
+    """Cover `size` owners of the global scope, or as many as `scopes` single-owner scopes.
+
+    With `eager`, do not wait for the global scope's backoff.
+    """
 
     async def work(page: Page) -> None:
         tx, result = page.tx, page.result
+        tx.values["eager"] = eager
         result.size = min(size, MOST_OWNERS)
         if not size or not await tx.value(SQL["any_due"]):
             raise Stop(Status.IDLE)

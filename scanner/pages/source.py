@@ -10,6 +10,7 @@ from asyncpg import Record
 from scanner.db.database import Database
 from scanner.db.failures import describe
 from scanner.db.sql import queries
+from scanner.db.transaction import Transaction
 from scanner.pages.delivery import MOST_OWNERS
 from scanner.pages.page import RECORDED, Page, Stop, run_page
 from scanner.pages.results import Kind, PageResult, Request, Status
@@ -44,11 +45,15 @@ async def source_page(
     now: datetime | None = None,
     *,
     rest: bool = False,
+    eager: bool = False,
 ) -> PageResult:
-    """Run one page of one of the sources in `sizes`. With `rest`, honour each one's `every`."""
+    """Run one page of one of the sources in `sizes`.
+
+    With `rest`, honour each one's `every`. With `eager`, do not wait for a failed one's backoff.
+    """
 
     async def work(page: Page) -> None:
-        cursor = await _claim(page, [name for name, size in sizes.items() if size], rest)
+        cursor = await _claim(page, [name for name, size in sizes.items() if size], rest, eager)
         source = binding.profile.source(cursor["source"])
         page.result.source, page.result.size = source.name, sizes[source.name]
         try:
@@ -60,27 +65,26 @@ async def source_page(
             await page.tx.fetch(_FAIL, source=source.name, error=page.result.error)
             return
         sweep.sweep_examined += seen.examined
-        await page.tx.fetch(_SAVE, source=source.name, **asdict(sweep), **asdict(seen))
+        await page.tx.fetch(_SAVE, source=source.name, **asdict(sweep), **vars(seen))
         page.result.examined, page.result.finished_sweep = seen.examined, not seen.more
 
     return await run_page(db, binding, Kind.SOURCE, now, work)
 
 
-async def _claim(page: Page, names: Collection[str], rest: bool) -> Record:
-    if not names or await _nothing_to_scan(page):
+async def _claim(page: Page, names: Collection[str], rest: bool, eager: bool) -> Record:
+    if not names or await nothing_to_scan(page.tx, page.binding):
         raise Stop(Status.IDLE)
     profile = page.binding.profile
     rests = [timedelta(seconds=profile.source(name).every if rest else 0) for name in names]
-    claimed = await page.tx.fetch(SQL["claim"], sources=names, rests=rests)
+    claimed = await page.tx.fetch(SQL["claim"], sources=names, rests=rests, eager=eager)
     if not claimed:
         raise Stop(Status.IDLE)
     return claimed[0]
 
 
-async def _nothing_to_scan(page: Page) -> bool:
+async def nothing_to_scan(tx: Transaction, binding: Binding) -> bool:
     """Whether the application has no data yet. Asked first, since even a claim is a write."""
-    tx, binding = page.tx, page.binding
-    if await tx.value(SQL["sweeping"]):
+    if await tx.value(SQL["sweeping"], profile=binding.name):
         return False
     try:
         async with tx.savepoint():
@@ -109,14 +113,16 @@ async def _check_and_deliver(page: Page, source: Source, cursor: Record) -> tupl
     while True:
         most = MOST_OWNERS if size > 1 else None
         seen = await check.examine(tx, sweep.cursor, sweep.watermark, size, most)
-        if seen.found == len(seen.owners):
+        if seen.found == len(seen.findings):
             break
         size = max(1, seen.examined * MOST_OWNERS // seen.found)
 
     start = "start" if sweep.cursor is None else sweep.cursor
     request_key = f"drift:{source.name}:{sweep.sweep}:{start}"
     metadata = json.dumps({"source": source.name})
-    await deliver_or_retry(page, [Request(o, "drift", request_key, metadata) for o in seen.owners])
+    await deliver_or_retry(
+        page, [Request(o, "drift", request_key, metadata) for o, _ in seen.findings]
+    )
     return sweep, seen
 
 

@@ -17,3 +17,9 @@ async def set_paused(
         for profile in sorted(profiles):
             statement = SQL["pause" if paused else "resume"]
             await tx.fetch(statement, profile=profile, source=source, reason=reason)
+
+
+async def switches_on(db: Database, profile: str) -> list[str]:
+    """The paused sources, and the empty name if the whole profile is paused."""
+    async with db.transaction(read_only=True) as tx:
+        return [row[0] for row in await tx.fetch(SQL["switches_on"], profile=profile)]

@@ -1,5 +1,6 @@
 """Reading a table in key order: where it ends, the next keys, and the check on the next rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scanner.db.sql import Sql, queries
@@ -19,8 +20,7 @@ class Examined:
     more: bool = False  # whether rows remain before the watermark
     last_key: str | None = None  # known only when the page is full
     found: int = 0
-    owners: tuple[str, ...] = ()  # the first few of those found
-    details: tuple[str | None, ...] = ()
+    findings: Sequence[tuple[str, str | None]] = ()  # the first few: an owner, and JSON detail
 
 
 async def greatest_key(tx: Transaction, key: Key) -> str | None:
@@ -48,10 +48,12 @@ class Check:
     hook: Hook
     key: Key
     owner: Column
+    detailed: bool = False  # keep each finding's detail, and not only its owner
 
     def statement(self, *, after: bool) -> Sql:
         statement = SQL["examine"].format(
-            hook=self.hook.as_result(SQL["page"]), details="'{}'::text[]"
+            hook=self.hook.as_result(SQL["page"]),
+            detail=SQL["detail"] if self.detailed else "null::text",
         )
         statement = statement.format(
             owner_type=self.owner.type, owner_text=self.owner.text("o.owner")
@@ -69,4 +71,4 @@ class Check:
             size=size,
             most=most,
         )
-        return Examined(**{**row, "owners": (*row["owners"],), "details": (*row["details"],)})
+        return Examined(**row)

@@ -7,6 +7,7 @@ nowhere else.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from scanner.db.sql import Sql
@@ -35,6 +36,13 @@ class _Token(NamedTuple):
     end: int
 
 
+class Excerpt(str):
+    """A piece of a hook that remembers where it came from, so that errors can point there."""
+
+    hook: "Hook"
+    start: int
+
+
 @dataclass(frozen=True)
 class Hook:
     text: str
@@ -42,6 +50,7 @@ class Hook:
     ctes: slice | None
     main: slice
     returns_rows: bool
+    file: Path | None = None  # unless it was written in the profile itself
 
     @classmethod
     def parse(cls, text: str) -> "Hook":
@@ -66,21 +75,26 @@ class Hook:
         return cls(text, False, None, slice(first.start, tokens[-1].end), False)
 
     def condition(self) -> Sql:
-        return Sql.concat("(", self.text[self.main], ")")
+        return Sql.concat("(", self._excerpt(self.main), ")")
 
     def statement(self, relation: Sql) -> Sql:
         """The whole statement, with the CTEs in `relation` ahead of its own."""
-        return Sql.concat(self._head(relation), "\n", self.text[self.main])
+        return Sql.concat(self._head(relation), "\n", self._excerpt(self.main))
 
     def as_result(self, relation: Sql) -> Sql:
         """A WITH list that ends in `scanner_result`, for the engine to select from."""
-        main = self.text[self.main]
+        main = self._excerpt(self.main)
         return Sql.concat(
             self._head(relation), ",\nscanner_result as materialized (\n", main, "\n)"
         )
 
+    def _excerpt(self, part: slice) -> Excerpt:
+        excerpt = Excerpt(self.text[part])
+        excerpt.hook, excerpt.start = self, part.start
+        return excerpt
+
     def _head(self, relation: Sql) -> Sql:
-        own = [self.text[self.ctes]] if self.ctes else []
+        own = [self._excerpt(self.ctes)] if self.ctes else []
         keyword = "with recursive " if self.recursive else "with "
         return Sql.concat(keyword, Sql.join(",\n", [relation, *own]))
 

@@ -46,7 +46,7 @@ class Profile(Section):
     name: Name
     setup: Script | None = None
     owners: Owners
-    sources: list[Source] = []
+    sources: list[Source] = Field(default_factory=list)
     repair: Repair
     rollover: Rollover | None = None
 

@@ -1,6 +1,7 @@
 """The kinds of value in a profile: names, SQL, and files of SQL."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -43,9 +44,13 @@ def _file_of(value: object) -> str | None:
     return None
 
 
+def _path_of(value: object, info: ValidationInfo) -> Path | None:
+    file = _file_of(value)
+    return Path((info.context or {}).get("folder", ""), file) if file else None
+
+
 def _sql_text(value: object, info: ValidationInfo) -> str:
-    if file := _file_of(value):
-        path = (info.context or {}).get("folder", Path()) / file
+    if path := _path_of(value, info):
         try:
             value = read_text(path)
         except ValueError as error:
@@ -60,13 +65,13 @@ def _sql_text(value: object, info: ValidationInfo) -> str:
 def _hook(value: object, info: ValidationInfo) -> Hook:
     text = _sql_text(value, info)
     try:
-        return Hook.parse(text)
+        return replace(Hook.parse(text), file=_path_of(value, info))
     except ValueError as error:
         raise ValueError(f"{_file_of(value) or 'the SQL'} {error}") from None
 
 
 def _condition(value: object, info: ValidationInfo) -> Hook:
-    return Hook.parse_condition(_sql_text(value, info))
+    return replace(Hook.parse_condition(_sql_text(value, info)), file=_path_of(value, info))
 
 
 def require_rows(hook: Hook) -> Hook:

@@ -1,5 +1,6 @@
 -- name: any_due
-select (select id from scanner.catalog_inbox where profile = :profile order by id limit 1) is not null
+select :eager
+    or (select id from scanner.catalog_inbox where profile = :profile order by id limit 1) is not null
     or exists (
         select from scanner.catalog
         where profile = :profile and coalesce(next_attempt_at, '-infinity') <= :now
@@ -45,7 +46,8 @@ select (select count(*) from drained) as drained,
 
 -- name: claim_global
 select * from scanner.catalog
-where profile = :profile and scope_id is null and coalesce(next_attempt_at, '-infinity') <= :now
+where profile = :profile and scope_id is null
+    and (:eager or coalesce(next_attempt_at, '-infinity') <= :now)
 for update skip locked
 
 -- name: claim_single

@@ -12,3 +12,6 @@ on conflict (profile, source) do update set reason = coalesce(excluded.reason, p
 
 -- name: resume
 delete from scanner.pauses where profile = :profile and source = :source
+
+-- name: switches_on
+select source from scanner.pauses where profile = :profile order by source

@@ -6,7 +6,7 @@ select c.* from scanner.cursors c
 join unnest(:sources::text[], :rests::interval[]) with ordinality s (source, rest, position)
     using (source)
 where c.profile = :profile
-    and (c.next_attempt_at is null or c.next_attempt_at <= :now)
+    and (:eager or c.next_attempt_at is null or c.next_attempt_at <= :now)
     and (c.watermark_id is not null or c.last_finished_at is null or s.rest = '0'
         or c.last_finished_at + s.rest <= :now)
     and not exists (select from scanner.pauses p where p.profile = c.profile and p.source = c.source)

@@ -33,18 +33,25 @@ page as (
 -- One statement, so the rows counted, the rows checked and the new cursor share a snapshot.
 {hook},
 scanner_owners as materialized (
-    select distinct cast(owner as {owner_type}) as owner from scanner_result where owner is not null
+    select distinct cast(owner as {owner_type}) as owner, {detail} as detail
+    from scanner_result where owner is not null
 )
 select
     least(count(*), :size::bigint) as examined,
     count(*) > :size::bigint as more,
     max({key_text}) filter (where scanner_position = :size::bigint) as last_key,
     (select count(*) from scanner_owners) as found,
-    array(select {owner_text} from scanner_owners o order by o.owner limit :most::bigint) as owners,
-    {details} as details
+    array(
+        select array[{owner_text}, o.detail] from scanner_owners o
+        order by o.owner, o.detail limit :most::bigint
+    ) as findings
 from (
     select *, row_number() over () as scanner_position from (
         select {columns} from {table} where {range} order by {order}
         limit (select :size::bigint + 1)
     ) walked
 ) counted
+
+-- name: detail
+-- Going through JSON makes the column optional.
+nullif(to_jsonb(scanner_result.*) -> 'detail', 'null')::text

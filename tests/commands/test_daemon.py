@@ -149,3 +149,37 @@ async def test_it_outlives_the_database(own_server, engines, cli, tmp_path):
     await jobs_are(forum, [4])
     assert len(daemon.events("waiting for the database")) < 15
     db.close()
+
+
+async def test_several_profiles_and_reloading_them(forum, scanner):
+    await forum.add_members(range(5))
+    daemon = await scanner.daemon(profile=forum.folder)
+
+    async def reload(event):
+        before = len(daemon.events(event))
+        daemon.signal(signal.SIGHUP)
+        await until(lambda: len(daemon.events(event)) > before)
+
+    only_two = {**SOURCE, "check": "select id as owner from page where id = 2"}
+    forum.profile(name="second", sources=[only_two], rollover=None)
+    await reload("reloaded")
+    await jobs_are(forum, [2])
+    await daemon.until_metric("scanner_paused", 0, profile="second")
+
+    refused = "reload failed; keeping the old profiles"
+    forum.profile(sources=[{**SOURCE, "check": "select nope as owner from page"}])
+    await reload(refused)
+    (forum.folder / "forum.toml").write_text("name = ")
+    await reload(refused)
+    await forum.damage([3])
+    await jobs_are(forum, [2, 3])
+
+
+async def test_one_source_can_be_paused_while_the_others_go_on(forum, scanner):
+    await forum.engine(sources=[SOURCE, {**SOURCE, "name": "other"}])
+    await forum.add_members([1], broken=[1])
+    await scanner("pause", "--source", "counts")
+    daemon = await scanner.daemon()
+    await jobs_are(forum, [1])
+    await daemon.until_metric("scanner_source_paused", 1, source="counts")
+    assert (await forum.cursor())["calls"] == 0

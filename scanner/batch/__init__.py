@@ -1,0 +1,1 @@
+"""Work that runs to an end in the foreground: `audit`, `sweep` and `request`."""

@@ -1,0 +1,62 @@
+"""What foreground work shares: page sizes, logging, progress, and waiting for other scanners."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from scanner.db.database import Database
+from scanner.db.sql import queries
+from scanner.observe.logs import PageLog
+from scanner.pages.results import Kind, Outcome, PageResult, Status
+
+SQL = queries("batch")
+GIVE_WAY = 0.02  # seconds to wait while another scanner has what a page needs
+
+_PAGE_SIZE = 1000
+_ATTEMPTS = 3
+
+# Takes a label, how much is done, and how much there is (0 if that is unknown).
+ShowProgress = Callable[[str, int, int], None]
+
+
+@dataclass
+class Tally:
+    examined: int = 0
+    enqueued: int = 0
+    covered: int = 0
+    undelivered: int = 0
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not (self.undelivered or self.problems)
+
+    def add(self, result: PageResult) -> None:
+        self.examined += result.examined if result.kind is not Kind.RETRY else 0
+        self.enqueued += result.count(Outcome.ENQUEUED)
+        self.covered += result.count(Outcome.COVERED)
+
+
+class Runner:
+    def __init__(self, db: Database, show: ShowProgress) -> None:
+        self.db, self.show = db, show
+        self._log = PageLog()
+
+    async def page(
+        self,
+        profile: str,
+        kind: Kind,
+        source: str | None,
+        run: Callable[[int], Awaitable[PageResult]],
+    ) -> PageResult:
+        """Run a page of the right size. It is tried again if it yields, and twice if it fails."""
+        failures = 0
+        while True:
+            result = await run(_PAGE_SIZE)
+            self._log.record(result)
+            if result.status is Status.YIELDED:
+                await asyncio.sleep(GIVE_WAY)
+            elif result.status is Status.FAILED and (failures := failures + 1) < _ATTEMPTS:
+                await asyncio.sleep(failures / 4)
+            else:
+                return result

@@ -1,0 +1,89 @@
+"""One profile's examination. A part that fails does not stop the others from being looked at."""
+
+from scanner.db import schema
+from scanner.db.database import Database
+from scanner.db.transaction import Limits
+from scanner.doctor.hooks import check_check, check_repair
+from scanner.doctor.plans import SQL, check_scans, check_where, plan
+from scanner.doctor.report import Remark, Report, Severity
+from scanner.errors import NotInstalled, SchemaError
+from scanner.pages.walk import Check
+from scanner.profile.binding import Binding
+from scanner.profile.hook import Hook
+from scanner.profile.model import Source
+from scanner.profile.tables import Column, Table
+
+_PAGE_SIZE = 50
+
+
+async def diagnose(db: Database, binding: Binding) -> list[Remark]:
+    limits = Limits(max(db.limits.statement, 10), lock=1)
+    async with db.transaction(read_only=True, limits=limits) as tx:
+        report = Report(tx, binding.profile.path, await tx.value(SQL["role"]))
+        await _control_schema(report, binding)
+        owner = await _owners(report, binding)
+        for source in binding.profile.sources:
+            await _source(report, binding, source, owner)
+        if owner:
+            await check_repair(report, binding.profile.repair, owner)
+        else:
+            report.add(Severity.NOTE, "repair", "can be checked only when [owners] is right")
+    return report.remarks
+
+
+async def _control_schema(report: Report, binding: Binding) -> None:
+    tx, profile = report.tx, binding.profile
+    try:
+        async with tx.savepoint():
+            await schema.require_schema(tx)
+    except SchemaError as error:
+        report.installed = False
+        severity = Severity.NOTE if isinstance(error, NotInstalled) else Severity.ERROR
+        report.add(severity, "", f"{error} (`audit` works without it)")
+        return
+    async with report.trying(""):
+        names = {"profile": profile.name, "sources": profile.source_names}
+        if not await tx.value(schema.SQL["registered"], **names):
+            report.add(Severity.NOTE, "", str(schema.not_registered(profile.name)))
+        for name, count in await tx.fetch(SQL["stray_changes"]):
+            report.add(
+                Severity.WARNING,
+                "",
+                f"{count:,} catalog changes name the unknown profile {name!r}, and reach nobody",
+                "Mend the trigger, then update or delete those rows of scanner.catalog_inbox.",
+            )
+
+
+async def _owners(report: Report, binding: Binding) -> Column | None:
+    """The key's column is given even if it is refused, so that the hooks can still be checked."""
+    owners, column = binding.profile.owners, None
+    async with report.trying("owners"):
+        table = await binding.table(report.tx, owners.table)
+        await _readable(report, "owners", table)
+        column = table.column(owners.key[0]) if owners.key else None
+        return await binding.owner(report.tx)
+    return column
+
+
+async def _source(report: Report, binding: Binding, source: Source, owner: Column | None) -> None:
+    name, table, key = f"sources.{source.name}", None, None
+    async with report.trying(name):
+        table = await binding.table(report.tx, source.table)
+        key = await binding.key(report.tx, source)
+    if table is None:
+        return
+    walkable = await _readable(report, name, table)
+    if walkable and source.where:
+        walkable = await _readable(report, f"{name}.where", table, source.where)
+        if walkable and key:
+            await check_where(report, f"{name}.where", key)
+    sound = await check_check(report, f"{name}.check", source.check, table, owner)
+    if walkable and sound and key and owner:
+        await check_scans(report, f"{name}.check", Check(source.check, key, owner), _PAGE_SIZE)
+
+
+async def _readable(report: Report, name: str, table: Table, where: Hook | None = None) -> bool:
+    async with report.trying(name) as trial:
+        condition = where.condition() if where else "true"
+        await plan(report, trial, SQL["read"].format(table=table.name, where=condition))
+    return trial.passed

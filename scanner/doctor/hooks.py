@@ -1,0 +1,67 @@
+"""Preparing a profile's hooks, and checking what they return."""
+
+from scanner.db.sql import Sql
+from scanner.doctor.plans import SQL, plan
+from scanner.doctor.report import Report, Trial
+from scanner.errors import ProfileError
+from scanner.pages import hooks
+from scanner.profile.hook import Hook
+from scanner.profile.repair import Repair
+from scanner.profile.tables import Column, Table
+
+_TEXT, _NUMBER = "S", "N"  # PostgreSQL's categories of types
+
+
+async def result_of(report: Report, trial: Trial, hook: Hook, relation: Sql) -> dict[str, int]:
+    trial.statement = SQL["result"].format(hook=hook.as_result(relation))
+    return await report.tx.result_types(trial.statement)
+
+
+async def require_column(
+    report: Report, columns: dict[str, int], name: str, like: str, also: str = ""
+) -> None:
+    """The column must be of the same category as the type `like`, or of the category `also`."""
+    if name not in columns:
+        returned = ", ".join(columns) or "no columns"
+        raise ProfileError(f"must return a column named {name}, and returns {returned}")
+    got = await report.tx.row(SQL["type"], oid=columns[name], name=None)
+    wanted = await report.tx.row(SQL["type"], oid=None, name=like)
+    if got["category"] not in (wanted["category"], also):
+        raise ProfileError(
+            f"returns {name} as {got['name']}, where {like} is needed: "
+            "select the right column, or cast it"
+        )
+
+
+async def check_check(
+    report: Report, name: str, hook: Hook, table: Table, owner: Column | None
+) -> bool:
+    async with report.trying(name) as trial:
+        page = SQL["plain_page"].format(table=table.name)
+        columns = await result_of(report, trial, hook, page)
+        if owner:
+            await require_column(report, columns, "owner", owner.type)
+    return trial.passed
+
+
+async def check_repair(report: Report, repair: Repair, owner: Column) -> None:
+    request = SQL["plain_request"].format(owner_type=owner.type)
+    sections = {
+        "lock": repair.lock or [],
+        "pending": [repair.pending] if repair.pending else [],
+        "sql": repair.sql,
+    }
+    for section, listed in sections.items():
+        for number, hook in enumerate(listed, start=1):
+            name = f"repair.{section}" + (f"[{number}]" if len(listed) > 1 else "")
+            async with report.trying(name) as trial:
+                reading = None
+                if number == len(listed) and hook.returns_rows:
+                    reading = hooks.SQL["receipts" if section == "sql" else "matched"]
+                    columns = await result_of(report, trial, hook, request)
+                    if section != "sql" or "job_id" in columns:
+                        await require_column(report, columns, "owner", owner.type, _TEXT)
+                    if section == "sql" and "target_version" in columns:
+                        await require_column(report, columns, "target_version", "bigint", _NUMBER)
+                statement = hooks.hook_statement(hook, owner.type, reading)
+                await plan(report, trial, statement, **hooks.arrays([]))

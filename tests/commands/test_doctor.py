@@ -1,0 +1,170 @@
+"""`doctor` and `init`."""
+
+import re
+import uuid
+
+import pytest
+
+from scanner.profile.loading import load_profile
+from tests.support.forum import REPAIR, SOURCE
+from tests.support.stats import Stats
+
+
+@pytest.fixture
+def doctor(forum, cli):
+    async def run(code=1, url=None, **changes):
+        profile = forum.profile(**changes)
+        return (
+            await cli("doctor", code=code, database_url=url or forum.db.url, profile=profile)
+        ).stdout
+
+    return run
+
+
+def source(name, **changes):
+    return {**SOURCE, "name": name, **changes}
+
+
+async def run_suggestions(db, text):
+    statements = re.findall(r"CREATE (?:UNIQUE )?INDEX CONCURRENTLY[^;]*;", text)
+    for statement in statements:
+        await db.execute(statement)
+    return len(statements)
+
+
+async def test_a_sound_profile_passes_and_no_repair_runs(forum, doctor):
+    await forum.add_members([1], broken=[1])
+    await forum.db.execute("create sequence calls")
+    assert "not installed" in await doctor(0, repair={"sql": "select nextval('calls')"})
+    assert not await forum.db.fetchval("select is_called from calls")
+    await forum.engine()
+    assert await doctor(0) == "forum: no problems\n"
+
+
+async def test_the_stats_profile_passes(db, engines, cli):
+    await (await Stats.create(db, engines)).users(20, 200)
+    await db.execute("analyze")
+    await cli("doctor", database_url=db.url)
+
+
+async def test_all_problems_come_at_once(doctor):
+    text = await doctor(
+        sources=[
+            source("table", table="membres"),
+            source("key", key="ident", check="select p.nope as owner from page p"),
+            source("unnamed", check="select id from page"),
+            source("type", check="select now() as owner from page"),
+            source("filter", where="bannned"),
+        ],
+        repair={
+            "lock": "select nothing(owner) as owner from request",
+            "pending": "select 1 from request",
+            "sql": [
+                "delete from gone",
+                "select owner, 1 as job_id, 'a' target_version from request",
+            ],
+        },
+    )
+    for expected in (
+        "sources.table: the table membres does not exist",
+        "sources.key: public.members has no column ident",
+        "sources.key.check: column p.nope does not exist",
+        "sources.unnamed.check: must return a column named owner, and returns id",
+        "sources.type.check: returns owner as timestamp with time zone, where integer is needed",
+        'sources.filter.where: column "bannned" does not exist',
+        "repair.lock: function nothing(integer) does not exist",
+        "repair.pending: must return a column named owner",
+        'repair.sql[1]: relation "gone" does not exist',
+        "repair.sql[2]: returns target_version as text",
+    ):
+        assert f"forum.toml: {expected}" in text
+    assert text.endswith("forum: 10 problems\n")
+
+
+async def test_an_error_points_into_the_users_own_sql(forum, cli, tmp_path):
+    (tmp_path / "fix.sql").write_text("-- é\nwith a as (\n  select wrong from request) table a")
+    (tmp_path / "p.toml").write_text(
+        'name = "p"\nowners.table = "members"\nrepair.sql = { file = "fix.sql" }\n'
+        '[[sources]]\nname = "s"\ntable = "members"\ncheck = """\n'
+        'select id as owner\nfrom page where \'é\' = p.x\n"""\n'
+    )
+    text = (await cli("doctor", code=1, database_url=forum.db.url, profile="p.toml")).stdout
+    assert "at line 3, column 10 of fix.sql" in text
+    assert "at line 9, column 23 of p.toml:\n      from page where 'é' = p.x\n" in text
+    assert f"\n      {' ' * 22}^\n" in text
+
+
+async def test_privileges_and_row_security(forum, doctor):
+    role = f"role_{uuid.uuid4().hex}"
+    await forum.db.execute(f"""
+        create role {role} login password 'pw';
+        grant select on members, posts, jobs, due to {role};
+        alter table posts enable row level security
+    """)
+    url = forum.db.url.replace(f"postgres:{forum.db.server.password}", f"{role}:pw")
+    text = await doctor(url=url)
+    assert "sources.counts.check: query would be affected by row-level security" in text
+    assert f"ALTER ROLE {role} BYPASSRLS" in text
+    assert "repair.lock: permission denied for table members" in text
+    assert "repair.sql: permission denied for table jobs" in text
+    assert "rollover: permission denied for table due" in text
+
+
+async def test_the_suggested_indexes_mend_the_problems(forum, doctor):
+    await forum.add_members(range(20000))
+    await forum.db.execute("""
+        insert into posts (member_id) select id from members;
+        drop index posts_member_id_idx, due_next_at_member_id_idx;
+        create table loose (code text not null);
+        analyze
+    """)
+    sources = [
+        source("counts", where="post_count >= 0"),
+        source("loose", table="loose", key="code", check="select 1 as owner from page"),
+    ]
+    text = await doctor(sources=sources)
+    assert "every page scans all of public.posts, about 20,000 rows" in text
+    assert await run_suggestions(forum.db, text) == 4, text
+    await doctor(0, sources=sources)
+
+
+async def test_a_mistyped_profile_in_a_trigger_is_reported(forum, doctor):
+    await forum.engine()
+    await forum.db.execute("select scanner.catalog_changed('froum')")
+    assert "unknown profile 'froum'" in await doctor(repair=REPAIR)
+
+
+@pytest.mark.parametrize(
+    ("table", "owners", "key"),
+    [
+        ("MEMBERS", "public.members", ["id"]),
+        ('app."Order ""Items"""', "public.members", ["Member\\Id", "line"]),
+        ("codes", "public.codes", ["code"]),
+    ],
+)
+async def test_init_gives_a_profile_that_works(forum, cli, tmp_path, table, owners, key):
+    await forum.db.execute('''
+        create schema app;
+        create table app."Order ""Items""" (
+            line integer, "Member\\Id" integer references members, "two\nlines" text,
+            primary key ("Member\\Id", line)
+        );
+        create table codes (alias text unique, code text not null unique)
+    ''')
+    cli.use(database_url=forum.db.url, profile="new.toml")
+    await cli("init", table, "-o", "new.toml")
+    profile = load_profile(tmp_path / "new.toml")
+    assert (profile.owners.table, profile.sources[0].key) == (owners, key)
+    for command in ("doctor", "audit", "install", "doctor"):
+        await cli(command)
+
+
+async def test_init_refuses_clearly(forum, cli, tmp_path):
+    await forum.db.execute("create table heap (a integer)")
+    (tmp_path / "mine.toml").write_text("precious")
+    cli.use(database_url=forum.db.url)
+    assert "does not exist" in (await cli("init", "nope", code=2)).stderr
+    assert "not a table name" in (await cli("init", "a b", code=2)).stderr
+    assert "add a primary key" in (await cli("init", "heap", code=2)).stderr
+    await cli("init", "members", "-o", "mine.toml", code=2)
+    assert (tmp_path / "mine.toml").read_text() == "precious"
