@@ -9,12 +9,14 @@ from scanner.profile.due_table import DueTable
 from scanner.profile.keys import Key
 from scanner.profile.model import Profile, Source
 from scanner.profile.tables import Column, Table, read_table
+from scanner.profile.walk_position import WalkPosition
 
 
 class Binding:
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
         self.name = profile.name
+        self.enrolment: WalkPosition | None = None  # kept here so that idle pages write nothing
         self._tables: dict[str, Table] = {}
 
     def forget(self) -> None:
@@ -42,6 +44,8 @@ class Binding:
     async def due_table(self, tx: Transaction) -> DueTable:
         rollover = self.profile.rollover
         assert rollover is not None
+        if not rollover.table:
+            return DueTable.of_scanner()
         with self.blaming("rollover"):
             return DueTable.of_application(await self.table(tx, rollover.table), rollover)
 

@@ -4,7 +4,9 @@
 select {due} <= :now from {table} where {mine} order by {due} limit 1
 
 -- name: claim
-select {owner_text} as owner, coalesce({attempts}, 0) as attempts
+-- A due time from before :earliest, such as -infinity, stands for "at once" and owes no past days.
+select {owner_text} as owner, coalesce({attempts}, 0) as attempts,
+    case when {due} > :earliest::timestamptz then {due} else :now end as due
 from {table} scanner_due
 where {mine} and {due} <= :now
 order by scanner_due.{due}, scanner_due.{owner}
@@ -27,6 +29,55 @@ from unnest(:owners::text[], :midnights::timestamptz[], :errors::text[])
     q (scanner_owner, scanner_midnight, scanner_error)
 where {mine} and scanner_due.{owner} = cast(q.scanner_owner as {owner_type})
     and scanner_due.{owner} = any (cast(:owners::text[] as {owner_type}[]))
+
+-- name: recall
+select r.owner_id, case when isfinite(r.next_day) then r.next_day end as next_day,
+    case when isfinite(r.owed_since) then r.owed_since end as owed_since
+from unnest(:owners::text[]) q (owner), lateral (
+    select * from scanner.rollovers where profile = :profile and owner_id = q.owner offset 0
+) r
+
+-- name: remember
+-- An upsert finds its rows by primary key even before the table has statistics.
+insert into scanner.rollovers as r
+    (profile, owner_id, next_refresh_at, attempts, last_error, next_day, owed_since)
+select :profile, owner,
+    case when :own then coalesce(midnight, :now::timestamptz + scanner.backoff(attempts)) end,
+    case when :own then attempts else 0 end,
+    case when :own then error end,
+    next_day, owed_since
+from unnest(
+    :owners::text[], :midnights::timestamptz[], :attempts::integer[], :errors::text[],
+    :next_days::date[], :owed_since::timestamptz[]
+) q (owner, midnight, attempts, error, next_day, owed_since)
+on conflict (profile, owner_id) do update set
+    next_refresh_at = excluded.next_refresh_at, attempts = excluded.attempts,
+    last_error = excluded.last_error, next_day = excluded.next_day, owed_since = excluded.owed_since
+
+-- name: zone_request
+scanner_request as (
+    select cast(owner as {owner_type}) as owner, position - 1 as position
+    from unnest(:owners::text[]) with ordinality q (owner, position)
+),
+request as (select owner from scanner_request)
+
+-- name: zones
+{hook}
+select distinct q.position, r.timezone::text from scanner_result r
+join scanner_request q on q.owner = cast(r.owner as {owner_type})
+where r.timezone is not null
+
+-- name: members
+-- One index probe per owner, so `where` needs no index. With :exact, a key that is equal but now
+-- spelt differently (citext) counts as gone, or its owner would have two due rows.
+select scanner_position - 1 as position
+from unnest(:owners::text[]) with ordinality scanner_wanted (scanner_owner, scanner_position)
+where exists (
+    select from {table}
+    where {row} = cast(scanner_owner as {owner_type}) and {where}
+        and (not :exact::boolean or {key_text} = scanner_owner collate "C")
+    offset 0
+)
 
 -- name: backlog
 select count(*) as due,
