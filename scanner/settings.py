@@ -1,12 +1,13 @@
 """Settings, from flags, then the environment, then `.env`, then secret files."""
 
 import os
+import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, DotEnvSettingsSource, SettingsConfigDict, SettingsError
 
 from scanner.db.database import Database
 from scanner.db.transaction import Limits
@@ -17,6 +18,7 @@ from scanner.errors import ScannerError
 _ENV_FILE = Path(".env")
 _SECRETS = Path("/run/secrets")
 _LARGEST_ENV_FILE = 1024 * 1024
+_ASSIGNMENT = re.compile(r"\s*(?:export\s+|set\s+|\$env:)?(SCANNER_\w+)", re.IGNORECASE)
 
 
 def _usable_timer(seconds: float) -> float:
@@ -78,8 +80,7 @@ def flag(name: str) -> str:
 def load_settings(**flags: object) -> Settings:
     given = {name: value for name, value in flags.items() if value is not None}
     try:
-        if _ENV_FILE.is_file() and _ENV_FILE.stat().st_size > _LARGEST_ENV_FILE:
-            raise ScannerError(".env is larger than 1 MiB")
+        _require_readable_env_file()
         return Settings(
             _env_file=_ENV_FILE,
             _secrets_dir=_SECRETS if os.access(_SECRETS, os.R_OK | os.X_OK) else None,
@@ -99,6 +100,27 @@ def load_settings(**flags: object) -> Settings:
         raise ScannerError(f"cannot read the settings: {error.__cause__ or error}") from None
 
 
+def _named_in_env_file() -> dict[str, int]:
+    """Each of our variables that a line of `.env` sets out to assign, with the line's number."""
+    if not _ENV_FILE.is_file():
+        return {}
+    if _ENV_FILE.stat().st_size > _LARGEST_ENV_FILE:
+        raise ScannerError(".env is larger than 1 MiB")
+    lines = enumerate(_ENV_FILE.read_text(encoding="utf-8-sig").split("\n"), 1)
+    return {found[1].upper(): n for n, line in lines if (found := _ASSIGNMENT.match(line))}
+
+
+def _require_readable_env_file() -> None:
+    """The parser drops a line that it cannot read, which could leave us on another database."""
+    if named := _named_in_env_file():
+        read = DotEnvSettingsSource(Settings, env_file=_ENV_FILE, env_ignore_empty=False).env_vars
+        for name, number in named.items():
+            if name.lower() not in read:
+                raise ScannerError(
+                    f".env, line {number}, cannot be read: write {name}=value, and close any quote"
+                )
+
+
 def misspelt_variables() -> dict[str, str]:
     """Variables that are nearly ours, with what was probably meant.
 
@@ -107,6 +129,6 @@ def misspelt_variables() -> dict[str, str]:
     known = [variable(name) for name in Settings.model_fields]
     return {
         name: nearest[0]
-        for name in map(str.upper, os.environ)
+        for name in [*map(str.upper, os.environ), *_named_in_env_file()]
         if name not in known and (nearest := get_close_matches(name, known, n=1, cutoff=0.9))
     }

@@ -2,7 +2,7 @@ import pytest
 
 from scanner import settings
 from scanner.errors import ScannerError
-from scanner.settings import load_settings
+from scanner.settings import load_settings, misspelt_variables
 
 
 @pytest.fixture(autouse=True)
@@ -50,3 +50,24 @@ def test_durations(text, seconds):
 def test_unusable_durations(text):
     with pytest.raises(ScannerError, match="--statement-timeout must be"):
         load_settings(statement_timeout=text)
+
+
+@pytest.mark.parametrize(
+    "form", ["{}: hunter", "set {}=hunter", '$env:{}="hunter"', '{}="hunter', "{} hunter"]
+)
+def test_a_dotenv_line_of_ours_is_never_dropped(tmp_path, form):
+    (tmp_path / ".env").write_text(f"OTHER=x\n{form.format('SCANNER_DATABASE_URL')}\n")
+    with pytest.raises(ScannerError, match=r"line 2.*write SCANNER_DATABASE_URL=value") as caught:
+        load_settings()
+    assert "hunter" not in str(caught.value)
+
+
+def test_comments_empty_values_and_other_programs_lines_are_let_be(tmp_path):
+    text = "# SCANNER_PACE: x\nOTHER: x\nSCANNER_PACE=\nexport SCANNER_PAGE_SIZE='7' # rows\n"
+    (tmp_path / ".env").write_text(text)
+    assert (load_settings().pace, load_settings().page_size) == ("auto", 7)
+
+
+def test_a_misspelt_variable_in_dotenv_is_noticed(tmp_path):
+    (tmp_path / ".env").write_text("SCANNER_PACCE=fixed\n")
+    assert misspelt_variables() == {"SCANNER_PACCE": "SCANNER_PACE"}
