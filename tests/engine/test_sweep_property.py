@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 
 from tests.engine.steps import GATE, stopped_at_gate, visit
-from tests.support.keys import SHAPES, logging_engine
+from tests.support.keys import COMPOSITE, SHAPES, logging_engine
 
+KINDS = ["bigint", "uuid", "icu index", "citext", "timestamptz", "double", "enum", *COMPOSITE]
 # The gate is reached after the page's snapshot is taken, and before its rows are read.
 CHECK = f"""
 with logged as (insert into seen select n from page where ({GATE}) is not null)
@@ -34,7 +35,7 @@ class Writer:
         await self.write(self.chance.randint(0, 2), self.chance.randint(0, 2))
 
 
-@pytest.mark.parametrize("kind", SHAPES)
+@pytest.mark.parametrize("kind", KINDS)
 async def test_a_row_present_for_a_whole_sweep_is_examined_exactly_once(forum, kind):
     shape, db, chance = SHAPES[kind], forum.db, random.Random(kind)
     await shape.create(db)
