@@ -39,8 +39,9 @@ def load_profile(path: Path) -> Profile:
         raise ProfileError(f"{path} is not valid TOML: {error}") from None
     except ValueError as error:
         raise ProfileError(f"{path} {error}") from None
+    context = {"folder": path.parent, "profile": document.get("name")}
     try:
-        profile = Profile.model_validate(document, context={"folder": path.parent})
+        profile = Profile.model_validate(document, context=context)
     except ValidationError as error:
         problems = error.errors(include_input=False)[:_MOST_PROBLEMS]
         raise ProfileError("\n".join(f"{path}: {_explain(p)}" for p in problems)) from None
@@ -74,7 +75,8 @@ def _explain(problem: ErrorDetails) -> str:
     key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".")
     if problem["type"] == "extra_forbidden":
         section = SECTIONS[str(location[0])] if len(location) > 1 else Profile
-        message = "unknown key" + suggestion(str(location[-1]), list(section.model_fields))
+        known = [field.alias or name for name, field in section.model_fields.items()]
+        message = "unknown key" + suggestion(str(location[-1]), known)
     elif problem["type"] == "missing":
         message = "is required"
     elif problem["type"] == "list_type" and key in SECTIONS:

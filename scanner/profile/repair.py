@@ -1,22 +1,104 @@
-"""A profile's `[repair]` section."""
+"""A profile's `[repair]` section. Naming a queue fills in `pending` and `sql`."""
 
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    StrictInt,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from scanner.profile.hook import Hook
-from scanner.profile.values import Listed, Query, Section, Statement, require_rows
+from scanner.profile.queues import QUEUES, known_queue, ready_made
+from scanner.profile.values import Listed, Query, Section, Statement, column_name, require_rows
+
+# A queue's options: the field, and its key in the file.
+_OPTIONS = {
+    "task": "task",
+    "queue_name": "queue_name",
+    "priority": "priority",
+    "queue_schema": "schema",
+}
+
+
+def _label(value: str) -> str:
+    if not value.strip() or len(value) > 128 or not value.isprintable():
+        raise ValueError("must be 1 to 128 printable characters")
+    return value
+
+
+def _schema(value: str) -> str:
+    try:
+        return column_name(value)
+    except ValueError:
+        raise ValueError("is not a schema name; write it as in SQL, such as '\"Jobs\"'") from None
+
 
 Statements = Annotated[list[Statement], Listed, Field(min_length=1)]
+Label = Annotated[str, AfterValidator(_label)]
 
 
 class Repair(Section):
+    # Each validator sees the fields above its own, so the order matters.
+    queue: Annotated[str, AfterValidator(known_queue)] | None = None
+    task: Label | None = Field(default=None, validate_default=True)
+    queue_name: Label | None = None
+    priority: StrictInt | None = None
+    # Pydantic's models have an attribute named `schema` already.
+    queue_schema: Annotated[str, AfterValidator(_schema)] | None = Field(None, alias="schema")
     lock: Statements | None = None
-    pending: Query | None = None
-    sql: Statements
+    pending: Query | None = Field(default=None, validate_default=True)
+    sql: Statements = Field(default=None, validate_default=True)
+
+    @field_validator(*_OPTIONS)
+    @classmethod
+    def _suits_the_queue(cls, value: object, info: ValidationInfo) -> object:
+        if "queue" not in info.data:
+            return value
+        name, key = info.data["queue"], _OPTIONS[str(info.field_name)]
+        if name is None:
+            if value is not None:
+                raise ValueError("is an option of a queue: set queue, or remove it")
+        elif key not in QUEUES[name].options:
+            if value is not None:
+                raise ValueError(f"{name} has no such option: remove it")
+        elif value is None:
+            raise ValueError(f"is required with {name}: name the task that repairs one owner")
+        elif isinstance(value, int) and value not in (allowed := QUEUES[name].priorities):
+            raise ValueError(f"must be from {allowed[0]} to {allowed[-1]} with {name}")
+        return value
 
     @field_validator("lock")
     @classmethod
     def _names_the_locked(cls, lock: list[Hook]) -> list[Hook]:
         require_rows(lock[-1])
         return lock
+
+    @field_validator("pending")
+    @classmethod
+    def _own_or_the_queues(cls, pending: Hook | None, info: ValidationInfo) -> Hook | None:
+        return pending or (_from_queue("pending", info) if info.data.get("queue") else None)
+
+    @field_validator("sql", mode="wrap")
+    @classmethod
+    def _sql_or_queue(
+        cls, value: object, parse: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> object:
+        if info.data.get("queue"):
+            if value is not None:
+                raise ValueError("cannot go with queue, which brings its own: remove one of them")
+            return [_from_queue("sql", info)]
+        if value is not None:
+            return parse(value)
+        if "queue" in info.data:
+            raise ValueError("is required, unless queue is set")
+        return []  # The queue's name was refused, and that is the one problem to report.
+
+
+def _from_queue(hook: str, info: ValidationInfo) -> Hook:
+    profile = str((info.context or {}).get("profile"))
+    options = {key: info.data.get(field) for field, key in _OPTIONS.items()}
+    return ready_made(hook, profile, info.data["queue"], **options)

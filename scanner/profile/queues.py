@@ -1,0 +1,61 @@
+"""The job queues that a profile may name, and their ready-made hooks from `sql/queues/`."""
+
+from dataclasses import dataclass
+
+from scanner.db.sql import literal, queries
+from scanner.profile.hook import Hook
+
+
+@dataclass(frozen=True)
+class Queue:
+    options: tuple[str, ...] = ()
+    schema: str | None = None  # None leaves it to the search path
+    priorities: range = range(-(2**31), 2**31)
+
+
+QUEUES = {
+    "procrastinate": Queue(("task", "queue_name", "priority", "schema")),
+    "pgqueuer": Queue(("task", "priority", "schema")),
+    "graphile": Queue(
+        ("task", "queue_name", "priority", "schema"), "graphile_worker", range(-(2**15), 2**15)
+    ),
+    "outbox": Queue(),
+}
+
+
+def known_queue(name: str) -> str:
+    name = name.strip().lower()
+    if name in ("graphile-worker", "graphile_worker"):
+        return "graphile"
+    if name not in QUEUES:
+        raise ValueError(f"must be one of {', '.join(QUEUES)}")
+    return name
+
+
+def ready_made(
+    hook: str,
+    profile: str,
+    queue: str,
+    *,
+    task: str | None,
+    queue_name: str | None,
+    priority: int | None,
+    schema: str | None,
+) -> Hook:
+    """The queue's `pending` or `sql` hook, with the options written in as constants."""
+    schema = schema or QUEUES[queue].schema
+    quoted = '"' + schema.replace('"', '""') + '"' if schema else None
+    template = queries(f"../queues/{queue}")[hook].format(**queries("../queues/shared"))
+    statement = template.format(
+        profile=_constant(profile),
+        task=_constant(task),
+        queue_name=_constant(queue_name),
+        priority=str(priority or 0),
+        schema=f"{quoted}." if quoted else "",
+        schema_path=_constant(quoted),
+    )
+    return Hook.parse(str(statement))
+
+
+def _constant(text: str | None) -> str:
+    return "null" if text is None else literal(text)

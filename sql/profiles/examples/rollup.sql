@@ -1,0 +1,25 @@
+-- The application that rollup.toml looks after.
+
+create table shops (id bigint primary key);
+create table sales (
+    id bigint generated always as identity primary key,
+    shop_id bigint not null references shops,
+    day date not null,
+    cents bigint not null
+);
+create index on sales (shop_id, day);
+
+create table daily_sales (
+    shop_id bigint not null references shops on delete cascade,
+    day date not null,
+    cents bigint not null,
+    primary key (shop_id, day)
+);
+
+-- The task `rebuild_daily_sales` calls this. The lock makes two jobs for one shop take turns.
+create function rebuild_daily_sales(shop bigint) returns void language sql as $$
+    select from shops where id = shop for no key update;
+    delete from daily_sales where shop_id = shop;
+    insert into daily_sales
+    select shop_id, day, sum(cents) from sales where shop_id = shop group by shop_id, day;
+$$;

@@ -1,0 +1,13 @@
+-- name: pending
+-- A row that a relay has locked may have been pushed and run already, so it covers nothing.
+-- There is no LIMIT, which would tempt the planner into a sequential scan for each owner.
+select distinct r.owner from request r
+cross join lateral (
+    select from scanner.outbox where profile = {profile} and owner_id = r.owner::text
+    offset 0 for share skip locked
+) waiting
+
+-- name: sql
+insert into scanner.outbox (profile, owner_id, payload)
+select {profile}, r.owner::text, {payload} from request r
+returning owner_id as owner, id as job_id
