@@ -71,6 +71,8 @@ def _details(profile: ProfileStatus) -> list[str]:
     lines.append(f"catalog: {profile.catalog.pending_scopes:,} scopes pending")
     if profile.catalog.last_error:
         lines.append(f"  failed: {profile.catalog.last_error}")
+    if profile.outbox_oldest_age_seconds:
+        lines.append(f"outbox: the oldest row has waited {age(profile.outbox_oldest_age_seconds)}")
     if rollover := profile.rollover:
         line = f"rollover: {rollover.due:,} due"
         if rollover.due:

@@ -6,10 +6,12 @@ from scanner.db.transaction import Limits
 from scanner.doctor.hooks import check_check, check_repair
 from scanner.doctor.plans import SQL, check_scans, check_where, plan
 from scanner.doctor.report import Remark, Report, Severity
+from scanner.doctor.rollover import check_rollover
 from scanner.errors import NotInstalled, SchemaError
 from scanner.pages.walk import Check
 from scanner.profile.binding import Binding
 from scanner.profile.hook import Hook
+from scanner.profile.keys import Key
 from scanner.profile.model import Source
 from scanner.profile.tables import Column, Table
 
@@ -21,13 +23,15 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
     async with db.transaction(read_only=True, limits=limits) as tx:
         report = Report(tx, binding.profile.path, await tx.value(SQL["role"]))
         await _control_schema(report, binding)
-        owner = await _owners(report, binding)
+        owners, owner = await _owners(report, binding)
         for source in binding.profile.sources:
             await _source(report, binding, source, owner)
         if owner:
             await check_repair(report, binding.profile.repair, owner)
         else:
             report.add(Severity.NOTE, "repair", "can be checked only when [owners] is right")
+        if rollover := binding.profile.rollover:
+            await check_rollover(report, binding, rollover, owners)
     return report.remarks
 
 
@@ -54,15 +58,16 @@ async def _control_schema(report: Report, binding: Binding) -> None:
             )
 
 
-async def _owners(report: Report, binding: Binding) -> Column | None:
+async def _owners(report: Report, binding: Binding) -> tuple[Key | None, Column | None]:
     """The key's column is given even if it is refused, so that the hooks can still be checked."""
     owners, column = binding.profile.owners, None
     async with report.trying("owners"):
         table = await binding.table(report.tx, owners.table)
         await _readable(report, "owners", table)
         column = table.column(owners.key[0]) if owners.key else None
-        return await binding.owner(report.tx)
-    return column
+        key = await binding.owners(report.tx)
+        return key, key.columns[0]
+    return None, column
 
 
 async def _source(report: Report, binding: Binding, source: Source, owner: Column | None) -> None:

@@ -35,7 +35,8 @@ async def in_index_order(report: Report, trial: Trial, statement: Sql, **values:
     """Whether an index gives the statement's rows in order, and no others."""
     await report.tx.script(SQL["indexes_only"])
     nodes = await plan(report, trial, statement, **values)
-    return not any(n["Node Type"] in ("Sort", "Seq Scan") or "Filter" in n for n in nodes)
+    sorts = ("Sort", "Incremental Sort", "Seq Scan")
+    return not any(node["Node Type"] in sorts or "Filter" in node for node in nodes)
 
 
 async def check_where(report: Report, name: str, key: Key) -> None:

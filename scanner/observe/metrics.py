@@ -44,6 +44,10 @@ _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] 
         "Catalog scopes not yet delivered, the inbox included.",
         lambda p: p.catalog.pending_scopes,
     ),
+    "outbox_oldest_age_seconds": (
+        "Age of the oldest row in the outbox.",
+        lambda p: p.outbox_oldest_age_seconds,
+    ),
     "rollover_due": (
         "Owners due to roll over.",
         lambda p: p.rollover.due if p.rollover else None,

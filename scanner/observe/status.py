@@ -88,6 +88,7 @@ class ProfileStatus(BaseModel):
     sources: list[SourceStatus]
     retries: Retries
     catalog: Catalog
+    outbox_oldest_age_seconds: float
     rollover: RolloverBacklog | None = None
     problems: list[str] = []  # the parts that could not be read
 

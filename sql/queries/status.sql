@@ -30,6 +30,10 @@ select json_build_object(
         )
         from scanner.retries where profile = :profile
     ),
+    'outbox_oldest_age_seconds', coalesce((
+        select extract(epoch from now() - created_at) from scanner.outbox
+        where profile = :profile order by created_at limit 1
+    ), 0),
     'catalog', (
         select json_build_object(
             'pending_scopes',

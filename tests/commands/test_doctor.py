@@ -56,6 +56,7 @@ async def test_all_problems_come_at_once(doctor):
             source("type", check="select now() as owner from page"),
             source("filter", where="bannned"),
         ],
+        rollover={"where": "activ", "timezone_sql": "select owner from request"},
         repair={
             "lock": "select nothing(owner) as owner from request",
             "pending": "select 1 from request",
@@ -66,6 +67,8 @@ async def test_all_problems_come_at_once(doctor):
         },
     )
     for expected in (
+        'rollover.where: column "activ" does not exist',
+        "rollover.timezone_sql: must return a column named timezone",
         "sources.table: the table membres does not exist",
         "sources.key: public.members has no column ident",
         "sources.key.check: column p.nope does not exist",
@@ -78,7 +81,7 @@ async def test_all_problems_come_at_once(doctor):
         "repair.sql[2]: returns target_version as text",
     ):
         assert f"forum.toml: {expected}" in text
-    assert text.endswith("forum: 10 problems\n")
+    assert text.endswith("forum: 12 problems\n")
 
 
 async def test_an_error_points_into_the_users_own_sql(forum, cli, tmp_path):

@@ -1,0 +1,47 @@
+"""Checking a profile's `[rollover]`: its SQL, and the application's due table."""
+
+from datetime import UTC, datetime
+
+from scanner.doctor.hooks import require_column, result_of
+from scanner.doctor.plans import SQL, in_index_order, plan
+from scanner.doctor.report import Report, Severity
+from scanner.pages import rollover as pages
+from scanner.profile.binding import Binding
+from scanner.profile.keys import Key
+from scanner.profile.rollover import Rollover
+
+
+async def check_rollover(
+    report: Report, binding: Binding, rollover: Rollover, owners: Key | None
+) -> None:
+    if rollover.table:
+        await _due_table(report, binding)
+    if not owners:
+        return
+    owner_type = owners.columns[0].type
+    for name, statement in pages.rollover_statements(rollover, owners).items():
+        async with report.trying(f"rollover.{name}") as trial:
+            if name == "timezone_sql" and rollover.timezone_sql:
+                request = SQL["plain_request"].format(owner_type=owner_type)
+                columns = await result_of(report, trial, rollover.timezone_sql, request)
+                await require_column(report, columns, "owner", owner_type, "S")
+                await require_column(report, columns, "timezone", "text", "E")
+            await plan(report, trial, statement, owners=[], exact=True)
+
+
+async def _due_table(report: Report, binding: Binding) -> None:
+    now = datetime.now(UTC)
+    async with report.trying("rollover") as trial:
+        table = await binding.due_table(report.tx)
+        save, claim = table.fill(pages.SQL["save"]), table.fill(pages.SQL["claim"])
+        if not await in_index_order(report, trial, claim, now=now, earliest=now, size=1):
+            names = table.slots
+            report.add(
+                Severity.WARNING,
+                "rollover",
+                "no index is in due order, so every page sorts all that is due",
+                f"Run: CREATE INDEX CONCURRENTLY ON {names['table']} "
+                f"({names['due']}, {names['owner']});",
+            )
+        if report.installed:
+            await plan(report, trial, save, now=now, owners=[], midnights=[], errors=[])
