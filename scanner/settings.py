@@ -14,6 +14,8 @@ from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
 from scanner.durations import Seconds
 from scanner.errors import ScannerError
+from scanner.pace.holds import Holds
+from scanner.pace.sizing import AutoPace
 
 _ENV_FILE = Path(".env")
 _SECRETS = Path("/run/secrets")
@@ -28,6 +30,19 @@ def _usable_timer(seconds: float) -> float:
 
 
 Timer = Annotated[Seconds, AfterValidator(_usable_timer)]
+
+
+def _share(value: object) -> object:
+    percent = re.fullmatch(r"(\d+\.?\d*) ?%", str(value).strip())
+    return float(percent[1]) / 100 if percent else value
+
+
+def _off_is_zero(value: object) -> object:
+    return 0 if str(value).strip().lower() in ("off", "none", "false") else value
+
+
+Share = Annotated[float, Field(ge=0.0001, le=1), BeforeValidator(_share)]
+OrOff = BeforeValidator(_off_is_zero)
 AnyCase = BeforeValidator(lambda value: str(value).strip().lower())
 
 
@@ -48,6 +63,12 @@ class Settings(BaseSettings):
     rollover_limit: int = Field(10, ge=0, description="Owners in a due page.")
     scan_interval: Timer | None = Field(None, description="Time between scan calls.")
     rollover_interval: Timer | None = Field(None, description="Time between rollover calls.")
+    page_target: Timer = Field(0.05, description="How long a page should take, under auto.")
+    duty_cycle: Share = Field(0.1, description="The share of time to spend in transactions.")
+    max_replica_lag: Annotated[Seconds, OrOff] = Field(30, description="Hold beyond this, or off.")
+    max_active_backends: Annotated[int, OrOff] = Field(
+        0, ge=0, le=1_000_000, description="Hold beyond this many, or off."
+    )
     statement_timeout: Timer = Field(5, description="Also a page's deadline for starting work.")
     lock_timeout: Timer = Field(0.05, description="The longest wait for any lock.")
     http_host: str = Field("127.0.0.1", description="The address to serve metrics on.")
@@ -62,6 +83,12 @@ class Settings(BaseSettings):
     @property
     def default_interval(self) -> float:
         return 60 if self.pace == "fixed" else 1
+
+    def holds(self, db: Database) -> Holds:
+        return Holds(db, self.max_replica_lag, self.max_active_backends)
+
+    def auto_pace(self) -> AutoPace:
+        return AutoPace(self.page_size, self.rollover_limit, self.page_target)
 
     def database(self) -> Database:
         url = self.database_url or self.shared_url

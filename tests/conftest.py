@@ -24,7 +24,8 @@ def _clean_environment():
 
 @pytest.fixture(scope="session")
 def server():
-    with Server() as server:
+    # Autovacuum would change plans, and take transaction ids, in the middle of a test.
+    with Server({"autovacuum": "off"}) as server:
         yield server
 
 

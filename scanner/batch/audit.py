@@ -46,7 +46,7 @@ async def audit(
     """Gives each page's findings as it is read, outside any transaction."""
     label, walk = f"{binding.name}/{source}", _Walk(runner.db, binding, source)
     while True:
-        result = await runner.page(binding.name, Kind.SOURCE, source, walk.page)
+        result = await runner.page(binding.profile, Kind.SOURCE, source, walk.page)
         if result.status is Status.FAILED:
             tally.problems.append(f"failed: {result.error}")
             return

@@ -61,7 +61,7 @@ async def request_owners(runner: Runner, binding: Binding, owners: Sequence[str]
         return await run_page(runner.db, binding, Kind.RETRY, None, partial(work, size))
 
     while tally.examined < len(owners):
-        result = await runner.page(binding.name, Kind.RETRY, None, page)
+        result = await runner.page(binding.profile, Kind.RETRY, None, page)
         if result.status is not Status.OK:
             left = len(owners) - tally.examined
             tally.problems.append(f"{_trouble(result)}; the last {left:,} were not requested")
@@ -83,7 +83,7 @@ async def request_everyone(runner: Runner, binding: Binding) -> Tally:
         return await catalog_page(db, binding, size, scopes=size, eager=True)
 
     while True:
-        result = await runner.page(binding.name, Kind.CATALOG, None, page)
+        result = await runner.page(binding.profile, Kind.CATALOG, None, page)
         if result.status in (Status.FAILED, Status.PAUSED):
             tally.problems.append(f"{_trouble(result)}; the request is stored for the daemon")
             return tally

@@ -1,4 +1,4 @@
-"""What foreground work shares: page sizes, logging, progress, and waiting for other scanners."""
+"""What foreground work shares: pace, holds, logging, and waiting for other scanners."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,12 +7,16 @@ from dataclasses import dataclass, field
 from scanner.db.database import Database
 from scanner.db.sql import queries
 from scanner.observe.logs import PageLog
+from scanner.pace.duty import DutyCycle
+from scanner.pace.holds import Holds
+from scanner.pace.sizing import AutoPace
 from scanner.pages.results import Kind, Outcome, PageResult, Status
+from scanner.profile.model import Profile
 
 SQL = queries("batch")
 GIVE_WAY = 0.02  # seconds to wait while another scanner has what a page needs
 
-_PAGE_SIZE = 1000
+_WHILE_HELD = 0.25
 _ATTEMPTS = 3
 
 # Takes a label, how much is done, and how much there is (0 if that is unknown).
@@ -37,14 +41,18 @@ class Tally:
         self.covered += result.count(Outcome.COVERED)
 
 
+@dataclass
 class Runner:
-    def __init__(self, db: Database, show: ShowProgress) -> None:
-        self.db, self.show = db, show
-        self._log = PageLog()
+    db: Database
+    pace: AutoPace
+    duty: DutyCycle
+    holds: Holds | None
+    show: ShowProgress
+    _log: PageLog = field(default_factory=PageLog)
 
     async def page(
         self,
-        profile: str,
+        profile: Profile,
         kind: Kind,
         source: str | None,
         run: Callable[[int], Awaitable[PageResult]],
@@ -52,7 +60,12 @@ class Runner:
         """Run a page of the right size. It is tried again if it yields, and twice if it fails."""
         failures = 0
         while True:
-            result = await run(_PAGE_SIZE)
+            await asyncio.sleep(self.duty.rest(self.db.busy))
+            if self.holds and await self.holds.holding(profile):
+                await asyncio.sleep(_WHILE_HELD)
+                continue
+            result = await run(self.pace.size(profile.name, kind, source))
+            self.pace.observe(result)
             self._log.record(result)
             if result.status is Status.YIELDED:
                 await asyncio.sleep(GIVE_WAY)

@@ -56,13 +56,15 @@ class Sweep:
                 return "is paused"
             busy = 0.0
             while busy < _LOOK_EVERY:
-                result = await runner.page(binding.name, Kind.SOURCE, source, page)
+                result = await runner.page(binding.profile, Kind.SOURCE, source, page)
                 self.tally.add(result)
                 if result.status is not Status.OK or result.finished_sweep:
                     break
                 busy += result.seconds
             if result.status is Status.FAILED:
                 return f"failed: {result.error}"
+            if result.error:
+                return f"is paused ({result.error})"
             if result.status is Status.IDLE:
                 async with self._db.transaction(read_only=True) as tx:
                     if await nothing_to_scan(tx, binding):
@@ -77,7 +79,7 @@ class Sweep:
             return await retry_page(self._db, self._binding, size, due_by=due_by)
 
         while True:
-            result = await self._runner.page(self._binding.name, Kind.RETRY, None, page)
+            result = await self._runner.page(self._binding.profile, Kind.RETRY, None, page)
             self.tally.add(result)
             if result.status is Status.FAILED:
                 self.tally.problems.append(f"retries failed: {result.error}")

@@ -9,17 +9,29 @@ import typer
 
 from scanner.batch import audit as auditing
 from scanner.batch.request import find_owners, request_everyone, request_owners
-from scanner.batch.runner import Runner, Tally
+from scanner.batch.runner import Runner, ShowProgress, Tally
 from scanner.batch.sweep import Sweep
-from scanner.cli.command import Sources, command, connected, installed
+from scanner.cli.command import HOLDS, Sources, command, connected, installed
 from scanner.cli.progress import progress_bars
+from scanner.db.database import Database
 from scanner.errors import ScannerError
 from scanner.observe.wording import printable
+from scanner.pace.duty import DutyCycle
 from scanner.profile.choosing import choose_sources
 from scanner.settings import Settings
 
+# The daemon's duty cycle is often in the environment, and these run at full speed all the same.
+_paced = command("page_size", "page_target", "duty_cycle", *HOLDS, fixed={"duty_cycle": 1})
 
-@command()
+
+def _runner(settings: Settings, db: Database, show: ShowProgress, held: bool = True) -> Runner:
+    if not settings.page_size:
+        raise ScannerError("the page size is 0, so nothing can be done: give --page-size")
+    holds = settings.holds(db) if held else None
+    return Runner(db, settings.auto_pace(), DutyCycle(settings.duty_cycle), holds, show)
+
+
+@_paced
 async def audit(
     settings: Settings,
     source: Sources = None,
@@ -36,7 +48,7 @@ async def audit(
                 await binding.owners(tx)
                 await binding.key(tx, binding.profile.source(name))
         with progress_bars() as show:
-            runner = Runner(db, show)
+            runner = _runner(settings, db, show)
             for binding, name in chosen:
                 tally, before = Tally(), left
                 async with aclosing(auditing.audit(runner, binding, name, tally)) as pages:
@@ -67,13 +79,13 @@ def _plain_line(profile: str, source: str, owner: str, detail: str | None) -> st
     return "\t".join(map(printable, (profile, source, owner, *([detail] if detail else []))))
 
 
-@command()
+@_paced
 async def sweep(settings: Settings, source: Sources = None) -> int:
     """Check every row once, at full speed, and deliver what is found."""
     async with installed(settings) as (db, bindings):
         chosen = choose_sources(bindings, source or [])
         with progress_bars() as show:
-            runner, sweeps = Runner(db, show), {}
+            runner, sweeps = _runner(settings, db, show), {}
             for binding in bindings:
                 if (names := [name for b, name in chosen if b is binding]) or not source:
                     sweeps[binding.name] = Sweep(runner, binding, names)
@@ -83,7 +95,7 @@ async def sweep(settings: Settings, source: Sources = None) -> int:
     return _report({name: one.tally for name, one in sweeps.items()}, "rows examined")
 
 
-@command()
+@_paced
 async def request(
     settings: Settings,
     owners: Annotated[list[str] | None, typer.Argument(metavar="OWNER...")] = None,
@@ -100,7 +112,7 @@ async def request(
             files = ", ".join(str(binding.profile.path) for binding in bindings)
             raise ScannerError(f"say whose owners these are with --profile, one of: {files}")
         with progress_bars() as show:
-            runner, tallies = Runner(db, show), {}
+            runner, tallies = _runner(settings, db, show, held=everyone), {}
             for binding in bindings:
                 if owners:
                     found = await find_owners(db, binding, owners, orphans=orphans)

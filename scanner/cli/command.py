@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
@@ -20,23 +20,28 @@ Action = Callable[..., Coroutine[Any, Any, int | None]]
 Sources = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Only this source. May be repeated.")
 ]
+HOLDS = ("max_replica_lag", "max_active_backends")
 _ALWAYS = (
     *("database_url", "profile", "statement_timeout", "lock_timeout"),
     *("log_level", "log_format"),
 )
 
 
-def command(*names: str, **aliases: str) -> Callable[[Action], Callable[..., None]]:
+def command(
+    *names: str, fixed: Mapping[str, object] = {}, **aliases: str
+) -> Callable[[Action], Callable[..., None]]:
     """The action takes the settings first and returns its exit code.
 
     `names` are the settings that it takes as flags, beside those that all commands do;
-    `aliases` are more such settings, each with a second flag.
+    `aliases` are more such settings, each with a second flag. `fixed` gives values that only a
+    flag can change, whatever the environment says.
     """
     wanted = [*names, *aliases, *_ALWAYS]
 
     def decorate(action: Action) -> Callable[..., None]:
         def invoke(**arguments: object) -> None:
-            settings = load_settings(**{name: arguments.pop(name) for name in wanted})
+            flags = {name: value for name in wanted if (value := arguments.pop(name)) is not None}
+            settings = load_settings(**{**fixed, **flags})
             configure_logging(settings.log_level, settings.log_format)
             for name, meant in misspelt_variables().items():
                 structlog.get_logger().warning("unknown setting", name=name, did_you_mean=meant)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from scanner.cli.command import command, installed
+from scanner.cli.command import HOLDS, command, installed
 from scanner.db.database import Database
 from scanner.observe.logs import PageLog
 from scanner.pages.calls import Call, rollover_call, scan_call
@@ -36,27 +36,38 @@ Now = Annotated[
 
 
 @app.command()
-@command("page_size")
+@command("page_size", *HOLDS)
 async def scan(settings: Settings, now: Now = None) -> int:
     """One source page and one retry page."""
-    return await _report(settings, lambda db, b: scan_call(db, b, settings.page_size, now))
+
+    def call(db: Database, binding: Binding, work: bool) -> Awaitable[Call]:
+        return scan_call(db, binding, settings.page_size if work else 0, now)
+
+    return await _report(settings, call)
 
 
 @app.command()
-@command("page_size", rollover_limit="--limit")
+@command("page_size", *HOLDS, rollover_limit="--limit")
 async def rollover(settings: Settings, now: Now = None) -> int:
     """One due page and one catalog page."""
-    sizes = settings.rollover_limit, settings.page_size
-    return await _report(settings, lambda db, b: rollover_call(db, b, *sizes, now))
+
+    def call(db: Database, binding: Binding, work: bool) -> Awaitable[Call]:
+        sizes = (settings.rollover_limit, settings.page_size) if work else (0, 0)
+        return rollover_call(db, binding, *sizes, now)
+
+    return await _report(settings, call)
 
 
-async def _report(settings: Settings, make: Callable[[Database, Binding], Awaitable[Call]]) -> int:
+async def _report(
+    settings: Settings, make: Callable[[Database, Binding, bool], Awaitable[Call]]
+) -> int:
     ok, log = True, PageLog()
     async with installed(settings) as (db, bindings):
         for binding in bindings:
-            call = await make(db, binding)
+            held = await settings.holds(db).holding(binding.profile)
+            call = await make(db, binding, not held)
             log.record(call.first)
             log.record(call.second)
-            print(json.dumps(call.as_json()), flush=True)
+            print(json.dumps(call.as_json() | ({"held": held} if held else {})), flush=True)
             ok &= call.ok
     return 0 if ok else 1

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from scanner.cli.command import command, connected
-from scanner.doctor.diagnosis import diagnose
+from scanner.cli.command import HOLDS, command, connected
+from scanner.doctor.diagnosis import blind_holds, diagnose
 from scanner.doctor.report import Severity
 from scanner.errors import ScannerError
 from scanner.observe.wording import printable
@@ -37,13 +37,14 @@ async def init(
     print(f"Wrote {output}. Fill in its check, then run: scanner doctor --profile {output}")
 
 
-@command()
+@command(*HOLDS)
 async def doctor(settings: Settings) -> int:
     """Check the profiles against the database, read-only, and say how to mend each problem."""
     total = 0
     async with connected(settings) as (db, bindings):
         for binding in bindings:
             remarks = await diagnose(db, binding)
+            remarks += await blind_holds(settings.holds(db), binding.profile)
             for remark in remarks:
                 print(*map(printable, remark.lines), sep="\n")
             count = sum(remark.severity is not Severity.NOTE for remark in remarks)

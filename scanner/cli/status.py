@@ -6,26 +6,28 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from scanner.cli.command import command, installed
+from scanner.cli.command import HOLDS, command, installed
 from scanner.observe.status import ProfileStatus, SourceStatus, read_status
 from scanner.observe.wording import age, printable
 from scanner.settings import Settings
 
 
-@command()
+@command(*HOLDS)
 async def status(
     settings: Settings,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show cursors, retries, backlog and the pause switch."""
+    """Show cursors, retries, backlog, holds and pauses."""
     async with installed(settings) as (db, bindings):
-        snapshot = await read_status(db, bindings)
+        snapshot = await read_status(db, bindings, settings.holds(db))
     if as_json:
         print(snapshot.model_dump_json())
         return
     console = Console(markup=False, highlight=False, emoji=False)
     for profile in snapshot.profiles:
         state = _paused(profile.pause_reason) if profile.paused else "active"
+        if not profile.paused and any(hold.held for hold in profile.holds):
+            state = "held"
         console.print(printable(f"{profile.profile}: {state}"), style="bold", soft_wrap=True)
         console.print(_sources(profile.sources))
         for line in _details(profile):
@@ -55,7 +57,10 @@ def _sources(sources: list[SourceStatus]) -> Table:
 
 
 def _details(profile: ProfileStatus) -> list[str]:
-    lines = []
+    lines = [f"held by {hold.hold}: {hold.reason}" for hold in profile.holds if hold.held]
+    lines += [
+        f"the hold {hold.hold} is broken: {hold.error}" for hold in profile.holds if hold.error
+    ]
     for source in profile.sources:
         if source.paused:
             lines.append(f"{source.source} is {_paused(source.pause_reason)}")

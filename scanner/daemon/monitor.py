@@ -12,6 +12,7 @@ from scanner.db.schema import registration_script, require_schema
 from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError, SchemaError
 from scanner.observe.state import State
 from scanner.observe.status import read_status
+from scanner.pace.holds import Holds
 from scanner.profile.binding import Binding
 
 log = structlog.get_logger()
@@ -23,11 +24,13 @@ _REMIND_AFTER = 300.0
 
 
 class Monitor:
-    def __init__(self, db: Database, bindings: Sequence[Binding], state: State) -> None:
+    def __init__(
+        self, db: Database, bindings: Sequence[Binding], state: State, holds: Holds
+    ) -> None:
         self.state = state
         self.bindings = {binding.name: binding for binding in bindings}
         self.on_ready: Callable[[], None] = lambda: None
-        self._db = db
+        self._db, self._holds = db, holds
         self._verified = False
         self._next_snapshot = 0.0
         self._logged: dict[str, float] = {}  # the causes of this outage, and when each was logged
@@ -83,7 +86,7 @@ class Monitor:
 
     async def _take_snapshot(self) -> None:
         began = time.monotonic()
-        self.state.snapshot = await read_status(self._db, list(self.bindings.values()))
+        self.state.snapshot = await read_status(self._db, list(self.bindings.values()), self._holds)
         self.state.read_at = ended = time.monotonic()
         shortest, longest = _SNAPSHOT_GAP
         self._next_snapshot = ended + min(max((ended - began) / _SNAPSHOT_SHARE, shortest), longest)

@@ -9,7 +9,6 @@ import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from scanner.daemon.monitor import Monitor
-from scanner.daemon.pace import FixedPace
 from scanner.daemon.pausing import Pausing
 from scanner.daemon.reloading import reload_profiles
 from scanner.daemon.worker import Worker
@@ -18,6 +17,8 @@ from scanner.observe.http import serving
 from scanner.observe.logs import PageLog
 from scanner.observe.metrics import Metrics
 from scanner.observe.state import State
+from scanner.pace.duty import DutyCycle
+from scanner.pace.sizing import FixedPace
 from scanner.pages.results import Kind, PageResult
 from scanner.profile.binding import Binding
 from scanner.settings import Settings
@@ -37,10 +38,15 @@ class Service:
         self._metrics = Metrics(self._state)
         self._metrics.declare([binding.profile for binding in bindings])
         self._page_log = PageLog()
-        self._monitor = Monitor(db, bindings, self._state)
+        holds = settings.holds(db)
+        self._monitor = Monitor(db, bindings, self._state, holds)
         self._pausing = Pausing(db, self._monitor)
-        pace = FixedPace(settings.page_size, settings.rollover_limit)
-        self._worker = Worker(db, self._monitor, pace, self._report)
+        auto = settings.pace == "auto"
+        pace = (
+            settings.auto_pace() if auto else FixedPace(settings.page_size, settings.rollover_limit)
+        )
+        duty = DutyCycle(settings.duty_cycle if auto else 1)
+        self._worker = Worker(db, self._monitor, pace, duty, holds, self._report)
         self._monitor.on_ready = lambda: self._worker.wake((*_SCAN, *_ROLLOVER))
         self._tasks: set[asyncio.Future[None]] = set()
         self._failure: BaseException | None = None
@@ -74,10 +80,14 @@ class Service:
         scheduler = AsyncIOScheduler(
             timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
-        for kinds, interval in (
-            (_SCAN, settings.scan_interval or settings.default_interval),
-            (_ROLLOVER, settings.rollover_interval or settings.default_interval),
+        # Kinds with the same interval share a job, and so one look for work.
+        jobs: dict[float, list[Kind]] = {}
+        for group, chosen in (
+            (_SCAN, settings.scan_interval),
+            (_ROLLOVER, settings.rollover_interval),
         ):
+            jobs.setdefault(chosen or settings.default_interval, []).extend(group)
+        for interval, kinds in jobs.items():
             scheduler.add_job(self._tick, "interval", [kinds, interval], seconds=interval)
         scheduler.start()
         return scheduler

@@ -1,105 +1,138 @@
 """The one loop that runs pages, a page at a time, giving each waiting lane its turn.
 
 A lane is one kind of page of one profile. The scheduler only marks lanes as waiting, so ticks
-that pass during a slow page never pile up.
+that pass during a slow page never pile up. Under `auto` pace a lane that had work goes to the back
+of the line, so no kind of page waits for another's backlog.
 """
 
 import asyncio
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
+from scanner.daemon.cooling import Cooling
 from scanner.daemon.monitor import Monitor
-from scanner.daemon.pace import FixedPace
 from scanner.db.database import Database
 from scanner.errors import DatabaseUnreachable, SchemaError
+from scanner.pace.duty import DutyCycle
+from scanner.pace.holds import Holds
+from scanner.pace.sizing import AutoPace, FixedPace
 from scanner.pages.catalog import catalog_page
-from scanner.pages.results import Kind, PageResult
+from scanner.pages.look import kinds_with_work
+from scanner.pages.results import Kind, PageResult, Status
 from scanner.pages.retry import retry_page
 from scanner.pages.rollover import rollover_page
 from scanner.pages.source import source_page
 from scanner.profile.binding import Binding
 
-_LONGEST_COOLING = 30.0
-
-
-class Cooling:
-    """Backoff for failures that the database could not record, such as a killed connection.
-
-    Without it a source whose check is always killed would take every turn.
-    """
-
-    def __init__(self) -> None:
-        self._failures: dict[tuple[str, Kind, str | None], tuple[int, float]] = {}
-
-    def observe(self, result: PageResult) -> None:
-        lane = (result.profile, result.kind, result.source)
-        count, _ = self._failures.pop(lane, (0, 0.0))
-        if result.unrecorded:
-            wait = min(2.0 ** min(count, 10) / 2, _LONGEST_COOLING)
-            self._failures[lane] = count + 1, time.monotonic() + wait
-        else:
-            self._failures.pop((result.profile, result.kind, None), None)
-
-    def over(self, profile: str, kind: Kind, source: str | None = None) -> bool:
-        return self._failures.get((profile, kind, source), (0, 0.0))[1] <= time.monotonic()
+_GIVE_WAY = 0.02  # the least rest after yielding to another scanner
 
 
 class Worker:
     def __init__(
-        self, db: Database, monitor: Monitor, pace: FixedPace, report: Callable[[PageResult], None]
+        self,
+        db: Database,
+        monitor: Monitor,
+        pace: AutoPace | FixedPace,
+        duty: DutyCycle,
+        holds: Holds,
+        report: Callable[[PageResult], None],
     ) -> None:
-        self._db, self._monitor, self._pace, self._report = db, monitor, pace, report
-        self._waiting: dict[tuple[str, Kind], None] = {}  # a set that keeps its order
-        self._woken = asyncio.Event()
+        self._db, self._monitor, self._report = db, monitor, report
+        self._pace, self._duty, self._holds = pace, duty, holds
+        self._auto = isinstance(pace, AutoPace)
+        # In the order of their turns, with whether each is known to have work.
+        self._waiting: dict[tuple[str, Kind], bool] = {}
+        self._woken, self._stopping = asyncio.Event(), asyncio.Event()
         self._cooling = Cooling()
-        self._stopping = False
 
     def wake(self, kinds: Sequence[Kind]) -> None:
         for name in self._monitor.bindings:
-            self._waiting.update(dict.fromkeys((name, kind) for kind in kinds))
+            for kind in kinds:
+                self._waiting.setdefault((name, kind), not self._auto)
         self._woken.set()
 
     def stop(self) -> None:
         """Finish the page in flight, and start no other."""
-        self._stopping = True
+        self._stopping.set()
         self._woken.set()
 
     async def run(self) -> None:
-        state = self._monitor.state
-        while not self._stopping:
+        state, idle = self._monitor.state, 0.0
+        while not self._stopping.is_set():
             if not self._waiting:
                 state.beat("worker", math.inf)
                 self._woken.clear()
+                began = time.monotonic()
                 await self._woken.wait()
+                idle += time.monotonic() - began
                 continue
             name, kind = lane = next(iter(self._waiting))
-            del self._waiting[lane]
             binding = self._monitor.bindings.get(name)
-            if binding and state.ready and not state.unsaved_pause:
-                state.beat("worker", self._monitor.patience)
-                await self._take_turn(binding, kind)
+            if not (binding and self._may_work):
+                del self._waiting[lane]
+                continue
+            state.beat("worker", self._monitor.patience * (3 + len(binding.profile.holds)))
+            try:
+                if self._waiting[lane]:
+                    await self._take_turn(binding, kind)
+                else:
+                    await self._look(binding)
+            except (DatabaseUnreachable, SchemaError) as error:
+                self._monitor.lost(error)
+            await self._rest(self._duty.rest(self._db.busy, idle))
+            idle = 0.0
+
+    @property
+    def _may_work(self) -> bool:
+        state = self._monitor.state
+        return state.ready and not state.unsaved_pause and not self._stopping.is_set()
+
+    async def _look(self, binding: Binding) -> None:
+        kinds = await kinds_with_work(self._db, binding)
+        for kind in Kind:
+            lane = binding.name, kind
+            if self._waiting.get(lane) is False:
+                if kind in kinds:
+                    self._waiting[lane] = True
+                else:
+                    del self._waiting[lane]
 
     async def _take_turn(self, binding: Binding, kind: Kind) -> None:
+        lane = binding.name, kind
+        del self._waiting[lane]
         if not self._cooling.over(binding.name, kind):
             return
-        try:
-            result = await self._page(binding, kind)
-        except (DatabaseUnreachable, SchemaError) as error:
-            self._monitor.lost(error)
+        if await self._holds.holding(binding.profile) or not self._may_work:
             return
+        result = await self._page(binding, kind)
         self._cooling.observe(result)
+        self._pace.observe(result)
         self._report(result)
+        # When one source fails or blows its fuse, the others may still have work.
+        if self._auto and (result.source or result.status in (Status.OK, Status.YIELDED)):
+            self._waiting.pop(lane, None)
+            self._waiting[lane] = True
+            if result.status is Status.YIELDED:
+                await self._rest(_GIVE_WAY)
 
     async def _page(self, binding: Binding, kind: Kind) -> PageResult:
         name = binding.name
         if kind is Kind.SOURCE:
             sources = [s for s in binding.profile.source_names if self._cooling.over(name, kind, s)]
             sizes = {source: self._pace.size(name, kind, source) for source in sources}
-            return await source_page(self._db, binding, sizes)
+            return await source_page(self._db, binding, sizes, rest=self._auto)
         size = self._pace.size(name, kind)
         if kind is Kind.RETRY:
             return await retry_page(self._db, binding, size)
         if kind is Kind.CATALOG:
-            return await catalog_page(self._db, binding, size)
+            return await catalog_page(self._db, binding, size, scopes=size if self._auto else 1)
         return await rollover_page(self._db, binding, size)
+
+    async def _rest(self, seconds: float) -> None:
+        if seconds:
+            self._monitor.state.beat("worker", seconds + self._monitor.patience)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._stopping.wait()

@@ -29,6 +29,7 @@ class Database:
     def __init__(self, target: Target, limits: Limits) -> None:
         self.target = target
         self.limits = limits
+        self.busy = 0.0  # seconds spent in transactions
 
     async def __aenter__(self) -> Self:
         named = "application_name=" in (self.target.dsn or "")
@@ -87,6 +88,7 @@ class Database:
                 hang_up()
             raise
         finally:
+            self.busy += transaction.elapsed
             if watchdog:
                 watchdog.cancel()
             with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError):

@@ -54,6 +54,14 @@ class Sql:
             )
         )
 
+    def inline(self, **expressions: str) -> "Sql":
+        """Put SQL expressions in place of the parameters that are named."""
+        return Sql(
+            tuple(
+                expressions.get(p.name, p) if isinstance(p, _Parameter) else p for p in self.parts
+            )
+        )
+
     def render(self, values: Mapping[str, object]) -> tuple[str, list[object]]:
         """The statement with numbered parameters, and their values in order."""
         numbers: dict[str, int] = {}

@@ -16,16 +16,13 @@ from scanner.demo.application import Application
 from scanner.demo.server import Server, free_port
 from scanner.errors import ScannerError
 from scanner.observe.status import ProfileStatus, read_status
+from scanner.pace.holds import Holds
 from scanner.profile.binding import Binding
 from scanner.profile.loading import load_profiles
 
 _PATIENCE = 180
 _DAEMON_SETTINGS = {
     "SCANNER_PROFILE": "stats",
-    "SCANNER_PACE": "fixed",
-    "SCANNER_PAGE_SIZE": "200",
-    "SCANNER_SCAN_INTERVAL": "50ms",
-    "SCANNER_ROLLOVER_INTERVAL": "200ms",
     "SCANNER_HTTP_HOST": "127.0.0.1",
 }
 
@@ -85,7 +82,7 @@ class Stage(AsyncExitStack):
         if self._worker.done():
             self._worker.result()
         # In this order, a page that the status shows has its jobs in the counts.
-        (status,) = (await read_status(self._db, self._bindings)).profiles
+        (status,) = (await read_status(self._db, self._bindings, Holds(self._db))).profiles
         jobs = {row["reason"]: (row["open"], row["done"]) for row in await self._viewer.ask("jobs")}
         self._show(scene := Scene(status, jobs))
         return scene

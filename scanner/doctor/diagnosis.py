@@ -3,16 +3,17 @@
 from scanner.db import schema
 from scanner.db.database import Database
 from scanner.db.transaction import Limits
-from scanner.doctor.hooks import check_check, check_repair
+from scanner.doctor.hooks import check_check, check_hold, check_repair
 from scanner.doctor.plans import SQL, check_scans, check_where, plan
 from scanner.doctor.report import Remark, Report, Severity
 from scanner.doctor.rollover import check_rollover
 from scanner.errors import NotInstalled, SchemaError
+from scanner.pace.holds import Holds
 from scanner.pages.walk import Check
 from scanner.profile.binding import Binding
 from scanner.profile.hook import Hook
 from scanner.profile.keys import Key
-from scanner.profile.model import Source
+from scanner.profile.model import Profile, Source
 from scanner.profile.tables import Column, Table
 
 _PAGE_SIZE = 50
@@ -32,7 +33,18 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
             report.add(Severity.NOTE, "repair", "can be checked only when [owners] is right")
         if rollover := binding.profile.rollover:
             await check_rollover(report, binding, rollover, owners)
+        for hold in binding.profile.holds:
+            await check_hold(report, hold)
     return report.remarks
+
+
+async def blind_holds(holds: Holds, profile: Profile) -> list[Remark]:
+    """The built-in holds that are on and could never fire."""
+    return [
+        Remark(Severity.WARNING, profile.path, f"the hold {hold.hold}", hold.error)
+        for hold in await holds.read_built_in()
+        if hold.error
+    ]
 
 
 async def _control_schema(report: Report, binding: Binding) -> None:

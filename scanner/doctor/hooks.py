@@ -6,6 +6,7 @@ from scanner.doctor.report import Report, Trial
 from scanner.errors import ProfileError
 from scanner.pages import hooks
 from scanner.profile.hook import Hook
+from scanner.profile.model import Hold
 from scanner.profile.repair import Repair
 from scanner.profile.tables import Column, Table
 
@@ -65,3 +66,10 @@ async def check_repair(report: Report, repair: Repair, owner: Column) -> None:
                         await require_column(report, columns, "target_version", "bigint", _NUMBER)
                 statement = hooks.hook_statement(hook, owner.type, reading)
                 await plan(report, trial, statement, **hooks.arrays([]))
+
+
+async def check_hold(report: Report, hold: Hold) -> None:
+    async with report.trying(f"holds.{hold.name}") as trial:
+        await plan(report, trial, hold.sql.alone())
+        columns = await report.tx.result_types(hold.sql.alone())
+        await require_column(report, columns, next(iter(columns), "held"), "boolean")

@@ -7,7 +7,7 @@ import time
 import structlog
 from structlog.typing import Processor
 
-from scanner.pages.results import Outcome, PageResult
+from scanner.pages.results import Outcome, PageResult, Status
 
 _REPEAT_AFTER = 60.0
 _ERRORS_SHOWN = 3
@@ -60,7 +60,9 @@ class PageLog:
             examined=result.examined,
             seconds=round(result.seconds, 6),
         )
-        if result.error and self._is_news(result, result.error):
+        if result.error and result.status is Status.PAUSED:
+            page.error("source paused itself", reason=result.error)
+        elif result.error and self._is_news(result, result.error):
             page.error("page failed", error=result.error)
         for warning in result.warnings:
             page.warning("needs attention", detail=warning)

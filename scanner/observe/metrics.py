@@ -32,6 +32,7 @@ _SOURCE_GAUGES: dict[str, tuple[str, Callable[[SourceStatus], float | None]]] = 
         lambda s: s.coverage_age_seconds,
     ),
     "source_paused": ("Whether the source's own switch is on.", lambda s: s.paused),
+    "fuse_blown": ("Whether the source paused itself at max_findings.", lambda s: s.fuse_blown),
 }
 _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] = {
     "retries": ("Requests waiting to be tried again.", lambda p: p.retries.count),
@@ -130,6 +131,12 @@ class _StoredState(Collector):
             yield self._gauge(name, text, ["profile", "source"], readings)
         for name, (text, read) in _PROFILE_GAUGES.items():
             yield self._gauge(name, text, ["profile"], {(p.profile,): read(p) for p in profiles})
+
+        holds = {(p.profile, hold.hold): hold for p in profiles for hold in p.holds}
+        held = {labels: hold.held for labels, hold in holds.items()}
+        yield self._gauge("held", "Whether the hold is stopping pages.", ["profile", "hold"], held)
+        broken = {labels: bool(hold.error) for labels, hold in holds.items()}
+        yield self._gauge("hold_broken", "Whether its query fails.", ["profile", "hold"], broken)
 
         paused = {(p.profile,): p.paused for p in profiles}
         if state.unsaved_pause:

@@ -10,6 +10,7 @@ from scanner.db.failures import describe
 from scanner.db.schema import require_schema
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
+from scanner.pace.holds import Holds, HoldStatus
 from scanner.pages.page import RECORDED
 from scanner.pages.rollover import SQL as ROLLOVER
 from scanner.profile.binding import Binding
@@ -34,6 +35,7 @@ class SourceStatus(BaseModel):
     last_error: str | None
     paused: bool
     pause_reason: str | None
+    fuse_blown: bool
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -90,6 +92,7 @@ class ProfileStatus(BaseModel):
     catalog: Catalog
     outbox_oldest_age_seconds: float
     rollover: RolloverBacklog | None = None
+    holds: list[HoldStatus] = []
     problems: list[str] = []  # the parts that could not be read
 
 
@@ -97,10 +100,13 @@ class Snapshot(BaseModel):
     profiles: list[ProfileStatus] = []
 
 
-async def read_status(db: Database, bindings: Sequence[Binding]) -> Snapshot:
+async def read_status(db: Database, bindings: Sequence[Binding], holds: Holds) -> Snapshot:
     async with db.transaction(read_only=True) as tx:
         await require_schema(tx)
-        return Snapshot(profiles=[await _profile(tx, binding) for binding in bindings])
+        profiles = [await _profile(tx, binding) for binding in bindings]
+    for status, binding in zip(profiles, bindings, strict=True):
+        status.holds = await holds.read(binding.profile)
+    return Snapshot(profiles=profiles)
 
 
 async def _profile(tx: Transaction, binding: Binding) -> ProfileStatus:

@@ -67,7 +67,7 @@ class PageResult:
 
     @property
     def ok(self) -> bool:
-        return self.status is not Status.FAILED and all(d.settled for d in self.deliveries)
+        return self.error is None and all(d.settled for d in self.deliveries)
 
     def count(self, *outcomes: Outcome) -> int:
         return sum(delivery.outcome in outcomes for delivery in self.deliveries)

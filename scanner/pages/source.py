@@ -21,6 +21,7 @@ from scanner.profile.keys import Key
 from scanner.profile.model import Source
 
 SQL = queries("source")
+_CLAIM = SQL["claim"].format(due=SQL["due"])
 _SAVE = SQL["save"].format(missed_turns=SQL["missed_turns"])
 _FAIL = SQL["fail"].format(missed_turns=SQL["missed_turns"])
 
@@ -36,6 +37,13 @@ class _Sweep:
     watermark: str | None
     sweep_examined: int
     sweep_expected: int
+    sweep_findings: int = 0
+
+
+class _FuseBlown(Exception):
+    def __init__(self, sweep: int, limit: int) -> None:
+        self.sweep = sweep
+        self.reason = f"fuse: over max_findings ({limit:,}) in one sweep; is the check right?"
 
 
 async def source_page(
@@ -60,11 +68,16 @@ async def source_page(
             # The claim outlives this savepoint, so a failure is recorded under the same lock.
             async with page.tx.savepoint():
                 sweep, seen = await _check_and_deliver(page, source, cursor)
+        except _FuseBlown as fuse:
+            page.result.status, page.result.error = Status.PAUSED, fuse.reason
+            await page.tx.fetch(SQL["blow_fuse"], source=source.name, **vars(fuse))
+            return
         except RECORDED as error:
             page.result.fail(describe(error))
             await page.tx.fetch(_FAIL, source=source.name, error=page.result.error)
             return
         sweep.sweep_examined += seen.examined
+        sweep.sweep_findings += seen.found
         await page.tx.fetch(_SAVE, source=source.name, **asdict(sweep), **vars(seen))
         page.result.examined, page.result.finished_sweep = seen.examined, not seen.more
 
@@ -76,7 +89,7 @@ async def _claim(page: Page, names: Collection[str], rest: bool, eager: bool) ->
         raise Stop(Status.IDLE)
     profile = page.binding.profile
     rests = [timedelta(seconds=profile.source(name).every if rest else 0) for name in names]
-    claimed = await page.tx.fetch(SQL["claim"], sources=names, rests=rests, eager=eager)
+    claimed = await page.tx.fetch(_CLAIM, sources=names, rests=rests, eager=eager)
     if not claimed:
         raise Stop(Status.IDLE)
     return claimed[0]
@@ -110,12 +123,15 @@ async def _check_and_deliver(page: Page, source: Source, cursor: Record) -> tupl
 
     check = Check(source.check, key, await binding.owner(tx))
     size = page.result.size
+    fuse = source.max_findings if cursor["fused_sweep"] != sweep.sweep else None
     while True:
         most = MOST_OWNERS if size > 1 else None
         seen = await check.examine(tx, sweep.cursor, sweep.watermark, size, most)
+        if fuse is not None and sweep.sweep_findings + seen.found > fuse:
+            raise _FuseBlown(sweep.sweep, fuse)
         if seen.found == len(seen.findings):
             break
-        size = max(1, seen.examined * MOST_OWNERS // seen.found)
+        page.result.size = size = max(1, seen.examined * MOST_OWNERS // seen.found)
 
     start = "start" if sweep.cursor is None else sweep.cursor
     request_key = f"drift:{source.name}:{sweep.sweep}:{start}"
@@ -138,6 +154,7 @@ async def _resume_or_open(page: Page, key: Key, row: Record) -> _Sweep:
             row["watermark_id"],
             row["sweep_examined"],
             row["sweep_expected"],
+            row["sweep_findings"],
         )
     return _Sweep(
         key.identity,

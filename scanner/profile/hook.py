@@ -77,6 +77,10 @@ class Hook:
     def condition(self) -> Sql:
         return Sql.concat("(", self._excerpt(self.main), ")")
 
+    def alone(self) -> Sql:
+        """The statement as it was written, for one that reads no relation of the scanner's."""
+        return Sql.concat(self._excerpt(slice(0, self.main.stop)))
+
     def statement(self, relation: Sql) -> Sql:
         """The whole statement, with the CTEs in `relation` ahead of its own."""
         return Sql.concat(self._head(relation), "\n", self._excerpt(self.main))

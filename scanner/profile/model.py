@@ -39,7 +39,13 @@ class Source(Keyed):
     name: Name
     where: Condition | None = None
     every: Seconds = 300
+    max_findings: Annotated[int, Field(ge=0, strict=True)] | None = None
     check: Query
+
+
+class Hold(Section):
+    name: Name
+    sql: Query
 
 
 class Profile(Section):
@@ -49,14 +55,19 @@ class Profile(Section):
     sources: list[Source] = Field(default_factory=list)
     repair: Repair
     rollover: Rollover | None = None
+    holds: list[Hold] = Field(default_factory=list)
 
     _path: Path = PrivateAttr(default=Path())
 
     @model_validator(mode="after")
-    def _distinct_sources(self) -> Self:
+    def _distinct_names(self) -> Self:
         for name in self.source_names:
             if self.source_names.count(name) > 1:
                 raise ValueError(f"two sources are named {name}")
+        holds = ["replica_lag", "active_backends", *(hold.name for hold in self.holds)]
+        for name in holds:
+            if holds.count(name) > 1:
+                raise ValueError(f"another hold is already named {name}")
         return self
 
     @property
@@ -76,6 +87,7 @@ SECTIONS: dict[str, type[Section]] = {
     "sources": Source,
     "repair": Repair,
     "rollover": Rollover,
+    "holds": Hold,
 }
 
 

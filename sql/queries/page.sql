@@ -15,3 +15,8 @@ delete from scanner.pauses where profile = :profile and source = :source
 
 -- name: switches_on
 select source from scanner.pauses where profile = :profile order by source
+
+-- name: look
+select now(), ({source}) as source, ({retry}) as retry, ({catalog}) as catalog,
+    ({rollover}) as rollover,
+    exists (select from scanner.pauses where profile = :profile and source = '') as paused

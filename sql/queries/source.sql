@@ -1,8 +1,8 @@
 -- name: sweeping
 select exists (select from scanner.cursors where profile = :profile and watermark_id is not null)
 
--- name: claim
-select c.* from scanner.cursors c
+-- name: due
+from scanner.cursors c
 join unnest(:sources::text[], :rests::interval[]) with ordinality s (source, rest, position)
     using (source)
 where c.profile = :profile
@@ -10,6 +10,12 @@ where c.profile = :profile
     and (c.watermark_id is not null or c.last_finished_at is null or s.rest = '0'
         or c.last_finished_at + s.rest <= :now)
     and not exists (select from scanner.pauses p where p.profile = c.profile and p.source = c.source)
+
+-- name: any_due
+select exists (select {due})
+
+-- name: claim
+select c.* {due}
 order by c.calls + c.turns_passed, s.position
 limit 1
 for no key update of c skip locked
@@ -35,6 +41,7 @@ update scanner.cursors set
     sweep_started_at = :started_at,
     sweep_examined = :sweep_examined,
     sweep_expected = :sweep_expected,
+    sweep_findings = :sweep_findings,
     last_started_at = case when :more then last_started_at else :started_at end,
     last_finished_at = case when :more then last_finished_at else :now end,
     failures = 0,
@@ -48,4 +55,16 @@ update scanner.cursors set
     failures = failures + 1,
     next_attempt_at = :now::timestamptz + scanner.backoff(failures + 1),
     last_error = :error
+where profile = :profile and source = :source
+
+-- name: blow_fuse
+-- A sweep that was abandoned for a new table or key is closed here, since its number has moved on.
+with paused as (
+    insert into scanner.pauses (profile, source, reason) values (:profile, :source, :reason)
+    on conflict (profile, source) do update set reason = excluded.reason
+)
+update scanner.cursors set
+    fused_sweep = :sweep, sweep = :sweep,
+    cursor_id = case when sweep = :sweep then cursor_id end,
+    watermark_id = case when sweep = :sweep then watermark_id end
 where profile = :profile and source = :source

@@ -7,6 +7,7 @@ select json_build_object(
         select to_jsonb(c) || jsonb_build_object(
             'paused', sp.profile is not null,
             'pause_reason', sp.reason,
+            'fuse_blown', sp.profile is not null and c.fused_sweep is not distinct from c.sweep,
             'coverage_age_seconds', extract(epoch from now() - c.last_started_at)
         )
         from scanner.cursors c

@@ -10,13 +10,6 @@ from tests.support.waiting import until
 GATE = "select pg_advisory_xact_lock(1)"
 
 
-def jobs_are(forum, expected):
-    async def reached():
-        return await forum.jobs() == expected
-
-    return until(reached)
-
-
 async def more_paused_pages(daemon):
     """Wait until the daemon has looked at the switch a few more times."""
     before = await daemon.metric("scanner_pages_total", outcome="paused") or 0
@@ -43,10 +36,10 @@ async def test_it_does_all_four_kinds_of_work_and_shows_them(forum, scanner):
     await forum.db.execute("select scanner.catalog_changed('forum', '6')")
     busy = await forum.hold("update members set post_count = 7 where id = 4")
     daemon = await scanner.daemon()
-    await jobs_are(forum, [3, 5, 6])
+    await forum.until_jobs([3, 5, 6])
     await daemon.until_metric("scanner_retries", 1, profile="forum")
     await busy.execute("commit")
-    await jobs_are(forum, [3, 4, 5, 6])
+    await forum.until_jobs([3, 4, 5, 6])
 
     await daemon.until_metric("scanner_retries", 0)
     await daemon.until_metric("scanner_requests_total", 2, reason="drift", outcome="enqueued")
@@ -76,7 +69,7 @@ async def test_a_pause_reaches_every_replica_and_survives_restarts(forum, scanne
     await more_paused_pages(third)
     assert ((await forum.cursor())["calls"], await forum.jobs()) == (calls, [])
     third.signal(signal.SIGUSR2)
-    await jobs_are(forum, [2])
+    await forum.until_jobs([2])
 
 
 async def test_sigterm_finishes_the_page(forum, scanner):
@@ -103,7 +96,7 @@ async def test_a_source_whose_connection_is_always_killed_starves_no_other(forum
     forum.profile(sources=[{**SOURCE, "name": "fatal", "check": fatal}, SOURCE])
     await forum.add_members(range(200), broken=[199])
     daemon = await scanner.daemon()
-    await jobs_are(forum, [199])
+    await forum.until_jobs([199])
     assert await daemon.metric("scanner_pages_total", source="fatal", outcome="failed") >= 1
 
 
@@ -146,7 +139,7 @@ async def test_it_outlives_the_database(own_server, engines, cli, tmp_path):
     assert await forum.jobs() == []
 
     daemon.signal(signal.SIGUSR2)
-    await jobs_are(forum, [4])
+    await forum.until_jobs([4])
     assert len(daemon.events("waiting for the database")) < 15
     db.close()
 
@@ -163,7 +156,7 @@ async def test_several_profiles_and_reloading_them(forum, scanner):
     only_two = {**SOURCE, "check": "select id as owner from page where id = 2"}
     forum.profile(name="second", sources=[only_two], rollover=None)
     await reload("reloaded")
-    await jobs_are(forum, [2])
+    await forum.until_jobs([2])
     await daemon.until_metric("scanner_paused", 0, profile="second")
 
     refused = "reload failed; keeping the old profiles"
@@ -172,7 +165,7 @@ async def test_several_profiles_and_reloading_them(forum, scanner):
     (forum.folder / "forum.toml").write_text("name = ")
     await reload(refused)
     await forum.damage([3])
-    await jobs_are(forum, [2, 3])
+    await forum.until_jobs([2, 3])
 
 
 async def test_one_source_can_be_paused_while_the_others_go_on(forum, scanner):
@@ -180,6 +173,6 @@ async def test_one_source_can_be_paused_while_the_others_go_on(forum, scanner):
     await forum.add_members([1], broken=[1])
     await scanner("pause", "--source", "counts")
     daemon = await scanner.daemon()
-    await jobs_are(forum, [1])
+    await forum.until_jobs([1])
     await daemon.until_metric("scanner_source_paused", 1, source="counts")
     assert (await forum.cursor())["calls"] == 0

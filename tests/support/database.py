@@ -20,6 +20,12 @@ class TestDatabase:
         self.connections.append(connection)
         return connection
 
+    async def server_connection(self, server=None):
+        """A connection outside this database, whose own queries do not count in its statistics."""
+        connection = await asyncpg.connect((server or self.server).url())
+        self.connections.append(connection)
+        return connection
+
     async def reconnect(self):
         self.connection = await self.connect()
 

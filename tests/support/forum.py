@@ -6,6 +6,8 @@ some owners by putting them in `faults`.
 
 import json
 
+from tests.support.waiting import until
+
 SCHEMA = """
 create table members (id integer primary key, post_count integer not null default 0);
 create table posts (id bigint generated always as identity primary key, member_id integer not null);
@@ -107,6 +109,12 @@ class Forum:
 
     async def jobs(self):
         return await self.db.column("select member_id from jobs order by 1")
+
+    async def until_jobs(self, expected):
+        async def reached():
+            return await self.jobs() == expected
+
+        await until(reached)
 
     async def retries(self):
         rows = await self.db.fetch("select * from scanner.retries order by owner_id::integer")

@@ -1,0 +1,26 @@
+"""Backoff for failures that the database could not record, such as a killed connection."""
+
+import time
+
+from scanner.pages.results import Kind, PageResult
+
+_LONGEST_COOLING = 30.0
+
+
+class Cooling:
+    """Without this, a source whose check is always killed would take every turn."""
+
+    def __init__(self) -> None:
+        self._failures: dict[tuple[str, Kind, str | None], tuple[int, float]] = {}
+
+    def observe(self, result: PageResult) -> None:
+        lane = (result.profile, result.kind, result.source)
+        count, _ = self._failures.pop(lane, (0, 0.0))
+        if result.unrecorded:
+            wait = min(2.0 ** min(count, 10) / 2, _LONGEST_COOLING)
+            self._failures[lane] = count + 1, time.monotonic() + wait
+        else:
+            self._failures.pop((result.profile, result.kind, None), None)
+
+    def over(self, profile: str, kind: Kind, source: str | None = None) -> bool:
+        return self._failures.get((profile, kind, source), (0, 0.0))[1] <= time.monotonic()

@@ -1,0 +1,1 @@
+"""How large the next page is, when it may start, and what holds it back."""

@@ -1,0 +1,75 @@
+"""Pace, against made-up costs and with no clock."""
+
+import random
+
+import pytest
+
+from scanner.pace.duty import DutyCycle
+from scanner.pace.sizing import AutoPace, Sizer
+from scanner.pages.results import Kind, PageResult, Status
+
+TARGET = 0.05
+
+
+def run(sizer, cost, pages):
+    history = []
+    for _ in range(pages):
+        size = sizer.size
+        history.append((size, cost(size)))
+        sizer.observe(size, size, history[-1][1])
+    return history
+
+
+@pytest.mark.parametrize("row", [1e-6, 1e-5, 1e-4, 1e-3])
+@pytest.mark.parametrize("first", [1, 50, 10**30])
+def test_it_settles_just_under_the_target(row, first):
+    noise = random.Random(1)
+    history = run(Sizer(TARGET, first), lambda n: (0.003 + n * row) * noise.uniform(0.9, 1.2), 200)
+    assert all(TARGET / 2 < seconds <= TARGET for _, seconds in history[60:])
+
+
+def test_it_grows_by_half_at_most_and_shrinks_at_once():
+    sizer = Sizer(TARGET, 64)
+    assert [size for size, _ in run(sizer, lambda n: n * 1e-7, 4)] == [64, 96, 144, 216]
+    (_, slow), (_, after) = run(sizer, lambda n: n * 1e-2, 2)
+    assert after <= TARGET < slow
+
+
+def test_a_page_with_little_work_does_not_grow_it():
+    sizer = Sizer(TARGET, 50)
+    sizer.observe(50, 3, 0.001)
+    assert sizer.size == 50
+
+
+def test_a_page_that_was_cut_short_is_what_it_grows_from():
+    sizer = Sizer(TARGET, 40000)
+    sizer.observe(500, 500, 0.001)
+    assert sizer.size == 750
+
+
+@pytest.mark.parametrize("fixed", [0.03, 0.045, 0.2])
+def test_a_fixed_cost_does_not_shrink_pages_to_nothing(fixed):
+    sizer = Sizer(TARGET, 50)
+    history = run(sizer, lambda n: fixed + n * 1e-5, 300)[100:]
+    useful = sum(size * 1e-5 for size, _ in history) / sum(seconds for _, seconds in history)
+    assert useful > 0.15
+    assert all(seconds <= max(TARGET, 2.6 * fixed) for _, seconds in history)
+    # Once the cost is gone, the target counts again.
+    assert all(seconds <= TARGET for _, seconds in run(sizer, lambda n: n * 1e-5, 100)[50:])
+
+
+def test_each_lane_has_its_own_size_and_zero_stays_zero():
+    pace = AutoPace(50, 0, TARGET)
+    pace.observe(PageResult("p", Kind.SOURCE, source="a", size=50, examined=50, seconds=0.001))
+    pace.observe(PageResult("p", Kind.CATALOG, Status.FAILED, size=50, seconds=5))
+    pace.observe(PageResult("p", Kind.ROLLOVER, Status.IDLE))
+    lanes = [(Kind.SOURCE, "a"), (Kind.SOURCE, "b"), (Kind.CATALOG,), (Kind.ROLLOVER,)]
+    assert [pace.size("p", *lane) for lane in lanes] == [75, 50, 1, 0]
+
+
+def test_the_duty_cycle():
+    duty = DutyCycle(0.1)
+    assert duty.rest(0.05) == pytest.approx(0.45)
+    assert duty.rest(0.06, idle=3600) == 0
+    assert duty.rest(0.16) == pytest.approx(0.9)  # the idle hour bought no burst
+    assert DutyCycle(1).rest(5) == 0
