@@ -57,6 +57,7 @@ def day_at(instant: datetime, zone: ZoneInfo) -> date:
     return day + DAY if start_of(day + DAY, zone) <= instant else day
 
 
+@lru_cache(maxsize=4096)
 def first_real_day(day: date, zone: ZoneInfo) -> date:
     """This day, or the next if the zone skipped it whole."""
     return day_at(start_of(day, zone), zone)

@@ -1,1 +1,1 @@
-"""Scheduling, pace and signals."""
+"""Scheduling and signals."""

@@ -1,114 +1,92 @@
-"""The connection pool, and the transaction that every piece of work runs in."""
+"""The transaction that every piece of work runs in, and the connections kept for it."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import asyncpg
 
-from scanner.db.failures import ConnectionLost, describe
+from scanner.db.connection import Connection
+from scanner.db.failures import ConnectionLost
 from scanner.db.transaction import Limits, Transaction
 from scanner.db.url import Target
-from scanner.errors import DatabaseUnreachable, ScannerError
-
-if TYPE_CHECKING:
-    from scanner.db.transaction import Connection
+from scanner.errors import ScannerError
 
 # One for pages, one for status, one for the pause switch.
 _CONNECTIONS = 3
 
 
-async def _leave_as_is(_: object) -> None:
-    """A transaction leaves no state behind, so there is nothing for the pool to reset."""
-
-
 class Database:
-    """Connects when first needed, and again after any loss."""
+    """Connects when first needed, and again after any loss.
+
+    The driver's own pool would forget each statement's types whenever it took a connection back.
+    """
 
     def __init__(self, target: Target, limits: Limits) -> None:
         self.target = target
         self.limits = limits
         self.busy = 0.0  # seconds spent in transactions
+        self._idle: list[Connection] = []
+        self._room = asyncio.Semaphore(_CONNECTIONS)
 
     async def __aenter__(self) -> Self:
-        named = "application_name=" in (self.target.dsn or "")
-        self._pool = await asyncpg.create_pool(
-            self.target.dsn,
-            min_size=0,
-            max_size=_CONNECTIONS,
-            timeout=self.target.connect_timeout,
-            # Named statements would tie us to one server connection, which a pooler does not give.
-            statement_cache_size=0,
-            server_settings={} if named else {"application_name": "scanner"},
-            reset=_leave_as_is,
-        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        with suppress(OSError):
-            await asyncio.wait_for(self._pool.close(), 1)
-        self._pool.terminate()
+        self._close_idle()
 
     @asynccontextmanager
     async def transaction(
         self, *, read_only: bool = False, limits: Limits | None = None
     ) -> AsyncIterator[Transaction]:
         """Commit when the block ends; roll back if it raises."""
-        limits = limits or self.limits
-        connection = await self._acquire()
-        transaction = Transaction(connection, limits)
-
-        def hang_up() -> None:
-            with suppress(asyncpg.InterfaceError):  # the pool has already taken it back
-                connection.terminate()
-
-        # Closing the socket is the one thing that ends a wait on a link gone silent.
-        loop = asyncio.get_running_loop()
-        watchdog = loop.call_later(limits.total, hang_up) if limits.total else None
-        try:
-            await transaction.begin(read_only)
-            yield transaction
-            await transaction.script("commit")
-        except ConnectionLost:
-            hang_up()
-            raise
-        except asyncio.CancelledError:
-            # Hanging up at once would drop the driver's cancel, and leave the statement running.
-            timer = loop.call_later(1, hang_up)
-            with suppress(ScannerError, asyncpg.PostgresError):
-                await transaction.script("rollback")
-            timer.cancel()
-            hang_up()
-            raise
-        except Exception:
+        limits, loop = limits or self.limits, asyncio.get_running_loop()
+        async with self._room:
+            connection = await self._connection()
+            transaction, hang_up = Transaction(connection, limits), connection.driver.terminate
+            # Closing the socket is the one thing that ends a wait on a link gone silent.
+            watchdog = loop.call_later(limits.total, hang_up) if limits.total else None
+            ended = False
             try:
-                await transaction.script("rollback")
-            except (ScannerError, asyncpg.PostgresError):
-                hang_up()
-            raise
-        finally:
-            self.busy += transaction.elapsed
-            if watchdog:
-                watchdog.cancel()
-            with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
-                await self._pool.release(connection, timeout=1)
+                await transaction.begin(read_only)
+                yield transaction
+                await transaction.script("commit")
+                ended = True
+            except ConnectionLost:
+                self._close_idle()  # whatever ended this one has probably ended those
+                raise
+            except asyncio.CancelledError:
+                # Hanging up at once would drop the driver's cancel, and the statement run on.
+                timer = loop.call_later(1, hang_up)
+                await _roll_back(transaction)
+                timer.cancel()
+                raise
+            except Exception:
+                ended = await _roll_back(transaction)
+                raise
+            finally:
+                self.busy += transaction.elapsed
+                if watchdog:
+                    watchdog.cancel()
+                if ended:
+                    self._idle.append(connection)
+                else:
+                    hang_up()
 
-    async def _acquire(self) -> "Connection":
-        try:
-            return await self._pool.acquire(timeout=self.target.connect_timeout + 1)
-        except TimeoutError:
-            raise DatabaseUnreachable("cannot reach the database: no answer in time") from None
-        except (asyncpg.ClientConfigurationError, ValueError, OverflowError) as error:
-            cause = describe(error) if isinstance(error, asyncpg.InterfaceError) else "a bad value"
-            raise ScannerError(f"the database URL or a PG* variable is wrong: {cause}") from None
-        except (
-            OSError,
-            asyncpg.PostgresError,
-            asyncpg.InterfaceError,
-            asyncpg.InternalClientError,
-        ) as error:
-            hint = "" if self.target.dsn else " (SCANNER_DATABASE_URL is not set)"
-            raise DatabaseUnreachable(
-                f"cannot reach the database{hint}: {describe(error)}"
-            ) from None
+    async def _connection(self) -> Connection:
+        while self._idle:
+            if not (connection := self._idle.pop()).driver.is_closed():
+                return connection
+        return await Connection.open(self.target)
+
+    def _close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().driver.terminate()
+
+
+async def _roll_back(transaction: Transaction) -> bool:
+    with suppress(ScannerError, asyncpg.PostgresError):
+        await transaction.script("rollback")
+        return True
+    return False

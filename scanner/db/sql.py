@@ -7,6 +7,7 @@ a profile's SQL. A plain string put into a slot is never searched for parameters
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from scanner.resources import SQL_DIR
 
@@ -23,7 +24,7 @@ class _Slot:
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sql:
     parts: tuple[str | _Parameter | _Slot, ...]
 
@@ -64,6 +65,11 @@ class Sql:
 
     def render(self, values: Mapping[str, object]) -> tuple[str, list[object]]:
         """The statement with numbered parameters, and their values in order."""
+        text, names = self._numbered
+        return text, [values[name] for name in names]
+
+    @cached_property
+    def _numbered(self) -> tuple[str, list[str]]:
         numbers: dict[str, int] = {}
         text = []
         for part in self.parts:
@@ -72,7 +78,7 @@ class Sql:
             if isinstance(part, _Parameter):
                 part = f"${numbers.setdefault(part.name, len(numbers) + 1)}"
             text.append(part)
-        return "".join(text), [values[name] for name in numbers]
+        return "".join(text), list(numbers)
 
     def part_at(self, offset: int) -> tuple[str, int] | None:
         """The string that holds this offset of the rendered statement, and the offset within it."""

@@ -5,18 +5,17 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import asyncpg
 from asyncpg import Record
 
+from scanner.db.connection import Connection
 from scanner.db.failures import Cancelled, ConnectionLost, TooSlow, describe
 from scanner.db.sql import Sql, queries
 
 SQL = queries("transaction")
 T = TypeVar("T")
-if TYPE_CHECKING:
-    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[Record]
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Savepoint:
 
 
 class Transaction:
-    def __init__(self, connection: "Connection", limits: Limits) -> None:
+    def __init__(self, connection: Connection, limits: Limits) -> None:
         self.limits = limits
         self.values: dict[str, object] = {}  # parameters that every statement may use
         self._connection = connection
@@ -73,11 +72,11 @@ class Transaction:
 
     async def script(self, statements: Sql | str) -> None:
         """Run statements that have no parameters, in one round trip."""
-        await self._answer(lambda: self._connection.execute(str(statements)))
+        await self._answer(lambda: self._connection.driver.execute(str(statements)))
 
     async def fetch(self, statement: Sql, /, **values: object) -> list[Record]:
         text, arguments = statement.render(self.values | values)
-        return await self._answer(lambda: self._connection.fetch(text, *arguments))
+        return await self._answer(lambda: self._connection.fetch(text, arguments))
 
     async def row(self, statement: Sql, /, **values: object) -> Record:
         """The result of a statement that always gives one row."""
@@ -91,27 +90,27 @@ class Transaction:
     async def result_types(self, statement: Sql) -> dict[str, int]:
         """The OID of the type of each column that a statement would give. Nothing is run."""
         text, _ = statement.render(defaultdict(type(None)))
-        prepared = await self._answer(lambda: self._connection.prepare(text, name=""))
+        prepared = await self._answer(lambda: self._connection.describe(text))
         return {column.name: column.type.oid for column in prepared.get_attributes()}
 
     @asynccontextmanager
-    async def savepoint(self) -> AsyncIterator[Savepoint]:
-        """Undo the block's work, and release its locks, if it raises or clears `keep`."""
+    async def savepoint(self, *, check_deferred: bool = False) -> AsyncIterator[Savepoint]:
+        """Undo the block's work, and release its locks, if it raises or clears `keep`.
+
+        With `check_deferred`, it also raises whatever a deferred constraint would at COMMIT.
+        """
         point, name = Savepoint(), f"scanner_{time.monotonic_ns()}"
         undo = f"rollback to savepoint {name}; release savepoint {name}"
         await self.script(f"savepoint {name}")
         try:
             yield point
+            ending = f"release savepoint {name}" if point.keep else undo
+            await self.script(f"{SQL['check_deferred']}; {ending}" if check_deferred else ending)
         except (Cancelled, ConnectionLost):
             raise
         except Exception:
             await self.script(undo)
             raise
-        await self.script(f"release savepoint {name}" if point.keep else undo)
-
-    async def check_deferred(self) -> None:
-        """Raise now whatever a deferred constraint would raise at COMMIT."""
-        await self.script(SQL["check_deferred"])
 
     async def _answer(self, send: Callable[[], Awaitable[T]]) -> T:
         sent = time.monotonic()

@@ -1,5 +1,6 @@
 """Prometheus metrics: counters of this process's pages, and gauges of the stored state."""
 
+import collections
 from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from typing import Any
@@ -115,8 +116,9 @@ class Metrics:
             self._size.labels(*page).set(result.size)
         if result.source:
             self._rows.labels(result.profile, result.source).inc(result.examined)
-        for delivery in result.deliveries:
-            self._requests.labels(result.profile, delivery.request.reason, delivery.outcome).inc()
+        kinds = collections.Counter((d.request.reason, d.outcome) for d in result.deliveries)
+        for labels, count in kinds.items():
+            self._requests.labels(result.profile, *labels).inc(count)
 
 
 class _StoredState(Collector):

@@ -7,8 +7,8 @@ from scanner.pages.results import Kind, PageResult, Status
 
 _GROWTH = 1.5
 _LARGEST = 100_000
-_AIM = 0.75  # of the target, so that ordinary noise stays under it
-_MEMORY = 0.8  # the weight of the past, when rows have become cheaper
+_AIM = 0.9  # of the target, so that ordinary noise stays under it
+_MEMORY = 0.5  # the weight of the past, when rows have become cheaper
 _WORTH_IT = 2.5  # times its fixed cost, for a page that can never meet the target
 _PROBE_EVERY = 32  # pages
 
@@ -53,11 +53,11 @@ class Sizer:
             return  # there was too little work to tell how much would fit
         cost = max(seconds, 1e-6) / max(examined, 1)
         # Dearer rows count at once, and cheaper ones slowly, so one lucky page does not overshoot.
-        remembered = _MEMORY * self._row_cost + (1 - _MEMORY) * cost
-        self._row_cost = cost if seconds < aim / 2 else max(cost, remembered)
+        memory = _MEMORY if seconds >= aim / 2 else 0
+        self._row_cost = memory * self._row_cost + (1 - memory) * cost
         # The fraction is kept, or a page of one row could never grow.
         current = self._size if int(self._size) == size else size
-        self._size = max(1.0, min(current * _GROWTH, aim / self._row_cost, _LARGEST))
+        self._size = max(1.0, min(current * _GROWTH, aim / max(cost, self._row_cost), _LARGEST))
 
 
 @dataclass

@@ -87,7 +87,7 @@ async def _everyone(page: Page, scope: Record) -> None:
     if token is None or watermark is None:
         token, cursor, watermark = scope["latest_token"], None, await greatest_key(tx, key)
     owners, more = await next_keys(tx, key, page.result.size, cursor, watermark)
-    await deliver_or_retry(page, [_request(owner, token) for owner in owners])
+    await deliver_or_retry(page, [_request(owner, str(token)) for owner in owners])
     page.result.examined = len(owners)
 
     save = SQL["save_pass"]
@@ -127,4 +127,4 @@ async def _single_owners(page: Page, scopes: Sequence[Record]) -> None:
 
 
 def _request(owner: str, token: object) -> Request:
-    return Request(owner, "catalog", f"catalog:{token}")
+    return Request(owner, "catalog", f"catalog:{token}", present=True)

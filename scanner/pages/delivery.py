@@ -38,6 +38,8 @@ async def deliver(
     for request, history in zip(
         requests, await tx.fetch(SQL["history"], **arrays(requests)), strict=True
     ):
+        if history["slow"] is not None:
+            page.retried.add(request.owner)
         if history["repeated"]:
             deliveries.append(Delivery(request, Outcome.COVERED))
         elif history["slow"] and spare_slow:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 
 from asyncpg import Record
 
@@ -33,6 +34,7 @@ def arrays(requests: Sequence[Request]) -> dict[str, list[str]]:
     }
 
 
+@lru_cache
 def hook_statement(hook: Hook, owner_type: str, reading: Sql | None = None) -> Sql:
     """The hook behind its `request` relation; `reading` is a statement that selects from it."""
     relation = SQL["request"]
@@ -42,10 +44,15 @@ def hook_statement(hook: Hook, owner_type: str, reading: Sql | None = None) -> S
     return statement.format(owner_type=owner_type)
 
 
+@lru_cache
+def _existing(owners: Key) -> Sql:
+    return owners.walking(SQL["existing"]).format(owner_type=owners.columns[0].type)
+
+
 async def existing(tx: Transaction, owners: Key, candidates: Sequence[str]) -> set[str]:
     """Those of the candidates that are in the owners table."""
-    statement = owners.walking(SQL["existing"]).format(owner_type=owners.columns[0].type)
-    return {candidates[row["position"]] for row in await tx.fetch(statement, owners=candidates)}
+    rows = await tx.fetch(_existing(owners), owners=candidates)
+    return {candidates[row["position"]] for row in rows}
 
 
 @dataclass
@@ -55,7 +62,9 @@ class Hooks:
     owners: Key
 
     async def lock(self, batch: Sequence[Request]) -> dict[Request, Lock]:
-        present = await existing(self.tx, self.owners, [request.owner for request in batch])
+        present = {request.owner for request in batch if request.present}
+        if unsure := [request.owner for request in batch if not request.present]:
+            present |= await existing(self.tx, self.owners, unsure)
         wanted = [request for request in batch if request.owner in present]
         held = set(wanted)
         if self.repair.lock and (wanted or not batch):

@@ -87,10 +87,9 @@ class Isolation:
         keep: bool,
     ) -> Mapping[T, R] | Failure:
         try:
-            async with self._tx.savepoint() as savepoint:
+            async with self._tx.savepoint(check_deferred=True) as savepoint:
                 savepoint.keep = keep
                 answer = await step(group)
-                await self._tx.check_deferred()
         except RECOVERABLE as error:
             return Failure.of(error)
         self._kept += keep

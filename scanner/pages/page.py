@@ -1,7 +1,7 @@
 """What all pages share: one transaction, the pause switch, the clock, and a result."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import asyncpg
@@ -34,6 +34,7 @@ class Page:
     binding: Binding
     now: datetime
     result: PageResult
+    retried: set[str] = field(default_factory=set)  # the owners met so far who have a retry row
 
 
 async def run_page(

@@ -26,16 +26,21 @@ class Outcome(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True)
+_SETTLED = (Outcome.ENQUEUED, Outcome.COVERED)
+
+
+# A page makes and looks up thousands of these, and frozen, compared ones cost several times more.
+@dataclass(slots=True, eq=False)
 class Request:
     owner: str
     reason: str
     key: str
     metadata: str = "{}"  # JSON
     alone: bool = False  # may be slow, so is tried apart from the others
+    present: bool = False  # its owner has just been read from the owners table
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Delivery:
     request: Request
     outcome: Outcome
@@ -47,7 +52,7 @@ class Delivery:
 
     @property
     def settled(self) -> bool:
-        return self.outcome in (Outcome.ENQUEUED, Outcome.COVERED)
+        return self.outcome in _SETTLED
 
 
 @dataclass

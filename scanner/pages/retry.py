@@ -63,10 +63,10 @@ async def _store(page: Page, deliveries: Sequence[Delivery], *, attempted: bool)
                 f"gave up on {delivery.request.owner}, who no longer exists: {delivery.error}"
             )
             done.append(delivery.request)
-        elif delivery.settled:
-            done.append(delivery.request)
-        else:
+        elif not delivery.settled:
             left.append(delivery)
+        elif delivery.request.owner in page.retried:
+            done.append(delivery.request)
     if done:
         await page.tx.fetch(SQL["clear"], **arrays(done))
     # Two scopes can name one owner in different spellings, and a row can be written only once.

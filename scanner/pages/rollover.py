@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from datetime import date, datetime
+from functools import lru_cache
 
 from scanner.days import day_at
 from scanner.db.database import Database
@@ -141,8 +142,12 @@ async def _save(page: Page, rollover: Rollover, table: DueTable, rows: list[Due]
 
 
 def _request(row: Due, day: date) -> Request:
-    metadata = json.dumps({"maintenance_anchor_date": str(day)})
-    return Request(row.owner, "rollover", f"rollover:{day}", metadata, row.attempts > 0)
+    return Request(row.owner, "rollover", *_key_and_metadata(day), row.attempts > 0)
+
+
+@lru_cache
+def _key_and_metadata(day: date) -> tuple[str, str]:
+    return f"rollover:{day}", json.dumps({"maintenance_anchor_date": str(day)})
 
 
 def _groups(rows: Iterable[Due]) -> list[list[str]]:

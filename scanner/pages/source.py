@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 from asyncpg import Record
 
@@ -21,7 +22,8 @@ from scanner.profile.keys import Key
 from scanner.profile.model import Source
 
 SQL = queries("source")
-_CLAIM = SQL["claim"].format(due=SQL["due"])
+_SWEEPING = SQL["sweeping"]
+_CLAIM = SQL["claim"].format(due=SQL["due"], sweeping=_SWEEPING)
 _SAVE = SQL["save"].format(missed_turns=SQL["missed_turns"])
 _FAIL = SQL["fail"].format(missed_turns=SQL["missed_turns"])
 
@@ -78,18 +80,21 @@ async def source_page(
             return
         sweep.sweep_examined += seen.examined
         sweep.sweep_findings += seen.found
-        await page.tx.fetch(_SAVE, source=source.name, **asdict(sweep), **vars(seen))
+        await page.tx.fetch(_SAVE, source=source.name, **vars(sweep), **vars(seen))
         page.result.examined, page.result.finished_sweep = seen.examined, not seen.more
 
     return await run_page(db, binding, Kind.SOURCE, now, work)
 
 
 async def _claim(page: Page, names: Collection[str], rest: bool, eager: bool) -> Record:
-    if not names or await nothing_to_scan(page.tx, page.binding):
+    if not names:
         raise Stop(Status.IDLE)
     profile = page.binding.profile
     rests = [timedelta(seconds=profile.source(name).every if rest else 0) for name in names]
-    claimed = await page.tx.fetch(_CLAIM, sources=names, rests=rests, eager=eager)
+    claim = partial(page.tx.fetch, _CLAIM, sources=names, rests=rests, eager=eager)
+    claimed = await claim(has_data=False)
+    if not claimed and not await nothing_to_scan(page.tx, page.binding):
+        claimed = await claim(has_data=True)
     if not claimed:
         raise Stop(Status.IDLE)
     return claimed[0]
@@ -97,7 +102,7 @@ async def _claim(page: Page, names: Collection[str], rest: bool, eager: bool) ->
 
 async def nothing_to_scan(tx: Transaction, binding: Binding) -> bool:
     """Whether the application has no data yet. Asked first, since even a claim is a write."""
-    if await tx.value(SQL["sweeping"], profile=binding.name):
+    if await tx.value(_SWEEPING, profile=binding.name):
         return False
     try:
         async with tx.savepoint():
@@ -113,10 +118,9 @@ async def nothing_to_scan(tx: Transaction, binding: Binding) -> bool:
 
 async def _check_and_deliver(page: Page, source: Source, cursor: Record) -> tuple[_Sweep, Examined]:
     tx, binding = page.tx, page.binding
+    if cursor["watermark_id"] is None or cursor["walk"] != (await binding.key(tx, source)).identity:
+        binding.forget_source(source)
     key = await binding.key(tx, source)
-    if cursor["watermark_id"] is None or cursor["walk"] != key.identity:
-        binding.forget()
-        key = await binding.key(tx, source)
     sweep = await _resume_or_open(page, key, cursor)
     if sweep.watermark is None:
         return sweep, Examined()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
@@ -51,14 +52,7 @@ class Check:
     detailed: bool = False  # keep each finding's detail, and not only its owner
 
     def statement(self, *, after: bool) -> Sql:
-        statement = SQL["examine"].format(
-            hook=self.hook.as_result(SQL["page"]),
-            detail=SQL["detail"] if self.detailed else "null::text",
-        )
-        statement = statement.format(
-            owner_type=self.owner.type, owner_text=self.owner.text("o.owner")
-        )
-        return self.key.walking(statement, after=after, until=True)
+        return _examining(self, after)
 
     async def examine(
         self, tx: Transaction, cursor: str | None, watermark: str, size: int, most: int | None
@@ -72,3 +66,15 @@ class Check:
             most=most,
         )
         return Examined(**row)
+
+
+@lru_cache
+def _examining(check: Check, after: bool) -> Sql:
+    statement = SQL["examine"].format(
+        hook=check.hook.as_result(SQL["page"]),
+        detail=SQL["detail"] if check.detailed else "null::text",
+    )
+    statement = statement.format(
+        owner_type=check.owner.type, owner_text=check.owner.text("o.owner")
+    )
+    return check.key.walking(statement, after=after, until=True)

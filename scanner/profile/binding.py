@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.profile.due_table import DueTable
+from scanner.profile.hook import Hook
 from scanner.profile.keys import Key
-from scanner.profile.model import Profile, Source
+from scanner.profile.model import Keyed, Profile, Source
 from scanner.profile.tables import Column, Table, read_table
 from scanner.profile.walk_position import WalkPosition
 
@@ -18,15 +19,20 @@ class Binding:
         self.name = profile.name
         self.enrolment: WalkPosition | None = None  # kept here so that idle pages write nothing
         self._tables: dict[str, Table] = {}
+        self._keys: dict[str, Key] = {}
 
     def forget(self) -> None:
         """Look everything up afresh, since a migration may have changed it."""
         self._tables.clear()
+        self._keys.clear()
+
+    def forget_source(self, source: Source) -> None:
+        self._tables.pop(source.table, None)
+        self._keys.pop(f"sources.{source.name}", None)
 
     async def owners(self, tx: Transaction) -> Key:
-        owners = self.profile.owners
+        key = await self._key(tx, "owners", self.profile.owners, None)
         with self.blaming("owners"):
-            key = Key.choose(await self.table(tx, owners.table), owners.key)
             if len(key.columns) > 1:
                 raise ProfileError(
                     f"the primary key of {key.table.name} has several columns: "
@@ -38,8 +44,14 @@ class Binding:
         return (await self.owners(tx)).columns[0]
 
     async def key(self, tx: Transaction, source: Source) -> Key:
-        with self.blaming(f"sources.{source.name}"):
-            return Key.choose(await self.table(tx, source.table), source.key, source.where)
+        return await self._key(tx, f"sources.{source.name}", source, source.where)
+
+    async def _key(self, tx: Transaction, name: str, section: Keyed, where: Hook | None) -> Key:
+        if name not in self._keys:
+            with self.blaming(name):
+                table = await self.table(tx, section.table)
+                self._keys[name] = Key.choose(table, section.key, where)
+        return self._keys[name]
 
     async def due_table(self, tx: Transaction) -> DueTable:
         rollover = self.profile.rollover

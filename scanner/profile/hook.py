@@ -52,6 +52,9 @@ class Hook:
     returns_rows: bool
     file: Path | None = None  # unless it was written in the profile itself
 
+    def __hash__(self) -> int:
+        return hash(self.text)
+
     @classmethod
     def parse(cls, text: str) -> "Hook":
         """Raises ValueError unless the text is one SELECT, INSERT, UPDATE or DELETE."""

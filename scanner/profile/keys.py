@@ -15,7 +15,7 @@ from scanner.profile.tables import Column, Index, Table
 _PLAIN_DIRECTIONS = ({0}, {3})  # all ASC NULLS LAST, or all DESC NULLS FIRST
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Key:
     table: Table
     columns: list[Column]
@@ -69,7 +69,7 @@ class Key:
             )
         return cls(table, columns, ordered[0].collations[: len(names)], where)
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """What a stored cursor belongs to. When this changes, the cursor means nothing."""
         terms = (f"{t} {c.type}" for t, c in zip(self._terms, self.columns, strict=True))

@@ -5,17 +5,15 @@
 select pg_try_advisory_xact_lock(hashtext('scanner.delivery'), hashtext(:profile))
 
 -- name: history
--- OFFSET 0 keeps each look-up an index probe, however large the batch or the table.
+-- Each look-up is an index probe. `slow` is NULL for an owner who has no retry.
 select
     coalesce(
         (select request_key = q.key from scanner.requests
          where profile = :profile and owner_id = q.owner),
         false
     ) as repeated,
-    exists (
-        select from scanner.retries where profile = :profile and owner_id = q.owner and alone
-        offset 0
-    ) as slow
+    (select bool_or(alone) from scanner.retries where profile = :profile and owner_id = q.owner)
+        as slow
 from unnest(:owners::text[], :keys::text[]) with ordinality q (owner, key, position)
 order by q.position
 

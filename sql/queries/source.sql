@@ -15,7 +15,9 @@ where c.profile = :profile
 select exists (select {due})
 
 -- name: claim
+-- A claim is a write, so it is made only if there is known to be something to scan.
 select c.* {due}
+    and (:has_data or ({sweeping}))
 order by c.calls + c.turns_passed, s.position
 limit 1
 for no key update of c skip locked

@@ -20,37 +20,42 @@ select {key_text} from (
 ) walked
 
 -- name: page
--- The outer limit tells the planner how small the page is. A check that names `page` once has it
--- inlined, so that only the columns it uses are read.
-page as (
+-- The outer query tells the planner how small the page is, and that it is in order. Each mention
+-- of `page` in a check is inlined, so that only the columns it uses are read.
+page as not materialized (
     select * from (
         select * from {table} where {range} order by {order} limit (select :size::bigint)
     ) walked
-    limit :size::bigint
+    order by {order} limit :size::bigint
 )
 
 -- name: examine
 -- One statement, so the rows counted, the rows checked and the new cursor share a snapshot.
+-- The edge is the page's last row and the one after it. Only a page that has none is counted.
 {hook},
 scanner_owners as materialized (
     select distinct cast(owner as {owner_type}) as owner, {detail} as detail
     from scanner_result where owner is not null
+),
+scanner_edge as materialized (
+    select array(
+        select {key_text} from (
+            select {columns} from {table} where {range} order by {order}
+            offset (select :size::bigint - 1) limit (select 2)
+        ) walked
+    ) as keys
 )
 select
-    least(count(*), :size::bigint) as examined,
-    count(*) > :size::bigint as more,
-    max({key_text}) filter (where scanner_position = :size::bigint) as last_key,
+    case when cardinality(keys) > 0 then :size::bigint else (select count(*) from page) end
+        as examined,
+    cardinality(keys) > 1 as more,
+    keys[1] as last_key,
     (select count(*) from scanner_owners) as found,
     array(
         select array[{owner_text}, o.detail] from scanner_owners o
         order by o.owner, o.detail limit :most::bigint
     ) as findings
-from (
-    select *, row_number() over () as scanner_position from (
-        select {columns} from {table} where {range} order by {order}
-        limit (select :size::bigint + 1)
-    ) walked
-) counted
+from scanner_edge
 
 -- name: detail
 -- Going through JSON makes the column optional.

@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from tests.support.forum import SOURCE
+from tests.support.plans import explaining
 from tests.support.standby import Standby
 from tests.support.waiting import until
 
@@ -176,3 +177,13 @@ async def test_the_fuse_can_blow_on_a_sweeps_first_page(forum, scanner):
 @pytest.mark.parametrize("value", ["0", "1.5", "nan", "lots"])
 async def test_an_unusable_duty_cycle(cli, value):
     assert "--duty-cycle must" in (await cli("audit", "--duty-cycle", value, code=2)).stderr
+
+
+async def test_a_check_that_needs_a_hash_join_gets_one(forum, monkeypatch):
+    await forum.add_members(range(3000))
+    await forum.db.execute("create table loose as select id from members; analyze")
+    check = "select id as owner from page left join loose l using (id) where l.id is null"
+    engine = await forum.engine(sources=[{**SOURCE, "check": check}])
+    touched = explaining(monkeypatch)
+    await engine.scan(500)
+    assert touched["loose"] == 3000

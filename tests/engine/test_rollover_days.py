@@ -6,6 +6,7 @@ import pytest
 
 from scanner.errors import ProfileError
 from scanner.observe.status import read_status
+from scanner.pace.holds import Holds
 from scanner.pages.results import Status
 from scanner.pages.rollover import rollover_page
 from tests.support.forum import ROLLOVER
@@ -134,7 +135,9 @@ async def test_status_counts_the_due_rows(start):
     long_ago = at("2020-01-01T12:00Z")
     engine = await start({1: None, 2: None}, long_ago)
     await drain(engine, long_ago)
-    (profile,) = (await read_status(engine.database, [engine.binding])).profiles
+    (profile,) = (
+        await read_status(engine.database, [engine.binding], Holds(engine.database))
+    ).profiles
     assert (profile.problems, profile.rollover.due) == ([], 2)
 
 

@@ -221,3 +221,26 @@ async def test_nothing_moves_while_paused(stats):
     await stats.fan_out()
     await stats.app.drain()
     assert await stats.wrong() == set()
+
+
+async def test_orphaned_rollups_do_not_make_healthy_parts_look_broken(stats):
+    healthy, broken = await stats.users(2)
+    await stats.db.execute(
+        "insert into user_exercise_session_rollups"
+        " select seeded_id(n::text), $1, $1, current_date, 0, 0, 0, '-infinity'"
+        " from generate_series(1, 500) n",
+        healthy,
+    )
+    await stats.inflict("missing_rollup", broken)
+    await stats.sweep("parts", size=5)
+    assert await stats.requested() == [broken]
+
+
+async def test_a_deep_queue_holds(stats, cli):
+    (who,) = await stats.users(1)
+    fill = "select enqueue_stats_job($1, 'full', 'save') from generate_series(1, 2001)"
+    await stats.db.execute(fill, who)
+    cli.use(database_url=stats.db.url)
+    assert (await cli("once", "scan")).json["held"] == ["queue_deep"]
+    await stats.app.drain()
+    assert "held" not in (await cli("once", "scan")).json

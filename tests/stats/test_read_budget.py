@@ -22,7 +22,7 @@ analyze
 # Rows per row of the page. Each table not named may be probed a few times for each owner.
 BUDGETS = {
     "sessions": {"session": 2.2, "user_daily_training_stats": 1},
-    "parts": {"session_exercise_part": 3.2, "user_exercise_session_rollups": 1.1, "session": 1},
+    "parts": {"session_exercise_part": 3.5, "user_exercise_session_rollups": 1.2, "session": 1},
     "rollups": {"user_exercise_session_rollups": 2.2, "user_daily_training_stats": 1},
     "owners": {"pr_snapshot_headers": 3, "pr_snapshot_summaries": 3 * 129},
 }

@@ -26,7 +26,7 @@ def explaining(monkeypatch):
     async def explain_then_fetch(tx, statement, /, **values):
         text, arguments = statement.render(tx.values | values)
         if "pg_attribute" not in text and "pg_class" not in text:
-            raw = tx._connection
+            raw = tx._connection.driver
             await raw.execute(
                 "savepoint explaining; set local plan_cache_mode = force_generic_plan"
             )
