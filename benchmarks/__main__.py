@@ -1,0 +1,83 @@
+"""Runs the benchmarks on a throwaway server, and prints a table."""
+
+import asyncio
+import os
+import platform
+import re
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks import backlogs, footprint, sweeps
+from benchmarks.cliffs import cliffs
+from benchmarks.results import Figure, row
+from benchmarks.rig import SERVER_SETTINGS, Rig
+from scanner.demo.server import Server
+
+_ROOT = Path(__file__).parent.parent
+_GROUPS = ("parts", "sources", "backlogs", "two", "idle", "scale", "load")
+
+
+async def _figures(
+    rigs: list[Rig], groups: list[str], runs: int, folder: Path
+) -> AsyncIterator[Figure]:
+    rig, few = rigs[0], runs // 2 + 1  # few, for the slow ones
+
+    async def scale() -> AsyncIterator[Figure]:
+        tiny, small, large = rigs[1:]
+        async for figure in sweeps.scaling(rig, large, few):
+            yield figure
+        yield cliffs([tiny, small, rig, large], rig, few, folder / "page-sizes.png")
+
+    measures = {
+        "parts": [sweeps.parts(rig, runs)],
+        "sources": [sweeps.other_sources(rig, few), sweeps.hashing_check(rig, few)],
+        "backlogs": [backlogs.backlogs(rig, few)],
+        "two": [sweeps.two_scanners(rig, few)],
+        "idle": [footprint.idle(rig)],
+        "scale": [scale()],
+        "load": [footprint.under_load(rig, runs)],  # last, since it adds rows
+    }
+    for group in _GROUPS:
+        for measure in measures[group] if group in groups else []:
+            async for figure in measure:
+                yield figure
+
+
+async def _run(server: Server, groups: list[str], parts: int, runs: int, folder: Path) -> str:
+    sizes = [parts, parts // 100, parts // 10, parts * 10] if "scale" in groups else [parts]
+    rigs = await asyncio.gather(*(Rig(server, n).create(whole=n == parts) for n in sizes))
+    version = rigs[0].db.get_server_version()
+    lines = [
+        f"{parts:,} parts. PostgreSQL {version.major}, Python {platform.python_version()}, "
+        f"{os.cpu_count()} {platform.machine()} cores shared by the server and its clients.\n",
+        "| Measure | Result | Goal |\n|---|---|---|",
+    ]
+    print(*lines, sep="\n", flush=True)
+    async for figure in _figures(rigs, groups, runs, folder):
+        lines.append(row(figure))
+        print(lines[-1], flush=True)
+    return "\n".join(lines)
+
+
+def main(
+    groups: Annotated[list[str] | None, typer.Argument(help=f"Of: {', '.join(_GROUPS)}.")] = None,
+    parts: Annotated[int, typer.Option(min=100_000)] = 1_000_000,
+    runs: Annotated[int, typer.Option(min=1)] = 5,
+    publish: Annotated[bool, typer.Option(help="Put the results in docs/.")] = False,
+) -> None:
+    if {*(groups or [])} - {*_GROUPS} or (groups and publish):
+        raise typer.BadParameter(f"choose from {', '.join(_GROUPS)}, or none to publish")
+    folder = _ROOT / ("docs" if publish else "build")
+    folder.mkdir(exist_ok=True)
+    with Server(SERVER_SETTINGS) as server:
+        table = asyncio.run(_run(server, groups or list(_GROUPS), parts, runs, folder))
+    if publish:
+        page = folder / "benchmarks.md"
+        results = re.compile(r"(?<=<!-- results -->\n).*?(?=<!-- end -->)", re.DOTALL)
+        page.write_text(results.sub(lambda _: f"{table}\n", page.read_text()))
+
+
+typer.run(main)
