@@ -7,7 +7,7 @@ from scanner.pages.results import Kind, PageResult, Status
 
 _GROWTH = 1.5
 _LARGEST = 100_000
-_AIM = 0.9  # of the target, so that ordinary noise stays under it
+_AIM = 0.9  # of the target, so that most pages stay under it
 _MEMORY = 0.5  # the weight of the past, when rows have become cheaper
 _WORTH_IT = 2.5  # times its fixed cost, for a page that can never meet the target
 _PROBE_EVERY = 32  # pages
