@@ -26,10 +26,20 @@ def schema_script(grants: Sequence[str] = ()) -> str:
     ]
     body = SQL["schema"].format(
         version=str(VERSION),
+        await_pages=_await_pages(),
         migrations=Sql.join("\n\n", steps),
         grants=", ".join(map(literal, grants)),
     )
     return "do " + literal(f"\n{body}\n")
+
+
+def await_pages_script() -> str:
+    """If there is a migration to apply, wait for the pages in flight and keep new ones out."""
+    return "do " + literal(f"begin\n{_await_pages()}\nend")
+
+
+def _await_pages() -> Sql:
+    return SQL["await_pages"].format(version=str(VERSION))
 
 
 def registration_script(profile: str, sources: Sequence[str]) -> str:

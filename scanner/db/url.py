@@ -3,7 +3,9 @@
 No message from here quotes the string: a mistyped password can end up in any part of it.
 """
 
+import os
 import re
+import ssl
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlencode
 
@@ -44,7 +46,9 @@ class Target:
 
 def parse_target(text: str | None) -> Target:
     if not text:
-        return Target()
+        roots: dict[str, str] = {}
+        _settle_roots(roots)
+        return Target(f"postgresql://?{urlencode(roots, quote_via=quote)}" if roots else None)
     text = re.sub(r"^(?:psql\s+|(?:export\s+)?\w*URL=)", "", text.strip("\ufeff \t\r\n"))
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         text = text[1:-1]
@@ -52,6 +56,7 @@ def parse_target(text: str | None) -> Target:
     base, options = _read_url(text[scheme.end() :]) if scheme else ("", _read_pairs(text))
 
     _settle_ssl(options, jdbc=text.lower().startswith("jdbc:"))
+    _settle_roots(options)
     ignored = []
     for name, optional in _UNAVAILABLE.items():
         value = options.pop(name, "disable").lower()
@@ -82,19 +87,43 @@ def parse_target(text: str | None) -> Target:
 
 def _settle_ssl(options: dict[str, str], jdbc: bool) -> None:
     """Fold `ssl` into `sslmode`, which is the only one that the driver reads."""
-    ssl = options.pop("ssl", "").lower()
-    switched_on = ssl in ("true", "1")
+    asked = options.pop("ssl", "").lower()
+    switched_on = asked in ("true", "1")
     if switched_on:
-        ssl = "verify-full" if jdbc else "require"  # as JDBC and libpq read it
-    elif ssl in ("false", "0"):
-        ssl = "disable"
-    if not ssl and "sslmode" not in options:
+        asked = "verify-full" if jdbc else "require"  # as JDBC and libpq read it
+    elif asked in ("false", "0"):
+        asked = "disable"
+    if not asked and "sslmode" not in options:
         return
-    mode = options["sslmode"] = options.get("sslmode", ssl).lower()
-    if not {mode, ssl or mode} <= set(_SSL_MODES):
+    mode = options["sslmode"] = options.get("sslmode", asked).lower()
+    if not {mode, asked or mode} <= set(_SSL_MODES):
         raise _refusal(f"has an unknown sslmode; use one of {', '.join(_SSL_MODES)}")
-    if _SSL_MODES.index(mode) < _SSL_MODES.index("require" if switched_on else ssl or mode):
+    if _SSL_MODES.index(mode) < _SSL_MODES.index("require" if switched_on else asked or mode):
         raise _refusal("has an ssl and an sslmode that disagree; keep only sslmode")
+
+
+def _settle_roots(options: dict[str, str]) -> None:
+    """Read `sslrootcert` as libpq does. The driver reports a bad file as a failed connection."""
+    roots = options.get("sslrootcert", os.environ.get("PGSSLROOTCERT"))
+    mode = options.get("sslmode", os.environ.get("PGSSLMODE"))
+    name = "the database URL's sslrootcert" if "sslrootcert" in options else "PGSSLROOTCERT"
+    if roots == "system":
+        # Anyone can get a certificate from a public authority, so only the name proves anything.
+        if mode not in (None, "verify-full"):
+            raise ScannerError(f"{name} is `system`, which needs sslmode=verify-full")
+        if not (bundle := ssl.get_default_verify_paths().cafile):
+            raise ScannerError(
+                f"{name} is `system`, but this machine's file of trusted certificates was not "
+                "found; name it in sslrootcert or SSL_CERT_FILE"
+            )
+        options.update(sslrootcert=bundle, sslmode="verify-full")
+    elif roots and mode in ("require", "verify-ca", "verify-full"):
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(roots)
+        except ssl.SSLError:
+            raise ScannerError(f"{name} names a file that holds no PEM certificate") from None
+        except (OSError, ValueError):
+            raise ScannerError(f"{name} names a file that is missing or unreadable") from None
 
 
 def _split_login(rest: str) -> tuple[str, str]:

@@ -16,6 +16,8 @@ from scanner.profile.model import Profile
 # While DDL waits for a lock the application queues behind it, so it waits briefly and often.
 _LOCK_WAIT = "200ms"
 _LOCK_ATTEMPTS = 30
+# Only other scanners queue behind the wait for pages in flight, so that one can be longer.
+_PAGE_WAIT = "2s"
 
 
 def install_script(profiles: Sequence[Profile], grants: Sequence[str]) -> str:
@@ -35,6 +37,8 @@ async def install(db: Database, profiles: Sequence[Profile], grants: Sequence[st
         try:
             async with db.transaction(limits=Limits(statement=0, lock=0)) as tx:
                 await tx.script(schema.SQL["lock"])
+                await tx.script(f"set local lock_timeout = '{_PAGE_WAIT}'")
+                await tx.script(schema.await_pages_script())
                 await tx.script(f"set local lock_timeout = '{_LOCK_WAIT}'")
                 await tx.script(schema.schema_script(grants))
                 for profile in profiles:

@@ -2,6 +2,15 @@
 -- Racing installs take turns.
 select pg_advisory_xact_lock(hashtext('scanner.install'), 0)
 
+-- name: await_pages
+-- Every page reads the ledger first, so with it locked no page sees two versions or deadlocks with
+-- a migration. The application never reads it, and so does not queue behind this lock.
+    if to_regclass('scanner.migrations') is not null then
+        if (select max(version) from scanner.migrations) < {version} then
+            lock table scanner.migrations in access exclusive mode;
+        end if;
+    end if;
+
 -- name: schema
 -- The body of one DO block, so it is atomic even when a migration tool opens no transaction.
 declare
@@ -12,6 +21,7 @@ declare
     statement text;
 begin
     perform pg_advisory_xact_lock(hashtext('scanner.install'), 0);
+{await_pages}
 
     select coalesce(array_agg(objid) || array_agg(refobjid), '{}') into old_objects
     from pg_depend

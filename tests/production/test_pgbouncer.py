@@ -1,0 +1,115 @@
+"""A real PgBouncer in transaction mode, with fewer server connections than clients."""
+
+import asyncio
+import socket
+import subprocess
+
+import asyncpg
+import pytest
+
+from scanner.demo.server import free_port
+from scanner.profile.binding import Binding
+from scanner.profile.install import install
+from scanner.profile.loading import load_profile
+from tests.production.steps import connect
+from tests.support.engine import Engine
+from tests.support.forum import SOURCE
+from tests.support.waiting import require, until
+
+CONFIG = """
+[databases]
+{db.name} = host=127.0.0.1 port={db.server.port} pool_size=2
+single = host=127.0.0.1 port={db.server.port} pool_size=1 dbname={db.name}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = {users}
+pool_mode = transaction
+"""
+# The driver has to ask the server what an enum, a domain or an array of them is.
+MOODS = """
+create type mood as enum ('low', 'fine', 'high');
+create domain feeling as mood;
+create table moods (id feeling primary key, member_id integer);
+insert into moods values ('low', null), ('fine', null), ('high', 7);
+"""
+BY_MOOD = {"name": "moods", "table": "moods", "check": "select member_id as owner from page"}
+# PgBouncer sets application_name for each client, and PL/pgSQL adds its defaults when it is loaded.
+SESSION_STATE = """
+select name, setting from pg_settings where name <> 'application_name' and source <> 'default'
+union all select 'prepared', name from pg_prepared_statements
+union all select 'lock', objid::text from pg_locks
+where locktype = 'advisory' and pid = pg_backend_pid()
+union all select 'backend', pg_backend_pid()::text
+"""
+
+
+@pytest.fixture
+async def pooled(db):
+    """The database's URL through the pooler."""
+    program, server, port = require("pgbouncer"), db.server, free_port()
+    users = server.write(f"{db.name}.users", f'"postgres" "{server.password}"\n')
+    config = server.write(f"{db.name}.ini", CONFIG.format(db=db, port=port, users=users))
+    # Like PostgreSQL it refuses root, so it runs as the server's user.
+    process = subprocess.Popen([program, config], user=config.stat().st_uid)
+
+    def listening():
+        assert process.poll() is None
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    try:
+        await until(listening)
+        yield db.url.replace(f":{server.port}/", f":{port}/")
+    finally:
+        process.kill()
+        process.wait()
+
+
+async def test_commands_and_two_daemons_share_two_connections(forum, db, cli, pooled):
+    await db.execute(MOODS)
+    await forum.add_members(range(120), broken=[1])
+    cli.use(database_url=pooled, profile=forum.profile(sources=[SOURCE, BY_MOOD]), pace="fixed")
+    await cli("install")
+    await asyncio.gather(cli("doctor"), cli("sweep"))
+    assert await forum.jobs() == [1, 7]
+
+    daemons = await asyncio.gather(cli.daemon(), cli.daemon())
+    await forum.fault([4])
+    await forum.damage([3, 4])
+    await db.execute("insert into due values (5, '2020-01-01Z')")
+    await db.execute("select scanner.catalog_changed('forum', '6')")
+    await forum.until_jobs([1, 3, 5, 6, 7])
+    await until(forum.retries)
+    # With no damage left to find, only a retry page can deliver this one.
+    await db.execute("update members set post_count = 0; delete from faults")
+    await forum.until_jobs([1, 3, 4, 5, 6, 7])
+    for daemon in daemons:
+        await until(lambda d=daemon: d.metric("scanner_pages_total", outcome="ok"))
+        assert await daemon.stop() == 0
+        assert "prepared statement" not in daemon.log.read_text()
+        assert daemon.events("waiting for the database") == []
+
+
+async def test_nothing_is_left_for_the_next_client(forum, db, pooled):
+    await db.execute(MOODS)
+    await forum.add_members(range(9), broken=[1, 2])
+    await forum.fault([2])
+    await db.execute("insert into due values (5, '2020-01-01Z')")
+    url = pooled.replace(db.name, "single")
+    other = await asyncpg.connect(url, statement_cache_size=0)
+    db.connections.append(other)
+    before = set(map(tuple, await other.fetch(SESSION_STATE)))
+
+    profile = load_profile(forum.profile(sources=[SOURCE, BY_MOOD]))
+    async with connect(url) as database:
+        await install(database, [profile])
+        await db.execute("select scanner.catalog_changed('forum', '6')")
+        engine = Engine(database, Binding(profile))
+        for _ in range(4):
+            await engine.scan(size=2)
+        await engine.rollover()
+    assert await forum.jobs() == [1, 5, 6, 7]
+    assert set(map(tuple, await other.fetch(SESSION_STATE))) ^ before == set()

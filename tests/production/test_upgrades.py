@@ -1,0 +1,183 @@
+"""From every earlier schema version to this one, and from this one to the next."""
+
+import asyncio
+import hashlib
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from scanner.db import schema
+from scanner.db.schema import MIGRATIONS, VERSION
+from scanner.profile.binding import Binding
+from scanner.profile.install import install, install_script
+from scanner.profile.loading import load_profile
+from tests.engine.steps import NOW
+from tests.production.steps import connect, url_of
+from tests.support.engine import Engine
+from tests.support.forum import REPAIR
+from tests.support.waiting import until
+
+RELEASED = {
+    "0001_control_tables": "7a06bf2ec58c3c76b44676b2f20fafda4f40581035565ca96a7827d4ba9f9339",
+    "0002_outbox": "78ff8055e09343255fc4fc73b502041eb1c9acd7a47716c840c8a8acf0309fea",
+    "0003_rollovers": "4d08ce287b426ca8636dc50cb5ce8be76b7bc5baa3a5fced8aabe777df8126ad",
+    "0004_fuse": "f81aeed04199e555bd94b3887286697ad3a44d8bc007c4831ec844d566391cca",
+}
+TOKEN = "'00000000-0000-0000-0000-000000000001'"
+WALK = "'public.members (id integer)'"
+# Rows as the release that made each table wrote them. The members are 1 to 9.
+IN_PROGRESS = {
+    "profiles": "(profile) values ('forum'), ('resting')",
+    "pauses": "(profile, reason) values ('resting', 'until Monday')",
+    "cursors": "(profile, source, calls, examined, walk, cursor_id, watermark_id, sweep,"
+    " sweep_started_at, sweep_examined)"
+    f" values ('forum', 'counts', 1, 5, {WALK}, '5', '9', 1, now(), 5)",
+    "requests": "(profile, owner_id, reason, request_key) values ('forum', '1', 'drift', 'sent')",
+    "retries": "(profile, owner_id, reason, request_key, attempts, last_error, next_attempt_at)"
+    " values ('forum', '2', 'drift', 'owed', 3, 'busy', '2020-01-01Z')",
+    "catalog_inbox": "(profile, scope_id) values ('forum', '3')",
+    "catalog": "(profile, latest_token, scan_token, cursor_id, watermark_id)"
+    f" values ('forum', {TOKEN}, {TOKEN}, '7', '9')",
+    "outbox": "(profile, owner_id, payload) values ('forum', '4', '{}')",
+    "rollovers": "(profile, owner_id, next_refresh_at, next_day) values"
+    " ('forum', '5', '2020-01-01Z', '2020-01-01'), ('forum', '6', '2999-01-01Z', '2999-01-01')",
+    "rollover_walks": f"(profile, walk, dropping, cursor_id) values ('forum', {WALK}, false, '6')",
+}
+TABLES = (
+    "select tablename from pg_tables where schemaname = 'scanner' and tablename <> 'migrations'"
+)
+WAITING = (
+    "select count(*) from pg_stat_activity"
+    " where datname = current_database() and wait_event_type = 'Lock'"
+)
+GATE = "select pg_advisory_xact_lock(1)"
+EARLIER = range(1, VERSION)
+
+
+@contextmanager
+def release(migrations):
+    """In this process, be the release that has these migrations."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(schema, "MIGRATIONS", migrations)
+        patch.setattr(schema, "VERSION", len(migrations))
+        yield
+
+
+async def install_version(db, version, *grants):
+    with release(MIGRATIONS[:version]):
+        await db.execute(schema.schema_script(grants))
+
+
+async def by_command(db, profile):
+    async with connect(db.url) as database:
+        await install(database, [profile])
+
+
+async def by_script(db, profile):
+    await (await db.connect()).execute(install_script([profile], []))
+
+
+async def rows(db, table):
+    return list(map(json.loads, await db.column(f"select to_jsonb(t) from scanner.{table} t")))
+
+
+async def until_waiting(db, count):
+    await until(lambda: db.fetchval(f"select ({WAITING}) >= $1", count))
+
+
+def test_released_migrations_never_change():
+    digests = {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in MIGRATIONS}
+    assert {name: digests.get(name) for name in RELEASED} == RELEASED
+    assert [int(path.name[:4]) for path in MIGRATIONS] == list(range(1, VERSION + 1))
+
+
+@pytest.mark.parametrize("upgrade", [by_command, by_script])
+@pytest.mark.parametrize("version", EARLIER)
+async def test_work_in_progress_survives_and_completes(forum, db, new_role, version, upgrade):
+    await forum.add_members(range(1, 10), broken=[4, 7])
+    role = await new_role("daemon")
+    await db.execute(f"grant all on all tables in schema public to {role}")
+    await install_version(db, version, role)
+    tables = await db.column(TABLES)
+    assert set(tables) <= set(IN_PROGRESS), "give the new table a row in IN_PROGRESS"
+    for table, values in IN_PROGRESS.items():
+        if table in tables:
+            await db.execute(f"insert into scanner.{table} {values}")
+    before = {table: await rows(db, table) for table in tables}
+
+    profile = load_profile(forum.profile(rollover={}, repair=REPAIR | {"pending": None}))
+    await upgrade(db, profile)
+
+    for table, old in before.items():
+        kept = [{name: row[name] for name in old[0]} for row in await rows(db, table)]
+        assert sorted(kept, key=str) == sorted(old, key=str), table
+    for table in await db.column(TABLES):
+        for privilege in ("select", "insert", "update", "delete"):
+            granted = "select has_table_privilege($1, $2, $3)"
+            assert await db.fetchval(granted, role, f"scanner.{table}", privilege), table
+
+    async with connect(url_of(db, role)) as database:
+        engine = Engine(database, Binding(profile))
+        assert (await engine.scan(now=NOW))["ok"]
+        for _ in range(4):
+            assert (await engine.rollover(now=NOW))["ok"]
+    asked = dict(await db.fetch("select reason, array_agg(member_id) from jobs group by 1"))
+    # The sweep and the catalog pass go on from where they were, so neither reaches member 4.
+    assert {reason: sorted(members) for reason, members in asked.items()} == {
+        "drift": [2, 7],
+        "catalog": [3, 8, 9],
+        "rollover": [n for n in range(1, 10) if n != 6 or "rollovers" not in tables],
+    }
+    for table in ("retries", "catalog", "catalog_inbox"):
+        assert await rows(db, table) == []
+
+
+@pytest.mark.parametrize("version", EARLIER)
+async def test_racing_upgrades_wait_for_a_page_that_has_only_begun(forum, db, version):
+    await install_version(db, version)
+    profile = load_profile(forum.profile())
+    page = await forum.hold("select max(version) from scanner.migrations")
+    racing = asyncio.gather(*(way(db, profile) for way in (by_script, by_command) * 2))
+    await until_waiting(db, 4)
+    # No migration has locked anything yet, so the page can go on to any table in any order.
+    for table in await db.column(TABLES):
+        await page.execute(f"lock table scanner.{table} in row exclusive mode nowait")
+    await db.execute("select scanner.catalog_changed('forum')")
+    assert await page.fetchval("select max(version) from scanner.migrations") == version
+    await page.execute("commit")
+    await racing
+    ledger = await db.column("select name from scanner.migrations order by version")
+    assert ledger == [path.stem for path in MIGRATIONS]
+
+
+@pytest.mark.parametrize("pace", ["fixed", "auto"])
+async def test_a_daemon_finishes_its_page_then_refuses_the_newer_schema(forum, db, scanner, pace):
+    await forum.add_members([1, 2, 3], broken=[1])
+    await forum.fault([1], GATE)
+    gate = await forum.hold(GATE)
+    daemon = await scanner.daemon(lock_timeout="1m", statement_timeout="1m", pace=pace)
+    await until_waiting(db, 1)
+
+    future = forum.folder / "9999_future.sql"
+    future.write_text(
+        "alter table scanner.requests add x int; alter table scanner.cursors add x int"
+    )
+    profile = load_profile(forum.profile())
+    with release([*MIGRATIONS, future]):
+        racing = asyncio.gather(*(way(db, profile) for way in (by_script, by_command, by_command)))
+        await until_waiting(db, 4)
+        await gate.execute("commit")
+        await racing
+    assert await forum.jobs() == [1]
+
+    cursor = await forum.cursor()
+    await forum.damage([2])
+    await db.execute("insert into due values (3, '2020-01-01Z')")
+    await until(lambda: daemon.answers("/readyz", 503))
+    await until(lambda: "upgrade the scanner" in daemon.log.read_text())
+    refused = await scanner("run", code=2, http_port=0)
+    assert f"version {VERSION + 1}, newer than this release" in refused.stdout + refused.stderr
+    assert await daemon.answers("/readyz", 503) and await daemon.answers("/healthz")
+    assert (await forum.jobs(), await forum.cursor()) == ([1], cursor)
+    assert "deadlock" not in daemon.log.read_text()
