@@ -4,14 +4,43 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate pyproject.toml
 GRAPHILE := tests/queues/graphile
+VERSIONS ?= 14 15 16 17 18
+# Under root the servers run as `nobody`, who cannot read root's home.
+PG_CACHE ?= /var/tmp/scanner-postgres-$(shell id -u)
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test test-versions servers soak lint bench lock
 
 demo: .venv/postgres
 	$(BIN)/scanner demo
 
 test: .venv/postgres .venv/dev $(GRAPHILE)/node_modules/.package-lock.json
 	$(BIN)/pytest -n 3 $(ARGS)
+
+test-versions:
+	@failed=; for version in $(VERSIONS); do \
+		echo "PostgreSQL $$version"; \
+		$(MAKE) --no-print-directory servers VERSIONS=$$version \
+			&& SCANNER_PG_BIN="$(abspath $(PG_CACHE))/$$version/bin" $(MAKE) --no-print-directory test \
+			|| failed="$$failed $$version"; \
+	done; \
+	if [ -n "$$failed" ]; then echo "Failed on PostgreSQL$$failed" >&2; exit 1; fi
+
+# Anyone can make a folder in /var/tmp, so programs are run only from one that is ours or root's.
+servers:
+	@umask 022; mkdir -p "$(PG_CACHE)"; \
+	[ -n "$$(find "$(PG_CACHE)" -prune \( -user "$$(id -u)" -o -user 0 \))" ] \
+		|| { echo "$(PG_CACHE) is not a folder of yours: set PG_CACHE" >&2; exit 1; }; \
+	for version in $(VERSIONS); do \
+		folder="$(abspath $(PG_CACHE))/$$version"; \
+		[ -x "$$folder/bin/postgres" ] && continue; \
+		command -v micromamba >/dev/null || { \
+			echo "micromamba is needed to fetch PostgreSQL $$version: install it, or put a server in $$folder" >&2; \
+			exit 1; }; \
+		micromamba create -q -y -p "$$folder" -c conda-forge postgresql=$$version || exit 1; \
+	done
+
+soak: .venv/postgres .venv/dev
+	$(BIN)/python -m tests.faults --faults 1000 $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
