@@ -10,7 +10,9 @@ from scanner.observe.logs import PageLog
 from scanner.pace.duty import DutyCycle
 from scanner.pace.holds import Holds
 from scanner.pace.sizing import AutoPace
+from scanner.pages.prune import prune_page
 from scanner.pages.results import Kind, Outcome, PageResult, Status
+from scanner.profile.binding import Binding
 from scanner.profile.model import Profile
 
 SQL = queries("batch")
@@ -29,11 +31,12 @@ class Tally:
     enqueued: int = 0
     covered: int = 0
     undelivered: int = 0
+    skipped: int = 0
     problems: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
-        return not (self.undelivered or self.problems)
+        return not (self.undelivered or self.skipped or self.problems)
 
     def add(self, result: PageResult) -> None:
         self.examined += result.examined if result.kind is not Kind.RETRY else 0
@@ -50,6 +53,13 @@ class Runner:
     show: ShowProgress
     _log: PageLog = field(default_factory=PageLog)
 
+    async def prune(self, binding: Binding) -> None:
+        while True:
+            await asyncio.sleep(self.duty.rest(self.db.busy))
+            self._log.record_pruning(result := await prune_page(self.db, binding))
+            if not result.examined:
+                return
+
     async def page(
         self,
         profile: Profile,
@@ -57,7 +67,7 @@ class Runner:
         source: str | None,
         run: Callable[[int], Awaitable[PageResult]],
     ) -> PageResult:
-        """Run a page of the right size. It is tried again if it yields, and twice if it fails."""
+        """Run a page of the right size: again if it yields or shrinks, and twice if it fails."""
         failures = 0
         while True:
             await asyncio.sleep(self.duty.rest(self.db.busy))
@@ -69,6 +79,8 @@ class Runner:
             self._log.record(result)
             if result.status is Status.YIELDED:
                 await asyncio.sleep(GIVE_WAY)
+            elif result.status is Status.FAILED and result.narrowed:
+                continue
             elif result.status is Status.FAILED and (failures := failures + 1) < _ATTEMPTS:
                 await asyncio.sleep(failures / 4)
             else:

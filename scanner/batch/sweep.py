@@ -7,9 +7,10 @@ from datetime import datetime
 from asyncpg import Record
 
 from scanner.batch.runner import GIVE_WAY, SQL, Runner, Tally
+from scanner.pages.cursor import nothing_to_scan
 from scanner.pages.results import Kind, PageResult, Status
 from scanner.pages.retry import retry_page
-from scanner.pages.source import nothing_to_scan, source_page
+from scanner.pages.source import source_page
 from scanner.profile.binding import Binding
 
 _LOOK_EVERY = 0.25  # seconds of pages, between looks at what other scanners have done
@@ -34,8 +35,10 @@ class Sweep:
             if problem := await self._sweep(source):
                 self.tally.problems.append(f"{source} {problem}")
         await self._try_retries()
+        await self._runner.prune(self._binding)
         async with self._db.transaction(read_only=True) as tx:
-            self.tally.undelivered = await tx.value(SQL["undelivered"], profile=self._binding.name)
+            left = await tx.row(SQL["left"], profile=self._binding.name, sources=self._sources)
+        self.tally.undelivered, self.tally.skipped = left
 
     async def _sweep(self, source: str) -> str | None:
         runner, binding = self._runner, self._binding
@@ -63,7 +66,7 @@ class Sweep:
                 busy += result.seconds
             if result.status is Status.FAILED:
                 return f"failed: {result.error}"
-            if result.error:
+            if result.status is Status.PAUSED and result.error:
                 return f"is paused ({result.error})"
             if result.status is Status.IDLE:
                 async with self._db.transaction(read_only=True) as tx:

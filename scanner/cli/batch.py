@@ -58,6 +58,7 @@ async def audit(
                         if not (left := left - len(lines)):
                             break
                 ending = [*tally.problems, *([] if left else ["stopped at the limit"])]
+                ending += [f"{tally.skipped:,} rows skipped"] if tally.skipped else []
                 counts = f"{tally.examined:,} rows examined, {before - left:,} findings"
                 summary = "; ".join([f"{binding.name}/{name}: {counts}", *ending])
                 print(printable(summary), file=sys.stderr)
@@ -128,6 +129,8 @@ def _report(tallies: dict[str, Tally], unit: str) -> int:
             f"{profile}: {tally.examined:,} {unit}, {tally.enqueued:,} repairs requested, "
             f"{tally.covered:,} already covered, {tally.undelivered:,} waiting for a retry"
         )
+        if tally.skipped:
+            print(f"{profile}: {tally.skipped:,} rows skipped; `scanner status` lists them")
         for problem in tally.problems:
             print(printable(f"{profile}: {problem}"))
     return 0 if all(tally.ok for tally in tallies.values()) else 1

@@ -66,13 +66,20 @@ def _details(profile: ProfileStatus) -> list[str]:
             lines.append(f"{source.source} is {_paused(source.pause_reason)}")
         if source.last_error:
             lines.append(f"{source.source} failed: {source.last_error}")
+        if source.skipped_count:
+            lines.append(f"{source.source} skipped {source.skipped_count:,} rows")
+            lines += [f"  {row.row_key}: {row.last_error}" for row in source.skipped]
 
     retries = profile.retries
-    lines.append(f"retries: {retries.count:,} ({retries.due:,} due)")
+    lines.append(f"retries: {retries.count:,} ({retries.due:,} due, {retries.slow:,} slow)")
     lines += [
         f"  {retry.owner} ({retry.reason}, attempt {retry.attempts}): {retry.last_error}"
         for retry in retries.oldest
     ]
+    lines.append(f"stuck owners: {profile.stuck.count:,}")
+    lines += [f"  {s.owner} ({s.source}, {s.sweeps} sweeps)" for s in profile.stuck.some]
+    if profile.pruned:
+        lines.append(f"pruned: {profile.pruned:,} rows")
     lines.append(f"catalog: {profile.catalog.pending_scopes:,} scopes pending")
     if profile.catalog.last_error:
         lines.append(f"  failed: {profile.catalog.last_error}")

@@ -7,7 +7,7 @@ import asyncpg
 import structlog
 
 from scanner.db.database import Database
-from scanner.db.failures import describe, state_class
+from scanner.db.failures import Cancelled, TooSlow, describe, state_class
 from scanner.db.schema import registration_script, require_schema
 from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError, SchemaError
 from scanner.observe.state import State
@@ -79,15 +79,23 @@ class Monitor:
         """Stop work until a check passes. An outage is a few lines of log, however long it is."""
         self.state.database_up = not isinstance(error, DatabaseUnreachable)
         self.state.problem = problem = describe(error)
+        self._complain("waiting for the database", problem)
+
+    def _complain(self, event: str, problem: str) -> None:
         now = time.monotonic()
         if now - self._logged.get(problem, -_REMIND_AFTER) >= _REMIND_AFTER:
             self._logged[problem] = now
-            log.error("waiting for the database", error=problem)
+            log.error(event, error=problem)
 
     async def _take_snapshot(self) -> None:
         began = time.monotonic()
-        self.state.snapshot = await read_status(self._db, list(self.bindings.values()), self._holds)
-        self.state.read_at = ended = time.monotonic()
+        try:
+            snapshot = await read_status(self._db, list(self.bindings.values()), self._holds)
+            self.state.snapshot, self.state.read_at = snapshot, time.monotonic()
+        except (TooSlow, Cancelled, asyncpg.LockNotAvailableError) as error:
+            # A backlog that is too large to count must not stop the pages that would clear it.
+            self._complain("cannot read the status; the gauges are stale", describe(error))
+        ended = time.monotonic()
         shortest, longest = _SNAPSHOT_GAP
         self._next_snapshot = ended + min(max((ended - began) / _SNAPSHOT_SHARE, shortest), longest)
 

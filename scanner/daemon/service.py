@@ -14,12 +14,11 @@ from scanner.daemon.reloading import reload_profiles
 from scanner.daemon.worker import Worker
 from scanner.db.database import Database
 from scanner.observe.http import serving
-from scanner.observe.logs import PageLog
 from scanner.observe.metrics import Metrics
 from scanner.observe.state import State
 from scanner.pace.duty import DutyCycle
 from scanner.pace.sizing import FixedPace
-from scanner.pages.results import Kind, PageResult
+from scanner.pages.results import Kind
 from scanner.profile.binding import Binding
 from scanner.settings import Settings
 
@@ -37,7 +36,6 @@ class Service:
         self._state = State()
         self._metrics = Metrics(self._state)
         self._metrics.declare([binding.profile for binding in bindings])
-        self._page_log = PageLog()
         holds = settings.holds(db)
         self._monitor = Monitor(db, bindings, self._state, holds)
         self._pausing = Pausing(db, self._monitor)
@@ -46,7 +44,7 @@ class Service:
             settings.auto_pace() if auto else FixedPace(settings.page_size, settings.rollover_limit)
         )
         duty = DutyCycle(settings.duty_cycle if auto else 1)
-        self._worker = Worker(db, self._monitor, pace, duty, holds, self._report)
+        self._worker = Worker(db, self._monitor, pace, duty, holds, self._metrics)
         self._monitor.on_ready = lambda: self._worker.wake((*_SCAN, *_ROLLOVER))
         self._tasks: set[asyncio.Future[None]] = set()
         self._failure: BaseException | None = None
@@ -110,10 +108,6 @@ class Service:
 
     async def _save_pause(self) -> None:
         await self._pausing.save()
-
-    def _report(self, result: PageResult) -> None:
-        self._metrics.record(result)
-        self._page_log.record(result)
 
     def _listen_for_signals(self) -> None:
         handlers: dict[signal.Signals, Callable[[], object]] = {

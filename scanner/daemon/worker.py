@@ -8,18 +8,21 @@ of the line, so no kind of page waits for another's backlog.
 import asyncio
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from scanner.daemon.cooling import Cooling
 from scanner.daemon.monitor import Monitor
 from scanner.db.database import Database
 from scanner.errors import DatabaseUnreachable, SchemaError
+from scanner.observe.logs import PageLog
+from scanner.observe.metrics import Metrics
 from scanner.pace.duty import DutyCycle
 from scanner.pace.holds import Holds
 from scanner.pace.sizing import AutoPace, FixedPace
 from scanner.pages.catalog import catalog_page
 from scanner.pages.look import kinds_with_work
+from scanner.pages.prune import prune_page
 from scanner.pages.results import Kind, PageResult, Status
 from scanner.pages.retry import retry_page
 from scanner.pages.rollover import rollover_page
@@ -37,15 +40,16 @@ class Worker:
         pace: AutoPace | FixedPace,
         duty: DutyCycle,
         holds: Holds,
-        report: Callable[[PageResult], None],
+        metrics: Metrics,
     ) -> None:
-        self._db, self._monitor, self._report = db, monitor, report
+        self._db, self._monitor, self._metrics, self._log = db, monitor, metrics, PageLog()
         self._pace, self._duty, self._holds = pace, duty, holds
         self._auto = isinstance(pace, AutoPace)
         # In the order of their turns, with whether each is known to have work.
         self._waiting: dict[tuple[str, Kind], bool] = {}
         self._woken, self._stopping = asyncio.Event(), asyncio.Event()
         self._cooling = Cooling()
+        self._pruning: set[str] = set()  # profiles that may have more to prune
 
     def wake(self, kinds: Sequence[Kind]) -> None:
         for name in self._monitor.bindings:
@@ -109,13 +113,28 @@ class Worker:
         result = await self._page(binding, kind)
         self._cooling.observe(result)
         self._pace.observe(result)
-        self._report(result)
+        self._metrics.record(result)
+        self._log.record(result)
+        if result.finished_sweep:
+            self._pruning.add(binding.name)
+        pruning = kind is Kind.SOURCE and await self._prune(binding)
         # When one source fails or blows its fuse, the others may still have work.
-        if self._auto and (result.source or result.status in (Status.OK, Status.YIELDED)):
+        more = pruning or result.source or result.status in (Status.OK, Status.YIELDED)
+        if self._auto and more:
             self._waiting.pop(lane, None)
             self._waiting[lane] = True
             if result.status is Status.YIELDED:
                 await self._rest(_GIVE_WAY)
+
+    async def _prune(self, binding: Binding) -> bool:
+        """One batch after a finished sweep, and another each turn for as long as they find any."""
+        if binding.name not in self._pruning or not self._may_work:
+            return False
+        result = await prune_page(self._db, binding)
+        self._log.record_pruning(result)
+        if not result.examined and result.status is not Status.YIELDED:
+            self._pruning.discard(binding.name)
+        return binding.name in self._pruning
 
     async def _page(self, binding: Binding, kind: Kind) -> PageResult:
         name = binding.name

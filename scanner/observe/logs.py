@@ -62,8 +62,10 @@ class PageLog:
         )
         if result.error and result.status is Status.PAUSED:
             page.error("source paused itself", reason=result.error)
+        elif result.skipped is not None:
+            page.error("row skipped", key=result.skipped, error=result.error)
         elif result.error and self._is_news(result, result.error):
-            page.error("page failed", error=result.error)
+            page.error("page failed", error=result.error, shrinking=result.narrowed)
         for warning in result.warnings:
             page.warning("needs attention", detail=warning)
         for outcome in Outcome:
@@ -78,6 +80,12 @@ class PageLog:
                 page.warning("not delivered", outcome=outcome.value, owners=owners, errors=errors)
         if result.finished_sweep:
             page.info("sweep finished")
+
+    def record_pruning(self, result: PageResult) -> None:
+        if result.error and self._is_news(result, result.error):
+            log.error("pruning failed", profile=result.profile, error=result.error)
+        elif result.examined:
+            log.info("pruned", profile=result.profile, rows=result.examined)
 
     def _is_news(self, result: PageResult, error: str) -> bool:
         lane, now = (result.profile, result.kind, result.source), time.monotonic()

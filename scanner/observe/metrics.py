@@ -33,6 +33,9 @@ _SOURCE_GAUGES: dict[str, tuple[str, Callable[[SourceStatus], float | None]]] = 
         lambda s: s.coverage_age_seconds,
     ),
     "source_paused": ("Whether the source's own switch is on.", lambda s: s.paused),
+    "source_failures": ("Pages that have failed in a row.", lambda s: s.failures),
+    "suspect_rows": ("Rows in which a failing one is being sought.", lambda s: s.suspect_rows or 0),
+    "skipped_rows": ("Rows stepped over because they fail the check.", lambda s: s.skipped_count),
     "fuse_blown": ("Whether the source paused itself at max_findings.", lambda s: s.fuse_blown),
 }
 _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] = {
@@ -42,6 +45,9 @@ _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] 
         "Time since the oldest retry first failed.",
         lambda p: p.retries.oldest_age_seconds,
     ),
+    "slow_owners": ("Owners retried alone after running out of time.", lambda p: p.retries.slow),
+    "stuck_owners": ("Owners still broken after their repairs.", lambda p: p.stuck.count),
+    "pruned_rows": ("Stale receipts, marks and skipped rows removed.", lambda p: p.pruned),
     "catalog_pending_scopes": (
         "Catalog scopes not yet delivered, the inbox included.",
         lambda p: p.catalog.pending_scopes,
@@ -133,6 +139,13 @@ class _StoredState(Collector):
             yield self._gauge(name, text, ["profile", "source"], readings)
         for name, (text, read) in _PROFILE_GAUGES.items():
             yield self._gauge(name, text, ["profile"], {(p.profile,): read(p) for p in profiles})
+
+        age = GaugeMetricFamily(
+            "scanner_status_age_seconds", "Time since these gauges were read.", labels=["profile"]
+        )
+        for name in self.profiles:
+            age.add_metric([name], state.snapshot_age)
+        yield age
 
         holds = {(p.profile, hold.hold): hold for p in profiles for hold in p.holds}
         held = {labels: hold.held for labels, hold in holds.items()}

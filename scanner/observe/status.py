@@ -20,6 +20,11 @@ SQL = queries("status")
 _LISTED = 10
 
 
+class Skipped(BaseModel):
+    row_key: str
+    last_error: str
+
+
 class SourceStatus(BaseModel):
     source: str
     calls: int
@@ -36,6 +41,10 @@ class SourceStatus(BaseModel):
     paused: bool
     pause_reason: str | None
     fuse_blown: bool
+    failures: int
+    suspect_rows: int | None
+    skipped_count: int
+    skipped: list[Skipped]
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -50,6 +59,8 @@ class SourceStatus(BaseModel):
     def state(self) -> str:
         if self.paused:
             return "paused"
+        if self.suspect_rows and not self.failures:
+            return "shrinking"
         if self.last_error:
             return "failing"
         if self.watermark_id is not None:
@@ -68,8 +79,20 @@ class Retry(BaseModel):
 class Retries(BaseModel):
     count: int
     due: int
+    slow: int
     oldest_age_seconds: float
     oldest: list[Retry]
+
+
+class StuckOwner(BaseModel):
+    owner: str
+    source: str
+    sweeps: int
+
+
+class Stuck(BaseModel):
+    count: int
+    some: list[StuckOwner]
 
 
 class Catalog(BaseModel):
@@ -89,6 +112,8 @@ class ProfileStatus(BaseModel):
     pause_reason: str | None
     sources: list[SourceStatus]
     retries: Retries
+    stuck: Stuck
+    pruned: int
     catalog: Catalog
     outbox_oldest_age_seconds: float
     rollover: RolloverBacklog | None = None

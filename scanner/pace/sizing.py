@@ -90,7 +90,7 @@ class AutoPace:
 
     def observe(self, result: PageResult) -> None:
         sizer = self._sizer(result.profile, result.kind, result.source)
-        if result.status is Status.OK and result.examined:
+        if result.status is Status.OK and result.examined and not result.narrowed:
             sizer.observe(result.size, result.examined, result.seconds)
         elif result.status is Status.FAILED and result.size > 1 and result.seconds > self.target:
             sizer.observe(result.size, result.size, result.seconds)

@@ -6,6 +6,7 @@ from typing import Any
 
 from scanner.db.database import Database
 from scanner.pages.catalog import catalog_page
+from scanner.pages.prune import prune_page
 from scanner.pages.results import Outcome, PageResult, Status
 from scanner.pages.retry import retry_page
 from scanner.pages.rollover import rollover_page
@@ -37,10 +38,13 @@ class Call:
 
 async def scan_call(db: Database, binding: Binding, size: int, now: datetime | None = None) -> Call:
     sizes = dict.fromkeys(binding.profile.source_names, min(size, MOST_ROWS))
-    return Call(
+    call = Call(
         await source_page(db, binding, sizes, now),
         await retry_page(db, binding, min(size, MOST_RETRIES), now),
     )
+    if call.first.finished_sweep and (error := (await prune_page(db, binding)).error):
+        call.first.warnings.append(f"pruning failed: {error}")
+    return call
 
 
 async def rollover_call(
@@ -63,4 +67,6 @@ def _counts(result: PageResult) -> dict[str, Any]:
     }
     if result.error:
         counts["error"] = result.error
+    if result.skipped is not None:
+        counts["skipped"] = result.skipped
     return counts

@@ -44,6 +44,9 @@ async def catalog_page(
         folded = await tx.row(SQL["fold"], size=_FOLD_BATCH)
         if folded["oversized"]:
             result.warnings.append(f"dropped {folded['oversized']} changes with overlong owners")
+        if scopes > 1 and folded["drained"] == _FOLD_BATCH >= 2 * folded["scopes"]:
+            # A flood of repeats. Pages run back to back here, and would repair for each batch.
+            return
         claimed = await _claim(page, min(scopes, MOST_OWNERS))
         if not claimed:
             if not folded["drained"]:
@@ -84,13 +87,13 @@ async def _everyone(page: Page, scope: Record) -> None:
     tx = page.tx
     key = await page.binding.owners(tx)
     token, cursor, watermark = scope["scan_token"], scope["cursor_id"], scope["watermark_id"]
-    if token is None or watermark is None:
+    if token is None or watermark is None or scope["walk"] not in (None, key.identity):
         token, cursor, watermark = scope["latest_token"], None, await greatest_key(tx, key)
     owners, more = await next_keys(tx, key, page.result.size, cursor, watermark)
     await deliver_or_retry(page, [_request(owner, str(token)) for owner in owners])
     page.result.examined = len(owners)
 
-    save = SQL["save_pass"]
+    save, tx.values["walk"] = SQL["save_pass"], key.identity
     if more:
         await tx.fetch(save, id=scope["id"], token=token, cursor=owners[-1], watermark=watermark)
     elif token == scope["latest_token"]:

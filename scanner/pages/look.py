@@ -5,13 +5,13 @@ from datetime import timedelta
 from scanner.db.database import Database
 from scanner.db.failures import Cancelled
 from scanner.db.sql import Sql
-from scanner.pages import catalog, retry, rollover, source
+from scanner.pages import catalog, cursor, retry, rollover
 from scanner.pages.page import RECORDED, SQL
 from scanner.pages.results import Kind
 from scanner.profile.binding import Binding
 
 _LOOK = SQL["look"].format(
-    source=source.SQL["any_due"].format(due=source.SQL["due"]),
+    source=cursor.SQL["any_due"].format(due=cursor.SQL["due"]),
     retry=retry.SQL["any_due"],
     catalog=catalog.SQL["any_due"],
 )

@@ -64,7 +64,7 @@ async def run_page(
         result = PageResult(binding.name, kind, stop.status, result.source)
     except (*RECORDED, Cancelled, ConnectionLost) as error:
         result.fail(describe(error))
-        result.unrecorded = True
+        result.unrecorded, result.narrowed = True, False
     if not result.ok:
         binding.forget()
     result.seconds = tx.elapsed if tx else 0.0

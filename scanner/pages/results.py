@@ -66,6 +66,8 @@ class PageResult:
     deliveries: list[Delivery] = field(default_factory=list)
     error: str | None = None
     unrecorded: bool = False  # it failed, and the database holds no backoff for that
+    narrowed: bool = False  # it was part of the search for a row that fails the check
+    skipped: str | None = None  # the key of the row that it stepped over
     finished_sweep: bool = False
     warnings: list[str] = field(default_factory=list)
     seconds: float = 0.0
@@ -80,4 +82,4 @@ class PageResult:
     def fail(self, error: str) -> None:
         """The page's work was rolled back, so none of it counts."""
         self.status, self.error = Status.FAILED, error
-        self.examined, self.deliveries, self.finished_sweep = 0, [], False
+        self.examined, self.deliveries, self.finished_sweep, self.skipped = 0, [], False, None

@@ -1,51 +1,29 @@
 """The source page: check the next rows of whichever source's turn it is."""
 
 import json
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from functools import partial
+from collections.abc import Mapping
+from datetime import datetime
 
+import asyncpg
 from asyncpg import Record
 
 from scanner.db.database import Database
-from scanner.db.failures import describe
-from scanner.db.sql import queries
-from scanner.db.transaction import Transaction
+from scanner.db.failures import RECOVERABLE, describe
+from scanner.pages.cursor import SQL, Sweep, claim_cursor, resume_or_open
 from scanner.pages.delivery import MOST_OWNERS
-from scanner.pages.page import RECORDED, Page, Stop, run_page
-from scanner.pages.results import Kind, PageResult, Request, Status
+from scanner.pages.page import RECORDED, Page, run_page
+from scanner.pages.poison import Search, row_may_cause
+from scanner.pages.results import Kind, Outcome, PageResult, Request, Status
 from scanner.pages.retry import deliver_or_retry
-from scanner.pages.walk import Check, Examined, estimate_rows, greatest_key
+from scanner.pages.walk import Check, Examined
 from scanner.profile.binding import Binding
-from scanner.profile.keys import Key
-from scanner.profile.model import Source
 
-SQL = queries("source")
-_SWEEPING = SQL["sweeping"]
-_CLAIM = SQL["claim"].format(due=SQL["due"], sweeping=_SWEEPING)
 _SAVE = SQL["save"].format(missed_turns=SQL["missed_turns"])
 _FAIL = SQL["fail"].format(missed_turns=SQL["missed_turns"])
 
 
-@dataclass
-class _Sweep:
-    """Where a source stands. The names are the parameters of the `save` statement."""
-
-    walk: str
-    sweep: int
-    started_at: datetime
-    cursor: str | None
-    watermark: str | None
-    sweep_examined: int
-    sweep_expected: int
-    sweep_findings: int = 0
-
-
 class _FuseBlown(Exception):
-    def __init__(self, sweep: int, limit: int) -> None:
-        self.sweep = sweep
-        self.reason = f"fuse: over max_findings ({limit:,}) in one sweep; is the check right?"
+    pass
 
 
 async def source_page(
@@ -63,110 +41,117 @@ async def source_page(
     """
 
     async def work(page: Page) -> None:
-        cursor = await _claim(page, [name for name, size in sizes.items() if size], rest, eager)
-        source = binding.profile.source(cursor["source"])
-        page.result.source, page.result.size = source.name, sizes[source.name]
-        try:
-            # The claim outlives this savepoint, so a failure is recorded under the same lock.
-            async with page.tx.savepoint():
-                sweep, seen = await _check_and_deliver(page, source, cursor)
-        except _FuseBlown as fuse:
-            page.result.status, page.result.error = Status.PAUSED, fuse.reason
-            await page.tx.fetch(SQL["blow_fuse"], source=source.name, **vars(fuse))
-            return
-        except RECORDED as error:
-            page.result.fail(describe(error))
-            await page.tx.fetch(_FAIL, source=source.name, error=page.result.error)
-            return
-        sweep.sweep_examined += seen.examined
-        sweep.sweep_findings += seen.found
-        await page.tx.fetch(_SAVE, source=source.name, **vars(sweep), **vars(seen))
-        page.result.examined, page.result.finished_sweep = seen.examined, not seen.more
+        names = [name for name, size in sizes.items() if size]
+        cursor = await claim_cursor(page, names, rest, eager)
+        await _Visit(page, cursor, sizes[cursor["source"]]).run()
 
     return await run_page(db, binding, Kind.SOURCE, now, work)
 
 
-async def _claim(page: Page, names: Collection[str], rest: bool, eager: bool) -> Record:
-    if not names:
-        raise Stop(Status.IDLE)
-    profile = page.binding.profile
-    rests = [timedelta(seconds=profile.source(name).every if rest else 0) for name in names]
-    claim = partial(page.tx.fetch, _CLAIM, sources=names, rests=rests, eager=eager)
-    claimed = await claim(has_data=False)
-    if not claimed and not await nothing_to_scan(page.tx, page.binding):
-        claimed = await claim(has_data=True)
-    if not claimed:
-        raise Stop(Status.IDLE)
-    return claimed[0]
+class _Visit:
+    """The claim outlives each savepoint here, so a failure is recorded under the same lock."""
 
+    _sweep: Sweep
+    _check: Check
 
-async def nothing_to_scan(tx: Transaction, binding: Binding) -> bool:
-    """Whether the application has no data yet. Asked first, since even a claim is a write."""
-    if await tx.value(_SWEEPING, profile=binding.name):
-        return False
-    try:
+    def __init__(self, page: Page, cursor: Record, size: int) -> None:
+        self._page, self._tx, self._result, self._cursor = page, page.tx, page.result, cursor
+        self._source = page.binding.profile.source(cursor["source"])
+        self._search = Search(cursor["suspect_rows"], cursor["skips_in_a_row"])
+        self._checking = self._delivering = False
+        page.tx.values["source"] = page.result.source = self._source.name
+        page.result.size = self._search.limit(size)
+        page.result.narrowed = self._search.suspect_rows is not None
+
+    async def run(self) -> None:
+        tx, result, seen = self._tx, self._result, None
+        try:
+            seen = await self._check_or_narrow()
+        except _FuseBlown as fuse:
+            result.status, result.error = Status.PAUSED, str(fuse)
+            await tx.fetch(SQL["blow_fuse"], sweep=self._sweep.sweep, reason=result.error)
+            return
+        except RECORDED as error:
+            result.fail(describe(error))
+            result.narrowed = False
+        if seen is None:
+            values = {"error": result.error, "back_off": not result.narrowed}
+            await tx.fetch(_FAIL, **values, **vars(self._search))
+            return
+        self._sweep.sweep_examined += seen.examined
+        self._sweep.sweep_findings += seen.found
+        await tx.fetch(_SAVE, **vars(self._sweep), **vars(seen), **vars(self._search))
+        result.examined, result.finished_sweep = seen.examined, not seen.more
+
+    async def _check_or_narrow(self) -> Examined | None:
+        tx, result = self._tx, self._result
+        try:
+            async with tx.savepoint():
+                seen = await self._examine()
+                await self._deliver(seen)
+            self._search.passed(seen)
+            return seen
+        except RECOVERABLE as error:
+            # In delivery, only an owner too long for an index is the fault of a row.
+            too_long = isinstance(error, asyncpg.ProgramLimitExceededError)
+            if not (row_may_cause(error) if self._checking else too_long and self._delivering):
+                raise
+            failure = error
+
+        sweep, result.narrowed = self._sweep, True
+        assert sweep.watermark is not None
         async with tx.savepoint():
-            if await greatest_key(tx, await binding.owners(tx)) is not None:
-                return False
-            for source in binding.profile.sources:
-                if await greatest_key(tx, await binding.key(tx, source)) is not None:
-                    return False
-    except RECORDED:
-        return False  # the source that this breaks will record it
-    return True
+            step = await self._search.failed(
+                tx, self._check, sweep.cursor, sweep.watermark, result.size, failure
+            )
+            result.deliveries = []
+            if step is None:
+                result.fail(describe(failure))
+            elif step.last_key is not None:
+                result.skipped, result.error = step.last_key, describe(failure)
+                await tx.fetch(
+                    SQL["skip"], key=step.last_key, sweep=sweep.sweep, error=result.error
+                )
+        return step
 
+    async def _examine(self) -> Examined:
+        tx, binding, source, row = self._tx, self._page.binding, self._source, self._cursor
+        if row["watermark_id"] is None or row["walk"] != (await binding.key(tx, source)).identity:
+            binding.forget_source(source)
+        key = await binding.key(tx, source)
+        self._sweep = sweep = await resume_or_open(self._page, key, row)
+        if sweep.watermark is None:
+            return Examined()
+        self._check = Check(source.check, key, await binding.owner(tx))
+        fuse = source.max_findings if row["fused_sweep"] != sweep.sweep else None
 
-async def _check_and_deliver(page: Page, source: Source, cursor: Record) -> tuple[_Sweep, Examined]:
-    tx, binding = page.tx, page.binding
-    if cursor["watermark_id"] is None or cursor["walk"] != (await binding.key(tx, source)).identity:
-        binding.forget_source(source)
-    key = await binding.key(tx, source)
-    sweep = await _resume_or_open(page, key, cursor)
-    if sweep.watermark is None:
-        return sweep, Examined()
+        self._checking = True
+        while True:
+            size = self._result.size
+            most = MOST_OWNERS if size > 1 else None
+            seen = await self._check.examine(tx, sweep.cursor, sweep.watermark, size, most)
+            if fuse is not None and sweep.sweep_findings + seen.found > fuse:
+                raise _FuseBlown(
+                    f"fuse: over max_findings ({fuse:,}) in one sweep; is the check right?"
+                )
+            if seen.found == len(seen.findings):
+                self._checking, self._delivering = False, True
+                return seen
+            self._result.size = max(1, seen.examined * MOST_OWNERS // seen.found)
 
-    check = Check(source.check, key, await binding.owner(tx))
-    size = page.result.size
-    fuse = source.max_findings if cursor["fused_sweep"] != sweep.sweep else None
-    while True:
-        most = MOST_OWNERS if size > 1 else None
-        seen = await check.examine(tx, sweep.cursor, sweep.watermark, size, most)
-        if fuse is not None and sweep.sweep_findings + seen.found > fuse:
-            raise _FuseBlown(sweep.sweep, fuse)
-        if seen.found == len(seen.findings):
-            break
-        page.result.size = size = max(1, seen.examined * MOST_OWNERS // seen.found)
-
-    start = "start" if sweep.cursor is None else sweep.cursor
-    request_key = f"drift:{source.name}:{sweep.sweep}:{start}"
-    metadata = json.dumps({"source": source.name})
-    await deliver_or_retry(
-        page, [Request(o, "drift", request_key, metadata) for o, _ in seen.findings]
-    )
-    return sweep, seen
-
-
-async def _resume_or_open(page: Page, key: Key, row: Record) -> _Sweep:
-    under_way = row["watermark_id"] is not None
-    same_walk = row["walk"] == key.identity
-    if under_way and same_walk:
-        return _Sweep(
-            key.identity,
-            row["sweep"],
-            row["sweep_started_at"],
-            row["cursor_id"],
-            row["watermark_id"],
-            row["sweep_examined"],
-            row["sweep_expected"],
-            row["sweep_findings"],
+    async def _deliver(self, seen: Examined) -> None:
+        if not seen.findings:
+            return
+        name, sweep = self._source.name, self._sweep
+        key = f"drift:{name}:{sweep.sweep}:{'start' if sweep.cursor is None else sweep.cursor}"
+        metadata = json.dumps({"source": name})
+        requests = [Request(owner, "drift", key, metadata) for owner, _ in seen.findings]
+        await deliver_or_retry(self._page, requests)
+        deliveries = self._result.deliveries
+        await self._tx.fetch(
+            SQL["mark"],
+            sweep=sweep.sweep,
+            owners=[delivery.request.owner for delivery in deliveries],
+            settled=[delivery.settled for delivery in deliveries],
+            enqueued=[delivery.outcome is Outcome.ENQUEUED for delivery in deliveries],
         )
-    return _Sweep(
-        key.identity,
-        # An abandoned sweep gives up its number, so that its request keys are not used again.
-        row["sweep"] + under_way,
-        page.now,
-        None,
-        await greatest_key(page.tx, key),
-        0,
-        (same_walk and row["sweep_examined"]) or await estimate_rows(page.tx, key),
-    )

@@ -67,6 +67,12 @@ class Check:
         )
         return Examined(**row)
 
+    async def examine_nothing(self, tx: Transaction, cursor: str | None, watermark: str) -> None:
+        """Run the check on an empty page. Whatever that raises is no row's fault."""
+        statement = SQL["examine_nothing"].format(hook=self.hook.as_result(SQL["page"]))
+        statement = self.key.walking(statement, after=cursor is not None, until=True)
+        await tx.fetch(statement, cursor=cursor, watermark=watermark, size=0)
+
 
 @lru_cache
 def _examining(check: Check, after: bool) -> Sql:

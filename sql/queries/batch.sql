@@ -9,8 +9,11 @@ select source, sweep, watermark_id is not null as under_way, last_started_at,
     ) as paused
 from scanner.cursors c where profile = :profile and source = any (:sources::text[])
 
--- name: undelivered
-select count(*) from scanner.retries where profile = :profile
+-- name: left
+select (select count(*) from scanner.retries where profile = :profile) as undelivered, (
+    select count(*) from scanner.skipped s join scanner.cursors c using (profile, source)
+    where profile = :profile and source = any (:sources::text[]) and s.sweep >= c.sweep - 1
+) as skipped
 
 -- name: canonical
 -- An owner's text as the owners table has it; or, for one that is not there, as its type writes it.

@@ -41,7 +41,7 @@ with batch as materialized (
     ))
     returning 1
 )
-select (select count(*) from drained) as drained,
+select (select count(*) from drained) as drained, (select count(*) from changes) as scopes,
     (select count(*) from batch where oversized) as oversized
 
 -- name: claim_global
@@ -64,7 +64,7 @@ from unnest(:owners::text[]) with ordinality scanner_wanted (scanner_owner, scan
 
 -- name: save_pass
 update scanner.catalog set
-    scan_token = :token, cursor_id = :cursor, watermark_id = :watermark,
+    scan_token = :token, cursor_id = :cursor, watermark_id = :watermark, walk = :walk,
     attempts = 0, next_attempt_at = null, last_error = null
 where id = :id
 

@@ -44,6 +44,8 @@ update scanner.cursors set
     sweep_examined = :sweep_examined,
     sweep_expected = :sweep_expected,
     sweep_findings = :sweep_findings,
+    suspect_rows = :suspect_rows,
+    skips_in_a_row = :skips_in_a_row,
     last_started_at = case when :more then last_started_at else :started_at end,
     last_finished_at = case when :more then last_finished_at else :now end,
     failures = 0,
@@ -52,10 +54,12 @@ update scanner.cursors set
 where profile = :profile and source = :source
 
 -- name: fail
+-- A page that is only shrinking goes on at once.
 update scanner.cursors set
     turns_passed = turns_passed + {missed_turns} + 1,
-    failures = failures + 1,
-    next_attempt_at = :now::timestamptz + scanner.backoff(failures + 1),
+    failures = failures + :back_off::boolean::integer,
+    next_attempt_at = case when :back_off then :now::timestamptz + scanner.backoff(failures + 1) end,
+    suspect_rows = :suspect_rows,
     last_error = :error
 where profile = :profile and source = :source
 
@@ -70,3 +74,29 @@ update scanner.cursors set
     cursor_id = case when sweep = :sweep then cursor_id end,
     watermark_id = case when sweep = :sweep then watermark_id end
 where profile = :profile and source = :source
+
+-- name: skip
+insert into scanner.skipped (profile, source, row_key, sweep, last_error)
+values (:profile, :source, :key, :sweep, :error)
+on conflict (profile, source, md5(row_key)) do update set
+    sweep = excluded.sweep, last_error = excluded.last_error
+
+-- name: mark
+-- A streak starts with a finding that has a repair on its way. It grows once in each later sweep
+-- that has to ask again, and starts afresh after a sweep that did not find the owner.
+insert into scanner.marks (profile, owner_id, source, sweep, streak, counted)
+select :profile, q.owner, :source, :sweep, coalesce(m.streak, 0) + adds::integer,
+    adds or coalesce(m.counted, false)
+from unnest(:owners::text[], :settled::boolean[], :enqueued::boolean[]) q (owner, settled, enqueued)
+left join lateral (
+    select * from (
+        select streak, sweep, counted and sweep = :sweep as counted from scanner.marks
+        where profile = :profile and owner_id = q.owner and source = :source offset 0
+    ) stored
+    where sweep >= :sweep::bigint - 1
+) m on true,
+lateral (
+    select case when m.streak > 0 then q.enqueued and not m.counted else q.settled end as adds
+) step
+on conflict (profile, owner_id, source) do update set
+    sweep = excluded.sweep, streak = excluded.streak, counted = excluded.counted

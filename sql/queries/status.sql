@@ -8,6 +8,17 @@ select json_build_object(
             'paused', sp.profile is not null,
             'pause_reason', sp.reason,
             'fuse_blown', sp.profile is not null and c.fused_sweep is not distinct from c.sweep,
+            'skipped_count', (
+                select count(*) from scanner.skipped s
+                where (s.profile, s.source) = (c.profile, c.source) and s.sweep >= c.sweep - 1
+            ),
+            'skipped', array(
+                select to_jsonb(r) from (
+                    select left(row_key, 200) as row_key, last_error from scanner.skipped s
+                    where (s.profile, s.source) = (c.profile, c.source) and s.sweep >= c.sweep - 1
+                    order by s.sweep desc limit :listed
+                ) r
+            ),
             'coverage_age_seconds', extract(epoch from now() - c.last_started_at)
         )
         from scanner.cursors c
@@ -18,6 +29,7 @@ select json_build_object(
     'retries', (
         select json_build_object(
             'count', count(*),
+            'slow', count(distinct owner_id) filter (where alone),
             'due', count(*) filter (where next_attempt_at <= now()),
             'oldest_age_seconds', coalesce(extract(epoch from now() - min(created_at)), 0),
             'oldest', array(
@@ -31,6 +43,19 @@ select json_build_object(
         )
         from scanner.retries where profile = :profile
     ),
+    'stuck', (
+        with stuck as not materialized (
+            select m.owner_id as owner, m.source, m.streak as sweeps
+            from scanner.cursors c join scanner.marks m using (profile, source)
+            where profile = :profile and source = any (:sources::text[])
+                and m.streak >= 3 and m.sweep >= c.sweep - 1
+        )
+        select json_build_object(
+            'count', (select count(*) from (select distinct owner from stuck) owners),
+            'some', array(select to_json(s) from stuck s limit :listed)
+        )
+    ),
+    'pruned', coalesce((select pruned from scanner.pruning where profile = :profile), 0),
     'outbox_oldest_age_seconds', coalesce((
         select extract(epoch from now() - created_at) from scanner.outbox
         where profile = :profile order by created_at limit 1

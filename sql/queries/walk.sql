@@ -60,3 +60,7 @@ from scanner_edge
 -- name: detail
 -- Going through JSON makes the column optional.
 nullif(to_jsonb(scanner_result.*) -> 'detail', 'null')::text
+
+-- name: examine_nothing
+{hook}
+select count(*) from scanner_result

@@ -23,6 +23,7 @@ RELEASED = {
     "0002_outbox": "78ff8055e09343255fc4fc73b502041eb1c9acd7a47716c840c8a8acf0309fea",
     "0003_rollovers": "4d08ce287b426ca8636dc50cb5ce8be76b7bc5baa3a5fced8aabe777df8126ad",
     "0004_fuse": "f81aeed04199e555bd94b3887286697ad3a44d8bc007c4831ec844d566391cca",
+    "0005_skipped_and_stuck": "16ea23b8645e5c65ff9b0988d1c00d5d12eeb01ce959215a6f2df0f0e1bbaca6",
 }
 TOKEN = "'00000000-0000-0000-0000-000000000001'"
 WALK = "'public.members (id integer)'"

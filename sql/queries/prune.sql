@@ -1,0 +1,40 @@
+-- name: stale
+-- {table} is scanner.marks or scanner.skipped.
+with gone as (
+    delete from {table} where ctid = any (array(
+        select old.ctid from scanner.cursors c, lateral (
+            select ctid from {table}
+            where profile = c.profile and source = c.source and sweep < c.sweep - 1
+            order by sweep limit (select :size::bigint)
+            for update skip locked
+        ) old
+        where c.profile = :profile
+    ))
+    returning 1
+)
+select count(*) from gone
+
+-- name: reached
+select reached from scanner.pruning where profile = :profile
+
+-- name: receipts
+-- An orphan that a check still finds keeps its receipt, which may name a job that is pending.
+select owner_id, exists (
+        select from scanner.marks m
+        where m.profile = :profile and m.owner_id = r.owner_id and m.source = any (:sources::text[])
+            and m.sweep >= (
+                select sweep - 1 from scanner.cursors where profile = :profile and source = m.source
+            )
+        offset 0
+    ) as marked
+from (
+    select owner_id from scanner.requests where profile = :profile and {after}
+    order by owner_id limit (select :size::bigint)
+) r
+
+-- name: save
+with gone as (
+    delete from scanner.requests where profile = :profile and owner_id = any (:owners::text[])
+)
+insert into scanner.pruning as p values (:profile, :reached, :pruned)
+on conflict (profile) do update set reached = excluded.reached, pruned = p.pruned + excluded.pruned
