@@ -1,0 +1,25 @@
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+
+from tests.model.world import World
+from tests.support.database import Databases
+from tests.support.engine import Engines
+from tests.support.forum import Forum
+
+pytest.register_assert_rewrite("tests.model.machine")
+
+
+@pytest.fixture
+def world(server, tmp_path):
+    """The usual fixtures, on an event loop that runs only while a rule waits for it."""
+    # With a factory, the runner leaves the thread's current loop alone.
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        run, stack = runner.get_loop().run_until_complete, AsyncExitStack()
+        try:
+            databases = run(stack.enter_async_context(Databases(server)))
+            engines = run(stack.enter_async_context(Engines()))
+            yield World(run, run(Forum(run(databases.create()), tmp_path, engines).create()))
+        finally:
+            run(stack.aclose())

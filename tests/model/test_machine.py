@@ -1,0 +1,95 @@
+"""The engine agrees with the model, and an engine broken on purpose does not."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import Phase
+
+from scanner.days import DAY
+from scanner.db import transaction
+from scanner.db.failures import Cancelled, TooSlow
+from scanner.pages import catalog, retry
+from scanner.pages.due import Due
+from scanner.pages.results import Outcome
+from scanner.pages.walk import Check
+from tests.model.machine import explore
+
+
+def test_nothing_is_lost_or_doubled_in_any_order_of_events(world):
+    explore(world, max_examples=25)
+
+
+def drop_the_retry_of_a_busy_owner(patch):
+    store = retry._store
+
+    def without_busy(page, deliveries, **options):
+        kept = [d for d in deliveries if (d.outcome, d.request.reason) != (Outcome.BUSY, "drift")]
+        return store(page, kept, **options)
+
+    patch.setattr(retry, "_store", without_busy)
+
+
+def move_the_cursor_one_too_far(patch):
+    examine = Check.examine
+
+    async def overshoot(*arguments, **options):
+        seen = await examine(*arguments, **options)
+        return replace(seen, last_key=str(int(seen.last_key) + 1)) if seen.more else seen
+
+    patch.setattr(Check, "examine", overshoot)
+
+
+def delete_a_scope_that_changed_in_mid_pass(patch):
+    fetch = transaction.Transaction.fetch
+
+    def finish_early(tx, statement, /, **values):
+        if statement is catalog.SQL["save_pass"] and values["token"] is None:
+            return fetch(tx, catalog.SQL["finish"], ids=[values["id"]])
+        return fetch(tx, statement, **values)
+
+    patch.setattr(transaction.Transaction, "fetch", finish_early)
+
+
+def let_a_running_job_cover(patch):
+    fetch = transaction.Connection.fetch
+
+    def any_job(connection, text, arguments):
+        return fetch(connection, text.replace("where not started", ""), arguments)
+
+    patch.setattr(transaction.Connection, "fetch", any_job)
+
+
+def commit_a_cancelled_page(patch):
+    fetch = transaction.Transaction.fetch
+
+    async def mistake_for_a_timeout(tx, statement, /, **values):
+        try:
+            return await fetch(tx, statement, **values)
+        except Cancelled as error:
+            # A page recovers from a timeout at its savepoint, and then saves its progress.
+            raise TooSlow(str(error)) from None
+
+    patch.setattr(transaction.Transaction, "fetch", mistake_for_a_timeout)
+
+
+def skip_every_other_day(patch):
+    finish = Due.finish
+    patch.setattr(Due, "finish", lambda row, day, zone: finish(row, day + DAY, zone))
+
+
+COMPLAINTS = {
+    drop_the_retry_of_a_busy_owner: "lost finding",
+    move_the_cursor_one_too_far: "wrong page|lost finding",
+    delete_a_scope_that_changed_in_mid_pass: "lost catalog change",
+    let_a_running_job_cover: "lost finding",
+    commit_a_cancelled_page: "aborted page wrote",
+    skip_every_other_day: "missed rollover",
+}
+
+
+@pytest.mark.parametrize("mutate", COMPLAINTS)
+def test_the_machine_notices_a_broken_engine(world, monkeypatch, mutate):
+    """A mutation that no longer applies draws no complaint, and so fails this test."""
+    mutate(monkeypatch)
+    with pytest.raises(AssertionError, match=f"^({COMPLAINTS[mutate]})"):
+        explore(world, max_examples=200, phases=[Phase.generate])
