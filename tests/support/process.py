@@ -6,11 +6,13 @@ import os
 import signal
 import sys
 from dataclasses import dataclass
+from tempfile import NamedTemporaryFile
 
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from scanner.demo.server import free_port
+from tests.support.forked import fork_scanner
 from tests.support.waiting import until
 
 
@@ -96,17 +98,20 @@ class Cli:
         self.settings.update(settings)
         return self
 
-    async def spawn(self, arguments, settings, env=None, **streams):
+    def _environment(self, settings, env):
         variables = {
             f"SCANNER_{name.upper()}": str(value)
             for name, value in {**self.settings, **settings}.items()
             if value is not None
         }
+        # With no URL the driver would look for a local server; this folder holds none.
+        return {**os.environ, "PGHOST": str(self.folder), **variables, **(env or {})}
+
+    async def spawn(self, arguments, settings, env=None, **streams):
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "scanner", *map(str, arguments)),
             cwd=self.folder,
-            # With no URL the driver would look for a local server; this folder holds none.
-            env={**os.environ, "PGHOST": str(self.folder), **variables, **(env or {})},
+            env=self._environment(settings, env),
             stdin=asyncio.subprocess.DEVNULL,
             **streams,
         )
@@ -115,10 +120,15 @@ class Cli:
 
     async def __call__(self, *arguments, code=0, env=None, **settings):
         """Run a command to its end, and check its exit code (None: any)."""
-        pipe = asyncio.subprocess.PIPE
-        process = await self.spawn(arguments, settings, env, stdout=pipe, stderr=pipe)
-        stdout, stderr = await process.communicate()
-        done = Finished(process.returncode, stdout.decode(), stderr.decode())
+        environment = {k: str(v) for k, v in self._environment(settings, env).items()}
+        with NamedTemporaryFile() as stdout, NamedTemporaryFile() as stderr:
+            words = list(map(str, arguments))
+            process = fork_scanner(words, environment, self.folder, stdout.name, stderr.name)
+            try:
+                await until(lambda: process.exitcode is not None, timeout=200)
+            finally:
+                process.kill()
+            done = Finished(process.exitcode, stdout.read().decode(), stderr.read().decode())
         assert "Traceback" not in done.stderr, done.stderr
         assert code in (None, done.code), done
         return done
