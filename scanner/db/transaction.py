@@ -61,14 +61,19 @@ class Transaction:
         def milliseconds(seconds: float) -> str:
             return str(max(1, round(seconds * 1000)) if seconds else 0)
 
-        await self.script(
-            SQL["begin"].format(
-                access="read only" if read_only else "",
-                statement_timeout=milliseconds(self.limits.statement),
-                lock_timeout=milliseconds(self.limits.lock),
-                idle_timeout=milliseconds(self.limits.idle),
-            )
+        limits = self.limits
+        script = SQL["begin"].format(
+            access="read only" if read_only else "",
+            statement_timeout=milliseconds(limits.statement),
+            lock_timeout=milliseconds(limits.lock),
+            idle_timeout=milliseconds(limits.idle),
+            link_timeout=milliseconds(2 * limits.idle),
         )
+        if limits.total and self._connection.driver.get_server_version().major >= 17:
+            # A second later than the client's own deadline, which therefore comes first.
+            total = SQL["limit_total"].format(timeout=milliseconds(limits.total + 1))
+            script = Sql.join(";", [script, total])
+        await self.script(script)
 
     async def script(self, statements: Sql | str) -> None:
         """Run statements that have no parameters, in one round trip."""

@@ -2,10 +2,14 @@
 -- All settings are local to the transaction, so a pooler may hand the connection to anyone.
 -- The four output formats make a key's text read back the same under any role's defaults.
 -- TimeZone is left alone: hooks must see the same current_date as the application.
+-- The TCP settings end a backend whose client has vanished, or has stopped reading a result.
 begin isolation level read committed {access};
 set local statement_timeout = {statement_timeout};
 set local lock_timeout = {lock_timeout};
 set local idle_in_transaction_session_timeout = {idle_timeout};
+set local tcp_user_timeout = {link_timeout};
+set local tcp_keepalives_idle = 2;
+set local tcp_keepalives_interval = 1;
 set local row_security = off;
 set local jit = off;
 set local max_parallel_workers_per_gather = 0;
@@ -13,6 +17,10 @@ set local datestyle = 'ISO';
 set local intervalstyle = 'postgres';
 set local bytea_output = 'hex';
 set local extra_float_digits = 1
+
+-- name: limit_total
+-- PostgreSQL 17 and later can end the transaction whatever the client is doing.
+set local transaction_timeout = {timeout}
 
 -- name: check_deferred
 -- SET CONSTRAINTS outlives a release, so it runs in a savepoint that is rolled back.

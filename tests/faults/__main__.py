@@ -1,0 +1,32 @@
+"""The soak: `python -m tests.faults --faults 1000 --seed 1`."""
+
+import argparse
+import asyncio
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.faults.trial import Trial, plan
+
+
+async def soak(faults, seed):
+    with tempfile.TemporaryDirectory(prefix="scanner-soak-") as folder:
+        async with Trial(Path(folder), seed) as trial:
+            await trial.run(plan(faults, seed))
+    print(trial.report())
+    return "\n".join(trial.problems) or None
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
+    parser.add_argument("--faults", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    if arguments.faults < 1:
+        parser.error("--faults must be at least 1")
+    # The developer's own settings must never reach the daemons.
+    for name in list(os.environ):
+        if name.upper().startswith(("SCANNER_", "PG", "DATABASE_URL")) and name != "SCANNER_PG_BIN":
+            del os.environ[name]
+    sys.exit(asyncio.run(soak(arguments.faults, arguments.seed)))

@@ -1,0 +1,32 @@
+"""A short run of the soak, with every kind of fault."""
+
+from tests.faults.proxy import Stage
+from tests.faults.trial import Trial, plan
+from tests.faults.victim import WEIGHTS
+
+_COPY = """
+insert into stats_jobs (user_id, scope, target_version, reason, request_key, metadata)
+select user_id, scope, target_version, reason, request_key, metadata from stats_jobs
+"""
+_SABOTAGE = {
+    "delete from stats_jobs where reason = 'drift'": {"receipt without a job"},
+    "delete from stats_jobs where reason = 'rollover'": {"lost rollover"},
+    "delete from stats_jobs where reason = 'catalog'": {"lost token"},
+    "insert into ledger.retries select id, 'catalog', 'x', 1e9 from auth.users": {"lost retry"},
+    _COPY: {"job without a receipt", "doubled key", "doubled rollover"},
+}
+
+
+async def test_nothing_is_lost_or_doubled_under_any_fault(tmp_path):
+    async with Trial(tmp_path, seed=1) as trial:
+        await trial.run(plan(24, seed=1))
+        assert trial.problems == [], trial.report()
+        assert all(trial.reached(Stage.PAGE, fault) for fault in WEIGHTS), trial.report()
+
+        # The verdict is worth something only if each of its checks can fail.
+        async with trial.cluster.connect() as connection:
+            for sabotage, expected in _SABOTAGE.items():
+                await connection.execute(f"begin; {sabotage}")
+                found = {row["problem"] for row in await connection.fetch("table ledger.problems")}
+                await connection.execute("rollback")
+                assert expected <= found, sabotage

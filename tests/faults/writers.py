@@ -1,0 +1,91 @@
+"""The live application: users who write, and the reference worker."""
+
+import asyncio
+import random
+import time
+
+import asyncpg
+
+from scanner.demo.application import Application
+
+# The scanner's transactions end after 4 s here, and the server ends an idle one after 2 s more.
+_LOCK_TIMEOUT = "15s"
+_OUTAGE = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.CannotConnectNowError,
+    asyncpg.CrashShutdownError,
+    asyncpg.AdminShutdownError,
+)
+_CHANGE = "update exercise set load_factor = $1::int / 4.0 where "
+
+
+class Writers:
+    """A third of the users only suffer damage, so that no save of their own repairs it."""
+
+    def __init__(self, cluster, users, seed):
+        self._cluster, self._seed = cluster, seed
+        self._rolling, self._damaged = users[0::3], users[1::3] + users[2::3]
+        self._active = users[0::3] + users[1::3]
+        self.global_changes = True
+        self.writing = self.working = True
+        self.committed, self.interrupted, self.slowest = 0, 0, 0.0
+        self.failures = []
+
+    async def write(self):
+        pauses = {self._save: 0.1, self._damage: 0.1, self._catalog: 0.2, self._fall_due: 0.1}
+        await asyncio.gather(
+            *(self._repeat(step, pause, lambda: self.writing) for step, pause in pauses.items())
+        )
+
+    async def work(self):
+        await self._repeat(self._work, 0, lambda: self.working)
+
+    async def _repeat(self, step, pause, wanted):
+        cluster, dice = self._cluster, random.Random(f"{self._seed} {step.__name__}")
+        while wanted():
+            await cluster.up.wait()
+            outages = cluster.outages
+            try:
+                async with cluster.connect(lock_timeout=_LOCK_TIMEOUT) as connection:
+                    while wanted():
+                        began = time.monotonic()
+                        idle = await step(Application(connection), dice) is False
+                        self.slowest = max(self.slowest, time.monotonic() - began)
+                        self.committed += not idle
+                        await asyncio.sleep(0.05 if idle else dice.uniform(0, 2 * pause))
+            except (*_OUTAGE, asyncpg.PostgresError) as error:
+                if isinstance(error, _OUTAGE) and (
+                    cluster.outages != outages or not cluster.up.is_set()
+                ):
+                    self.interrupted += 1
+                else:
+                    self.failures.append(f"{step.__name__} failed: {error!r}")
+
+    async def _work(self, app, _):
+        return await app.work_once()
+
+    async def _save(self, app, dice):
+        # It lingers with the user's lock, so that the scanner meets busy owners.
+        await app.connection.execute(
+            "select save_session($1, current_date - $2::int, seeded_id('exercise', $3), $4, 50),"
+            " pg_sleep(0.05)",
+            *(dice.choice(self._active), dice.randrange(40)),
+            *(str(dice.randrange(12)), dice.randint(1, 12)),
+        )
+
+    async def _damage(self, app, dice):
+        kind = dice.choice(await app.kinds_of_damage())
+        await app.ask("inflict", kind=kind, who=dice.choice(self._damaged))
+
+    async def _catalog(self, app, dice):
+        factor, who = dice.randint(1, 12), dice.choice(self._active)
+        if dice.random() < 0.1 and self.global_changes:
+            await app.connection.execute(_CHANGE + "id = seeded_id('exercise', '0')", factor)
+        else:
+            await app.connection.execute(_CHANGE + "user_id = $2", factor, who)
+
+    async def _fall_due(self, app, dice):
+        await app.connection.execute("select ledger.fall_due($1)", dice.choice(self._rolling))
