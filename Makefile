@@ -8,7 +8,7 @@ VERSIONS ?= 14 15 16 17 18
 # Under root the servers run as `nobody`, who cannot read root's home.
 PG_CACHE ?= /var/tmp/scanner-postgres-$(shell id -u)
 
-.PHONY: demo test test-versions servers soak lint bench lock
+.PHONY: demo test test-versions servers soak lint bench worst lock
 
 demo: .venv/postgres
 	$(BIN)/scanner demo
@@ -49,6 +49,9 @@ lint: .venv/dev
 
 bench: .venv/postgres .venv/bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+worst: .venv/postgres
+	$(BIN)/python -m benchmarks.floods
 
 lock:
 	$(COMPILE) -o requirements/runtime.lock

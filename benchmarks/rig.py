@@ -50,6 +50,11 @@ class Process:
     def pages(self) -> list[Event]:
         return [page for page in self.events("page") if page["examined"]]
 
+    def peak_memory(self) -> float:
+        """In megabytes; 0 once it has exited."""
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return sum(int(kib) * 1024 / 1e6 for kib in re.findall(r"VmHWM:\s*(\d+)", status))
+
     def moment(self, name: str, which: int) -> float:
         return datetime.fromisoformat(self.events(name)[which]["timestamp"]).timestamp()
 
@@ -62,12 +67,15 @@ class Rig:
         self.url = server.url(self.name)
         self._processes = 0
 
-    async def create(self, *, whole: bool = False) -> Self:
-        """Unless `whole`, it has only what the `parts` source and the repair use."""
+    async def connect(self) -> None:
         admin = await asyncpg.connect(self.server.url())
         await admin.execute(f"create database {self.name}")
         await admin.close()
         self.db = await asyncpg.connect(self.url, statement_cache_size=0)
+
+    async def create(self, *, whole: bool = False) -> Self:
+        """Unless `whole`, it has only what the `parts` source and the repair use."""
+        await self.connect()
         await Application(self.db).create()
         await self.do(SQL["seed"].format(parts=str(self.parts), whole=str(whole)))
         for statement in ("reindex schema auth", "reindex schema public", "vacuum analyze"):

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
@@ -124,8 +123,7 @@ async def _memory(rig: Rig) -> float:
     await rig.forget()
     process, peak = rig.start("sweep", "--source", "parts"), 0.0
     while process.popen.poll() is None:
-        status = Path(f"/proc/{process.popen.pid}/status").read_text()
-        peak = max([peak, *(int(kib) / 1000 for kib in re.findall(r"VmHWM:\s*(\d+)", status))])
+        peak = max(peak, process.peak_memory())
         await asyncio.sleep(0.05)
     return peak
 

@@ -1,6 +1,7 @@
 """The transaction that every piece of work runs in, and the connections kept for it."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Self
@@ -66,7 +67,8 @@ class Database:
                 ended = await _roll_back(transaction)
                 raise
             finally:
-                self.busy += transaction.elapsed
+                # Time beyond the limit is a frozen process, which owes no rest for it.
+                self.busy += min(transaction.elapsed, limits.total or math.inf)
                 if watchdog:
                     watchdog.cancel()
                 if ended:

@@ -32,7 +32,9 @@ begin
     group by day;
 
     update user_stats_state set applied_generation = 1 + greatest(
-        applied_generation, (select max(generation) from pr_snapshot_headers where user_id = who)
+        applied_generation,
+        (select max(generation) from pr_snapshot_headers where user_id = who),
+        (select max(generation) from pr_snapshot_summaries where user_id = who)
     )
     where user_id = who returning applied_generation into fresh;
 

@@ -40,3 +40,12 @@ async def test_the_four_year_user(stats):
     await stats.users(1, FOUR_YEARS)
     assert await stats.db.fetchval("select count(*) from session_set") == 12516
     assert await stats.db.fetchval("select current_date - min(performed_on) from session") == 1460
+
+
+async def test_a_publish_mends_damage_upon_damage(stats):
+    (who,) = await stats.users(1)
+    for kind in ("missing_header",) * 3 + ("missing_bootstrap",):
+        await stats.inflict(kind, who)
+    await stats.sweep()
+    await stats.app.drain()
+    assert await stats.wrong() == set()
