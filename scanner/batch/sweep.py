@@ -55,8 +55,8 @@ class Sweep:
             )
             if done:
                 return None
-            if row["paused"]:
-                return "is paused"
+            if row["why_paused"] is not None:
+                return f"is paused{row['why_paused']}"
             busy = 0.0
             while busy < _LOOK_EVERY:
                 result = await runner.page(binding.profile, Kind.SOURCE, source, page)
@@ -66,8 +66,6 @@ class Sweep:
                 busy += result.seconds
             if result.status is Status.FAILED:
                 return f"failed: {result.error}"
-            if result.status is Status.PAUSED and result.error:
-                return f"is paused ({result.error})"
             if result.status is Status.IDLE:
                 async with self._db.transaction(read_only=True) as tx:
                     if await nothing_to_scan(tx, binding):

@@ -4,9 +4,10 @@ select now()
 -- name: standing
 select source, sweep, watermark_id is not null as under_way, last_started_at,
     sweep_examined, sweep_expected,
-    exists (
-        select from scanner.pauses p where p.profile = c.profile and p.source in ('', c.source)
-    ) as paused
+    (
+        select max(coalesce(' (' || reason || ')', '')) from scanner.pauses p
+        where p.profile = c.profile and p.source in ('', c.source)
+    ) as why_paused
 from scanner.cursors c where profile = :profile and source = any (:sources::text[])
 
 -- name: left

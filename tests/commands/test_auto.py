@@ -159,6 +159,7 @@ async def test_the_fuse_pauses_one_source_until_it_is_resumed(forum, scanner):
     await scanner("resume", "--source", "counts")
     await forum.until_jobs([1, 2, 3, 60, 150])
     await daemon.until_metric("scanner_fuse_blown", 0)
+    assert await daemon.stop() == 0
     done = await scanner("sweep", code=1)  # the next sweep has a new fuse
     assert "fuse" in done.stdout
     assert "source paused itself" in done.stderr

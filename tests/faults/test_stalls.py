@@ -89,7 +89,7 @@ async def test_a_result_that_is_never_read(db):
     """The statement timeout cannot interrupt a backend that is waiting to write."""
     await db.execute("set lock_timeout = '15s'")
     # The client's own deadline is far off, so it is the server that has to end this.
-    limits = type("Patient", (Limits,), {"total": None})(statement=0.5)
+    limits = type("Patient", (Limits,), {"total": None})(statement=2)
     async with Database(parse_target(db.url), limits) as database:
         with suppress(ConnectionLost):
             async with database.transaction() as tx:

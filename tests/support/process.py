@@ -136,7 +136,7 @@ class Cli:
     async def daemon(self, *arguments, wait_for="/readyz", env=None, **settings):
         """Start `scanner run`, looking for work every 50 ms unless told otherwise."""
         port = free_port()
-        log = self.folder / f"daemon-{len(self.processes)}.log"
+        log = self.folder / f"daemon-{len(self.processes)}-{port}.log"
         quick = {"scan_interval": "50ms", "rollover_interval": "50ms", "http_port": port}
         with log.open("w") as output:
             settings = {**quick, **self.settings, **settings}
