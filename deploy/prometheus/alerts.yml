@@ -1,0 +1,196 @@
+# The scrape job must be named "scanner", and profile names must be unique within it.
+# Stored gauges are the same on every replica, so the rules take their max and never sum them.
+groups:
+  - name: scanner
+    rules:
+      # Ages go on growing on a replica that cannot read the database, so only fresh replicas count.
+      - record: scanner:fresh
+        expr: |
+          scanner_status_age_seconds{job="scanner"} < 120
+
+      # A deliberate pause silences the alerts that join on these two.
+      - record: scanner:profile_running
+        expr: |
+          max by (profile) (scanner_paused and on (instance, profile) scanner:fresh) == 0
+
+      - record: scanner:source_running
+        expr: |
+          max by (profile, source) (scanner_source_paused and on (instance, profile) scanner:fresh) == 0
+          and on (profile) scanner:profile_running
+
+      # One series per source, so that its history outlives any replica.
+      - record: scanner:cursor_calls
+        expr: |
+          max by (profile, source) (scanner_cursor_calls and on (instance, profile) scanner:fresh)
+
+      # A source has no coverage age until its first sweep finishes.
+      - record: scanner:source_unswept
+        expr: |
+          max by (profile, source) (scanner_cursor_sweep and on (instance, profile) scanner:fresh) == 0
+
+      - alert: ScannerAbsent
+        expr: |
+          absent(up{job="scanner"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No scanner answers Prometheus"
+          runbook_url: docs/runbooks.md#scannerabsent
+
+      - alert: ScannerDatabaseDown
+        expr: |
+          max(scanner_database_up{job="scanner"}) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No scanner reaches the database"
+          runbook_url: docs/runbooks.md#scannerdatabasedown
+
+      - alert: ScannerGaugesStale
+        expr: |
+          scanner_status_age_seconds{job="scanner"} >= 120
+          unless on () max(scanner_database_up{job="scanner"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read the state of {{ $labels.profile }}"
+          runbook_url: docs/runbooks.md#scannergaugesstale
+
+      - alert: ScannerCursorStalled
+        expr: |
+          changes(scanner:cursor_calls[15m]) == 0
+          and max by (profile, source) (scanner_cursor_progress_ratio and on (instance, profile) scanner:fresh) < 1
+          and on (profile, source) scanner:source_running
+          unless max by (profile, source) (scanner_source_failures and on (instance, profile) scanner:fresh) > 0
+          unless on (profile) max by (profile) (scanner_held and on (instance, profile) scanner:fresh) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.profile }}/{{ $labels.source }} has stopped in mid-sweep"
+          runbook_url: docs/runbooks.md#scannercursorstalled
+
+      - alert: ScannerSourceFailing
+        expr: |
+          max by (profile, source) (scanner_source_failures and on (instance, profile) scanner:fresh) > 0
+          and on (profile, source) scanner:source_running
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The check of {{ $labels.profile }}/{{ $labels.source }} keeps failing"
+          runbook_url: docs/runbooks.md#scannersourcefailing
+
+      - alert: ScannerCoverageTooOld
+        expr: |
+          (
+            max by (profile, source) (scanner_coverage_age_seconds and on (instance, profile) scanner:fresh) > 86400
+            or (scanner:source_unswept and last_over_time(scanner:source_unswept[1h] offset 1d))
+          )
+          and on (profile, source) scanner:source_running
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.profile }}/{{ $labels.source }} has rows unchecked for over a day"
+          runbook_url: docs/runbooks.md#scannercoveragetooold
+
+      - alert: ScannerOldRetries
+        expr: |
+          max by (profile) (scanner_retry_oldest_age_seconds and on (instance, profile) scanner:fresh) > 3600
+          and on (profile) scanner:profile_running
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A repair of {{ $labels.profile }} has failed for over an hour"
+          runbook_url: docs/runbooks.md#scanneroldretries
+
+      - alert: ScannerRolloverBacklog
+        expr: |
+          max by (profile) (scanner_rollover_oldest_due_age_seconds and on (instance, profile) scanner:fresh) > 3600
+          and on (profile) scanner:profile_running
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rollover of {{ $labels.profile }} is over an hour late"
+          runbook_url: docs/runbooks.md#scannerrolloverbacklog
+
+      - alert: ScannerCatalogBacklog
+        expr: |
+          max by (profile) (scanner_catalog_pending_scopes and on (instance, profile) scanner:fresh) > 0
+          and on (profile) scanner:profile_running
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "Catalog changes of {{ $labels.profile }} are not getting through"
+          runbook_url: docs/runbooks.md#scannercatalogbacklog
+
+      - alert: ScannerOutboxNotDraining
+        expr: |
+          max by (profile) (scanner_outbox_oldest_age_seconds and on (instance, profile) scanner:fresh) > 900
+          and on (profile) scanner:profile_running
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The outbox of {{ $labels.profile }} is not draining"
+          runbook_url: docs/runbooks.md#scanneroutboxnotdraining
+
+      - alert: ScannerStuckOwners
+        expr: |
+          max by (profile) (scanner_stuck_owners and on (instance, profile) scanner:fresh) > 0
+          and on (profile) scanner:profile_running
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Repairs do not mend some owners of {{ $labels.profile }}"
+          runbook_url: docs/runbooks.md#scannerstuckowners
+
+      - alert: ScannerSkippedRows
+        expr: |
+          max by (profile, source) (scanner_skipped_rows and on (instance, profile) scanner:fresh) > 0
+          and on (profile, source) scanner:source_running
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.profile }}/{{ $labels.source }} steps over rows that fail its check"
+          runbook_url: docs/runbooks.md#scannerskippedrows
+
+      - alert: ScannerFuseBlown
+        expr: |
+          max by (profile, source) (scanner_fuse_blown and on (instance, profile) scanner:fresh) == 1
+          and on (profile) scanner:profile_running
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.profile }}/{{ $labels.source }} paused itself at max_findings"
+          runbook_url: docs/runbooks.md#scannerfuseblown
+
+      - alert: ScannerPausedTooLong
+        expr: |
+          max by (profile) (scanner_paused and on (instance, profile) scanner:fresh) == 1
+          or (
+            max by (profile, source) (scanner_source_paused and on (instance, profile) scanner:fresh) == 1
+            unless max by (profile, source) (scanner_fuse_blown and on (instance, profile) scanner:fresh) == 1
+          )
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.profile }}{{ with $labels.source }}/{{ . }}{{ end }} has been paused for 4 hours"
+          runbook_url: docs/runbooks.md#scannerpausedtoolong
+
+      - alert: ScannerHeldTooLong
+        expr: |
+          max by (profile, hold) (scanner_held and on (instance, profile) scanner:fresh) == 1
+          and on (profile) scanner:profile_running
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Hold {{ $labels.hold }} of {{ $labels.profile }} has stopped pages for an hour"
+          runbook_url: docs/runbooks.md#scannerheldtoolong
+
+      - alert: ScannerHoldBroken
+        expr: |
+          max by (profile, hold) (scanner_hold_broken and on (instance, profile) scanner:fresh) == 1
+          and on (profile) scanner:profile_running
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Hold {{ $labels.hold }} of {{ $labels.profile }} cannot be read"
+          runbook_url: docs/runbooks.md#scannerholdbroken

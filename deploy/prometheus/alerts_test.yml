@@ -1,0 +1,633 @@
+# Each case lists every alert that fires, so an unwanted or doubled alert fails it too.
+# The instances a and b are replicas. Run with: promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 5m
+tests:
+  - name: "ScannerAbsent fires: every replica is down"
+    interval: 1m
+    input_series:
+      - {series: 'up{job="scanner",instance="a"}', values: 0x300}
+      - {series: 'up{job="scanner",instance="b"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerAbsent"}', value: 1}
+
+  - name: "ScannerAbsent fires: there is no target"
+    interval: 1m
+    input_series:
+      - {series: 'scanner_database_up{job="scanner",instance="a"}', values: 1x1}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerAbsent"}', value: 1}
+
+  - name: "ScannerAbsent is quiet: one replica is left"
+    interval: 1m
+    input_series:
+      - &a_up {series: 'up{job="scanner",instance="a"}', values: 1x300}
+      - &a_fresh {series: 'scanner_status_age_seconds{job="scanner",instance="a",profile="p"}', values: 1x300}
+      - &a_running {series: 'scanner_paused{job="scanner",instance="a",profile="p"}', values: 0x300}
+      - {series: 'up{job="scanner",instance="b"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerDatabaseDown fires: alone, though the ages grow"
+    interval: 1m
+    input_series:
+      - *a_up
+      - {series: 'scanner_status_age_seconds{job="scanner",instance="a",profile="p"}', values: 0+60x300}
+      - *a_running
+      - {series: 'scanner_database_up{job="scanner",instance="a"}', values: 0x300}
+      - {series: 'scanner_retry_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 3500+60x300}
+      - &b_up {series: 'up{job="scanner",instance="b"}', values: 1x300}
+      - {series: 'scanner_status_age_seconds{job="scanner",instance="b",profile="p"}', values: 0+60x300}
+      - &b_running {series: 'scanner_paused{job="scanner",instance="b",profile="p"}', values: 0x300}
+      - {series: 'scanner_database_up{job="scanner",instance="b"}', values: 0x300}
+      - {series: 'scanner_retry_oldest_age_seconds{job="scanner",instance="b",profile="p"}', values: 3500+60x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerDatabaseDown"}', value: 1}
+
+  - name: "ScannerDatabaseDown is quiet: a short outage"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_database_up{job="scanner",instance="a"}', values: 1x57 0x3 1x9}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerGaugesStale fires: one replica is cut off, and its old readings fire nothing"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - &a_source_on {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 0x300}
+      - {series: 'scanner_database_up{job="scanner",instance="a"}', values: 1x300}
+      - {series: 'scanner_retry_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 0x300}
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="a",profile="p",source="s"}', values: 60x300}
+      - {series: 'scanner_stuck_owners{job="scanner",instance="a",profile="p"}', values: 0x300}
+      - *b_up
+      - {series: 'scanner_status_age_seconds{job="scanner",instance="b",profile="p"}', values: 90000x300}
+      - *b_running
+      - &b_source_on {series: 'scanner_source_paused{job="scanner",instance="b",profile="p",source="s"}', values: 0x300}
+      - {series: 'scanner_database_up{job="scanner",instance="b"}', values: 0x300}
+      - {series: 'scanner_retry_oldest_age_seconds{job="scanner",instance="b",profile="p"}', values: 90000x300}
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="b",profile="p",source="s"}', values: 90000x300}
+      - {series: 'scanner_stuck_owners{job="scanner",instance="b",profile="p"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerGaugesStale",instance="b",profile="p"}', value: 1}
+
+  - name: "ScannerGaugesStale is quiet: a slow count"
+    interval: 1m
+    input_series:
+      - *a_up
+      - {series: 'scanner_status_age_seconds{job="scanner",instance="a",profile="p"}', values: 35x300}
+      - *a_running
+      - {series: 'scanner_database_up{job="scanner",instance="a"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerCursorStalled fires: no page in mid-sweep"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_cursor_calls{job="scanner",instance="a",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="a",profile="p",source="s"}', values: 0.5x300}
+      - *b_up
+      - &b_fresh {series: 'scanner_status_age_seconds{job="scanner",instance="b",profile="p"}', values: 1x300}
+      - *b_running
+      - *b_source_on
+      - {series: 'scanner_cursor_calls{job="scanner",instance="b",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="b",profile="p",source="s"}', values: 0.5x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerCursorStalled",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerCursorStalled is quiet: resting between sweeps"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_cursor_calls{job="scanner",instance="a",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerCursorStalled is quiet: a page every 4 minutes"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_cursor_calls{job="scanner",instance="a",profile="p",source="s"}', values: 0x3 1x3 2x3 3x3 4x3 5x3 6x3 7x3 8x3 9x3 10x3 11x3 12x3 13x3 14x3 15x3}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="a",profile="p",source="s"}', values: 0.5x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerCursorStalled is quiet: held"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_held{job="scanner",instance="a",profile="p",hold="h"}', values: 1x300}
+      - {series: 'scanner_cursor_calls{job="scanner",instance="a",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="a",profile="p",source="s"}', values: 0.5x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 45m
+        exp_samples: []
+
+  - name: "ScannerSourceFailing fires: and is not also called stalled"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_source_failures{job="scanner",instance="a",profile="p",source="s"}', values: 4x300}
+      - {series: 'scanner_cursor_calls{job="scanner",instance="a",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="a",profile="p",source="s"}', values: 0.5x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - *b_source_on
+      - {series: 'scanner_source_failures{job="scanner",instance="b",profile="p",source="s"}', values: 4x300}
+      - {series: 'scanner_cursor_calls{job="scanner",instance="b",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="b",profile="p",source="s"}', values: 0.5x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerSourceFailing",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerSourceFailing is quiet: it recovered"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_source_failures{job="scanner",instance="a",profile="p",source="s"}', values: 0x45 2x9 0x9}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerCoverageTooOld fires: over a day"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="a",profile="p",source="s"}', values: 90000x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - *b_source_on
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="b",profile="p",source="s"}', values: 90000x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerCoverageTooOld",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerCoverageTooOld is quiet: replicas' ages are not summed"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="a",profile="p",source="s"}', values: 80000x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - *b_source_on
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="b",profile="p",source="s"}', values: 80000x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerCoverageTooOld fires: no first sweep in a day"
+    interval: 1m
+    input_series:
+      - {series: 'up{job="scanner",instance="a"}', values: 1x1480}
+      - {series: 'scanner_status_age_seconds{job="scanner",instance="a",profile="p"}', values: 1x1480}
+      - {series: 'scanner_paused{job="scanner",instance="a",profile="p"}', values: 0x1480}
+      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 0x1480}
+      - {series: 'scanner_cursor_sweep{job="scanner",instance="a",profile="p",source="s"}', values: 0x1480}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 1480m
+        exp_samples:
+          - {labels: '{alertname="ScannerCoverageTooOld",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerCoverageTooOld is quiet: a new source"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_cursor_sweep{job="scanner",instance="a",profile="p",source="s"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 120m
+        exp_samples: []
+
+  - name: "ScannerOldRetries fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_retry_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 4000x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_retry_oldest_age_seconds{job="scanner",instance="b",profile="p"}', values: 4000x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerOldRetries",profile="p"}', value: 1}
+
+  - name: "ScannerOldRetries is quiet: within the limit"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_retry_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 3000x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerRolloverBacklog fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_rollover_oldest_due_age_seconds{job="scanner",instance="a",profile="p"}', values: 4000x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_rollover_oldest_due_age_seconds{job="scanner",instance="b",profile="p"}', values: 4000x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerRolloverBacklog",profile="p"}', value: 1}
+
+  - name: "ScannerRolloverBacklog is quiet: within the limit"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_rollover_oldest_due_age_seconds{job="scanner",instance="a",profile="p"}', values: 3000x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerCatalogBacklog fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_catalog_pending_scopes{job="scanner",instance="a",profile="p"}', values: 2x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_catalog_pending_scopes{job="scanner",instance="b",profile="p"}', values: 2x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 130m
+        exp_samples:
+          - {labels: '{alertname="ScannerCatalogBacklog",profile="p"}', value: 1}
+
+  - name: "ScannerCatalogBacklog is quiet: it cleared in between"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_catalog_pending_scopes{job="scanner",instance="a",profile="p"}', values: 2x60 0x9 2x90}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 130m
+        exp_samples: []
+
+  - name: "ScannerOutboxNotDraining fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_outbox_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 1000x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_outbox_oldest_age_seconds{job="scanner",instance="b",profile="p"}', values: 1000x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerOutboxNotDraining",profile="p"}', value: 1}
+
+  - name: "ScannerOutboxNotDraining is quiet: within the limit"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_outbox_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 800x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerStuckOwners fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_stuck_owners{job="scanner",instance="a",profile="p"}', values: 1x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_stuck_owners{job="scanner",instance="b",profile="p"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerStuckOwners",profile="p"}', value: 1}
+
+  - name: "ScannerStuckOwners is quiet: within the limit"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_stuck_owners{job="scanner",instance="a",profile="p"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerSkippedRows fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_skipped_rows{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - *b_source_on
+      - {series: 'scanner_skipped_rows{job="scanner",instance="b",profile="p",source="s"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerSkippedRows",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerSkippedRows is quiet: within the limit"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_skipped_rows{job="scanner",instance="a",profile="p",source="s"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerHeldTooLong fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_held{job="scanner",instance="a",profile="p",hold="h"}', values: 1x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_held{job="scanner",instance="b",profile="p",hold="h"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="ScannerHeldTooLong",profile="p",hold="h"}', value: 1}
+
+  - name: "ScannerHeldTooLong is quiet: it cleared in between"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_held{job="scanner",instance="a",profile="p",hold="h"}', values: 1x30 0x9 1x60}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 70m
+        exp_samples: []
+
+  - name: "ScannerHoldBroken fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_hold_broken{job="scanner",instance="a",profile="p",hold="h"}', values: 1x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_hold_broken{job="scanner",instance="b",profile="p",hold="h"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerHoldBroken",profile="p",hold="h"}', value: 1}
+
+  - name: "ScannerHoldBroken is quiet: within the limit"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_hold_broken{job="scanner",instance="a",profile="p",hold="h"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerFuseBlown fires: and is not called a pause"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_fuse_blown{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_cursor_calls{job="scanner",instance="a",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="a",profile="p",source="s"}', values: 0.5x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_source_paused{job="scanner",instance="b",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_fuse_blown{job="scanner",instance="b",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_cursor_calls{job="scanner",instance="b",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="b",profile="p",source="s"}', values: 0.5x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 250m
+        exp_samples:
+          - {labels: '{alertname="ScannerFuseBlown",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerFuseBlown is quiet: a deliberate pause of the source"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_fuse_blown{job="scanner",instance="a",profile="p",source="s"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerPausedTooLong fires: alone, for a paused profile"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - {series: 'scanner_paused{job="scanner",instance="a",profile="p"}', values: 1x300}
+      - *a_source_on
+      - {series: 'scanner_source_failures{job="scanner",instance="a",profile="p",source="s"}', values: 3x300}
+      - {series: 'scanner_fuse_blown{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_retry_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 9000x300}
+      - {series: 'scanner_rollover_oldest_due_age_seconds{job="scanner",instance="a",profile="p"}', values: 9000x300}
+      - {series: 'scanner_catalog_pending_scopes{job="scanner",instance="a",profile="p"}', values: 1x300}
+      - {series: 'scanner_outbox_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 9000x300}
+      - {series: 'scanner_stuck_owners{job="scanner",instance="a",profile="p"}', values: 1x300}
+      - {series: 'scanner_held{job="scanner",instance="a",profile="p",hold="h"}', values: 1x300}
+      - {series: 'scanner_hold_broken{job="scanner",instance="a",profile="p",hold="h"}', values: 1x300}
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="a",profile="p",source="s"}', values: 90000x300}
+      - {series: 'scanner_skipped_rows{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_cursor_calls{job="scanner",instance="a",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="a",profile="p",source="s"}', values: 0.5x300}
+      - *b_up
+      - *b_fresh
+      - {series: 'scanner_paused{job="scanner",instance="b",profile="p"}', values: 1x300}
+      - *b_source_on
+      - {series: 'scanner_source_failures{job="scanner",instance="b",profile="p",source="s"}', values: 3x300}
+      - {series: 'scanner_fuse_blown{job="scanner",instance="b",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_retry_oldest_age_seconds{job="scanner",instance="b",profile="p"}', values: 9000x300}
+      - {series: 'scanner_rollover_oldest_due_age_seconds{job="scanner",instance="b",profile="p"}', values: 9000x300}
+      - {series: 'scanner_catalog_pending_scopes{job="scanner",instance="b",profile="p"}', values: 1x300}
+      - {series: 'scanner_outbox_oldest_age_seconds{job="scanner",instance="b",profile="p"}', values: 9000x300}
+      - {series: 'scanner_stuck_owners{job="scanner",instance="b",profile="p"}', values: 1x300}
+      - {series: 'scanner_held{job="scanner",instance="b",profile="p",hold="h"}', values: 1x300}
+      - {series: 'scanner_hold_broken{job="scanner",instance="b",profile="p",hold="h"}', values: 1x300}
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="b",profile="p",source="s"}', values: 90000x300}
+      - {series: 'scanner_skipped_rows{job="scanner",instance="b",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_cursor_calls{job="scanner",instance="b",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="b",profile="p",source="s"}', values: 0.5x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 250m
+        exp_samples:
+          - {labels: '{alertname="ScannerPausedTooLong",profile="p"}', value: 1}
+
+  - name: "ScannerPausedTooLong fires: alone, for a paused source"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_source_failures{job="scanner",instance="a",profile="p",source="s"}', values: 3x300}
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="a",profile="p",source="s"}', values: 90000x300}
+      - {series: 'scanner_skipped_rows{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_cursor_calls{job="scanner",instance="a",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="a",profile="p",source="s"}', values: 0.5x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 250m
+        exp_samples:
+          - {labels: '{alertname="ScannerPausedTooLong",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerPausedTooLong is quiet: a shorter pause of the profile"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - {series: 'scanner_paused{job="scanner",instance="a",profile="p"}', values: 1x300}
+      - *a_source_on
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="a",profile="p",source="s"}', values: 90000x300}
+      - {series: 'scanner_skipped_rows{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_cursor_calls{job="scanner",instance="a",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="a",profile="p",source="s"}', values: 0.5x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 200m
+        exp_samples: []
+
+  - name: "ScannerPausedTooLong is quiet: a shorter pause of the source"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_coverage_age_seconds{job="scanner",instance="a",profile="p",source="s"}', values: 90000x300}
+      - {series: 'scanner_skipped_rows{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_cursor_calls{job="scanner",instance="a",profile="p",source="s"}', values: 7x300}
+      - {series: 'scanner_cursor_progress_ratio{job="scanner",instance="a",profile="p",source="s"}', values: 0.5x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 200m
+        exp_samples: []
