@@ -4,6 +4,12 @@ import re
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+
+from scanner.cli.app import app
+from scanner.observe.metrics import Metrics
+from scanner.observe.state import State
+from scanner.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -24,3 +30,29 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def documented(page, pattern):
+    return set(re.findall(pattern, (ROOT / "docs" / page).read_text(), re.MULTILINE))
+
+
+def test_the_settings_reference_is_whole_and_has_the_real_defaults():
+    rows = dict(documented("commands.md", r"^\| `SCANNER_(\w+)` \| (.*?) \|"))
+    fields = {name.upper(): field for name, field in Settings.model_fields.items()}
+    assert set(rows) == set(fields) - {"SHARED_URL"}
+    for name, text in rows.items():
+        if fields[name].default is not None:
+            settings = Settings(_env_file=None, **{name.lower(): text.strip("`")})
+            assert getattr(settings, name.lower()) == fields[name].default, name
+
+
+def test_the_metrics_reference_is_whole():
+    families = Metrics(State()).registry.collect()
+    names = {family.name + "_total" * (family.type == "counter") for family in families}
+    ours = {name for name in names if name.startswith("scanner_")}
+    assert documented("metrics.md", r"^(?:\| )?`(scanner_\w+)`") == ours
+
+
+def test_every_command_is_listed():
+    listed = " ".join(documented("commands.md", r"^\| (`.*?) \|"))
+    assert [name for name in get_command(app).commands if f"`{name}" not in listed] == []

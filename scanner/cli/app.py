@@ -8,7 +8,7 @@ from typing import Annotated
 import asyncpg
 import typer
 
-from scanner.cli import batch, control, demo, install, once, profiles, status
+from scanner.cli import batch, control, cron, demo, install, once, profiles, status
 from scanner.cli.run import run as run_daemon
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
@@ -26,6 +26,8 @@ for _command in (
     status.status,
     control.pause,
     control.resume,
+    cron.takeover,
+    cron.handback,
 ):
     app.command()(_command)
 app.add_typer(once.app, name="once")

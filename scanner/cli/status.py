@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from scanner.cli.command import HOLDS, command, installed
+from scanner.cron.jobs import SIDE_BY_SIDE
 from scanner.observe.status import ProfileStatus, SourceStatus, read_status
 from scanner.observe.wording import age, printable
 from scanner.settings import Settings
@@ -61,6 +62,7 @@ def _details(profile: ProfileStatus) -> list[str]:
     lines += [
         f"the hold {hold.hold} is broken: {hold.error}" for hold in profile.holds if hold.error
     ]
+    lines += [f"the cron job {job} {SIDE_BY_SIDE}" for job in profile.active_cron_jobs]
     for source in profile.sources:
         if source.paused:
             lines.append(f"{source.source} is {_paused(source.pause_reason)}")

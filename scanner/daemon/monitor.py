@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import asyncpg
 import structlog
 
+from scanner.cron.jobs import SIDE_BY_SIDE
 from scanner.db.database import Database
 from scanner.db.failures import Cancelled, TooSlow, describe, state_class
 from scanner.db.schema import registration_script, require_schema
@@ -21,6 +22,7 @@ log = structlog.get_logger()
 _SNAPSHOT_SHARE = 0.02
 _SNAPSHOT_GAP = (1.5, 30.0)
 _REMIND_AFTER = 300.0
+_WAITING = "waiting for the database"
 
 
 class Monitor:
@@ -33,7 +35,7 @@ class Monitor:
         self._db, self._holds = db, holds
         self._verified = False
         self._next_snapshot = 0.0
-        self._logged: dict[str, float] = {}  # the causes of this outage, and when each was logged
+        self._logged: dict[tuple[str, str], float] = {}  # when each complaint was last made
 
     @property
     def patience(self) -> float:
@@ -63,7 +65,7 @@ class Monitor:
         if not was_ready:
             log.info("ready", profiles=list(self.bindings))
             self.state.database_up, self.state.problem = True, None
-            self._logged.clear()
+            self._logged = {k: v for k, v in self._logged.items() if k[0] != _WAITING}
             self.on_ready()
 
     async def register(self, bindings: Sequence[Binding], *, verify: bool) -> None:
@@ -79,12 +81,12 @@ class Monitor:
         """Stop work until a check passes. An outage is a few lines of log, however long it is."""
         self.state.database_up = not isinstance(error, DatabaseUnreachable)
         self.state.problem = problem = describe(error)
-        self._complain("waiting for the database", problem)
+        self._complain(_WAITING, problem)
 
     def _complain(self, event: str, problem: str) -> None:
         now = time.monotonic()
-        if now - self._logged.get(problem, -_REMIND_AFTER) >= _REMIND_AFTER:
-            self._logged[problem] = now
+        if now - self._logged.get((event, problem), -_REMIND_AFTER) >= _REMIND_AFTER:
+            self._logged[event, problem] = now
             log.error(event, error=problem)
 
     async def _take_snapshot(self) -> None:
@@ -95,6 +97,11 @@ class Monitor:
         except (TooSlow, Cancelled, asyncpg.LockNotAvailableError) as error:
             # A backlog that is too large to count must not stop the pages that would clear it.
             self._complain("cannot read the status; the gauges are stale", describe(error))
+        for profile in self.state.snapshot.profiles:
+            for job in profile.active_cron_jobs:
+                self._complain("a cron job is still active", f"{job} {SIDE_BY_SIDE}")
+            for problem in profile.problems:
+                self._complain("cannot read part of the status", problem)
         ended = time.monotonic()
         shortest, longest = _SNAPSHOT_GAP
         self._next_snapshot = ended + min(max((ended - began) / _SNAPSHOT_SHARE, shortest), longest)

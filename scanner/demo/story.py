@@ -53,7 +53,7 @@ async def play(stage: Stage, say: Say) -> None:
 
 async def linger(stage: Stage, say: Say) -> None:
     say(f"Still running; Ctrl-C ends it. The daemon is process {stage.daemon.pid}.")
-    say(f"Metrics: http://127.0.0.1:{stage.port}/metrics")
+    say(f"Status page and /metrics: http://127.0.0.1:{stage.port}")
     settings = stage.server.write("demo.env", f"export SCANNER_DATABASE_URL={stage.server.url()}\n")
     say(f"To use other commands on this database: . {settings}")
     await stage.until(lambda _: False, patience=None)

@@ -1,5 +1,8 @@
 """One profile's examination. A part that fails does not stop the others from being looked at."""
 
+import asyncpg
+
+from scanner.cron.jobs import SIDE_BY_SIDE, read_jobs
 from scanner.db import schema
 from scanner.db.database import Database
 from scanner.db.transaction import Limits
@@ -35,6 +38,7 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
             await check_rollover(report, binding, rollover, owners)
         for hold in binding.profile.holds:
             await check_hold(report, hold)
+        await _cron_jobs(report, binding.profile)
     return report.remarks
 
 
@@ -45,6 +49,26 @@ async def blind_holds(holds: Holds, profile: Profile) -> list[Remark]:
         for hold in await holds.read_built_in()
         if hold.error
     ]
+
+
+async def _cron_jobs(report: Report, profile: Profile) -> None:
+    try:
+        jobs = await read_jobs(report.tx, profile)
+    except asyncpg.InsufficientPrivilegeError:
+        report.add(
+            Severity.NOTE,
+            "cron_jobs",
+            "this role cannot tell whether they are active",
+            f"Run: GRANT USAGE ON SCHEMA cron TO {report.role};",
+        )
+        return
+    if jobs is None:
+        return
+    for job in jobs:
+        if job["active"]:
+            report.add(Severity.WARNING, "cron_jobs", f"{job['job_name']} {SIDE_BY_SIDE}")
+    for name in sorted({*profile.cron_jobs} - {job["job_name"] for job in jobs}):
+        report.add(Severity.NOTE, "cron_jobs", f"{name} does not exist, or is another role's")
 
 
 async def _control_schema(report: Report, binding: Binding) -> None:

@@ -147,6 +147,10 @@ class _StoredState(Collector):
             age.add_metric([name], state.snapshot_age)
         yield age
 
+        jobs = {(p.profile, job): 1 for p in profiles for job in p.active_cron_jobs}
+        text = "A cron job that the scanner replaces is active."
+        yield self._gauge("cron_job_active", text, ["profile", "job_name"], jobs)
+
         holds = {(p.profile, hold.hold): hold for p in profiles for hold in p.holds}
         held = {labels: hold.held for labels, hold in holds.items()}
         yield self._gauge("held", "Whether the hold is stopping pages.", ["profile", "hold"], held)

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, computed_field
 
+from scanner.cron.jobs import active_jobs
 from scanner.db.database import Database
 from scanner.db.failures import describe
 from scanner.db.schema import require_schema
@@ -118,6 +119,7 @@ class ProfileStatus(BaseModel):
     outbox_oldest_age_seconds: float
     rollover: RolloverBacklog | None = None
     holds: list[HoldStatus] = []
+    active_cron_jobs: list[str] = []
     problems: list[str] = []  # the parts that could not be read
 
 
@@ -145,6 +147,10 @@ async def _profile(tx: Transaction, binding: Binding) -> ProfileStatus:
                 status.rollover = await _backlog(tx, binding, rollover)
         except RECORDED as error:
             status.problems.append(f"rollover: {describe(error)}")
+    try:
+        status.active_cron_jobs = await active_jobs(tx, binding.profile)
+    except RECORDED as error:
+        status.problems.append(f"cron jobs: {describe(error)}")
     return status
 
 

@@ -48,9 +48,18 @@ class Hold(Section):
     sql: Query
 
 
+class Takeover(Section):
+    cursors: Query | None = None
+    retries: Query | None = None
+    requests: Query | None = None
+    catalog: Query | None = None
+
+
 class Profile(Section):
     name: Name
     setup: Script | None = None
+    cron_jobs: Annotated[list[str], Listed] = Field(default_factory=list)
+    takeover: Takeover = Takeover()
     owners: Owners
     sources: list[Source] = Field(default_factory=list)
     repair: Repair
@@ -88,6 +97,7 @@ SECTIONS: dict[str, type[Section]] = {
     "repair": Repair,
     "rollover": Rollover,
     "holds": Hold,
+    "takeover": Takeover,
 }
 
 

@@ -24,6 +24,7 @@ RELEASED = {
     "0003_rollovers": "4d08ce287b426ca8636dc50cb5ce8be76b7bc5baa3a5fced8aabe777df8126ad",
     "0004_fuse": "f81aeed04199e555bd94b3887286697ad3a44d8bc007c4831ec844d566391cca",
     "0005_skipped_and_stuck": "16ea23b8645e5c65ff9b0988d1c00d5d12eeb01ce959215a6f2df0f0e1bbaca6",
+    "0006_takeovers": "d7290e4144a99d33f5b2976779ec6f38c3c17092765cfd67e11f273f1ae2d773",
 }
 TOKEN = "'00000000-0000-0000-0000-000000000001'"
 WALK = "'public.members (id integer)'"
@@ -44,6 +45,9 @@ IN_PROGRESS = {
     "rollovers": "(profile, owner_id, next_refresh_at, next_day) values"
     " ('forum', '5', '2020-01-01Z', '2020-01-01'), ('forum', '6', '2999-01-01Z', '2999-01-01')",
     "rollover_walks": f"(profile, walk, dropping, cursor_id) values ('forum', {WALK}, false, '6')",
+    "skipped": "values ('forum', 'counts', '3', 1, 'division by zero')",
+    "marks": "values ('forum', '1', 'counts', 1, 3, true)",
+    "pruning": "values ('forum', '1', 7)",
 }
 TABLES = (
     "select tablename from pg_tables where schemaname = 'scanner' and tablename <> 'migrations'"

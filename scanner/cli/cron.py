@@ -1,0 +1,47 @@
+"""`scanner takeover` and `scanner handback`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from scanner.cli.command import command, installed
+from scanner.cron.switch import finish_takeover, hand_back, switch_off
+from scanner.errors import ScannerError
+from scanner.observe.wording import printable
+from scanner.settings import Settings
+
+
+@command()
+async def takeover(settings: Settings) -> None:
+    """Switch the profile's pg_cron jobs off, and carry their work in progress over."""
+    async with installed(settings) as (db, bindings):
+        if not (named := [binding for binding in bindings if binding.profile.cron_jobs]):
+            raise ScannerError("no profile names any `cron_jobs`")
+        for job in await switch_off(db, named):
+            state = "Switched off" if job["active"] else "Already off:"
+            print(printable(f"{state} {job['job_name']} (job {job['job_id']})."), flush=True)
+        print(
+            "Waiting for any run in flight. If you interrupt this, run it again.", file=sys.stderr
+        )
+        for binding in named:
+            for name, count in (await finish_takeover(db, binding)).items():
+                done = "no old table" if count is None else f"{count:,} carried over"
+                print(f"{binding.name} {name}: {done}")
+    print("The old functions can still be called by RPC: revoke EXECUTE on them from client roles.")
+    print("Start the daemon with SCANNER_PACE=fixed for the first day.")
+
+
+@command()
+async def handback(
+    settings: Settings,
+    force: Annotated[bool, typer.Option("--force", help="Leave undelivered work behind.")] = False,
+) -> None:
+    """Put the pg_cron jobs back as `takeover` found them."""
+    async with installed(settings) as (db, bindings):
+        jobs = await hand_back(db, bindings, force)
+    for job, found in jobs:
+        state = f"{job['schedule']}, {'active' if job['active'] else 'off'}"
+        outcome = f"restored ({state})" if found else "not found, so not restored"
+        print(printable(f"{job['job_name']}: {outcome}"))
+    print("Stop or pause the daemon now." if jobs else "No takeover is recorded; nothing changed.")

@@ -1,0 +1,1 @@
+"""Taking over from pg_cron jobs, and handing back to them."""
