@@ -8,10 +8,14 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from scanner.errors import ScannerError
+from scanner.observe.page import status_page
 from scanner.observe.state import State
 
 
 def _application(state: State, registry: CollectorRegistry) -> web.Application:
+    async def page(_: web.Request) -> web.Response:
+        return status_page(state)
+
     async def health(_: web.Request) -> web.Response:
         if wedged := state.wedged():
             return web.Response(status=503, text=f"wedged: {', '.join(wedged)}\n")
@@ -33,6 +37,7 @@ def _application(state: State, registry: CollectorRegistry) -> web.Application:
         )
 
     application = web.Application()
+    application.router.add_get("/", page)
     application.router.add_get("/metrics", make_aiohttp_handler(registry))
     application.router.add_get("/healthz", health)
     application.router.add_get("/readyz", readiness)
