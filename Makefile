@@ -7,13 +7,15 @@ GRAPHILE := tests/queues/graphile
 VERSIONS ?= 14 15 16 17 18
 # Under root the servers run as `nobody`, who cannot read root's home.
 PG_CACHE ?= /var/tmp/scanner-postgres-$(shell id -u)
+TOOLS := .venv/tools
+IMAGE_BASE ?= /var/tmp/scanner-image-$(shell id -u)/base
 
-.PHONY: demo test test-versions servers soak lint bench worst lock
+.PHONY: demo test test-versions servers tools node image-test soak lint bench worst lock
 
 demo: .venv/postgres
 	$(BIN)/scanner demo
 
-test: .venv/postgres .venv/dev $(GRAPHILE)/node_modules/.package-lock.json
+test: .venv/postgres .venv/dev node
 	$(BIN)/pytest -n 3 $(ARGS)
 
 test-versions:
@@ -38,6 +40,21 @@ servers:
 			exit 1; }; \
 		micromamba create -q -y -p "$$folder" -c conda-forge postgresql=$$version || exit 1; \
 	done
+
+# Without these, the tests of the manifests are skipped, or fail in CI.
+tools:
+	[ -x $(TOOLS)/bin/kustomize ] \
+		|| micromamba create -q -y -p "$(abspath $(TOOLS))" -c conda-forge kustomize docker-compose
+
+# This needs root, buildah and debootstrap. The base is made from apt's mirror, and kept.
+image-test: .venv/postgres .venv/dev
+	@umask 022; mkdir -p "$(dir $(IMAGE_BASE))"; [ -O "$(dir $(IMAGE_BASE))" ] \
+		|| { echo "$(dir $(IMAGE_BASE)) is not a folder of yours: set IMAGE_BASE" >&2; exit 1; }
+	[ -e "$(IMAGE_BASE).done" ] || debootstrap --variant=minbase \
+		--include=python3,python3-venv,ca-certificates bookworm "$(IMAGE_BASE)" \
+		$$(apt-get indextargets --format '$$(REPO_URI)' 'Label: Debian' | head -n 1)
+	@touch "$(IMAGE_BASE).done"
+	IMAGE_BASE="$(IMAGE_BASE)" $(BIN)/pytest -s tests/deploy/image.py
 
 soak: .venv/postgres .venv/dev
 	$(BIN)/python -m tests.faults --faults 1000 $(ARGS)
@@ -75,6 +92,8 @@ lock:
 	@$(BIN)/python -c 'from scanner.demo.server import find_binaries as f; exit(not f())' \
 		|| $(PIP) -r requirements/postgres.lock
 	@touch $@
+
+node: $(GRAPHILE)/node_modules/.package-lock.json
 
 # Without npm the graphile-worker tests are skipped, or fail in CI.
 $(GRAPHILE)/node_modules/.package-lock.json: $(GRAPHILE)/package-lock.json
