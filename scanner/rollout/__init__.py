@@ -1,0 +1,1 @@
+"""Guarded migration rollout with the Supabase CLI. The daemon never imports this."""
