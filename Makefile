@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate pyproject.toml
-GRAPHILE := tests/queues/graphile
+NODE_PROJECTS := tests/queues/graphile tests/rollout/supabase
 VERSIONS ?= 14 15 16 17 18
 # Under root the servers run as `nobody`, who cannot read root's home.
 PG_CACHE ?= /var/tmp/scanner-postgres-$(shell id -u)
@@ -93,8 +93,8 @@ lock:
 		|| $(PIP) -r requirements/postgres.lock
 	@touch $@
 
-node: $(GRAPHILE)/node_modules/.package-lock.json
+node: $(NODE_PROJECTS:=/node_modules/.package-lock.json)
 
-# Without npm the graphile-worker tests are skipped, or fail in CI.
-$(GRAPHILE)/node_modules/.package-lock.json: $(GRAPHILE)/package-lock.json
-	if command -v npm >/dev/null; then cd $(GRAPHILE) && npm ci --ignore-scripts --no-audit --no-fund; fi
+# Without npm the tests of graphile-worker and the Supabase CLI are skipped, or fail in CI.
+%/node_modules/.package-lock.json: %/package-lock.json
+	if command -v npm >/dev/null; then cd $* && npm ci --ignore-scripts --no-audit --no-fund; fi

@@ -8,7 +8,7 @@ from typing import Annotated
 import asyncpg
 import typer
 
-from scanner.cli import batch, control, cron, demo, install, once, profiles, status
+from scanner.cli import batch, control, cron, demo, install, once, profiles, rollout, status
 from scanner.cli.run import run as run_daemon
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
@@ -28,6 +28,7 @@ for _command in (
     control.resume,
     cron.takeover,
     cron.handback,
+    rollout.rollout,
 ):
     app.command()(_command)
 app.add_typer(once.app, name="once")
