@@ -58,7 +58,7 @@ class Hook:
     @classmethod
     def parse(cls, text: str) -> "Hook":
         """Raises ValueError unless the text is one SELECT, INSERT, UPDATE or DELETE."""
-        tokens = _one_statement(text)
+        tokens = one_statement(text)
         words = [token.word for token in tokens]
         recursive = words[:2] == ["with", "recursive"]
         first, ctes = 0, None
@@ -73,7 +73,7 @@ class Hook:
     @classmethod
     def parse_condition(cls, text: str) -> "Hook":
         """A `where`: an expression, and not a whole statement."""
-        tokens = _one_statement(text)
+        tokens = one_statement(text)
         first = tokens[1] if tokens[0].word == "where" and tokens[1:] else tokens[0]
         return cls(text, False, None, slice(first.start, tokens[-1].end), False)
 
@@ -106,7 +106,7 @@ class Hook:
         return Sql.concat(keyword, Sql.join(",\n", [relation, *own]))
 
 
-def _one_statement(text: str) -> list[_Token]:
+def one_statement(text: str) -> list[_Token]:
     tokens = list(_top_level(text))
     while tokens and tokens[-1].word == ";":
         tokens.pop()

@@ -7,14 +7,14 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator
 
 from scanner.errors import ScannerError
-from scanner.profile.hook import _one_statement
+from scanner.profile.hook import one_statement
 from scanner.profile.values import ColumnName, Listed, Name, Script, Section, TableName, read_text
 
 _TRANSACTION_CONTROL = {"abort", "begin", "commit", "end", "prepare", "rollback", "start"}
 
 
 def _statement(text: str) -> str:
-    if _one_statement(text)[0].word in _TRANSACTION_CONTROL:
+    if one_statement(text)[0].word in _TRANSACTION_CONTROL:
         raise ValueError("must not begin or end a transaction: every check is rolled back")
     return text
 
