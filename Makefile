@@ -42,6 +42,7 @@ servers:
 	done
 
 # Without these, the tests of the manifests are skipped, or fail in CI.
+# `npm ci` would refuse the CLI's lock, which has only the Linux builds of 2.113.0.
 tools:
 	[ -x $(TOOLS)/bin/kustomize ] \
 		|| micromamba create -q -y -p "$(abspath $(TOOLS))" -c conda-forge kustomize docker-compose
@@ -97,4 +98,4 @@ node: $(NODE_PROJECTS:=/node_modules/.package-lock.json)
 
 # Without npm the tests of graphile-worker and the Supabase CLI are skipped, or fail in CI.
 %/node_modules/.package-lock.json: %/package-lock.json
-	if command -v npm >/dev/null; then cd $* && npm ci --ignore-scripts --no-audit --no-fund; fi
+	if command -v npm >/dev/null; then cd $* && npm install --no-save --ignore-scripts --no-audit --no-fund; fi
