@@ -8,7 +8,7 @@ import asyncpg
 import pytest
 
 from scanner.db.database import Database
-from scanner.db.failures import ConnectionLost
+from scanner.db.failures import ConnectionLost, TooSlow
 from scanner.db.sql import Sql
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
@@ -91,7 +91,8 @@ async def test_a_result_that_is_never_read(db):
     # The client's own deadline is far off, so it is the server that has to end this.
     limits = type("Patient", (Limits,), {"total": None})(statement=2)
     async with Database(parse_target(db.url), limits) as database:
-        with suppress(ConnectionLost):
+        # If the socket's buffers grow, the write ends and the pending timeout frees the lock.
+        with suppress(ConnectionLost, TooSlow):
             async with database.transaction() as tx:
                 await tx.script("select pg_advisory_xact_lock(1)")
                 transport = tx._connection.driver._transport
