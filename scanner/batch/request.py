@@ -7,12 +7,12 @@ from uuid import uuid4
 
 import asyncpg
 
-from scanner.batch.runner import GIVE_WAY, SQL, Runner, Tally
+from scanner.batch.runner import SQL, Runner, Tally
 from scanner.db.database import Database
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
 from scanner.pages.catalog import catalog_page
-from scanner.pages.delivery import MOST_OWNERS
+from scanner.pages.delivery import GIVE_WAY, MOST_OWNERS
 from scanner.pages.page import Page, run_page
 from scanner.pages.results import Kind, Outcome, PageResult, Request, Status
 from scanner.pages.retry import deliver_or_retry

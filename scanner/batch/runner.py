@@ -10,13 +10,13 @@ from scanner.observe.logs import PageLog
 from scanner.pace.duty import DutyCycle
 from scanner.pace.holds import Holds
 from scanner.pace.sizing import AutoPace
+from scanner.pages.delivery import GIVE_WAY
 from scanner.pages.prune import prune_page
 from scanner.pages.results import Kind, Outcome, PageResult, Status
 from scanner.profile.binding import Binding
 from scanner.profile.model import Profile
 
 SQL = queries("batch")
-GIVE_WAY = 0.02  # seconds to wait while another scanner has what a page needs
 
 _WHILE_HELD = 0.25
 _ATTEMPTS = 3

@@ -6,8 +6,9 @@ from datetime import datetime
 
 from asyncpg import Record
 
-from scanner.batch.runner import GIVE_WAY, SQL, Runner, Tally
+from scanner.batch.runner import SQL, Runner, Tally
 from scanner.pages.cursor import nothing_to_scan
+from scanner.pages.delivery import GIVE_WAY
 from scanner.pages.results import Kind, PageResult, Status
 from scanner.pages.retry import retry_page
 from scanner.pages.source import source_page

@@ -11,6 +11,7 @@ from scanner.cron.jobs import SQL, read_jobs
 from scanner.db.database import Database
 from scanner.db.transaction import Limits, Transaction
 from scanner.errors import ScannerError
+from scanner.pages.delivery import WAIT_FOR_TURN
 from scanner.profile.binding import Binding
 
 _PATIENT = Limits(statement=120, lock=30)
@@ -34,7 +35,7 @@ async def _changing(db: Database) -> AsyncIterator[Transaction]:
 
 async def _take_turn(tx: Transaction, binding: Binding) -> None:
     tx.values = {"profile": binding.name}
-    await tx.fetch(SQL["take_turn"])
+    await tx.fetch(WAIT_FOR_TURN)
 
 
 async def switch_off(db: Database, bindings: Sequence[Binding]) -> list[Record]:

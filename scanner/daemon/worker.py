@@ -21,6 +21,7 @@ from scanner.pace.duty import DutyCycle
 from scanner.pace.holds import Holds
 from scanner.pace.sizing import AutoPace, FixedPace
 from scanner.pages.catalog import catalog_page
+from scanner.pages.delivery import GIVE_WAY
 from scanner.pages.look import kinds_with_work
 from scanner.pages.prune import prune_page
 from scanner.pages.results import Kind, PageResult, Status
@@ -28,8 +29,6 @@ from scanner.pages.retry import retry_page
 from scanner.pages.rollover import rollover_page
 from scanner.pages.source import source_page
 from scanner.profile.binding import Binding
-
-_GIVE_WAY = 0.02  # the least rest after yielding to another scanner
 
 
 class Worker:
@@ -124,7 +123,7 @@ class Worker:
             self._waiting.pop(lane, None)
             self._waiting[lane] = True
             if result.status is Status.YIELDED:
-                await self._rest(_GIVE_WAY)
+                await self._rest(GIVE_WAY)
 
     async def _prune(self, binding: Binding) -> bool:
         """One batch after a finished sweep, and another each turn for as long as they find any."""

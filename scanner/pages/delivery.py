@@ -10,6 +10,10 @@ from scanner.pages.results import Delivery, Outcome, Request, Status
 
 # Advisory locks come out of one table that every connection shares.
 MOST_OWNERS = 500
+GIVE_WAY = 0.02  # seconds to wait while another scanner has what a page needs
+
+_TAKE_TURN = SQL["take_turn"].format(turn=SQL["turn"])
+WAIT_FOR_TURN = SQL["wait_for_turn"].format(turn=SQL["turn"])
 
 _DATA_OR_CONSTRAINT = ("22", "23")
 _BUSY = "busy: the application holds this owner's lock"
@@ -21,7 +25,7 @@ async def take_turn(page: Page) -> None:
 
     Otherwise two scanners could each settle an owner, and one delete the other's retry.
     """
-    if not await page.tx.value(SQL["take_turn"]):
+    if not await page.tx.value(_TAKE_TURN):
         raise Stop(Status.YIELDED)
 
 

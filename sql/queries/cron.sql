@@ -9,9 +9,6 @@ set local row_security = on
 select jobid as job_id, jobname::text as job_name, schedule, active from cron.job
 where jobname::text = any (:names::text[]) order by jobid
 
--- name: take_turn
-select pg_advisory_xact_lock(hashtext('scanner.delivery'), hashtext(:profile))
-
 -- name: record
 -- A repeat keeps the first record. A job that someone has switched on again may have new work.
 insert into scanner.takeovers as t values (:profile, :job_id, :job_name, :schedule, :active)

@@ -1,8 +1,14 @@
 -- A batch of requests arrives as parallel arrays, and answers name them by position. Owners are
 -- matched here and not in Python, since equal keys need not have equal text (citext, numeric).
 
+-- name: turn
+hashtext('scanner.delivery'), hashtext(:profile)
+
 -- name: take_turn
-select pg_try_advisory_xact_lock(hashtext('scanner.delivery'), hashtext(:profile))
+select pg_try_advisory_xact_lock({turn})
+
+-- name: wait_for_turn
+select pg_advisory_xact_lock({turn})
 
 -- name: history
 -- Each look-up is an index probe. `slow` is NULL for an owner who has no retry.
