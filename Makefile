@@ -10,13 +10,17 @@ PG_CACHE ?= /var/tmp/scanner-postgres-$(shell id -u)
 TOOLS := .venv/tools
 IMAGE_BASE ?= /var/tmp/scanner-image-$(shell id -u)/base
 
-.PHONY: demo test test-versions servers tools node image-test soak lint bench worst lock
+.PHONY: demo test test-quick test-versions servers tools node image-test soak lint bench worst lock
 
 demo: .venv/postgres
 	$(BIN)/scanner demo
 
 test: .venv/postgres .venv/dev node
 	$(BIN)/pytest -n 3 $(ARGS)
+
+test-quick: .venv/postgres .venv/dev
+	$(BIN)/pytest -n 3 -q tests/engine tests/stats tests/test_docs.py tests/test_pace.py \
+		tests/test_profile_loading.py $(ARGS)
 
 test-versions:
 	@failed=; for version in $(VERSIONS); do \
@@ -64,6 +68,7 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/postgres .venv/bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -8,7 +8,7 @@ from benchmarks.rig import SERVER_SETTINGS, Rig, until
 from scanner.db.sql import queries
 from scanner.demo.server import Server
 
-SQL = queries("floods")
+SQL = queries("floods", Path(__file__).parent)
 _PROFILE = Path(__file__).with_name("flood.toml")
 _OWNERS = 1_000_000
 _FLOODS = {

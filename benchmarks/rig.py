@@ -22,7 +22,7 @@ from scanner.demo.application import Application
 from scanner.demo.server import Server
 from scanner.resources import SQL_DIR
 
-SQL = queries("benchmarks")
+SQL = queries("benchmarks", Path(__file__).parent)
 SERVER_SETTINGS = {
     "fsync": "on",
     "shared_buffers": "4GB",

@@ -14,8 +14,6 @@ from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
 from scanner.durations import Seconds
 from scanner.errors import ScannerError
-from scanner.pace.holds import Holds
-from scanner.pace.sizing import AutoPace
 
 _ENV_FILE = Path(".env")
 _SECRETS = Path("/run/secrets")
@@ -60,7 +58,7 @@ class Settings(BaseSettings):
     profile: str = Field("stats", description="A built-in name, a TOML file, or a folder.")
     pace: Annotated[Literal["auto", "fixed"], AnyCase] = Field("auto", description="auto or fixed.")
     page_size: int = Field(50, ge=0, description="Rows in a page; under auto, in the first one.")
-    rollover_limit: int = Field(10, ge=0, description="Owners in a due page.")
+    rollover_limit: int = Field(10, ge=0, description="Owners in a rollover page.")
     scan_interval: Timer | None = Field(None, description="Time between scan calls.")
     rollover_interval: Timer | None = Field(None, description="Time between rollover calls.")
     page_target: Timer = Field(0.05, description="How long a page should take, under auto.")
@@ -83,12 +81,6 @@ class Settings(BaseSettings):
     @property
     def default_interval(self) -> float:
         return 60 if self.pace == "fixed" else 1
-
-    def holds(self, db: Database) -> Holds:
-        return Holds(db, self.max_replica_lag, self.max_active_backends)
-
-    def auto_pace(self) -> AutoPace:
-        return AutoPace(self.page_size, self.rollover_limit, self.page_target)
 
     def database(self) -> Database:
         url = self.database_url or self.shared_url

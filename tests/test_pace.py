@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from scanner.pace.duty import DutyCycle
-from scanner.pace.sizing import AutoPace, Sizer
-from scanner.pages.results import Kind, PageResult, Status
+from scanner.lanes.lane import Result, Status
+from scanner.runner.duty import DutyCycle
+from scanner.runner.sizing import Pace, Sizer
 
 TARGET = 0.05
 
@@ -59,11 +59,11 @@ def test_a_fixed_cost_does_not_shrink_pages_to_nothing(fixed):
 
 
 def test_each_lane_has_its_own_size_and_zero_stays_zero():
-    pace = AutoPace(50, 0, TARGET)
-    pace.observe(PageResult("p", Kind.SOURCE, source="a", size=50, examined=50, seconds=0.001))
-    pace.observe(PageResult("p", Kind.CATALOG, Status.FAILED, size=50, seconds=5))
-    pace.observe(PageResult("p", Kind.ROLLOVER, Status.IDLE))
-    lanes = [(Kind.SOURCE, "a"), (Kind.SOURCE, "b"), (Kind.CATALOG,), (Kind.ROLLOVER,)]
+    pace = Pace(50, 0, TARGET)
+    pace.observe(Result(Status.OK, 50, 50, profile="p", kind="source", source="a", seconds=0.001))
+    pace.observe(Result(Status.FAILED, 50, profile="p", kind="catalog", seconds=5))
+    pace.observe(Result(Status.IDLE, profile="p", kind="rollover"))
+    lanes = [("source", "a"), ("source", "b"), ("catalog",), ("rollover",)]
     assert [pace.size("p", *lane) for lane in lanes] == [75, 50, 1, 0]
 
 

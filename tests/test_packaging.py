@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -30,6 +31,7 @@ def test_the_installed_demo_runs(tmp_path, route, monkeypatch):
     if route == "wheel":
         run(*uv, "build", "--wheel", "--out-dir", tmp_path, "--python", sys.executable, cwd=source)
         (package,) = tmp_path.glob("*.whl")
+        assert [name for name in ZipFile(package).namelist() if "bench" in name] == []
     else:
         require("git")
         run("git", "init", cwd=source)

@@ -7,28 +7,27 @@ from typing import Annotated
 
 import typer
 
-from scanner.batch import audit as auditing
-from scanner.batch.request import find_owners, request_everyone, request_owners
-from scanner.batch.runner import Runner, ShowProgress, Tally
-from scanner.batch.sweep import Sweep
 from scanner.cli.command import HOLDS, Sources, command, connected, installed
 from scanner.cli.progress import progress_bars
 from scanner.db.database import Database
 from scanner.errors import ScannerError
 from scanner.observe.wording import printable
-from scanner.pace.duty import DutyCycle
-from scanner.profile.choosing import choose_sources
+from scanner.plan.source_option import choose_sources
+from scanner.runner.audit import audit_source
+from scanner.runner.request import find_owners, request_everyone, request_owners
+from scanner.runner.runner import Runner
+from scanner.runner.sweep import Sweep
+from scanner.runner.tally import Tally
 from scanner.settings import Settings
 
 # The daemon's duty cycle is often in the environment, and these run at full speed all the same.
 _paced = command("page_size", "page_target", "duty_cycle", *HOLDS, fixed={"duty_cycle": 1})
 
 
-def _runner(settings: Settings, db: Database, show: ShowProgress, held: bool = True) -> Runner:
+def _runner(settings: Settings, db: Database) -> Runner:
     if not settings.page_size:
         raise ScannerError("the page size is 0, so nothing can be done: give --page-size")
-    holds = settings.holds(db) if held else None
-    return Runner(db, settings.auto_pace(), DutyCycle(settings.duty_cycle), holds, show)
+    return Runner(settings, db, auto=True)
 
 
 @_paced
@@ -48,10 +47,10 @@ async def audit(
                 await binding.owners(tx)
                 await binding.key(tx, binding.profile.source(name))
         with progress_bars() as show:
-            runner = _runner(settings, db, show)
+            runner = _runner(settings, db)
             for binding, name in chosen:
                 tally, before = Tally(), left
-                async with aclosing(auditing.audit(runner, binding, name, tally)) as pages:
+                async with aclosing(audit_source(runner, binding, name, tally, show)) as pages:
                     async for findings in pages:
                         lines = [line(binding.name, name, *found) for found in findings[:left]]
                         print(*lines, sep="\n", end="\n" if lines else "", flush=True)
@@ -86,10 +85,10 @@ async def sweep(settings: Settings, source: Sources = None) -> int:
     async with installed(settings) as (db, bindings):
         chosen = choose_sources(bindings, source or [])
         with progress_bars() as show:
-            runner, sweeps = _runner(settings, db, show), {}
+            runner, sweeps = _runner(settings, db), {}
             for binding in bindings:
                 if (names := [name for b, name in chosen if b is binding]) or not source:
-                    sweeps[binding.name] = Sweep(runner, binding, names)
+                    sweeps[binding.name] = Sweep(runner, binding, names, show)
                     await sweeps[binding.name].begin()
             for one in sweeps.values():
                 await one.run()
@@ -113,13 +112,13 @@ async def request(
             files = ", ".join(str(binding.profile.path) for binding in bindings)
             raise ScannerError(f"say whose owners these are with --profile, one of: {files}")
         with progress_bars() as show:
-            runner, tallies = _runner(settings, db, show, held=everyone), {}
+            runner, tallies = _runner(settings, db), {}
             for binding in bindings:
                 if owners:
                     found = await find_owners(db, binding, owners, orphans=orphans)
-                    tallies[binding.name] = await request_owners(runner, binding, found)
+                    tallies[binding.name] = await request_owners(runner, binding, found, show)
                 else:
-                    tallies[binding.name] = await request_everyone(runner, binding)
+                    tallies[binding.name] = await request_everyone(runner, binding, show)
     return _report(tallies, "owners")
 
 

@@ -11,8 +11,8 @@ import typer
 
 from scanner.db.database import Database
 from scanner.observe.logs import configure_logging
-from scanner.profile.binding import Binding
-from scanner.profile.install import require_installed
+from scanner.plan.binding import Binding
+from scanner.plan.install import require_installed
 from scanner.profile.loading import load_profiles
 from scanner.settings import Settings, flag, load_settings, misspelt_variables
 

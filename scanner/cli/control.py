@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from scanner.cli.command import Sources, command, installed
-from scanner.pages.switch import set_paused, switches_on
-from scanner.profile.choosing import choose_sources
+from scanner.plan.source_option import choose_sources
 from scanner.settings import Settings
+from scanner.store.pauses import set_paused, switches_on
 
 
 @command()

@@ -6,7 +6,7 @@ import typer
 
 from scanner.cli.command import command, connected
 from scanner.db.schema import VERSION
-from scanner.profile import install as installer
+from scanner.plan import install as installer
 from scanner.profile.loading import load_profiles
 from scanner.settings import Settings
 

@@ -1,17 +1,15 @@
 """`scanner once scan` and `scanner once rollover`."""
 
 import json
-from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
 from scanner.cli.command import HOLDS, command, installed
-from scanner.db.database import Database
-from scanner.observe.logs import PageLog
-from scanner.pages.calls import Call, rollover_call, scan_call
-from scanner.profile.binding import Binding
+from scanner.lanes.registry import LANES
+from scanner.runner.once import run_once
+from scanner.runner.runner import Runner
 from scanner.settings import Settings
 
 app = typer.Typer(help="Make one call, and print it as a line of JSON for each profile.")
@@ -39,35 +37,24 @@ Now = Annotated[
 @command("page_size", *HOLDS)
 async def scan(settings: Settings, now: Now = None) -> int:
     """One source page and one retry page."""
-
-    def call(db: Database, binding: Binding, work: bool) -> Awaitable[Call]:
-        return scan_call(db, binding, settings.page_size if work else 0, now)
-
-    return await _report(settings, call)
+    return await _report(settings, "scan", now)
 
 
 @app.command()
 @command("page_size", *HOLDS, rollover_limit="--limit")
 async def rollover(settings: Settings, now: Now = None) -> int:
-    """One due page and one catalog page."""
-
-    def call(db: Database, binding: Binding, work: bool) -> Awaitable[Call]:
-        sizes = (settings.rollover_limit, settings.page_size) if work else (0, 0)
-        return rollover_call(db, binding, *sizes, now)
-
-    return await _report(settings, call)
+    """One rollover page and one catalog page."""
+    return await _report(settings, "rollover", now)
 
 
-async def _report(
-    settings: Settings, make: Callable[[Database, Binding, bool], Awaitable[Call]]
-) -> int:
-    ok, log = True, PageLog()
+async def _report(settings: Settings, schedule: str, now: datetime | None) -> int:
+    ok = True
     async with installed(settings) as (db, bindings):
+        runner = Runner(settings, db, auto=False)
         for binding in bindings:
-            held = await settings.holds(db).holding(binding.profile)
-            call = await make(db, binding, not held)
-            log.record(call.first)
-            log.record(call.second)
-            print(json.dumps(call.as_json() | ({"held": held} if held else {})), flush=True)
-            ok &= call.ok
+            held = await runner.holds.holding(binding.profile)
+            lanes = [lane(db, binding) for lane in LANES if lane.schedule == schedule]
+            report = await run_once(runner, lanes, now, bool(held))
+            print(json.dumps(report | ({"held": held} if held else {})), flush=True)
+            ok &= report["ok"]
     return 0 if ok else 1

@@ -10,6 +10,7 @@ from scanner.doctor.diagnosis import blind_holds, diagnose
 from scanner.doctor.report import Severity
 from scanner.errors import ScannerError
 from scanner.observe.wording import printable
+from scanner.runner.holds import Holds
 from scanner.settings import Settings
 
 
@@ -22,7 +23,7 @@ async def init(
     ] = None,
 ) -> None:
     """Write a commented starter profile for a table."""
-    from scanner.profile.starter import starter_profile  # the others start faster without Jinja
+    from scanner.plan.starter import starter_profile  # the others start faster without Jinja
 
     async with settings.database() as db, db.transaction(read_only=True) as tx:
         text = await starter_profile(tx, table)
@@ -44,7 +45,7 @@ async def doctor(settings: Settings) -> int:
     async with connected(settings) as (db, bindings):
         for binding in bindings:
             remarks = await diagnose(db, binding)
-            remarks += await blind_holds(settings.holds(db), binding.profile)
+            remarks += await blind_holds(Holds.of(settings, db), binding.profile)
             for remark in remarks:
                 print(*map(printable, remark.lines), sep="\n")
             count = sum(remark.severity is not Severity.NOTE for remark in remarks)

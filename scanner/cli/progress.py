@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from scanner.batch.runner import ShowProgress
+from scanner.runner.tally import ShowProgress
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from scanner.cli.command import HOLDS, command, installed
 from scanner.cron.jobs import SIDE_BY_SIDE
 from scanner.observe.status import ProfileStatus, SourceStatus, read_status
 from scanner.observe.wording import age, printable
+from scanner.runner.holds import Holds
 from scanner.settings import Settings
 
 
@@ -20,7 +21,7 @@ async def status(
 ) -> None:
     """Show cursors, retries, backlog, holds and pauses."""
     async with installed(settings) as (db, bindings):
-        snapshot = await read_status(db, bindings, settings.holds(db))
+        snapshot = await read_status(db, bindings, Holds.of(settings, db))
     if as_json:
         print(snapshot.model_dump_json())
         return

@@ -7,8 +7,8 @@ from scanner.db.failures import describe
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
-from scanner.pages.walk import greatest_key
-from scanner.profile.binding import Binding
+from scanner.plan.binding import Binding
+from scanner.plan.walking import greatest_key
 
 _NO_RELATION = Sql.of("scanner_nothing as (select)")
 
@@ -17,6 +17,7 @@ async def carry_over(tx: Transaction, binding: Binding) -> dict[str, int | None]
     """How many rows each of the profile's queries gave; None where its table does not exist."""
     profile = binding.profile
     values = {
+        "profile": profile.name,
         "sources": profile.source_names,
         "walks": [(await binding.key(tx, source)).identity for source in profile.sources],
         "watermark": await greatest_key(tx, await binding.owners(tx)),

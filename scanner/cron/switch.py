@@ -11,8 +11,8 @@ from scanner.cron.jobs import SQL, read_jobs
 from scanner.db.database import Database
 from scanner.db.transaction import Limits, Transaction
 from scanner.errors import ScannerError
-from scanner.pages.delivery import WAIT_FOR_TURN
-from scanner.profile.binding import Binding
+from scanner.plan.binding import Binding
+from scanner.store.page import await_delivery_lock
 
 _PATIENT = Limits(statement=120, lock=30)
 # pg_cron may still start a run that it had decided on, so the quiet has to last.
@@ -33,17 +33,12 @@ async def _changing(db: Database) -> AsyncIterator[Transaction]:
         yield tx
 
 
-async def _take_turn(tx: Transaction, binding: Binding) -> None:
-    tx.values = {"profile": binding.name}
-    await tx.fetch(WAIT_FOR_TURN)
-
-
 async def switch_off(db: Database, bindings: Sequence[Binding]) -> list[Record]:
     """All of the jobs or none, and only once their work is known to carry over."""
     switched = []
     async with _changing(db) as tx:
         for binding in bindings:
-            await _take_turn(tx, binding)
+            await await_delivery_lock(tx, binding.name)
             jobs = await read_jobs(tx, binding.profile) or []
             if missing := {*binding.profile.cron_jobs} - {job["job_name"] for job in jobs}:
                 raise ScannerError(
@@ -54,7 +49,7 @@ async def switch_off(db: Database, bindings: Sequence[Binding]) -> list[Record]:
                 rehearsal.keep = False
                 await carry_over(tx, binding)
             for job in jobs:
-                await tx.fetch(SQL["record"], **job)
+                await tx.fetch(SQL["record"], profile=binding.name, **job)
             switched += jobs
         await tx.script(SQL["own_rows"])
         for job in switched:
@@ -71,8 +66,9 @@ async def finish_takeover(db: Database, binding: Binding) -> dict[str, int | Non
             await tx.script(SQL["own_rows"])
             quiet = 0 if await tx.value(SQL["in_flight"], profile=binding.name) else quiet + 1
     async with _changing(db) as tx:
-        await _take_turn(tx, binding)
-        return await carry_over(tx, binding) if await tx.fetch(SQL["note_carried"]) else {}
+        await await_delivery_lock(tx, binding.name)
+        uncarried = await tx.fetch(SQL["note_carried"], profile=binding.name)
+        return await carry_over(tx, binding) if uncarried else {}
 
 
 async def hand_back(
@@ -83,9 +79,9 @@ async def hand_back(
     async with _changing(db) as tx:
         await tx.script(SQL["own_rows"])
         for binding in bindings:
-            await _take_turn(tx, binding)
-            jobs = await tx.fetch(SQL["forget"])
-            retries, scopes = await tx.row(SQL["undelivered"])
+            await await_delivery_lock(tx, binding.name)
+            jobs = await tx.fetch(SQL["forget"], profile=binding.name)
+            retries, scopes = await tx.row(SQL["undelivered"], profile=binding.name)
             if jobs and (retries or scopes) and not force:
                 raise Refused(
                     f"nothing was changed: {binding.name} has {retries:,} retries and {scopes:,} "

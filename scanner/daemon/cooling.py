@@ -2,7 +2,7 @@
 
 import time
 
-from scanner.pages.results import Kind, PageResult
+from scanner.lanes.lane import Result
 
 _LONGEST_COOLING = 30.0
 
@@ -11,9 +11,9 @@ class Cooling:
     """Without this, a source whose check is always killed would take every turn."""
 
     def __init__(self) -> None:
-        self._failures: dict[tuple[str, Kind, str | None], tuple[int, float]] = {}
+        self._failures: dict[tuple[str, str, str | None], tuple[int, float]] = {}
 
-    def observe(self, result: PageResult) -> None:
+    def observe(self, result: Result) -> None:
         lane = (result.profile, result.kind, result.source)
         count, _ = self._failures.pop(lane, (0, 0.0))
         if result.unrecorded:
@@ -22,5 +22,5 @@ class Cooling:
         else:
             self._failures.pop((result.profile, result.kind, None), None)
 
-    def over(self, profile: str, kind: Kind, source: str | None = None) -> bool:
+    def over(self, profile: str, kind: str, source: str | None = None) -> bool:
         return self._failures.get((profile, kind, source), (0, 0.0))[1] <= time.monotonic()

@@ -13,8 +13,8 @@ from scanner.db.schema import registration_script, require_schema
 from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError, SchemaError
 from scanner.observe.state import State
 from scanner.observe.status import read_status
-from scanner.pace.holds import Holds
-from scanner.profile.binding import Binding
+from scanner.plan.binding import Binding
+from scanner.runner.holds import Holds
 
 log = structlog.get_logger()
 

@@ -9,7 +9,7 @@ from scanner.daemon.monitor import Monitor
 from scanner.db.database import Database
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
-from scanner.pages.switch import set_paused
+from scanner.store.pauses import set_paused
 
 log = structlog.get_logger()
 

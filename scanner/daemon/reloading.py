@@ -9,7 +9,7 @@ from scanner.db.failures import describe
 from scanner.doctor.diagnosis import diagnose
 from scanner.doctor.report import Severity
 from scanner.errors import ProfileError, ScannerError
-from scanner.profile.binding import Binding
+from scanner.plan.binding import Binding
 from scanner.profile.loading import load_profiles
 
 log = structlog.get_logger()

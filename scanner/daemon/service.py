@@ -16,16 +16,12 @@ from scanner.db.database import Database
 from scanner.observe.http import serving
 from scanner.observe.metrics import Metrics
 from scanner.observe.state import State
-from scanner.pace.duty import DutyCycle
-from scanner.pace.sizing import FixedPace
-from scanner.pages.results import Kind
-from scanner.profile.binding import Binding
+from scanner.plan.binding import Binding
+from scanner.runner.runner import Runner
 from scanner.settings import Settings
 
 log = structlog.get_logger()
 
-_SCAN = (Kind.SOURCE, Kind.RETRY)
-_ROLLOVER = (Kind.ROLLOVER, Kind.CATALOG)
 _WATCH_INTERVAL = 2.0
 
 
@@ -36,16 +32,12 @@ class Service:
         self._state = State()
         self._metrics = Metrics(self._state)
         self._metrics.declare([binding.profile for binding in bindings])
-        holds = settings.holds(db)
-        self._monitor = Monitor(db, bindings, self._state, holds)
+        runner = Runner(settings, db, auto=settings.pace == "auto")
+        self._monitor = Monitor(db, bindings, self._state, runner.holds)
         self._pausing = Pausing(db, self._monitor)
-        auto = settings.pace == "auto"
-        pace = (
-            settings.auto_pace() if auto else FixedPace(settings.page_size, settings.rollover_limit)
-        )
-        duty = DutyCycle(settings.duty_cycle if auto else 1)
-        self._worker = Worker(db, self._monitor, pace, duty, holds, self._metrics)
-        self._monitor.on_ready = lambda: self._worker.wake((*_SCAN, *_ROLLOVER))
+        self._worker = Worker(runner, self._monitor, self._metrics)
+        self._intervals = {"scan": settings.scan_interval, "rollover": settings.rollover_interval}
+        self._monitor.on_ready = lambda: self._worker.wake(self._intervals)
         self._tasks: set[asyncio.Future[None]] = set()
         self._failure: BaseException | None = None
         self._stopping = False
@@ -74,25 +66,21 @@ class Service:
 
     def _schedule(self) -> AsyncIOScheduler:
         """The jobs only wake other tasks, so shutting the scheduler down cuts no work short."""
-        settings = self._settings
         scheduler = AsyncIOScheduler(
             timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
-        # Kinds with the same interval share a job, and so one look for work.
-        jobs: dict[float, list[Kind]] = {}
-        for group, chosen in (
-            (_SCAN, settings.scan_interval),
-            (_ROLLOVER, settings.rollover_interval),
-        ):
-            jobs.setdefault(chosen or settings.default_interval, []).extend(group)
-        for interval, kinds in jobs.items():
-            scheduler.add_job(self._tick, "interval", [kinds, interval], seconds=interval)
+        # Schedules with the same interval share a job, and so one question about work.
+        jobs: dict[float, list[str]] = {}
+        for schedule, chosen in self._intervals.items():
+            jobs.setdefault(chosen or self._settings.default_interval, []).append(schedule)
+        for interval, schedules in jobs.items():
+            scheduler.add_job(self._tick, "interval", [schedules, interval], seconds=interval)
         scheduler.start()
         return scheduler
 
-    async def _tick(self, kinds: Sequence[Kind], interval: float) -> None:
-        self._state.beat(f"{kinds[0]} schedule", interval + self._monitor.patience)
-        self._worker.wake(kinds)
+    async def _tick(self, schedules: Sequence[str], interval: float) -> None:
+        self._state.beat(f"{schedules[0]} schedule", interval + self._monitor.patience)
+        self._worker.wake(schedules)
 
     async def _watch(self) -> None:
         while True:

@@ -1,59 +1,41 @@
 """The one loop that runs pages, a page at a time, giving each waiting lane its turn.
 
-A lane is one kind of page of one profile. The scheduler only marks lanes as waiting, so ticks
-that pass during a slow page never pile up. Under `auto` pace a lane that had work goes to the back
-of the line, so no kind of page waits for another's backlog.
+The scheduler only puts lanes in line, so ticks that pass during a slow page never pile up. Under
+`auto` pace a lane that had work goes to the back of the line, so none waits for another's backlog.
 """
 
 import asyncio
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from scanner.daemon.cooling import Cooling
 from scanner.daemon.monitor import Monitor
-from scanner.db.database import Database
 from scanner.errors import DatabaseUnreachable, SchemaError
-from scanner.observe.logs import PageLog
+from scanner.lanes.lane import Lane, Status
+from scanner.lanes.registry import LANES
 from scanner.observe.metrics import Metrics
-from scanner.pace.duty import DutyCycle
-from scanner.pace.holds import Holds
-from scanner.pace.sizing import AutoPace, FixedPace
-from scanner.pages.catalog import catalog_page
-from scanner.pages.delivery import GIVE_WAY
-from scanner.pages.look import kinds_with_work
-from scanner.pages.prune import prune_page
-from scanner.pages.results import Kind, PageResult, Status
-from scanner.pages.retry import retry_page
-from scanner.pages.rollover import rollover_page
-from scanner.pages.source import source_page
-from scanner.profile.binding import Binding
+from scanner.plan.binding import Binding
+from scanner.runner.runner import GIVE_WAY, Runner
 
 
 class Worker:
-    def __init__(
-        self,
-        db: Database,
-        monitor: Monitor,
-        pace: AutoPace | FixedPace,
-        duty: DutyCycle,
-        holds: Holds,
-        metrics: Metrics,
-    ) -> None:
-        self._db, self._monitor, self._metrics, self._log = db, monitor, metrics, PageLog()
-        self._pace, self._duty, self._holds = pace, duty, holds
-        self._auto = isinstance(pace, AutoPace)
-        # In the order of their turns, with whether each is known to have work.
-        self._waiting: dict[tuple[str, Kind], bool] = {}
+    def __init__(self, runner: Runner, monitor: Monitor, metrics: Metrics) -> None:
+        self._runner, self._monitor, self._metrics = runner, monitor, metrics
+        # Profiles and kinds in the order of their turns, and whether each is known to have work.
+        self._line: dict[tuple[str, str], bool] = {}
+        self._lanes: dict[str, tuple[Binding, dict[str, Lane[Any]]]] = {}
         self._woken, self._stopping = asyncio.Event(), asyncio.Event()
         self._cooling = Cooling()
-        self._pruning: set[str] = set()  # profiles that may have more to prune
 
-    def wake(self, kinds: Sequence[Kind]) -> None:
+    def wake(self, schedules: Collection[str]) -> None:
         for name in self._monitor.bindings:
-            for kind in kinds:
-                self._waiting.setdefault((name, kind), not self._auto)
+            for lane in LANES:
+                if lane.schedule in schedules:
+                    self._line.setdefault((name, lane.kind), not self._runner.auto)
         self._woken.set()
 
     def stop(self) -> None:
@@ -64,27 +46,28 @@ class Worker:
     async def run(self) -> None:
         state, idle = self._monitor.state, 0.0
         while not self._stopping.is_set():
-            if not self._waiting:
+            if not self._line:
                 state.beat("worker", math.inf)
                 self._woken.clear()
                 began = time.monotonic()
                 await self._woken.wait()
                 idle += time.monotonic() - began
                 continue
-            name, kind = lane = next(iter(self._waiting))
+            name, kind = place = next(iter(self._line))
             binding = self._monitor.bindings.get(name)
             if not (binding and self._may_work):
-                del self._waiting[lane]
+                del self._line[place]
                 continue
             state.beat("worker", self._monitor.patience * (3 + len(binding.profile.holds)))
             try:
-                if self._waiting[lane]:
-                    await self._take_turn(binding, kind)
+                if self._line[place]:
+                    del self._line[place]
+                    await self._take_turn(self._lanes_of(binding)[kind])
                 else:
-                    await self._look(binding)
+                    await self._drop_the_idle(binding)
             except (DatabaseUnreachable, SchemaError) as error:
                 self._monitor.lost(error)
-            await self._rest(self._duty.rest(self._db.busy, idle))
+            await self._rest(self._runner.duty.rest(self._runner.db.busy, idle))
             idle = 0.0
 
     @property
@@ -92,61 +75,40 @@ class Worker:
         state = self._monitor.state
         return state.ready and not state.unsaved_pause and not self._stopping.is_set()
 
-    async def _look(self, binding: Binding) -> None:
-        kinds = await kinds_with_work(self._db, binding)
-        for kind in Kind:
-            lane = binding.name, kind
-            if self._waiting.get(lane) is False:
-                if kind in kinds:
-                    self._waiting[lane] = True
-                else:
-                    del self._waiting[lane]
+    def _lanes_of(self, binding: Binding) -> dict[str, Lane[Any]]:
+        """A lane may remember things, so it is made anew only when its profile is reloaded."""
+        known, lanes = self._lanes.get(binding.name, (None, {}))
+        if known is not binding:
+            lanes = {lane.kind: lane(self._runner.db, binding, self._runner.auto) for lane in LANES}
+            self._lanes[binding.name] = binding, lanes
+        return lanes
 
-    async def _take_turn(self, binding: Binding, kind: Kind) -> None:
-        lane = binding.name, kind
-        del self._waiting[lane]
-        if not self._cooling.over(binding.name, kind):
+    async def _drop_the_idle(self, binding: Binding) -> None:
+        name, lanes = binding.name, self._lanes_of(binding)
+        unsure = [lane for kind, lane in lanes.items() if self._line.get((name, kind)) is False]
+        busy = await self._runner.with_work(unsure)
+        for lane in unsure:
+            self._line[name, lane.kind] = True
+            if lane not in busy:
+                del self._line[name, lane.kind]
+
+    async def _take_turn(self, lane: Lane[Any]) -> None:
+        runner, name = self._runner, lane.binding.name
+        cooled = partial(self._cooling.over, name, lane.kind)
+        if not cooled() or await runner.holds.holding(lane.binding.profile) or not self._may_work:
             return
-        if await self._holds.holding(binding.profile) or not self._may_work:
-            return
-        result = await self._page(binding, kind)
+        result = await runner.page(lane, allowed=cooled)
         self._cooling.observe(result)
-        self._pace.observe(result)
         self._metrics.record(result)
-        self._log.record(result)
-        if result.finished_sweep:
-            self._pruning.add(binding.name)
-        pruning = kind is Kind.SOURCE and await self._prune(binding)
+        for kind, other in self._lanes_of(lane.binding).items():
+            if other.notice(result):
+                self._line[name, kind] = True
         # When one source fails or blows its fuse, the others may still have work.
-        more = pruning or result.source or result.status in (Status.OK, Status.YIELDED)
-        if self._auto and more:
-            self._waiting.pop(lane, None)
-            self._waiting[lane] = True
+        if runner.auto and (result.source or result.status in (Status.OK, Status.YIELDED)):
+            self._line.pop((name, lane.kind), None)
+            self._line[name, lane.kind] = True
             if result.status is Status.YIELDED:
                 await self._rest(GIVE_WAY)
-
-    async def _prune(self, binding: Binding) -> bool:
-        """One batch after a finished sweep, and another each turn for as long as they find any."""
-        if binding.name not in self._pruning or not self._may_work:
-            return False
-        result = await prune_page(self._db, binding)
-        self._log.record_pruning(result)
-        if not result.examined and result.status is not Status.YIELDED:
-            self._pruning.discard(binding.name)
-        return binding.name in self._pruning
-
-    async def _page(self, binding: Binding, kind: Kind) -> PageResult:
-        name = binding.name
-        if kind is Kind.SOURCE:
-            sources = [s for s in binding.profile.source_names if self._cooling.over(name, kind, s)]
-            sizes = {source: self._pace.size(name, kind, source) for source in sources}
-            return await source_page(self._db, binding, sizes, rest=self._auto)
-        size = self._pace.size(name, kind)
-        if kind is Kind.RETRY:
-            return await retry_page(self._db, binding, size)
-        if kind is Kind.CATALOG:
-            return await catalog_page(self._db, binding, size, scopes=size if self._auto else 1)
-        return await rollover_page(self._db, binding, size)
 
     async def _rest(self, seconds: float) -> None:
         if seconds:

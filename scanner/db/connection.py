@@ -6,9 +6,9 @@ import asyncpg
 from asyncpg import Record
 from asyncpg.prepared_stmt import PreparedStatement
 
+from scanner.db.driver_patches import patch_driver
 from scanner.db.failures import describe
 from scanner.db.url import Target
-from scanner.db.whole_requests import WholeRequests
 from scanner.errors import DatabaseUnreachable, ScannerError
 
 _MOST_REMEMBERED = 500
@@ -17,7 +17,6 @@ _MOST_REMEMBERED = 500
 class Connection:
     def __init__(self, driver: "asyncpg.Connection[Record]") -> None:
         self.driver = driver
-        WholeRequests(driver._transport)  # type: ignore[attr-defined]
         self._described: dict[str, PreparedStatement[Record]] = {}
 
     @classmethod
@@ -47,8 +46,7 @@ class Connection:
             raise DatabaseUnreachable(
                 f"cannot reach the database{hint}: {describe(error)}"
             ) from None
-        # To look up a type the driver would turn JIT off for the session, behind a pooler too.
-        driver._server_caps = driver._server_caps._replace(jit=False)  # type: ignore[attr-defined]
+        patch_driver(driver)
         return cls(driver)
 
     async def describe(self, text: str) -> "PreparedStatement[Record]":

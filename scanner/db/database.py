@@ -89,6 +89,6 @@ class Database:
 
 async def _roll_back(transaction: Transaction) -> bool:
     with suppress(ScannerError, asyncpg.PostgresError):
-        await transaction.script("rollback")
+        await transaction.roll_back()
         return True
     return False

@@ -2,7 +2,7 @@
 
 import asyncpg
 
-from scanner.errors import DatabaseUnreachable, ScannerError
+from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError
 
 _LONGEST_MESSAGE = 1000
 
@@ -24,8 +24,10 @@ class TooSlow(ScannerError):
 
 
 # Errors after which the transaction can go on, from a savepoint.
-Recoverable = asyncpg.PostgresError | TooSlow
 RECOVERABLE = (asyncpg.PostgresError, TooSlow)
+# Errors that a page records against its source or scope, which then backs off.
+RECORDED = (*RECOVERABLE, ProfileError)
+DATA_ERROR = "22"  # the SQLSTATE class of text that is no value of its type
 
 
 def state_class(error: BaseException) -> str:

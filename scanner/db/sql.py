@@ -6,8 +6,9 @@ a profile's SQL. A plain string put into a slot is never searched for parameters
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from scanner.resources import SQL_DIR
 
@@ -17,6 +18,8 @@ _MARKER = re.compile(r"(?<![:\w]):([a-z_]+)|\{([a-z_]+)\}")
 @dataclass(frozen=True)
 class _Parameter:
     name: str
+    bound: object = field(default=None, compare=False)
+    binding: object = None  # tells it from a parameter of the same name in another fragment
 
 
 @dataclass(frozen=True)
@@ -57,47 +60,50 @@ class Sql:
 
     def inline(self, **expressions: str) -> "Sql":
         """Put SQL expressions in place of the parameters that are named."""
-        return Sql(
-            tuple(
-                expressions.get(p.name, p) if isinstance(p, _Parameter) else p for p in self.parts
-            )
+        return self._replacing({_Parameter(name): text for name, text in expressions.items()})
+
+    def bind(self, **values: object) -> "Sql":
+        """Give parameters their values now, so that this can become part of another statement."""
+        binding = object()
+        return self._replacing(
+            {_Parameter(name): _Parameter(name, value, binding) for name, value in values.items()}
         )
+
+    def _replacing(self, new: Mapping[object, str | _Parameter]) -> "Sql":
+        return Sql(tuple(p if isinstance(p, str) else new.get(p, p) for p in self.parts))
 
     def render(self, values: Mapping[str, object]) -> tuple[str, list[object]]:
         """The statement with numbered parameters, and their values in order."""
-        text, names = self._numbered
-        return text, [values[name] for name in names]
+        texts, parameters = self._numbered
+        return "".join(texts), [p.bound if p.binding else values[p.name] for p in parameters]
 
     @cached_property
-    def _numbered(self) -> tuple[str, list[str]]:
-        numbers: dict[str, int] = {}
-        text = []
+    def _numbered(self) -> tuple[list[str], list[_Parameter]]:
+        numbers: dict[_Parameter, int] = {}
+        texts = []
         for part in self.parts:
             if isinstance(part, _Slot):
                 raise KeyError(f"the slot {part.name} was not filled")
             if isinstance(part, _Parameter):
-                part = f"${numbers.setdefault(part.name, len(numbers) + 1)}"
-            text.append(part)
-        return "".join(text), list(numbers)
+                part = f"${numbers.setdefault(part, len(numbers) + 1)}"
+            texts.append(part)
+        return texts, list(numbers)
 
     def part_at(self, offset: int) -> tuple[str, int] | None:
         """The string that holds this offset of the rendered statement, and the offset within it."""
-        numbers: dict[str, int] = {}
-        for part in self.parts:
-            if not isinstance(part, str):
-                part = f"${numbers.setdefault(part.name, len(numbers) + 1)}"
-            if offset < len(part):
-                return part, offset
-            offset -= len(part)
+        for text in self._numbered[0]:
+            if offset < len(text):
+                return text, offset
+            offset -= len(text)
         return None
 
     def __str__(self) -> str:
         return self.render({})[0]
 
 
-def queries(file: str) -> dict[str, Sql]:
+def queries(file: str, folder: Path = SQL_DIR / "queries") -> dict[str, Sql]:
     """The statements of one file, by the names in their `-- name:` lines."""
-    text = (SQL_DIR / "queries" / f"{file}.sql").read_text(encoding="utf-8")
+    text = (folder / f"{file}.sql").read_text(encoding="utf-8")
     _, *pieces = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
     return {
         name: Sql.of(re.sub(r"(?m)^ *--.*\n", "", body).strip("\n"))

@@ -44,9 +44,10 @@ class Savepoint:
 class Transaction:
     def __init__(self, connection: Connection, limits: Limits) -> None:
         self.limits = limits
-        self.values: dict[str, object] = {}  # parameters that every statement may use
         self._connection = connection
         self._began = time.monotonic()
+        self._deferred: list[Sql] = []
+        self._spare: str | None = None  # a savepoint in which nothing has been run yet
 
     @property
     def elapsed(self) -> float:
@@ -77,10 +78,25 @@ class Transaction:
 
     async def script(self, statements: Sql | str) -> None:
         """Run statements that have no parameters, in one round trip."""
+        await self.flush()
         await self._answer(lambda: self._connection.driver.execute(str(statements)))
 
+    def defer(self, statement: Sql, /, **values: object) -> None:
+        """Hold a write back until the next statement, and send all that are held as one.
+
+        They share a snapshot, so no two may touch the same row.
+        """
+        self._deferred.append(statement.bind(**values))
+
+    async def flush(self) -> None:
+        if self._deferred:
+            writes, self._deferred = enumerate(self._deferred), []
+            parts = (Sql.concat(f"write_{n} as (\n", write, "\n)") for n, write in writes)
+            await self.fetch(Sql.concat("with ", Sql.join(", ", parts), " select"))
+
     async def fetch(self, statement: Sql, /, **values: object) -> list[Record]:
-        text, arguments = statement.render(self.values | values)
+        await self.flush()
+        text, arguments = statement.render(values)
         return await self._answer(lambda: self._connection.fetch(text, arguments))
 
     async def row(self, statement: Sql, /, **values: object) -> Record:
@@ -99,26 +115,38 @@ class Transaction:
         return {column.name: column.type.oid for column in prepared.get_attributes()}
 
     @asynccontextmanager
-    async def savepoint(self, *, check_deferred: bool = False) -> AsyncIterator[Savepoint]:
+    async def savepoint(
+        self, *, check_deferred: bool = False, followed: bool = False
+    ) -> AsyncIterator[Savepoint]:
         """Undo the block's work, and release its locks, if it raises or clears `keep`.
 
         With `check_deferred`, it also raises whatever a deferred constraint would at COMMIT.
+        With `followed`, the round trip that ends this savepoint also opens the next one.
         """
-        point, name = Savepoint(), f"scanner_{time.monotonic_ns()}"
+        await self.flush()
+        point, name = Savepoint(), self._spare or _savepoint_name()
         undo = f"rollback to savepoint {name}; release savepoint {name}"
-        await self.script(f"savepoint {name}")
+        if not self._spare:
+            await self.script(f"savepoint {name}")
+        self._spare, spare = None, _savepoint_name() if followed else None
         try:
             yield point
             ending = f"release savepoint {name}" if point.keep else undo
+            ending += f"; savepoint {spare}" if spare else ""
             await self.script(f"{SQL['check_deferred']}; {ending}" if check_deferred else ending)
+            self._spare = spare
         except (Cancelled, ConnectionLost):
             raise
         except Exception:
-            await self.script(undo)
+            await self.roll_back(undo)
             raise
 
+    async def roll_back(self, statement: str = "rollback") -> None:
+        self._deferred.clear()
+        await self.script(statement)
+
     async def _answer(self, send: Callable[[], Awaitable[T]]) -> T:
-        sent = time.monotonic()
+        sent, self._spare = time.monotonic(), None
         try:
             return await send()
         except asyncpg.QueryCanceledError as error:
@@ -133,3 +161,7 @@ class Transaction:
             raise ConnectionLost(f"lost the connection: {describe(error)}") from None
         except (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
             raise ConnectionLost(f"lost the connection: {describe(error)}") from None
+
+
+def _savepoint_name() -> str:
+    return f"scanner_{time.monotonic_ns()}"

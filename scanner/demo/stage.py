@@ -16,9 +16,9 @@ from scanner.demo.application import Application
 from scanner.demo.server import Server, free_port
 from scanner.errors import ScannerError
 from scanner.observe.status import ProfileStatus, read_status
-from scanner.pace.holds import Holds
-from scanner.profile.binding import Binding
+from scanner.plan.binding import Binding
 from scanner.profile.loading import load_profiles
+from scanner.runner.holds import Holds
 
 _PATIENCE = 180
 _DAEMON_SETTINGS = {

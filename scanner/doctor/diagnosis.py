@@ -2,6 +2,7 @@
 
 import asyncpg
 
+from scanner.check.window import Check
 from scanner.cron.jobs import SIDE_BY_SIDE, read_jobs
 from scanner.db import schema
 from scanner.db.database import Database
@@ -11,13 +12,12 @@ from scanner.doctor.plans import SQL, check_scans, check_where, plan
 from scanner.doctor.report import Remark, Report, Severity
 from scanner.doctor.rollover import check_rollover
 from scanner.errors import NotInstalled, SchemaError
-from scanner.pace.holds import Holds
-from scanner.pages.walk import Check
-from scanner.profile.binding import Binding
+from scanner.plan.binding import Binding
+from scanner.plan.keys import Key
+from scanner.plan.tables import Column, Table
 from scanner.profile.hook import Hook
-from scanner.profile.keys import Key
 from scanner.profile.model import Profile, Source
-from scanner.profile.tables import Column, Table
+from scanner.runner.holds import Holds
 
 _PAGE_SIZE = 50
 

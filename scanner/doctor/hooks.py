@@ -1,14 +1,15 @@
 """Preparing a profile's hooks, and checking what they return."""
 
 from scanner.db.sql import Sql
+from scanner.delivery import hooks
 from scanner.doctor.plans import SQL, plan
 from scanner.doctor.report import Report, Trial
 from scanner.errors import ProfileError
-from scanner.pages import hooks
+from scanner.plan.tables import Column, Table
 from scanner.profile.hook import Hook
 from scanner.profile.model import Hold
 from scanner.profile.repair import Repair
-from scanner.profile.tables import Column, Table
+from scanner.store.requests import arrays
 
 _TEXT, _NUMBER = "S", "N"  # PostgreSQL's categories of types
 
@@ -65,7 +66,7 @@ async def check_repair(report: Report, repair: Repair, owner: Column) -> None:
                     if section == "sql" and "target_version" in columns:
                         await require_column(report, columns, "target_version", "bigint", _NUMBER)
                 statement = hooks.hook_statement(hook, owner.type, reading)
-                await plan(report, trial, statement, **hooks.arrays([]))
+                await plan(report, trial, statement, **arrays([]))
 
 
 async def check_hold(report: Report, hold: Hold) -> None:

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from scanner.check.window import Check
 from scanner.db.sql import Sql, queries
 from scanner.doctor.report import Report, Severity, Trial
-from scanner.pages import walk
-from scanner.profile.keys import Key
+from scanner.plan import walking
+from scanner.plan.keys import Key
 
 SQL = queries("doctor")
 Node = dict[str, Any]
@@ -42,7 +43,7 @@ async def in_index_order(report: Report, trial: Trial, statement: Sql, **values:
 async def check_where(report: Report, name: str, key: Key) -> None:
     assert key.where is not None
     async with report.trying(name) as trial:
-        if await in_index_order(report, trial, key.walking(walk.SQL["keys"]), size=1):
+        if await in_index_order(report, trial, key.walking(walking.SQL["keys"]), size=1):
             return
         # When most rows match, the planner may pass over a partial index that is there.
         await report.tx.script("set local constraint_exclusion = on")
@@ -62,9 +63,9 @@ async def check_where(report: Report, name: str, key: Key) -> None:
         )
 
 
-async def check_scans(report: Report, name: str, check: walk.Check, size: int) -> None:
+async def check_scans(report: Report, name: str, check: Check, size: int) -> None:
     async with report.trying(name) as trial:
-        watermark = await walk.greatest_key(report.tx, check.key)
+        watermark = await walking.greatest_key(report.tx, check.key)
         statement = check.statement(after=False)
         values = {"watermark": watermark, "size": size, "most": 1}
         chosen = await plan(report, trial, statement, **values)

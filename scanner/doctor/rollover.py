@@ -1,14 +1,17 @@
 """Checking a profile's `[rollover]`: its SQL, and the application's due table."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from scanner.doctor.hooks import require_column, result_of
 from scanner.doctor.plans import SQL, in_index_order, plan
 from scanner.doctor.report import Report, Severity
-from scanner.pages import rollover as pages
-from scanner.profile.binding import Binding
-from scanner.profile.keys import Key
+from scanner.lanes.rollover.hooks import zones_statement
+from scanner.plan.binding import Binding
+from scanner.plan.keys import Key
+from scanner.plan.walking import look_up_statement
 from scanner.profile.rollover import Rollover
+from scanner.store import due_rows
 
 
 async def check_rollover(
@@ -19,21 +22,24 @@ async def check_rollover(
     if not owners:
         return
     owner_type = owners.columns[0].type
-    for name, statement in pages.rollover_statements(rollover, owners).items():
-        async with report.trying(f"rollover.{name}") as trial:
-            if name == "timezone_sql" and rollover.timezone_sql:
-                request = SQL["plain_request"].format(owner_type=owner_type)
-                columns = await result_of(report, trial, rollover.timezone_sql, request)
-                await require_column(report, columns, "owner", owner_type, "S")
-                await require_column(report, columns, "timezone", "text", "E")
-            await plan(report, trial, statement, owners=[], exact=True)
+    if rollover.where:
+        async with report.trying("rollover.where") as trial:
+            statement = look_up_statement(replace(owners, where=rollover.where))
+            await plan(report, trial, statement, owners=[])
+    if hook := rollover.timezone_sql:
+        async with report.trying("rollover.timezone_sql") as trial:
+            request = SQL["plain_request"].format(owner_type=owner_type)
+            columns = await result_of(report, trial, hook, request)
+            await require_column(report, columns, "owner", owner_type, "S")
+            await require_column(report, columns, "timezone", "text", "E")
+            await plan(report, trial, zones_statement(owners, hook), owners=[])
 
 
 async def _due_table(report: Report, binding: Binding) -> None:
     now = datetime.now(UTC)
     async with report.trying("rollover") as trial:
         table = await binding.due_table(report.tx)
-        save, claim = table.fill(pages.SQL["save"]), table.fill(pages.SQL["claim"])
+        save, claim = table.fill(due_rows.SQL["save"]), table.fill(due_rows.SQL["claim"])
         if not await in_index_order(report, trial, claim, now=now, earliest=now, size=1):
             names = table.slots
             report.add(

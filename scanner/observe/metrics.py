@@ -10,10 +10,12 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from scanner.lanes.lane import Result, Status
+from scanner.lanes.registry import LANES
 from scanner.observe.state import State
 from scanner.observe.status import ProfileStatus, SourceStatus
-from scanner.pages.results import Kind, Outcome, PageResult, Status
 from scanner.profile.model import Profile
+from scanner.store.requests import Outcome
 
 _REASONS = ("drift", "catalog", "rollover", "manual")
 _BUCKETS = (0.005, 0.01, 0.025, 0.04, 0.05, 0.06, 0.075, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -103,8 +105,8 @@ class Metrics:
         """Start every counter at zero, or `increase()` would miss its first event."""
         self._stored.profiles = [profile.name for profile in profiles]
         for profile in profiles:
-            lanes = [(Kind.SOURCE, source) for source in profile.source_names]
-            lanes += [(kind, "") for kind in Kind if kind is not Kind.SOURCE]
+            lanes = [("source", source) for source in profile.source_names]
+            lanes += [(lane.kind, "") for lane in LANES if lane.kind != "source"]
             for kind, source in lanes:
                 self._duration.labels(profile.name, kind, source)
                 for status in (Status.OK, Status.FAILED, Status.YIELDED):
@@ -114,7 +116,7 @@ class Metrics:
             for reason, outcome in product(_REASONS, Outcome):
                 self._requests.labels(profile.name, reason, outcome)
 
-    def record(self, result: PageResult) -> None:
+    def record(self, result: Result) -> None:
         page = (result.profile, result.kind, result.source or "")
         self._pages.labels(*page, result.status).inc()
         if result.status in (Status.OK, Status.FAILED):

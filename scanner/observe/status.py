@@ -7,15 +7,14 @@ from pydantic import BaseModel, computed_field
 
 from scanner.cron.jobs import active_jobs
 from scanner.db.database import Database
-from scanner.db.failures import describe
+from scanner.db.failures import RECORDED, describe
 from scanner.db.schema import require_schema
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
-from scanner.pace.holds import Holds, HoldStatus
-from scanner.pages.page import RECORDED
-from scanner.pages.rollover import SQL as ROLLOVER
-from scanner.profile.binding import Binding
+from scanner.plan.binding import Binding
 from scanner.profile.rollover import Rollover
+from scanner.runner.holds import Holds, HoldStatus
+from scanner.store import due_rows
 
 SQL = queries("status")
 _LISTED = 10
@@ -137,8 +136,8 @@ async def read_status(db: Database, bindings: Sequence[Binding], holds: Holds) -
 
 
 async def _profile(tx: Transaction, binding: Binding) -> ProfileStatus:
-    tx.values = {"profile": binding.name, "listed": _LISTED}
-    stored = await tx.value(SQL["profile"], sources=binding.profile.source_names)
+    sources = binding.profile.source_names
+    stored = await tx.value(SQL["profile"], profile=binding.name, sources=sources, listed=_LISTED)
     status = ProfileStatus.model_validate_json(stored)
     if rollover := binding.profile.rollover:
         try:
@@ -156,7 +155,6 @@ async def _profile(tx: Transaction, binding: Binding) -> ProfileStatus:
 
 async def _backlog(tx: Transaction, binding: Binding, rollover: Rollover) -> RolloverBacklog:
     table = await binding.due_table(tx)
-    backlog = RolloverBacklog(**await tx.row(table.fill(ROLLOVER["backlog"])))
-    if rollover.success:
-        backlog.last_success_at = await tx.value(table.fill(ROLLOVER["last_success"]))
-    return backlog
+    due, age = await due_rows.backlog(tx, binding.name, table)
+    latest = await due_rows.last_success(tx, table) if rollover.success else None
+    return RolloverBacklog(due=due, oldest_due_age_seconds=age, last_success_at=latest)

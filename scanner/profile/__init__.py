@@ -1,1 +1,1 @@
-"""Profiles: their model, their loading, and their tables as the database has them."""
+"""The format of a profile, and reading one from a file. Nothing here knows a database."""

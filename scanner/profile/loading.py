@@ -70,9 +70,14 @@ def _files(location: str) -> list[Path]:
     return sorted(files)
 
 
+def key_of(problem: ErrorDetails) -> str:
+    """Where a problem is, as in `sources[2].table`."""
+    parts = (f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in problem["loc"])
+    return "".join(parts).lstrip(".")
+
+
 def _explain(problem: ErrorDetails) -> str:
-    location = problem["loc"]
-    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".")
+    location, key = problem["loc"], key_of(problem)
     if problem["type"] == "extra_forbidden":
         section = SECTIONS[str(location[0])] if len(location) > 1 else Profile
         known = [field.alias or name for name, field in section.model_fields.items()]

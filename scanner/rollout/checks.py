@@ -4,11 +4,11 @@ import tomllib
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
-from scanner.errors import ScannerError
 from scanner.profile.hook import one_statement
-from scanner.profile.values import ColumnName, Listed, Name, Script, Section, TableName, read_text
+from scanner.profile.values import ColumnName, Listed, Name, Script, Section, TableName
+from scanner.rollout.documents import read_document
 
 _TRANSACTION_CONTROL = {"abort", "begin", "commit", "end", "prepare", "rollback", "start"}
 
@@ -51,8 +51,15 @@ class After(Section):
 class Budgets(Section):
     """The defaults are also the ceilings, so that a verdict cannot be bought with a looser one."""
 
-    file_seconds: float = Field(default=60, gt=0, le=60, strict=True)
-    lock_wait_ms: float = Field(default=5000, gt=0, le=5000, strict=True)
+    file_seconds: float = Field(default=60, gt=0, strict=True)
+    lock_wait_ms: float = Field(default=5000, gt=0, strict=True)
+
+    @field_validator("*")
+    @classmethod
+    def _no_looser(cls, value: float, info: ValidationInfo) -> float:
+        if value > (most := cls.model_fields[str(info.field_name)].default):
+            raise ValueError(f"must be at most {most}, since a budget may only be tightened")
+        return value
 
 
 class Checks(Section):
@@ -72,20 +79,4 @@ class Checks(Section):
 
 
 def load_checks(path: Path) -> Checks:
-    try:
-        return Checks.model_validate(
-            tomllib.loads(read_text(path)), context={"folder": path.parent}
-        )
-    except ValidationError as error:
-        lines = []
-        for problem in error.errors(include_input=False):
-            place = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in problem["loc"])
-            message = problem["msg"].removeprefix("Value error, ")
-            if problem["type"] == "less_than_equal":
-                message += ", since a budget may only be tightened"
-            lines.append(f"{path}: {place[1:]}: {message}")
-        raise ScannerError("\n".join(lines)) from None
-    except tomllib.TOMLDecodeError as error:
-        raise ScannerError(f"{path} is not valid TOML: {error}") from None
-    except ValueError as error:
-        raise ScannerError(f"{path} {error}") from None
+    return read_document(path, str(path), tomllib.loads, Checks)

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from tomllib import TOMLDecodeError
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, StringConstraints, ValidationError
+from pydantic_core import ErrorDetails
 
 from scanner.errors import ScannerError
+from scanner.profile.loading import key_of
 from scanner.profile.values import read_text
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
@@ -22,15 +25,18 @@ def read_document(
     except ValueError as error:
         raise ScannerError(f"{title} {error}") from None
     try:
-        return model.model_validate(parse(text))
+        return model.model_validate(parse(text), context={"folder": path.parent})
     except ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, first["loc"]))
-        if first["type"] == "model_type":
-            raise ScannerError(f"{title}: {field or 'the file'} must hold named fields") from None
-        reason = first["msg"].removeprefix("Value error, ")
-        raise ScannerError(f"{title}: {field}: {reason}") from None
+        problems = error.errors(include_input=False)
+        raise ScannerError("\n".join(f"{title}: {_explain(p)}" for p in problems)) from None
     except ValueError as error:
-        raise ScannerError(f"{title} is malformed: {error}") from None
+        kind = "TOML" if isinstance(error, TOMLDecodeError) else "JSON"
+        raise ScannerError(f"{title} is malformed (not valid {kind}): {error}") from None
     except RecursionError:
         raise ScannerError(f"{title} is nested too deeply") from None
+
+
+def _explain(problem: ErrorDetails) -> str:
+    if problem["type"] == "model_type":
+        return f"{key_of(problem) or 'the file'} must hold named fields"
+    return f"{key_of(problem)}: {problem['msg'].removeprefix('Value error, ')}"

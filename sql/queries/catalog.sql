@@ -4,7 +4,7 @@ select :eager
     or exists (
         select from scanner.catalog
         where profile = :profile and coalesce(next_attempt_at, '-infinity') <= :now
-    )
+    ) as due
 
 -- name: fold
 -- A change whose scope row is locked stays in the inbox: it is neither waited for nor lost.
@@ -45,22 +45,17 @@ select (select count(*) from drained) as drained, (select count(*) from changes)
     (select count(*) from batch where oversized) as oversized
 
 -- name: claim_global
-select * from scanner.catalog
+select {columns} from scanner.catalog
 where profile = :profile and scope_id is null
     and (:eager or coalesce(next_attempt_at, '-infinity') <= :now)
 for update skip locked
 
 -- name: claim_single
-select * from scanner.catalog
+select {columns} from scanner.catalog
 where profile = :profile and scope_id is not null and coalesce(next_attempt_at, '-infinity') <= :now
 order by changed_at
 limit (select :size::bigint)
 for update skip locked
-
--- name: find_owners
-select scanner_position - 1 as position,
-    (select {key_text} from {table} where {row} = cast(scanner_owner as {owner_type})) as owner
-from unnest(:owners::text[]) with ordinality scanner_wanted (scanner_owner, scanner_position)
 
 -- name: save_pass
 update scanner.catalog set
@@ -80,3 +75,10 @@ update scanner.catalog set
     next_attempt_at = :now::timestamptz + scanner.backoff(attempts + 1),
     last_error = :error
 where id = any (:ids::bigint[])
+
+-- name: ask_everyone
+select scanner.catalog_changed(:profile)
+
+-- name: everyone_pending
+select exists (select from scanner.catalog where profile = :profile and scope_id is null)
+    or exists (select from scanner.catalog_inbox where profile = :profile and scope_id is null)

@@ -1,5 +1,8 @@
 -- OFFSET 0 keeps each look-up an index probe, however large the batch or the table.
 
+-- name: any_work
+select ({any_due}) or not coalesce(:now >= :rest_from and :now < :rest_until, false)
+
 -- name: position
 select dropping, cursor_id from scanner.rollover_walks where profile = :profile and walk = :walk
 

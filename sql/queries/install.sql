@@ -1,5 +1,5 @@
 -- name: lock
--- Racing installs take turns.
+-- Racing installs run one after another.
 select pg_advisory_xact_lock(hashtext('scanner.install'), 0)
 
 -- name: await_pages

@@ -1,22 +1,28 @@
 -- name: gate
--- The first statement of every page.
-select
-    coalesce(:fixed_now::timestamptz, now()) as now,
-    (select max(version) from scanner.migrations) as version,
-    exists (select from scanner.profiles where profile = :profile) as registered,
-    exists (select from scanner.pauses where profile = :profile and source = '') as paused
+-- The first statement of every page. The lane's own {opening} runs only if the page may go on.
+with scanner_gate as materialized (
+    select
+        coalesce(:fixed_now::timestamptz, now()) as now,
+        (select max(version) from scanner.migrations) as version,
+        exists (select from scanner.profiles where profile = :profile) as registered,
+        exists (select from scanner.pauses where profile = :profile and source = '') as paused
+)
+select * from scanner_gate left join lateral (
+    select * from ({opening}) opening where version = :version and registered and not paused offset 0
+) opening on true
 
--- name: pause
-insert into scanner.pauses as p (profile, source, reason) values (:profile, :source, :reason)
-on conflict (profile, source) do update set reason = coalesce(excluded.reason, p.reason)
+-- name: questions
+select array[{questions}]
+where not exists (select from scanner.pauses where profile = :profile and source = '')
 
--- name: resume
-delete from scanner.pauses where profile = :profile and source = :source
+-- name: delivery_lock
+hashtext('scanner.delivery'), hashtext(:profile)
 
--- name: switches_on
-select source from scanner.pauses where profile = :profile order by source
+-- name: lock_delivery
+select pg_try_advisory_xact_lock({key})
 
--- name: look
-select now(), ({source}) as source, ({retry}) as retry, ({catalog}) as catalog,
-    ({rollover}) as rollover,
-    exists (select from scanner.pauses where profile = :profile and source = '') as paused
+-- name: await_delivery
+select pg_advisory_xact_lock({key})
+
+-- name: now
+select now()

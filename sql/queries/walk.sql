@@ -19,6 +19,16 @@ select {key_text} from (
     select {columns} from {table} where {range} order by {order} limit (select :size::bigint)
 ) walked
 
+-- name: look_up
+-- One index probe for each key, so {where} needs no index.
+select
+    (
+        select {key_text} from {table} where {row} = cast(scanner_owner as {owner_type}) and {where}
+    ) as stored,
+    {parsed_text} as parsed
+from unnest(:owners::text[]) with ordinality scanner_wanted (scanner_owner, scanner_position)
+order by scanner_position
+
 -- name: page
 -- The outer query tells the planner how small the page is, and that it is in order. Each mention
 -- of `page` in a check is inlined, so that only the columns it uses are read.

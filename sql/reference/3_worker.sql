@@ -65,7 +65,7 @@ declare
     settings stats_projection_worker_settings;
     active uuid[];
 begin
-    -- Claims take turns, so that the cap on active jobs holds.
+    -- Claims run one at a time, so that the cap on active jobs holds.
     perform pg_advisory_xact_lock(hashtext('stats claim'), 0);
     select * into settings from stats_projection_worker_settings;
     active := array(

@@ -7,7 +7,7 @@ import aiohttp
 from scanner.observe.page import status_page
 from scanner.observe.state import State
 from scanner.observe.status import Snapshot
-from scanner.pace.holds import HoldStatus
+from scanner.runner.holds import HoldStatus
 from tests.support.browser import browser
 
 OWNER, ERROR, REASON = (

@@ -4,8 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
-from scanner.pages.retry import retry_page
-from scanner.pages.source import source_page
+from tests.support.lanes import retry_page, source_page
 from tests.support.waiting import until
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from scanner.pages.catalog import catalog_page
+from tests.support.lanes import catalog_page
 from tests.support.waiting import until
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.engine.steps import GATE, add_retries, after, outcomes, retry, stopped_at_gate, visit
 from tests.support.forum import RAISE, REPAIR
+from tests.support.timeouts import TIME_OUT, cancels_are_timeouts
 
 DEFERRED = "create table notes (member_id integer references members initially deferred)"
 NEXT_XID = "select pg_current_xact_id()::text::bigint"
@@ -65,10 +66,11 @@ async def test_locks_survive_the_split(forum):
 
 
 @pytest.mark.parametrize("slow", [0, 3])
-async def test_a_slow_owner_ends_up_alone(forum, slow):
+async def test_a_slow_owner_ends_up_alone(forum, slow, monkeypatch):
+    cancels_are_timeouts(monkeypatch)
     await forum.add_members(range(6), broken=range(6))
-    await forum.fault([slow], "select pg_sleep(60)")
-    engine = await forum.engine(statement_timeout="1s")
+    await forum.fault([slow], f"select {TIME_OUT}")
+    engine = await forum.engine()
     assert (await visit(engine)).finished_sweep
     assert list(await forum.retries()) == list(range(6))
     # The first page may spend all its time on the slow owner, who then backs off.

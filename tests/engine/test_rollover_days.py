@@ -5,16 +5,17 @@ from datetime import datetime, timedelta
 import pytest
 
 from scanner.errors import ProfileError
+from scanner.lanes.lane import Status
 from scanner.observe.status import read_status
-from scanner.pace.holds import Holds
-from scanner.pages.results import Status
-from scanner.pages.rollover import rollover_page
+from scanner.runner.holds import Holds
 from tests.support.forum import ROLLOVER
+from tests.support.lanes import rollover_page
+from tests.support.timeouts import TIME_OUT, cancels_are_timeouts
 
 at = datetime.fromisoformat
 NOW = at("2030-03-10T12:00Z")
 DAY = timedelta(days=1)
-SLEEP = "pg_sleep(({} = 1)::integer * 60)"
+SLEEP = f"coalesce(case when {{}} = 1 then {TIME_OUT}::text end, '')"
 ZONES = "select id as owner, zone as timezone from members join request on owner = id"
 
 
@@ -82,18 +83,21 @@ async def test_a_bad_zone_or_a_hook_error_fails_that_owner_alone(start, db):
 @pytest.mark.parametrize(
     "section",
     [
-        {"timezone_sql": f"select owner, 'UTC' as timezone from request, {SLEEP.format('owner')}"},
-        {"where": f"{SLEEP.format('id')} is not null"},
+        {"timezone_sql": f"select owner, 'UTC' || {SLEEP.format('owner')} timezone from request"},
+        {"where": f"{SLEEP.format('id')} = ''"},
     ],
 )
-async def test_a_slow_owner_ends_up_alone(forum, section):
+async def test_a_slow_owner_ends_up_alone(forum, section, monkeypatch):
+    cancels_are_timeouts(monkeypatch)
     await forum.add_members([1, 2, 3])
-    engine = await forum.engine(statement_timeout="300ms", rollover=section)
+    engine = await forum.engine(rollover=section)
     for hours in range(6):
         await drain(engine, NOW + timedelta(hours=hours))
         if await forum.jobs() == [2, 3]:
             break
     assert await forum.jobs() == [2, 3]
+    failing = "select owner_id from scanner.rollovers where last_error is not null"
+    assert await forum.db.column(failing) == ["1"]
 
 
 @pytest.mark.parametrize(

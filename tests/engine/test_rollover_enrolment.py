@@ -1,14 +1,17 @@
 """Enrolling owners in scanner.rollovers, and dropping them."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
-from scanner.pages import enrolment
-from scanner.pages.rollover import rollover_page, rollover_statements
-from scanner.profile.binding import Binding
+from scanner.lanes.rollover import enrolment
+from scanner.lanes.rollover.hooks import zones_statement
+from scanner.plan.binding import Binding
+from scanner.plan.walking import look_up_statement
 from tests.engine.steps import NOW, after
 from tests.engine.test_rollover_days import drain
+from tests.support.lanes import rollover_page
 from tests.support.plans import explaining
 
 WHERE = {"where": "post_count = 0"}
@@ -115,7 +118,9 @@ async def test_the_sections_statements_can_be_prepared(forum, db):
     engine = await forum.engine(rollover=WHERE | {"timezone_sql": zones})
     async with engine.database.transaction() as tx:
         owners = await engine.binding.owners(tx)
-    statements = rollover_statements(engine.binding.profile.rollover, owners)
-    assert set(statements) == {"where", "timezone_sql"}
-    for statement in statements.values():
-        await db.prepare(statement.render({"owners": [], "exact": True})[0])
+    rollover = engine.binding.profile.rollover
+    for statement in (
+        look_up_statement(replace(owners, where=rollover.where)),
+        zones_statement(owners, rollover.timezone_sql),
+    ):
+        assert await db.fetch(statement.render({"owners": []})[0], []) == []

@@ -4,16 +4,16 @@ import uuid
 
 import pytest
 
+from scanner.check.window import Check
 from scanner.db.database import Database
 from scanner.db.sql import Sql
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
-from scanner.pages.source import source_page
-from scanner.pages.walk import Check
-from scanner.profile.install import install
+from scanner.plan.install import install
 from tests.engine.steps import GATE, NOW, after, outcomes, stopped_at_gate, visit
 from tests.support.engine import Engine
 from tests.support.forum import CHECK, SOURCE
+from tests.support.lanes import source_page
 
 THINGS = {"name": "things", "table": "things", "check": "select n as owner from page"}
 

@@ -1,9 +1,9 @@
 """Owners whom repairs do not mend, and pruning."""
 
 from scanner.observe.status import read_status
-from scanner.pace.holds import Holds
-from scanner.pages.prune import prune_page
+from scanner.runner.holds import Holds
 from tests.support.forum import SOURCE
+from tests.support.lanes import prune_page
 
 
 async def stuck(engine):

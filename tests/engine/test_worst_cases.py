@@ -8,9 +8,9 @@ from scanner.daemon.monitor import Monitor
 from scanner.daemon.service import Service
 from scanner.daemon.worker import Worker
 from scanner.demo.server import free_port
-from scanner.pages.catalog import catalog_page
 from scanner.settings import Settings
 from tests.support.forum import SOURCE
+from tests.support.lanes import catalog_page
 from tests.support.waiting import until
 
 NASTY = [
@@ -99,7 +99,7 @@ async def test_a_status_that_cannot_be_read_stops_no_work(forum, scanner):
 async def test_a_wedged_loop_fails_healthz(forum, monkeypatch):
     engine, port = await forum.engine(), free_port()
     monkeypatch.setattr(Monitor, "patience", 0.2)
-    monkeypatch.setattr(Worker, "_page", lambda *_: asyncio.Event().wait())
+    monkeypatch.setattr(Worker, "_take_turn", lambda *_: asyncio.Event().wait())
     monkeypatch.setattr(Service, "_listen_for_signals", lambda _: None)
     service = Service(Settings(_env_file=None, http_port=port), engine.database, [engine.binding])
     running = asyncio.create_task(service.run())

@@ -2,13 +2,15 @@
 
 import asyncio
 import signal
-from contextlib import suppress
 
 import asyncpg
 import pytest
+import uvloop
+from structlog.testing import capture_logs
 
+from scanner.db import driver_patches
 from scanner.db.database import Database
-from scanner.db.failures import ConnectionLost, TooSlow
+from scanner.db.failures import ConnectionLost
 from scanner.db.sql import Sql
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
@@ -59,6 +61,8 @@ async def test_silence_in_the_middle_of_a_request(db, database, proxy):
 
 async def test_every_write_to_the_socket_ends_a_request(db, database, monkeypatch):
     """A process can freeze between any two writes, and only a Sync or a Query starts the timer."""
+    if db.get_server_version().major >= 17:
+        pytest.skip("transaction_timeout ends any stall, so the driver is left as it is")
     await db.execute("create type mood as enum ('calm')")
     async with database.transaction() as tx:
         transport, writes = tx._connection.driver._transport, []
@@ -87,24 +91,38 @@ async def test_every_write_to_the_socket_ends_a_request(db, database, monkeypatc
 
 async def test_a_result_that_is_never_read(db):
     """The statement timeout cannot interrupt a backend that is waiting to write."""
-    await db.execute("set lock_timeout = '15s'")
-    # The client's own deadline is far off, so it is the server that has to end this.
-    limits = type("Patient", (Limits,), {"total": None})(statement=2)
-    async with Database(parse_target(db.url), limits) as database:
-        # If the socket's buffers grow, the write ends and the pending timeout frees the lock.
-        with suppress(ConnectionLost, TooSlow):
+    await db.execute("set lock_timeout = '60s'")
+    writing = "select true from pg_stat_activity where pid = $1 and wait_event = 'ClientWrite'"
+    # With no timeout and no deadline of the client's, only the link's own timer can end this.
+    async with Database(parse_target(db.url), Limits(statement=0)) as database:
+        with pytest.raises(ConnectionLost):
             async with database.transaction() as tx:
                 await tx.script("select pg_advisory_xact_lock(1)")
-                transport = tx._connection.driver._transport
-                transport.pause_reading()
-                flood = "select repeat('x', 100000) from generate_series(1, 1000)"
+                driver = tx._connection.driver
+                driver._transport.pause_reading()
+                flood = "select repeat('x', 100000) from generate_series(1, 10000)"
                 reading = asyncio.ensure_future(tx.script(flood))
                 try:
+                    await until(lambda: db.fetchval(writing, driver.get_server_pid()))
                     await db.execute("select pg_advisory_xact_lock(1)")
                 finally:
-                    transport.resume_reading()
+                    driver._transport.resume_reading()
                 await reading
-                pytest.fail("the transaction outlived its lock")
+
+
+@pytest.mark.parametrize("change", ["uvloop", "another asyncpg"])
+def test_the_guard_stands_aside_where_it_cannot_apply(server, monkeypatch, change):
+    async def ask():
+        async with Database(parse_target(server.url()), _LIMITS) as db, db.transaction() as tx:
+            return await tx.value(Sql.of("select current_setting('server_version_num')::integer"))
+
+    if change != "uvloop":
+        monkeypatch.setattr(asyncpg, "__version__", "0.99.0")
+    driver_patches._warn.cache_clear()
+    loop = uvloop.new_event_loop if change == "uvloop" else asyncio.new_event_loop
+    with capture_logs() as logs, asyncio.Runner(loop_factory=loop) as runner:
+        version, _ = runner.run(ask()), runner.run(ask())
+    assert [entry["log_level"] for entry in logs] == ["warning"] * (version < 170000)
 
 
 async def test_a_frozen_daemon_lets_the_application_write(db, engines, cli, proxy):

@@ -5,28 +5,31 @@ from dataclasses import replace
 import pytest
 from hypothesis import Phase
 
+from scanner.check.window import Check
 from scanner.days import DAY
 from scanner.db import transaction
 from scanner.db.failures import Cancelled, TooSlow
-from scanner.pages import catalog, retry
-from scanner.pages.due import Due
-from scanner.pages.results import Outcome
-from scanner.pages.walk import Check
+from scanner.store import catalog, retries
+from scanner.store.due_rows import DueRow
+from scanner.store.requests import Outcome
 from tests.model.machine import explore
+
+# The broken engines below get the same examples, which shows that these are enough.
+EXAMPLES = 60
 
 
 def test_nothing_is_lost_or_doubled_in_any_order_of_events(world):
-    explore(world, max_examples=25)
+    explore(world, max_examples=EXAMPLES)
 
 
 def drop_the_retry_of_a_busy_owner(patch):
-    store = retry._store
+    store = retries.store
 
     def without_busy(page, deliveries, **options):
         kept = [d for d in deliveries if (d.outcome, d.request.reason) != (Outcome.BUSY, "drift")]
         return store(page, kept, **options)
 
-    patch.setattr(retry, "_store", without_busy)
+    patch.setattr(retries, "store", without_busy)
 
 
 def move_the_cursor_one_too_far(patch):
@@ -40,14 +43,14 @@ def move_the_cursor_one_too_far(patch):
 
 
 def delete_a_scope_that_changed_in_mid_pass(patch):
-    fetch = transaction.Transaction.fetch
+    save_pass = catalog.save_pass
 
-    def finish_early(tx, statement, /, **values):
-        if statement is catalog.SQL["save_pass"] and values["token"] is None:
-            return fetch(tx, catalog.SQL["finish"], ids=[values["id"]])
-        return fetch(tx, statement, **values)
+    def finish_early(page, scope, walk, token, *position):
+        if token is None:
+            return catalog.finish(page, [scope])
+        return save_pass(page, scope, walk, token, *position)
 
-    patch.setattr(transaction.Transaction, "fetch", finish_early)
+    patch.setattr(catalog, "save_pass", finish_early)
 
 
 def let_a_running_job_cover(patch):
@@ -66,15 +69,15 @@ def commit_a_cancelled_page(patch):
         try:
             return await fetch(tx, statement, **values)
         except Cancelled as error:
-            # A page recovers from a timeout at its savepoint, and then saves its progress.
+            # A page recovers from a timeout, and then stores the failure or its progress.
             raise TooSlow(str(error)) from None
 
     patch.setattr(transaction.Transaction, "fetch", mistake_for_a_timeout)
 
 
 def skip_every_other_day(patch):
-    finish = Due.finish
-    patch.setattr(Due, "finish", lambda row, day, zone: finish(row, day + DAY, zone))
+    finish = DueRow.finish
+    patch.setattr(DueRow, "finish", lambda row, day, zone: finish(row, day + DAY, zone))
 
 
 COMPLAINTS = {
@@ -92,4 +95,4 @@ def test_the_machine_notices_a_broken_engine(world, monkeypatch, mutate):
     """A mutation that no longer applies draws no complaint, and so fails this test."""
     mutate(monkeypatch)
     with pytest.raises(AssertionError, match=f"^({COMPLAINTS[mutate]})"):
-        explore(world, max_examples=200, phases=[Phase.generate])
+        explore(world, max_examples=EXAMPLES, phases=[Phase.generate])

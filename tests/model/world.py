@@ -1,9 +1,6 @@
 """The forum and the real engine behind blocking calls, since Hypothesis's rules cannot await."""
 
-from scanner.pages.catalog import catalog_page
-from scanner.pages.retry import retry_page
-from scanner.pages.rollover import rollover_page
-from scanner.pages.source import source_page
+from tests.support.lanes import catalog_page, retry_page, rollover_page, source_page
 
 PAGES = {
     "source": lambda db, binding, size, now: source_page(db, binding, {"counts": size}, now),

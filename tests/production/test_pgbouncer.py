@@ -3,14 +3,17 @@
 import asyncio
 import socket
 import subprocess
+from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import asyncpg
 import pytest
 
 from scanner.demo.server import free_port
-from scanner.profile.binding import Binding
-from scanner.profile.install import install
+from scanner.plan.binding import Binding
+from scanner.plan.install import install
 from scanner.profile.loading import load_profile
+from tests.faults.proxy import Proxy
 from tests.production.steps import connect
 from tests.support.engine import Engine
 from tests.support.forum import SOURCE
@@ -113,3 +116,25 @@ async def test_nothing_is_left_for_the_next_client(forum, db, pooled):
         await engine.rollover()
     assert await forum.jobs() == [1, 5, 6, 7]
     assert set(map(tuple, await other.fetch(SESSION_STATE))) ^ before == set()
+
+
+@pytest.mark.parametrize(("broken", "most"), [([], 8), (range(60), 16)], ids=["clean", "findings"])
+async def test_the_round_trips_of_a_scan_call(forum, db, pooled, broken, most):
+    await forum.add_members(range(60), broken=broken)
+    binding, requests = (await forum.engine()).binding, []
+    pooler = SimpleNamespace(port=urlsplit(pooled).port, url=lambda _: pooled)
+
+    async def note(link):
+        requests.append(link.request)
+
+    async with Proxy(lambda: pooler) as proxy, connect(proxy.url()) as database:
+        engine = Engine(database, binding)
+        for _ in range(2):  # a connection describes each statement the first time that it is sent
+            await engine.scan(10)
+        proxy.trap = note
+        report = await engine.scan(10)
+    assert (report["examined_count"], report["enqueued_count"]) == (10, 10 if broken else 0)
+    assert report["retry"]["outcome"] == "idle"
+    # The client waits for an answer after a Query, a Sync or a Flush.
+    waits = [r for r in requests if r[:1] == b"Q" or r[-5:] in (b"S\0\0\0\4", b"H\0\0\0\4")]
+    assert 5 < len(waits) <= most

@@ -8,7 +8,7 @@ import pytest
 
 from scanner.demo.application import Application
 from scanner.demo.recompute import wrong_users
-from scanner.profile.install import install
+from scanner.plan.install import install
 from scanner.profile.loading import load_profiles
 from tests.production.steps import connect, url_of
 from tests.support.waiting import until

@@ -7,7 +7,7 @@ from uuid import UUID
 
 import pytest
 
-from scanner.pages.switch import set_paused
+from scanner.store.pauses import set_paused
 from tests.support.waiting import until
 
 SOURCES = ["sessions", "parts", "rollups", "owners"]

@@ -1,9 +1,7 @@
 """A page reads in proportion to its size, and not to any table, backlog or user's history."""
 
 from scanner.demo.application import FOUR_YEARS
-from scanner.pages.catalog import catalog_page
-from scanner.pages.retry import retry_page
-from scanner.pages.rollover import rollover_page
+from tests.support.lanes import catalog_page, retry_page, rollover_page
 from tests.support.plans import explaining
 
 SIZE = 20

@@ -6,21 +6,31 @@ from scanner.db.database import Database
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
 from scanner.durations import parse_duration
-from scanner.pages.calls import rollover_call, scan_call
-from scanner.profile.binding import Binding
-from scanner.profile.install import install
+from scanner.lanes.registry import LANES
+from scanner.plan.binding import Binding
+from scanner.plan.install import install
 from scanner.profile.loading import load_profiles
+from scanner.runner.once import run_once
+from scanner.runner.runner import Runner
+from scanner.settings import Settings
 
 
 class Engine:
     def __init__(self, database, binding):
-        self.database, self.binding = database, binding
+        self.database, self.binding, self._lanes = database, binding, []
 
     async def scan(self, size=50, now=None):
-        return (await scan_call(self.database, self.binding, size, now)).as_json()
+        return await self._once("scan", now, page_size=size)
 
     async def rollover(self, limit=10, size=50, now=None):
-        return (await rollover_call(self.database, self.binding, limit, size, now)).as_json()
+        return await self._once("rollover", now, page_size=size, rollover_limit=limit)
+
+    async def _once(self, schedule, now, **sizes):
+        if not self._lanes or self._lanes[0].binding is not self.binding:
+            self._lanes = [lane(self.database, self.binding) for lane in LANES]
+        runner = Runner(Settings.model_construct(**sizes), self.database, auto=False)
+        lanes = [lane for lane in self._lanes if lane.schedule == schedule]
+        return await run_once(runner, lanes, now)
 
 
 class Engines(AsyncExitStack):

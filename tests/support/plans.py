@@ -24,7 +24,7 @@ def explaining(monkeypatch):
     touched, fetch = Counter(), Transaction.fetch
 
     async def explain_then_fetch(tx, statement, /, **values):
-        text, arguments = statement.render(tx.values | values)
+        text, arguments = statement.render(values)
         if "pg_attribute" not in text and "pg_class" not in text:
             raw = tx._connection.driver
             await raw.execute(

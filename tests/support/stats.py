@@ -2,7 +2,7 @@
 
 from scanner.demo.application import Application
 from scanner.demo.recompute import wrong_users
-from scanner.pages.source import source_page
+from tests.support.lanes import source_page
 
 
 class Stats:

@@ -16,7 +16,7 @@ create table daily_sales (
     primary key (shop_id, day)
 );
 
--- The task `rebuild_daily_sales` calls this. The lock makes two jobs for one shop take turns.
+-- The task `rebuild_daily_sales` calls this. The lock keeps two jobs for one shop apart.
 create function rebuild_daily_sales(shop bigint) returns void language sql as $$
     select from shops where id = shop for no key update;
     delete from daily_sales where shop_id = shop;

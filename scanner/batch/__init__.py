@@ -1,1 +1,0 @@
-"""Work that runs to an end in the foreground: `audit`, `sweep` and `request`."""

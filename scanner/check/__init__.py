@@ -1,0 +1,1 @@
+"""A window of a table in, findings out. Nothing here writes."""

@@ -1,0 +1,125 @@
+"""One step of a sweep: a cursor in, and the findings and the next cursor out.
+
+When a row makes the check fail, each later step takes half of the suspect rows, until one row is
+left. That row is skipped, so that the rest can still be checked.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from scanner.check.window import Check, Examined
+from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class
+from scanner.db.transaction import Transaction
+from scanner.errors import ProfileError
+from scanner.plan.binding import Binding
+from scanner.plan.walking import estimate_rows, greatest_key, next_keys
+from scanner.store.cursors import Cursor
+
+_TOO_MANY = 10
+# Cardinality, data, constraint, function, size limit, RAISE; and corrupt data.
+_ROW_CLASSES = ("21", "22", "23", "2F", "38", "39", "54", "P0")
+_CORRUPT = "XX001"
+
+
+@dataclass
+class RowFault(Exception):
+    """An error that one of the window's rows may have caused. It has aborted the transaction."""
+
+    error: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Step:
+    start: Cursor  # as it was given, or at the start of a new sweep
+    end: Cursor
+    size: int
+    seen: Examined | None  # None if the window failed, and the next one will be smaller
+    error: str | None = None
+    skipped: str | None = None  # the key of the row that it stepped over
+
+
+async def take_step(
+    tx: Transaction,
+    binding: Binding,
+    cursor: Cursor,
+    size: int,
+    now: datetime | None = None,
+    *,
+    most: int | None = None,
+    fault: RowFault | None = None,
+) -> Step:
+    """Check the next window, shrunk until it has at most `most` owners; with no limit, detailed.
+
+    After a RowFault, call it again in a new transaction, with that fault.
+    """
+    check, at = await _open(tx, binding, cursor, now, detailed=most is None)
+    if at.watermark_id is None:
+        return Step(at, _past(at, Examined()), size, Examined())
+    if fault:
+        return await _narrow(tx, check, at, at.watermark_id, fault)
+    if at.suspect_rows is not None:
+        size = min(size, max(1, at.suspect_rows // 2))
+    while True:
+        try:
+            limit = most if size > 1 else None
+            seen = await check.examine(tx, at.cursor_id, at.watermark_id, size, limit)
+        except RECOVERABLE as error:
+            corrupt = getattr(error, "sqlstate", None) == _CORRUPT
+            if isinstance(error, TooSlow) or state_class(error) in _ROW_CLASSES or corrupt:
+                raise RowFault(describe(error), size) from None
+            raise
+        if seen.found == len(seen.findings):
+            return Step(at, _past(at, seen, (at.suspect_rows or 0) - seen.examined), size, seen)
+        size = max(1, seen.examined * len(seen.findings) // seen.found)
+
+
+async def _open(
+    tx: Transaction, binding: Binding, cursor: Cursor, now: datetime | None, detailed: bool
+) -> tuple[Check, Cursor]:
+    source, under_way = binding.profile.source(cursor.source), cursor.watermark_id is not None
+    if not under_way or cursor.walk != (await binding.key(tx, source)).identity:
+        binding.forget_source(source)
+    key = await binding.key(tx, source)
+    check = Check(source.check, key, await binding.owner(tx), detailed)
+    same = cursor.walk == key.identity
+    if under_way and same:
+        return check, cursor
+    return check, replace(
+        cursor,
+        walk=key.identity,
+        # An abandoned sweep gives up its number, so that its request keys are not used again.
+        sweep=cursor.sweep + under_way,
+        sweep_started_at=now,
+        cursor_id=None,
+        watermark_id=await greatest_key(tx, key),
+        sweep_examined=0,
+        sweep_findings=0,
+        sweep_expected=(same and cursor.sweep_examined) or await estimate_rows(tx, key),
+    )
+
+
+async def _narrow(tx: Transaction, check: Check, at: Cursor, end: str, fault: RowFault) -> Step:
+    await check.examine_nothing(tx, at.cursor_id, end)
+    if fault.size > 1 or at.suspect_rows is None:
+        return Step(at, replace(at, suspect_rows=fault.size), fault.size, None, fault.error)
+    if at.skips_in_a_row + 1 >= _TOO_MANY:
+        raise ProfileError(f"the check fails on {_TOO_MANY} rows in a row: {fault.error}")
+    keys, more = await next_keys(tx, check.key, 1, at.cursor_id, end)
+    seen = Examined(more=more, last_key=keys[0] if keys else None)
+    # The next row is tried alone too, which saves a search when they come in runs.
+    past = _past(at, seen, suspects=1, skips=at.skips_in_a_row + 1)
+    return Step(at, past, 1, seen, fault.error if keys else None, seen.last_key)
+
+
+def _past(at: Cursor, seen: Examined, suspects: int = 0, skips: int = 0) -> Cursor:
+    return replace(
+        at,
+        cursor_id=seen.last_key if seen.more else None,
+        watermark_id=at.watermark_id if seen.more else None,
+        sweep=at.sweep + (not seen.more),
+        sweep_examined=at.sweep_examined + seen.examined,
+        sweep_findings=at.sweep_findings + seen.found,
+        suspect_rows=suspects if suspects > 0 and seen.more else None,
+        skips_in_a_row=skips if seen.more else 0,
+    )

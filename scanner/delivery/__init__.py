@@ -1,0 +1,1 @@
+"""Requests in, outcomes out: the application's locks and its repair."""

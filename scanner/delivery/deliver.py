@@ -1,0 +1,109 @@
+"""Handing requests to the application's repair. Every lane that asks for one comes through here."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from scanner.db.isolation import Failure, Isolation
+from scanner.delivery.hooks import Hooks, Lock
+from scanner.store import retries
+from scanner.store.page import Page
+from scanner.store.requests import Delivery, Outcome, Request, history, store_receipts
+
+# Advisory locks come out of one table that every connection shares.
+MOST_OWNERS = 500
+
+_DATA_OR_CONSTRAINT = ("22", "23")
+_BUSY = "busy: the application holds this owner's lock"
+_SET_ASIDE = "left to its retry, since its last attempt ran out of time"
+
+
+async def deliver_or_retry(
+    page: Page, requests: Sequence[Request], *, spare_slow: bool = True
+) -> list[Delivery]:
+    """Afterwards every request is covered, or has a receipt or a retry row."""
+    if not requests:
+        return []
+    await page.lock_delivery()
+    deliveries = await deliver(page, requests[:MOST_OWNERS], spare_slow=spare_slow)
+    deliveries += [
+        Delivery(request, Outcome.FAILED, f"beyond the {MOST_OWNERS} owners that one page delivers")
+        for request in requests[MOST_OWNERS:]
+    ]
+    retries.store(page, deliveries, attempted=False)
+    return deliveries
+
+
+async def deliver(
+    page: Page, requests: Sequence[Request], *, spare_slow: bool = False
+) -> list[Delivery]:
+    """Deliver and store receipts. The caller has the delivery lock, and keeps what did not settle.
+
+    With `spare_slow`, an owner that is already being retried alone is not tried here. A request
+    marked `alone` that there was no time for gets no answer, and stays where it came from.
+    """
+    deliveries, fresh, retried = [], [], set()
+    for request, (repeated, slow) in zip(requests, await history(page, requests), strict=True):
+        if slow is not None:
+            retried.add(request.owner)
+        if repeated:
+            deliveries.append(Delivery(request, Outcome.COVERED))
+        elif slow and spare_slow:
+            deliveries.append(Delivery(request, Outcome.FAILED, _SET_ASIDE, alone=True))
+        else:
+            fresh.append(request)
+
+    hooks = Hooks(page.tx, page.binding.profile.repair, await page.binding.owners(page.tx))
+    isolation = Isolation(page.tx)
+    for batch in _rounds(fresh):
+        answers = await _settle(hooks, isolation, batch)
+        if enqueued := [d for d in answers if d.outcome is Outcome.ENQUEUED]:
+            store_receipts(page, enqueued)
+        deliveries += answers
+    for delivery in deliveries:
+        delivery.has_retry = delivery.request.owner in retried
+    return deliveries
+
+
+async def _settle(hooks: Hooks, isolation: Isolation, batch: list[Request]) -> list[Delivery]:
+    # Locks are taken in a step of their own, so that undoing a repair does not release them.
+    locks = await isolation.run(_groups(batch), hooks.lock, followed=True)
+    ready = [request for request in batch if locks[request] in (Lock.HELD, Lock.ORPHAN)]
+    repairs = await isolation.run(_groups(ready), hooks.enqueue)
+
+    deliveries = []
+    for request in batch:
+        answer = repairs.get(request, locks[request])
+        if isinstance(answer, Delivery):
+            deliveries.append(answer)
+        elif isinstance(answer, Lock):
+            deliveries.append(Delivery(request, Outcome.BUSY, _BUSY, alone=request.alone))
+        elif answer.attempted or not request.alone:
+            deliveries.append(_failed(request, answer, gone=locks[request] is Lock.ORPHAN))
+    return deliveries
+
+
+def _failed(request: Request, failure: Failure, gone: bool) -> Delivery:
+    hopeless = gone and failure.state_class in _DATA_OR_CONSTRAINT
+    return Delivery(request, Outcome.FAILED, failure.error, failure.slow, hopeless)
+
+
+def _groups(batch: Sequence[Request]) -> list[list[Request]]:
+    return [[r for r in batch if not r.alone], *([r] for r in batch if r.alone)]
+
+
+def _rounds(requests: Sequence[Request]) -> list[list[Request]]:
+    """Batches in which no owner appears twice, since an upsert or a job key would raise.
+
+    An owner's drift request goes last, when the job made for another reason may cover it.
+    """
+    rounds: dict[int, list[Request]] = {}
+    seen: Counter[str] = Counter()
+    others = Counter(request.owner for request in requests if request.reason != "drift")
+    for request in requests:
+        if request.reason == "drift":
+            number = others[request.owner]
+        else:
+            number = seen[request.owner]
+            seen[request.owner] += 1
+        rounds.setdefault(number, []).append(request)
+    return [rounds[number] for number in sorted(rounds)]

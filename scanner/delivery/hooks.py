@@ -1,0 +1,99 @@
+"""Calling a profile's `lock`, `pending` and `sql` hooks for a batch of requests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+
+from asyncpg import Record
+
+from scanner.db.failures import TooSlow
+from scanner.db.sql import Sql, queries
+from scanner.db.transaction import Transaction
+from scanner.plan.keys import Key
+from scanner.profile.hook import Hook
+from scanner.profile.repair import Repair
+from scanner.store.requests import Delivery, Outcome, Request, arrays
+
+SQL = queries("hooks")
+_NO_LOCK = Hook.parse(str(SQL["no_lock"]))
+
+
+class Lock(Enum):
+    HELD = auto()
+    BUSY = auto()
+    ORPHAN = auto()  # not in the owners table, so there is nothing to lock
+
+
+@lru_cache
+def hook_statement(hook: Hook, owners: Key | str, reading: Sql | None = None) -> Sql:
+    """The hook behind its `request` relation; `reading` is a statement that selects from it.
+
+    `owners` is their type; or their key, which leaves those not in its table out of `request`.
+    """
+    if isinstance(owners, str):
+        relation, owner_type = SQL["request"], owners
+    else:
+        relation, owner_type = owners.walking(SQL["present_request"]), owners.columns[0].type
+    statement = (
+        reading.format(hook=hook.as_result(relation)) if reading else hook.statement(relation)
+    )
+    return statement.format(owner_type=owner_type)
+
+
+@dataclass
+class Hooks:
+    tx: Transaction
+    repair: Repair
+    owners: Key
+
+    async def lock(self, batch: Sequence[Request]) -> dict[Request, Lock]:
+        *preparations, last = self.repair.lock or [_NO_LOCK]
+        if preparations:
+            locks = await self._locking(_NO_LOCK, batch)
+            present = [request for request in batch if locks[request] is Lock.HELD]
+            for hook in preparations if present or not batch else []:
+                await self._call(hook, present)
+        return await self._locking(last, batch)
+
+    async def _locking(self, hook: Hook, batch: Sequence[Request]) -> dict[Request, Lock]:
+        if hook is _NO_LOCK and all(request.present for request in batch):
+            return dict.fromkeys(batch, Lock.HELD)
+        ((present, held),) = await self._call(hook, batch, SQL["locked"], self.owners)
+        locks, held = dict.fromkeys(batch, Lock.ORPHAN), set(held)
+        return locks | {batch[n]: Lock.HELD if n in held else Lock.BUSY for n in present}
+
+    async def enqueue(self, batch: Sequence[Request]) -> dict[Request, Delivery]:
+        drift = [request for request in batch if request.reason == "drift"]
+        covered: set[Request] = set()
+        if self.repair.pending and (drift or not batch):
+            rows = await self._call(self.repair.pending, drift, SQL["matched"])
+            covered = {drift[position] for (position,) in rows if position is not None}
+        deliveries = {r: Delivery(r, Outcome.COVERED) for r in batch if r in covered}
+        rest = [request for request in batch if request not in covered]
+        if batch and not rest:
+            return deliveries
+        *preparations, last = self.repair.sql
+        for hook in preparations:
+            await self._call(hook, rest)
+        rows = await self._call(last, rest, SQL["receipts"] if last.returns_rows else None)
+        receipts = {row["position"]: (row["job_id"], row["target_version"]) for row in rows}
+        for position, request in enumerate(rest):
+            job, version = receipts.get(position, (None, None))
+            deliveries[request] = Delivery(
+                request, Outcome.ENQUEUED, job_id=job, target_version=version
+            )
+        return deliveries
+
+    async def _call(
+        self,
+        hook: Hook,
+        batch: Sequence[Request],
+        reading: Sql | None = None,
+        among: Key | None = None,
+    ) -> list[Record]:
+        # Each statement of a list may take the whole timeout, so the list needs a limit too.
+        if self.tx.elapsed > 2 * self.tx.limits.statement:
+            raise TooSlow("the repair's statements outlasted the page's deadline")
+        statement = hook_statement(hook, among or self.owners.columns[0].type, reading)
+        return await self.tx.fetch(statement, **arrays(batch))

@@ -1,0 +1,118 @@
+"""What every kind of page has in common: is there work, run one page, and its result."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from scanner.db.database import Database
+from scanner.db.failures import RECORDED, Cancelled, ConnectionLost, describe
+from scanner.db.sql import Sql
+from scanner.db.transaction import Transaction
+from scanner.plan.binding import Binding
+from scanner.store.page import Stop
+from scanner.store.requests import Delivery, Outcome
+
+# The size that the pace allows a source's page, or, given None, a page that has no source.
+Sizes = Callable[[str | None], int]
+Remark = tuple[Literal["info", "warning", "error"], str, dict[str, object]]
+ENDINGS = (Stop, *RECORDED, Cancelled, ConnectionLost)
+
+
+class Status(StrEnum):
+    OK = "ok"
+    IDLE = "idle"  # nothing to do
+    YIELDED = "yielded"  # another scanner has what the page needs
+    PAUSED = "paused"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the pace, the log and the metrics read. Each lane adds what is its own."""
+
+    status: Status = Status.OK
+    size: int = 0
+    examined: int = 0
+    deliveries: list[Delivery] = field(default_factory=list)
+    error: str | None = None
+    unrecorded: bool = False  # it failed, and the database holds no backoff for that
+    narrowed: bool = False  # it was made smaller to find a fault, so says nothing about speed
+    source: str | None = None
+    profile: str = ""
+    kind: str = ""
+    seconds: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None and all(d.settled for d in self.deliveries)
+
+    @property
+    def warnings(self) -> list[str]:
+        return []
+
+    def count(self, *outcomes: Outcome) -> int:
+        return sum(delivery.outcome in outcomes for delivery in self.deliveries)
+
+    def remarks(self) -> Iterator[Remark]:
+        """What to log about the page, beside its deliveries."""
+        if self.error:
+            yield "error", "page failed", {"error": self.error, "shrinking": self.narrowed}
+        for warning in self.warnings:
+            yield "warning", "needs attention", {"detail": warning}
+
+
+R = TypeVar("R", bound=Result)
+
+
+@dataclass(eq=False)
+class Lane(ABC, Generic[R]):
+    """One kind of page, for one profile."""
+
+    db: Database
+    binding: Binding
+    auto: bool = False  # its pages follow one another for as long as there is work
+    eager: bool = False  # someone is waiting, so rests and backoffs do not count
+
+    kind: ClassVar[str]
+    result: ClassVar[type[Result]]
+    schedule: ClassVar[str] = "scan"  # or "rollover": the interval, and the call of `once`
+    fixed_cap: ClassVar[int] = 500  # the largest page under the fixed pace
+    reported: ClassVar[bool] = True  # by `once`
+
+    async def question(self, tx: Transaction) -> Sql | bool:
+        """Is there work? All lanes' questions go as one statement. A wrong yes does no harm."""
+        return True
+
+    def notice(self, result: Result) -> bool:
+        """Hear of any page of the profile, and say whether that has given this lane work."""
+        return False
+
+    @abstractmethod
+    async def work(self, sizes: Sizes, now: datetime | None) -> R:
+        """One page. It may end by raising one of ENDINGS."""
+
+    async def page(self, sizes: Sizes, now: datetime | None = None) -> R:
+        """Raises only if there is no connection, or the schema is wrong."""
+        began = time.monotonic()
+        try:
+            result = await self.work(sizes, now)
+        except ENDINGS as error:
+            result = self.ended(error, sizes(None))
+        if not result.ok:
+            self.binding.forget()
+        seconds = time.monotonic() - began
+        return replace(result, profile=self.binding.name, kind=self.kind, seconds=seconds)
+
+    def ended(self, error: Exception, size: int, source: str | None = None) -> R:
+        """The result of a page that was rolled back."""
+        if isinstance(error, Stop):
+            result = self.result(Status(error.args[0]), source=source)
+        else:
+            result = self.result(
+                Status.FAILED, size, error=describe(error), unrecorded=True, source=source
+            )
+        return result  # type: ignore[return-value]

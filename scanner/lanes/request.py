@@ -1,0 +1,27 @@
+"""The request page: deliver the next of the owners that an operator has named."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import uuid4
+
+from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
+from scanner.lanes.lane import Lane, Result, Sizes, Status
+from scanner.store.page import open_page
+from scanner.store.requests import Request
+
+
+@dataclass(eq=False, kw_only=True)
+class RequestLane(Lane[Result]):
+    owners: Sequence[str]  # those that are left
+    key: str = field(default_factory=lambda: f"manual:{uuid4()}")
+
+    kind, result = "request", Result
+
+    async def work(self, sizes: Sizes, now: datetime | None) -> Result:
+        size = min(sizes(None), MOST_OWNERS)
+        requests = [Request(owner, "manual", self.key) for owner in self.owners[:size]]
+        async with open_page(self.db, self.binding, now) as page:
+            deliveries = await deliver_or_retry(page, requests, spare_slow=False)
+        self.owners = self.owners[size:]
+        return Result(Status.OK, size, len(requests), deliveries)

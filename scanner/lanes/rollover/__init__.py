@@ -1,0 +1,1 @@
+"""Rolling each owner over to its new day."""

@@ -1,0 +1,154 @@
+"""The source page: check the next rows of whichever source's turn it is, and deliver the drift."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import asyncpg
+
+from scanner.check.step import RowFault, Step, take_step
+from scanner.db.failures import RECORDED, describe
+from scanner.db.sql import Sql
+from scanner.db.transaction import Transaction
+from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
+from scanner.lanes.lane import ENDINGS, Lane, Remark, Result, Sizes, Status
+from scanner.plan.binding import Binding
+from scanner.plan.walking import greatest_key
+from scanner.store import cursors, marks
+from scanner.store.cursors import Cursor
+from scanner.store.page import Page, Stop, open_page
+from scanner.store.requests import Request
+
+
+@dataclass(frozen=True)
+class SourceResult(Result):
+    skipped: str | None = None  # the key of the row that it stepped over
+    finished_sweep: bool = False
+    findings: Sequence[tuple[str, str | None]] = ()
+
+    @classmethod
+    def of(cls, step: Step) -> "SourceResult":
+        return cls(
+            Status.OK if step.seen else Status.FAILED,
+            step.size,
+            step.seen.examined if step.seen else 0,
+            error=step.error,
+            narrowed=bool(step.error or step.start.suspect_rows),
+            source=step.start.source,
+            skipped=step.skipped,
+            finished_sweep=step.end.watermark_id is None,
+            findings=step.seen.findings if step.seen else (),
+        )
+
+    def remarks(self) -> Iterator[Remark]:
+        if self.error and self.status is Status.PAUSED:
+            yield "error", "source paused itself", {"reason": self.error}
+        elif self.skipped is not None:
+            yield "error", "row skipped", {"key": self.skipped, "error": self.error}
+        else:
+            yield from super().remarks()
+        if self.finished_sweep:
+            yield "info", "sweep finished", {}
+
+
+@dataclass(eq=False)
+class SourceLane(Lane[SourceResult]):
+    only: str | None = None
+
+    kind, result = "source", SourceResult
+
+    async def question(self, tx: Transaction) -> Sql:
+        return cursors.any_due(self._rests())
+
+    def _rests(self) -> dict[str, float]:
+        sources = [s for s in self.binding.profile.sources if self.only in (None, s.name)]
+        return {s.name: s.every if self.auto and not self.eager else 0 for s in sources}
+
+    async def work(self, sizes: Sizes, now: datetime | None) -> SourceResult:
+        """A clean page has no savepoint, so a failure is recorded by a second transaction."""
+        rests = {name: rest for name, rest in self._rests().items() if sizes(name)}
+        claim, cursor = cursors.claiming(rests, eager=self.eager, has_data=False), None
+        try:
+            async with open_page(self.db, self.binding, now, claim) as page:
+                cursor = Cursor.of(page.opening) or await self._claim_new_sweep(page, rests)
+                return await _advance(page, cursor, sizes(cursor.source))
+        except (RowFault, *ENDINGS) as error:
+            if cursor is None:
+                raise
+            failure, size = error, sizes(cursor.source)
+        try:
+            if isinstance(failure, (RowFault, *RECORDED)):
+                return await self._record(cursor, size, failure, now)
+        except ENDINGS as error:
+            failure = error
+        return self.ended(failure, size, cursor.source)
+
+    async def _claim_new_sweep(self, page: Page, rests: dict[str, float]) -> Cursor:
+        if rests and not await nothing_to_scan(page.tx, self.binding):
+            for row in await page.fetch(cursors.claiming(rests, eager=self.eager, has_data=True)):
+                return Cursor(*row)
+        raise Stop(Status.IDLE)
+
+    async def _record(
+        self, cursor: Cursor, size: int, failure: Exception, now: datetime | None
+    ) -> SourceResult:
+        claim = cursors.claiming({cursor.source: 0}, eager=True, has_data=True)
+        async with open_page(self.db, self.binding, now, claim) as page:
+            if Cursor.of(page.opening) != cursor:
+                raise Stop(Status.YIELDED)  # the scanner that has it now will meet the same failure
+            if isinstance(failure, RowFault):
+                try:
+                    async with page.tx.savepoint():
+                        return await _advance(page, cursor, size, failure)
+                except RECORDED as error:
+                    failure = error
+            cursors.fail(page, cursor, describe(failure), back_off=True)
+        return SourceResult(Status.FAILED, size, error=describe(failure), source=cursor.source)
+
+
+async def _advance(
+    page: Page, cursor: Cursor, size: int, fault: RowFault | None = None
+) -> SourceResult:
+    binding, name = page.binding, cursor.source
+    step = await take_step(page.tx, binding, cursor, size, page.now, most=MOST_OWNERS, fault=fault)
+    result, sweep = SourceResult.of(step), step.start.sweep
+    fuse = binding.profile.source(name).max_findings
+    if step.seen is None:
+        cursors.fail(page, step.end, str(step.error), back_off=False)
+        return result
+    if fuse is not None and step.end.sweep_findings > fuse and cursor.fused_sweep != sweep:
+        reason = f"fuse: over max_findings ({fuse:,}) in one sweep; is the check right?"
+        await cursors.blow_fuse(page, name, sweep, reason)
+        return SourceResult(Status.PAUSED, step.size, error=reason, source=name)
+
+    start, metadata = step.start.cursor_id, json.dumps({"source": name})
+    key = f"drift:{name}:{sweep}:{'start' if start is None else start}"
+    requests = [Request(owner, "drift", key, metadata) for owner, _ in step.seen.findings]
+    try:
+        if deliveries := await deliver_or_retry(page, requests):
+            marks.mark(page, name, sweep, deliveries)
+        if step.skipped is not None:
+            marks.skip(page, name, sweep, step.skipped, str(step.error))
+        cursors.save(page, step.end, step.seen.examined)
+        await page.tx.flush()
+    except asyncpg.ProgramLimitExceededError as error:
+        # In delivery, only an owner too long for an index is the fault of a row.
+        raise RowFault(describe(error), step.size) from None
+    return replace(result, deliveries=deliveries)
+
+
+async def nothing_to_scan(tx: Transaction, binding: Binding) -> bool:
+    """Whether the application has no data yet. Asked first, since even a claim is a write."""
+    if await cursors.any_sweeping(tx, binding.name):
+        return False
+    try:
+        async with tx.savepoint():
+            if await greatest_key(tx, await binding.owners(tx)) is not None:
+                return False
+            for source in binding.profile.sources:
+                if await greatest_key(tx, await binding.key(tx, source)) is not None:
+                    return False
+    except RECORDED:
+        return False  # the source that this breaks will record it
+    return True

@@ -1,1 +1,0 @@
-"""How large the next page is, when it may start, and what holds it back."""

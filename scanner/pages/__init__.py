@@ -1,1 +1,0 @@
-"""The units of work. Each page is one transaction and returns a PageResult."""

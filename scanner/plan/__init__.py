@@ -1,0 +1,1 @@
+"""A profile held against the database's catalog: its tables, its keys, and their SQL."""

@@ -1,0 +1,47 @@
+"""Reading a table by its key: where it ends, the next keys, and which keys it has."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from scanner.db.sql import Sql, queries
+from scanner.db.transaction import Transaction
+from scanner.plan.keys import Key
+
+SQL = queries("walk")
+
+
+class Spelling(NamedTuple):
+    stored: str | None  # as the table has the key, if it does
+    parsed: str  # as the key's type writes it
+
+
+async def greatest_key(tx: Transaction, key: Key) -> str | None:
+    greatest: str | None = await tx.value(key.walking(SQL["greatest"]))
+    return greatest
+
+
+async def estimate_rows(tx: Transaction, key: Key) -> int:
+    return int(await tx.value(SQL["estimate"], table=key.table.name))
+
+
+async def next_keys(
+    tx: Transaction, key: Key, size: int, cursor: str | None, watermark: str | None = None
+) -> tuple[list[str], bool]:
+    """The next keys after the cursor, and whether there are more."""
+    statement = key.walking(SQL["keys"], after=cursor is not None, until=watermark is not None)
+    rows = await tx.fetch(statement, cursor=cursor, watermark=watermark, size=size + 1)
+    return [row[0] for row in rows[:size]], len(rows) > size
+
+
+async def look_up(tx: Transaction, key: Key, owners: Sequence[str]) -> dict[str, Spelling]:
+    """Raises a data error if any of the texts is no value of the key's type."""
+    rows = await tx.fetch(look_up_statement(key), owners=owners)
+    return {owner: Spelling(*row) for owner, row in zip(owners, rows, strict=True)}
+
+
+@lru_cache
+def look_up_statement(key: Key) -> Sql:
+    (column,) = key.columns
+    parsed = column.text(f"cast(scanner_owner as {column.type})")
+    return key.walking(SQL["look_up"]).format(owner_type=column.type, parsed_text=parsed)

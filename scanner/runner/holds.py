@@ -1,0 +1,105 @@
+"""Holds: conditions that stop new pages while they last, and lift by themselves."""
+
+import time
+from dataclasses import dataclass, field
+
+import asyncpg
+import structlog
+from pydantic import BaseModel
+
+from scanner.db.database import Database
+from scanner.db.failures import Cancelled, TooSlow, describe
+from scanner.db.sql import Sql, queries
+from scanner.profile.model import Profile
+from scanner.settings import Settings
+
+SQL = queries("holds")
+log = structlog.get_logger()
+
+_BLIND = "this role cannot see other roles' activity: GRANT pg_monitor to it"
+
+
+class HoldStatus(BaseModel):
+    hold: str
+    held: bool = False
+    reason: str | None = None
+    error: str | None = None  # it is broken, and so does not hold
+
+
+@dataclass
+class _Reading:
+    holds: list[HoldStatus]
+    expires: float
+
+
+@dataclass
+class Holds:
+    """Reads the holds, remembers them briefly, and logs each change."""
+
+    db: Database
+    max_replica_lag: float | None = None
+    max_active_backends: int | None = None
+    _readings: dict[str, _Reading] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, settings: Settings, db: Database) -> "Holds":
+        return cls(db, settings.max_replica_lag, settings.max_active_backends)
+
+    def last(self, profile: str) -> list[HoldStatus]:
+        return self._readings[profile].holds if profile in self._readings else []
+
+    async def holding(self, profile: Profile) -> list[str]:
+        return [hold.hold for hold in await self.read(profile) if hold.held]
+
+    async def read(self, profile: Profile) -> list[HoldStatus]:
+        began, old = time.monotonic(), self._readings.get(profile.name)
+        if old and began < old.expires:
+            return old.holds
+        holds = await self.read_built_in()
+        for hold in profile.holds:
+            holds.append(await self._ask(hold.name, hold.sql.alone(), "its condition is true"))
+
+        # Cheap holds are read often, since a backlog can fill a queue within a second.
+        cost = time.monotonic() - began
+        fresh_for = max(min(100 * cost, 1.0), 5 * cost)
+        _log_changes(profile.name, self.last(profile.name), holds)
+        self._readings[profile.name] = _Reading(holds, began + cost + fresh_for)
+        return holds
+
+    async def read_built_in(self) -> list[HoldStatus]:
+        holds = []
+        if lag := self.max_replica_lag:
+            reason = f"a replica is more than {lag:g}s behind"
+            holds.append(await self._ask("replica_lag", SQL["replica_lag"], reason, lag))
+        if most := self.max_active_backends:
+            reason = f"more than {most} backends are active"
+            holds.append(await self._ask("active_backends", SQL["active_backends"], reason, most))
+        return holds
+
+    async def _ask(
+        self, name: str, statement: Sql, reason: str, limit: float | None = None
+    ) -> HoldStatus:
+        try:
+            async with self.db.transaction(read_only=True) as tx:
+                answer = await tx.value(statement, limit=limit)
+        except (TooSlow, Cancelled, asyncpg.LockNotAvailableError) as error:
+            return HoldStatus(hold=name, held=True, reason=f"no answer: {describe(error)}")
+        except asyncpg.PostgresError as error:
+            return HoldStatus(hold=name, error=describe(error))
+        if answer is None and limit:
+            return HoldStatus(hold=name, error=_BLIND)
+        if not isinstance(answer, bool | None):
+            return HoldStatus(hold=name, error="it must return true or false")
+        return HoldStatus(hold=name, held=bool(answer), reason=reason if answer else None)
+
+
+def _log_changes(profile: str, before: list[HoldStatus], after: list[HoldStatus]) -> None:
+    known = {hold.hold: hold for hold in before}
+    for new in after:
+        old = known.get(new.hold) or HoldStatus(hold=new.hold)
+        if new.error and new.error != old.error:
+            log.error("hold is broken", profile=profile, hold=new.hold, error=new.error)
+        if new.held and not old.held:
+            log.warning("held", profile=profile, hold=new.hold, reason=new.reason)
+        elif old.held and not new.held:
+            log.info("hold lifted", profile=profile, hold=new.hold)

@@ -1,0 +1,52 @@
+"""What is logged about each page."""
+
+import time
+
+import structlog
+
+from scanner.lanes.lane import Result, Status
+from scanner.store.requests import Outcome
+
+_REPEAT_AFTER = 60.0
+_ERRORS_SHOWN = 3
+
+log = structlog.get_logger()
+
+
+class PageLog:
+    """Every delivery is logged. A page failure that repeats is logged once a minute."""
+
+    def __init__(self) -> None:
+        self._last_failure: dict[tuple[str, str, str | None], tuple[str | None, float]] = {}
+
+    def record(self, result: Result) -> None:
+        page = log.bind(profile=result.profile, kind=result.kind, source=result.source)
+        page.debug(
+            "page",
+            outcome=result.status.value,
+            size=result.size,
+            examined=result.examined,
+            seconds=round(result.seconds, 6),
+        )
+        for outcome in Outcome:
+            deliveries = [d for d in result.deliveries if d.outcome is outcome]
+            if not deliveries:
+                continue
+            owners = [delivery.request.owner for delivery in deliveries]
+            if deliveries[0].settled:
+                page.info("delivered", outcome=outcome.value, owners=owners)
+            else:
+                errors = [*{d.error: None for d in deliveries}][:_ERRORS_SHOWN]
+                page.warning("not delivered", outcome=outcome.value, owners=owners, errors=errors)
+        repeated = result.status is Status.FAILED and not self._is_news(result)
+        for level, event, fields in result.remarks():
+            if not (repeated and level == "error"):
+                getattr(page, level)(event, **fields)
+
+    def _is_news(self, result: Result) -> bool:
+        lane, now = (result.profile, result.kind, result.source), time.monotonic()
+        last_error, when = self._last_failure.get(lane, ("", 0.0))
+        if result.error == last_error and now - when < _REPEAT_AFTER:
+            return False
+        self._last_failure[lane] = result.error, now
+        return True

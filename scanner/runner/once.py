@@ -1,0 +1,40 @@
+"""`scanner once`: a page of each lane on one schedule. One failing does not stop the others."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from scanner.lanes.lane import Lane, Result, Status
+from scanner.runner.runner import Runner
+from scanner.store.requests import Outcome
+
+
+async def run_once(
+    runner: Runner, lanes: Sequence[Lane[Any]], now: datetime | None = None, held: bool = False
+) -> dict[str, Any]:
+    """Gives the first lane's counts, with each other lane's under its kind."""
+    results = []
+    for lane in lanes:
+        result = await runner.page(lane, now, lambda _: not held)
+        for other in lanes:
+            other.notice(result)
+        results += [result] if lane.reported else []
+    first, *others = results
+    report = {"ok": all(r.ok for r in results), "profile": first.profile, "source": first.source}
+    report |= _counts(first) | {result.kind: _counts(result) for result in others}
+    if any(result.status is Status.PAUSED for result in results):
+        report["paused"] = True
+    return report
+
+
+def _counts(result: Result) -> dict[str, Any]:
+    counts: dict[str, Any] = {
+        "examined_count": result.examined,
+        "enqueued_count": result.count(Outcome.ENQUEUED),
+        "failed_count": result.count(Outcome.BUSY, Outcome.FAILED),
+        "covered_count": result.count(Outcome.COVERED),
+        "busy_count": result.count(Outcome.BUSY),
+        "outcome": result.status.value,
+    }
+    extras = {"error": result.error, "skipped": getattr(result, "skipped", None)}
+    return counts | {name: value for name, value in extras.items() if value is not None}

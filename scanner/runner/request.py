@@ -1,0 +1,84 @@
+"""Repairs that an operator asks for."""
+
+import asyncio
+from collections.abc import Sequence
+
+import asyncpg
+
+from scanner.db.database import Database
+from scanner.db.failures import describe
+from scanner.errors import ScannerError
+from scanner.lanes.catalog import CatalogLane
+from scanner.lanes.lane import Result, Status
+from scanner.lanes.request import RequestLane
+from scanner.plan.binding import Binding
+from scanner.plan.walking import estimate_rows, look_up
+from scanner.runner.runner import GIVE_WAY, Runner
+from scanner.runner.tally import ShowProgress, Tally
+from scanner.store import catalog
+
+_SHOWN = 10
+
+
+async def find_owners(
+    db: Database, binding: Binding, typed: Sequence[str], *, orphans: bool
+) -> list[str]:
+    """The owners as the database writes them. One mistake refuses the whole list."""
+    trimmed = {text: text.strip("\ufeff \t\r\n") for text in typed}
+    async with db.transaction(read_only=True) as tx:
+        key = await binding.owners(tx)
+        # As typed too, since a text key may really have space around it.
+        exact = typed if key.columns[0].type == "text" else []
+        try:
+            found = await look_up(tx, key, [*exact, *trimmed.values()])
+        except asyncpg.DataError as error:
+            raise ScannerError(f"nothing was requested: {describe(error)}") from None
+    rows = [found[a if a in found and found[a].stored else b] for a, b in trimmed.items()]
+    missing = [repr(row.parsed) for row in rows if row.stored is None]
+    if missing and not orphans:
+        raise ScannerError(
+            f"nothing was requested: {key.table.name} has no {', '.join(missing[:_SHOWN])}. "
+            "For owners that have been deleted, add --orphans"
+        )
+    return list(dict.fromkeys(row.stored or row.parsed for row in rows))
+
+
+async def request_owners(
+    runner: Runner, binding: Binding, owners: Sequence[str], show: ShowProgress
+) -> Tally:
+    tally, lane = Tally(), RequestLane(runner.db, binding, owners=owners)
+    while left := len(lane.owners):
+        result = await runner.insist(lane, held=False)
+        if result.status is not Status.OK:
+            tally.problems.append(f"{_trouble(result)}; the last {left:,} were not requested")
+            break
+        tally.add(result)
+        tally.examined += result.examined
+        show(binding.name, tally.examined, len(owners))
+    return tally
+
+
+async def request_everyone(runner: Runner, binding: Binding, show: ShowProgress) -> Tally:
+    """Stored as a catalog change first, so that a daemon finishes it if this is interrupted."""
+    db, tally = runner.db, Tally()
+    async with db.transaction() as tx:
+        expected = await estimate_rows(tx, await binding.owners(tx))
+        await catalog.ask_everyone(tx, binding.name)
+    while True:
+        result = await runner.insist(CatalogLane(db, binding, auto=True, eager=True))
+        if result.status in (Status.FAILED, Status.PAUSED):
+            tally.problems.append(f"{_trouble(result)}; the request is stored for the daemon")
+            return tally
+        tally.add(result)
+        tally.examined += result.examined
+        show(binding.name, tally.examined, expected)
+        if result.examined < result.size or result.status is Status.IDLE:
+            async with db.transaction(read_only=True) as tx:
+                if not await catalog.everyone_pending(tx, binding.name):
+                    show(binding.name, tally.examined, tally.examined)
+                    return tally
+            await asyncio.sleep(GIVE_WAY)
+
+
+def _trouble(result: Result) -> str:
+    return f"failed: {result.error}" if result.error else "is paused"

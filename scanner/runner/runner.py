@@ -1,0 +1,74 @@
+"""Running one page of a lane, at the size and the time that pace and holds allow."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any
+
+from scanner.db.database import Database
+from scanner.db.failures import RECORDED, Cancelled
+from scanner.lanes.lane import Lane, R, Status
+from scanner.runner.duty import DutyCycle
+from scanner.runner.holds import Holds
+from scanner.runner.log import PageLog
+from scanner.runner.sizing import Pace
+from scanner.settings import Settings
+from scanner.store.page import answers
+
+GIVE_WAY = 0.02  # seconds to wait while another scanner has what a page needs
+_WHILE_HELD = 0.25
+_ATTEMPTS = 3
+
+
+class Runner:
+    def __init__(self, settings: Settings, db: Database, *, auto: bool) -> None:
+        self.db, self.auto, self.holds = db, auto, Holds.of(settings, db)
+        self.duty = DutyCycle(settings.duty_cycle if auto else 1)
+        target = settings.page_target if auto else None
+        self._pace = Pace(settings.page_size, settings.rollover_limit, target)
+        self._log = PageLog()
+
+    async def with_work(self, lanes: Sequence[Lane[Any]]) -> list[Lane[Any]]:
+        """Those of one profile's lanes that may have work: one question, and no empty pages."""
+        try:
+            async with self.db.transaction(read_only=True) as tx:
+                questions = [await lane.question(tx) for lane in lanes]
+                said = await answers(tx, lanes[0].binding.name, questions)
+        except (*RECORDED, Cancelled):
+            return list(lanes)  # the page that this breaks will say so
+        return [lane for lane, yes in zip(lanes, said, strict=True) if yes]
+
+    async def page(
+        self,
+        lane: Lane[R],
+        now: datetime | None = None,
+        allowed: Callable[[str | None], bool] = lambda _: True,
+    ) -> R:
+        """Run a page at once. A source that is not `allowed` gets a size of 0."""
+
+        def sizes(source: str | None) -> int:
+            size = self._pace.size(lane.binding.name, lane.kind, source) * allowed(source)
+            return size if self.auto else min(size, lane.fixed_cap)
+
+        result = await lane.page(sizes, now)
+        self._pace.observe(result)
+        self._log.record(result)
+        return result
+
+    async def insist(self, lane: Lane[R], *, held: bool = True) -> R:
+        """Run a page after rests and holds: again if it yields or shrinks, twice if it fails."""
+        failures = 0
+        while True:
+            await asyncio.sleep(self.duty.rest(self.db.busy))
+            if held and await self.holds.holding(lane.binding.profile):
+                await asyncio.sleep(_WHILE_HELD)
+                continue
+            result = await self.page(lane)
+            if result.status is Status.YIELDED:
+                await asyncio.sleep(GIVE_WAY)
+            elif result.status is Status.FAILED and result.narrowed:
+                continue
+            elif result.status is Status.FAILED and (failures := failures + 1) < _ATTEMPTS:
+                await asyncio.sleep(failures / 4)
+            else:
+                return result

@@ -1,0 +1,85 @@
+"""How large the next page is. Nothing here reads a clock: it is told how long each page took."""
+
+from dataclasses import dataclass, field
+
+from scanner.lanes.lane import Result, Status
+
+_GROWTH = 1.5
+_LARGEST = 100_000
+_AIM = 0.9  # of the target, so that most pages stay under it
+_MEMORY = 0.5  # the weight of the past, when rows have become cheaper
+_WORTH_IT = 2.5  # times its fixed cost, for a page that can never meet the target
+_PROBE_EVERY = 32  # pages
+
+
+@dataclass
+class Sizer:
+    """Steers one kind of page towards a duration.
+
+    If a page of one row misses the target (a distant database, or a check that hashes a whole
+    table), shrinking would only multiply that fixed cost. So the aim becomes a small multiple of
+    it, and now and then a page of one row measures it again.
+    """
+
+    target: float
+    _size: float
+    _row_cost: float = 0.0
+    _fixed_cost: float = 0.0
+    _since_probe: int = 0
+
+    @property
+    def size(self) -> int:
+        return 1 if self._probing else int(min(self._size, _LARGEST))
+
+    @property
+    def _probing(self) -> bool:
+        return self._since_probe >= _PROBE_EVERY
+
+    def observe(self, size: int, examined: int, seconds: float) -> None:
+        """A page that had room for `size` rows took this long over `examined` of them."""
+        aim = self.target * _AIM
+        if size == 1:
+            probed, self._since_probe = self._probing, 0
+            self._fixed_cost = seconds if seconds * _GROWTH**2 > aim else 0.0
+            if probed:
+                return
+        elif self._fixed_cost:
+            self._fixed_cost = min(self._fixed_cost, seconds)
+            self._since_probe += 1
+        aim = max(aim, self._fixed_cost * _WORTH_IT)
+
+        if examined < size and seconds <= aim:
+            return  # there was too little work to tell how much would fit
+        cost = max(seconds, 1e-6) / max(examined, 1)
+        # Dearer rows count at once, and cheaper ones slowly, so one lucky page does not overshoot.
+        memory = _MEMORY if seconds >= aim / 2 else 0
+        self._row_cost = memory * self._row_cost + (1 - memory) * cost
+        # The fraction is kept, or a page of one row could never grow.
+        current = self._size if int(self._size) == size else size
+        self._size = max(1.0, min(current * _GROWTH, aim / max(cost, self._row_cost), _LARGEST))
+
+
+@dataclass
+class Pace:
+    """A size of its own for each kind of page and each source. Those that start at 0 stay there."""
+
+    page_size: int
+    rollover_limit: int
+    target: float | None  # None is the fixed pace, under which sizes never change
+    _sizers: dict[tuple[str, str, str | None], Sizer] = field(default_factory=dict)
+
+    def size(self, profile: str, kind: str, source: str | None = None) -> int:
+        return self._sizer(profile, kind, source).size
+
+    def observe(self, result: Result) -> None:
+        if self.target is None:
+            return
+        sizer = self._sizer(result.profile, result.kind, result.source)
+        if result.status is Status.OK and result.examined and not result.narrowed:
+            sizer.observe(result.size, result.examined, result.seconds)
+        elif result.status is Status.FAILED and result.size > 1 and result.seconds > self.target:
+            sizer.observe(result.size, result.size, result.seconds)
+
+    def _sizer(self, profile: str, kind: str, source: str | None) -> Sizer:
+        first = self.rollover_limit if kind == "rollover" else self.page_size
+        return self._sizers.setdefault((profile, kind, source), Sizer(self.target or 0, first))

@@ -1,0 +1,27 @@
+"""scanner.pauses: the durable pause switch, which every page reads."""
+
+from collections.abc import Sequence
+
+from scanner.db.database import Database
+from scanner.db.sql import queries
+from scanner.db.transaction import Limits
+
+SQL = queries("pauses")
+
+
+async def set_paused(
+    db: Database, profiles: Sequence[str], paused: bool, source: str = "", reason: str | None = None
+) -> None:
+    """Switch whole profiles, or one source of each."""
+    # Two replicas that get the same signal wait for each other here, which harms nobody.
+    patient = Limits(db.limits.statement, lock=0)
+    async with db.transaction(limits=patient) as tx:
+        for profile in sorted(profiles):
+            statement = SQL["pause" if paused else "resume"]
+            await tx.fetch(statement, profile=profile, source=source, reason=reason)
+
+
+async def switches_on(db: Database, profile: str) -> list[str]:
+    """The paused sources, and the empty name if the whole profile is paused."""
+    async with db.transaction(read_only=True) as tx:
+        return [row[0] for row in await tx.fetch(SQL["switches_on"], profile=profile)]

@@ -1,0 +1,74 @@
+"""A request for an owner's repair, what became of it, and its receipt in scanner.requests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from asyncpg import Record
+
+from scanner.db.sql import queries
+from scanner.store.page import Page
+
+SQL = queries("requests")
+
+
+class Outcome(StrEnum):
+    ENQUEUED = "enqueued"
+    COVERED = "covered"  # by an unstarted job, or by the same request made before
+    BUSY = "busy"
+    FAILED = "failed"
+
+
+_SETTLED = (Outcome.ENQUEUED, Outcome.COVERED)
+
+
+# A page makes and looks up thousands of these, and frozen, compared ones cost several times more.
+@dataclass(slots=True, eq=False)
+class Request:
+    owner: str
+    reason: str
+    key: str
+    metadata: str = "{}"  # JSON
+    alone: bool = False  # may be slow, so is tried apart from the others
+    present: bool = False  # its owner has just been read from the owners table
+
+
+@dataclass(slots=True)
+class Delivery:
+    request: Request
+    outcome: Outcome
+    error: str | None = None
+    alone: bool = False  # how to try it next time
+    hopeless: bool = False  # the owner is gone, and its repair can never work
+    job_id: str | None = None
+    target_version: int | None = None
+    has_retry: bool = False  # the owner had a row in scanner.retries beforehand
+
+    @property
+    def settled(self) -> bool:
+        return self.outcome in _SETTLED
+
+
+def arrays(requests: Sequence[Request]) -> dict[str, Sequence[object]]:
+    """A batch as the parallel arrays that statements take."""
+    return {
+        "owners": [request.owner for request in requests],
+        "reasons": [request.reason for request in requests],
+        "keys": [request.key for request in requests],
+        "metadata": [request.metadata for request in requests],
+        "present": [request.present for request in requests],
+    }
+
+
+async def history(page: Page, requests: Sequence[Request]) -> list[Record]:
+    """For each: whether it is `repeated`, and whether its owner's retry, if any, is `slow`."""
+    return await page.fetch(SQL["history"], **arrays(requests))
+
+
+def store_receipts(page: Page, deliveries: Sequence[Delivery]) -> None:
+    page.defer(
+        SQL["store_receipts"],
+        **arrays([delivery.request for delivery in deliveries]),
+        jobs=[delivery.job_id for delivery in deliveries],
+        versions=[delivery.target_version for delivery in deliveries],
+    )

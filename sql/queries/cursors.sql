@@ -1,0 +1,78 @@
+-- name: sweeping
+select exists (select from scanner.cursors where profile = :profile and watermark_id is not null)
+
+-- name: due
+from scanner.cursors c
+join unnest(:sources::text[], :rests::interval[]) with ordinality s (source, rest, position)
+    using (source)
+where c.profile = :profile
+    and (:eager or c.next_attempt_at is null or c.next_attempt_at <= :now)
+    and (c.watermark_id is not null or c.last_finished_at is null or s.rest = '0'
+        or c.last_finished_at + s.rest <= :now)
+    and not exists (select from scanner.pauses p where p.profile = c.profile and p.source = c.source)
+
+-- name: any_due
+select exists (select {due})
+
+-- name: claim
+-- A claim is a write, so it is made only if there is known to be something to scan.
+select {columns} {due}
+    and (:has_data or ({sweeping}))
+order by c.calls + c.turns_passed, s.position
+limit 1
+for no key update of c skip locked
+
+-- name: missed_turns
+-- A source that is new or was away comes level with the leader after one turn, and so cannot
+-- starve the others while its count catches up.
+greatest(
+    0,
+    (select max(calls + turns_passed) from scanner.cursors where profile = :profile)
+        - (calls + turns_passed + 1)
+)
+
+-- name: save
+-- A cursor with no watermark has just finished its sweep.
+update scanner.cursors set
+    calls = calls + 1,
+    turns_passed = turns_passed + {missed_turns},
+    examined = examined + :examined::bigint,
+    walk = :walk, cursor_id = :cursor, watermark_id = :watermark::text, sweep = :sweep,
+    sweep_started_at = :started_at, sweep_examined = :sweep_examined,
+    sweep_expected = :expected, sweep_findings = :findings,
+    suspect_rows = :suspect_rows, skips_in_a_row = :skips_in_a_row,
+    last_started_at = case when :watermark is null then :started_at else last_started_at end,
+    last_finished_at = case when :watermark is null then :now else last_finished_at end,
+    failures = 0, next_attempt_at = null, last_error = null
+where profile = :profile and source = :source
+
+-- name: fail
+-- A page that is only shrinking goes on at once.
+update scanner.cursors set
+    turns_passed = turns_passed + {missed_turns} + 1,
+    failures = failures + :back_off::boolean::integer,
+    next_attempt_at = case when :back_off then :now::timestamptz + scanner.backoff(failures + 1) end,
+    suspect_rows = :suspect_rows,
+    last_error = :error
+where profile = :profile and source = :source
+
+-- name: blow_fuse
+-- A sweep that was abandoned for a new table or key is closed here, since its number has moved on.
+with paused as (
+    insert into scanner.pauses (profile, source, reason) values (:profile, :source, :reason)
+    on conflict (profile, source) do update set reason = excluded.reason
+)
+update scanner.cursors set
+    fused_sweep = :sweep, sweep = :sweep,
+    cursor_id = case when sweep = :sweep then cursor_id end,
+    watermark_id = case when sweep = :sweep then watermark_id end
+where profile = :profile and source = :source
+
+-- name: standing
+select sweep, watermark_id is not null as under_way, last_started_at,
+    sweep_examined, sweep_expected,
+    (
+        select max(coalesce(' (' || reason || ')', '')) from scanner.pauses p
+        where p.profile = c.profile and p.source in ('', c.source)
+    ) as why_paused
+from scanner.cursors c where profile = :profile and source = :source

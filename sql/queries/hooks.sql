@@ -1,0 +1,61 @@
+-- A batch of requests arrives as parallel arrays, and answers name them by position. Owners are
+-- matched here and not in Python, since equal keys need not have equal text (citext, numeric).
+
+-- name: request
+scanner_request as (
+    select cast(owner as {owner_type}) as owner, request_key, reason, metadata::jsonb, position - 1 as position
+    from unnest(:owners::text[], :keys::text[], :reasons::text[], :metadata::text[])
+        with ordinality q (owner, request_key, reason, metadata, position)
+),
+request as (select owner, request_key, reason, metadata from scanner_request)
+
+-- name: matched
+-- The hook's result is on the left of an outer join, so that every row of it is computed.
+{hook}
+select q.position from scanner_result r
+left join scanner_request q on q.owner = cast(r.owner as {owner_type})
+
+-- name: receipts
+-- Going through JSON makes each of the three columns optional.
+{hook}
+select q.position, r.job_id, r.target_version
+from scanner_result scanner_row
+cross join jsonb_to_record(to_jsonb(scanner_row))
+    r (owner {owner_type}, job_id text, target_version bigint)
+left join scanner_request q on q.owner = r.owner
+
+-- name: present_request
+-- In place of `request`, for a lock: an owner who is not in the owners table has nothing to lock.
+scanner_request as materialized (
+    select cast(scanner_owner as {owner_type}) as owner, request_key, reason, metadata::jsonb,
+        position - 1 as position, scanner_present or exists (
+            select from {table} where {row} = cast(scanner_owner as {owner_type}) offset 0
+        ) as present
+    from unnest(:owners::text[], :keys::text[], :reasons::text[], :metadata::text[], :present::boolean[])
+        with ordinality q (scanner_owner, request_key, reason, metadata, scanner_present, position)
+),
+request as (select owner, request_key, reason, metadata from scanner_request where present)
+
+-- name: locked
+{hook}
+select array(select position from scanner_request where present) as present, array(
+    select q.position from scanner_result r
+    left join scanner_request q on q.owner = cast(r.owner as {owner_type})
+    where (select bool_or(present) from scanner_request) is not false
+) as held
+
+-- name: no_lock
+select owner from request
+
+-- name: zone_request
+scanner_request as (
+    select cast(owner as {owner_type}) as owner, position - 1 as position
+    from unnest(:owners::text[]) with ordinality q (owner, position)
+),
+request as (select owner from scanner_request)
+
+-- name: zones
+{hook}
+select distinct q.position, r.timezone::text from scanner_result r
+join scanner_request q on q.owner = cast(r.owner as {owner_type})
+where r.timezone is not null

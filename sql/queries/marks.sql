@@ -1,0 +1,29 @@
+-- name: mark
+-- A streak starts with a finding that has a repair on its way. It grows once in each later sweep
+-- that has to ask again, and starts afresh after a sweep that did not find the owner.
+insert into scanner.marks (profile, owner_id, source, sweep, streak, counted)
+select :profile, q.owner, :source, :sweep, coalesce(m.streak, 0) + adds::integer,
+    adds or coalesce(m.counted, false)
+from unnest(:owners::text[], :settled::boolean[], :enqueued::boolean[]) q (owner, settled, enqueued)
+left join lateral (
+    select * from (
+        select streak, sweep, counted and sweep = :sweep as counted from scanner.marks
+        where profile = :profile and owner_id = q.owner and source = :source offset 0
+    ) stored
+    where sweep >= :sweep::bigint - 1
+) m on true,
+lateral (
+    select case when m.streak > 0 then q.enqueued and not m.counted else q.settled end as adds
+) step
+on conflict (profile, owner_id, source) do update set
+    sweep = excluded.sweep, streak = excluded.streak, counted = excluded.counted
+
+-- name: skip
+insert into scanner.skipped (profile, source, row_key, sweep, last_error)
+values (:profile, :source, :key, :sweep, :error)
+on conflict (profile, source, md5(row_key)) do update set
+    sweep = excluded.sweep, last_error = excluded.last_error
+
+-- name: count_skipped
+select count(*) from scanner.skipped s join scanner.cursors c using (profile, source)
+where profile = :profile and source = any (:sources::text[]) and s.sweep >= c.sweep - 1
