@@ -5,8 +5,7 @@ import random
 import pytest
 
 from scanner.lanes.lane import Result, Status
-from scanner.runner.duty import DutyCycle
-from scanner.runner.sizing import Pace, Sizer
+from scanner.runner.pace import DutyCycle, Pace, Sizer
 
 TARGET = 0.05
 

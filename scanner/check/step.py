@@ -100,7 +100,7 @@ async def _open(
 
 
 async def _narrow(tx: Transaction, check: Check, at: Cursor, end: str, fault: RowFault) -> Step:
-    await check.examine_nothing(tx, at.cursor_id, end)
+    await check.examine(tx, at.cursor_id, end, 0, 0)  # an empty window's error is no row's fault
     if fault.size > 1 or at.suspect_rows is None:
         return Step(at, replace(at, suspect_rows=fault.size), fault.size, None, fault.error)
     if at.skips_in_a_row + 1 >= _TOO_MANY:

@@ -32,31 +32,17 @@ class Check:
     owner: Column
     detailed: bool = False  # keep each finding's detail, and not only its owner
 
-    def statement(self, *, after: bool) -> Sql:
-        return _examining(self, after)
-
     async def examine(
         self, tx: Transaction, cursor: str | None, watermark: str, size: int, most: int | None
     ) -> Examined:
         """Check up to `size` rows after the cursor, and fetch up to `most` broken owners."""
-        row = await tx.row(
-            self.statement(after=cursor is not None),
-            cursor=cursor,
-            watermark=watermark,
-            size=size,
-            most=most,
-        )
+        statement = examining(self, cursor is not None)
+        row = await tx.row(statement, cursor=cursor, watermark=watermark, size=size, most=most)
         return Examined(**row)
-
-    async def examine_nothing(self, tx: Transaction, cursor: str | None, watermark: str) -> None:
-        """Run the check on an empty page. Whatever that raises is no row's fault."""
-        statement = SQL["examine_nothing"].format(hook=self.hook.as_result(SQL["page"]))
-        statement = self.key.walking(statement, after=cursor is not None, until=True)
-        await tx.fetch(statement, cursor=cursor, watermark=watermark, size=0)
 
 
 @lru_cache
-def _examining(check: Check, after: bool) -> Sql:
+def examining(check: Check, after: bool) -> Sql:
     statement = SQL["examine"].format(
         hook=check.hook.as_result(SQL["page"]),
         detail=SQL["detail"] if check.detailed else "null::text",

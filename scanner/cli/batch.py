@@ -15,9 +15,8 @@ from scanner.observe.wording import printable
 from scanner.plan.source_option import choose_sources
 from scanner.runner.audit import audit_source
 from scanner.runner.request import find_owners, request_everyone, request_owners
-from scanner.runner.runner import Runner
+from scanner.runner.runner import Runner, Tally
 from scanner.runner.sweep import Sweep
-from scanner.runner.tally import Tally
 from scanner.settings import Settings
 
 # The daemon's duty cycle is often in the environment, and these run at full speed all the same.

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from scanner.cli.command import HOLDS, command, installed
-from scanner.lanes.registry import LANES
+from scanner.lanes import LANES
 from scanner.runner.once import run_once
 from scanner.runner.runner import Runner
 from scanner.settings import Settings

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from scanner.runner.tally import ShowProgress
+from scanner.runner.runner import ShowProgress
 
 
 @contextmanager

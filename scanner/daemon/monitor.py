@@ -9,11 +9,12 @@ import structlog
 from scanner.cron.jobs import SIDE_BY_SIDE
 from scanner.db.database import Database
 from scanner.db.failures import Cancelled, TooSlow, describe, state_class
-from scanner.db.schema import registration_script, require_schema
+from scanner.db.schema import require_schema
 from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError, SchemaError
 from scanner.observe.state import State
 from scanner.observe.status import read_status
 from scanner.plan.binding import Binding
+from scanner.plan.install import register
 from scanner.runner.holds import Holds
 
 log = structlog.get_logger()
@@ -73,9 +74,7 @@ class Monitor:
         async with self._db.transaction() as tx:
             await require_schema(tx)
             for binding in bindings:
-                if verify:
-                    await binding.verify(tx)
-                await tx.script(registration_script(binding.name, binding.profile.source_names))
+                await register(tx, binding, verify=verify)
 
     def lost(self, error: Exception) -> None:
         """Stop work until a check passes. An outage is a few lines of log, however long it is."""

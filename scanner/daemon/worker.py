@@ -15,8 +15,8 @@ from typing import Any
 from scanner.daemon.cooling import Cooling
 from scanner.daemon.monitor import Monitor
 from scanner.errors import DatabaseUnreachable, SchemaError
+from scanner.lanes import LANES
 from scanner.lanes.lane import Lane, Status
-from scanner.lanes.registry import LANES
 from scanner.observe.metrics import Metrics
 from scanner.plan.binding import Binding
 from scanner.runner.runner import GIVE_WAY, Runner

@@ -22,10 +22,6 @@ class Failure:
     attempted: bool = True
     state_class: str = ""  # empty unless the error is known to come from a member
 
-    @classmethod
-    def of(cls, error: Exception) -> "Failure":
-        return cls(describe(error), isinstance(error, TooSlow), True, state_class(error))
-
 
 _OUT_OF_TIME = Failure("not settled before the page's deadline", slow=True, attempted=False)
 
@@ -97,6 +93,6 @@ class Isolation:
                 savepoint.keep = keep
                 answer = await step(group)
         except RECOVERABLE as error:
-            return Failure.of(error)
+            return Failure(describe(error), isinstance(error, TooSlow), True, state_class(error))
         self._kept += keep
         return answer

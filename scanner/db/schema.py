@@ -42,11 +42,6 @@ def _await_pages() -> Sql:
     return SQL["await_pages"].format(version=str(VERSION))
 
 
-def registration_script(profile: str, sources: Sequence[str]) -> str:
-    names = ", ".join(map(literal, sources))
-    return str(SQL["register"].format(profile=literal(profile), sources=names))
-
-
 def require_version(found: int | None) -> None:
     if (found or 0) < VERSION:
         raise SchemaError(

@@ -26,19 +26,13 @@ class Lock(Enum):
 
 
 @lru_cache
-def hook_statement(hook: Hook, owners: Key | str, reading: Sql | None = None) -> Sql:
-    """The hook behind its `request` relation; `reading` is a statement that selects from it.
-
-    `owners` is their type; or their key, which leaves those not in its table out of `request`.
-    """
-    if isinstance(owners, str):
-        relation, owner_type = SQL["request"], owners
-    else:
-        relation, owner_type = owners.walking(SQL["present_request"]), owners.columns[0].type
-    statement = (
-        reading.format(hook=hook.as_result(relation)) if reading else hook.statement(relation)
-    )
-    return statement.format(owner_type=owner_type)
+def hook_statement(
+    hook: Hook, owner_type: str, reading: Sql | None, among: Key | None = None
+) -> Sql:
+    """The hook behind its `request` relation; `reading` is a statement that selects from it."""
+    relation = SQL["request"].format(present=among.walking(SQL["present"]) if among else "true")
+    whole = reading.format(hook=hook.as_result(relation)) if reading else hook.statement(relation)
+    return whole.format(owner_type=owner_type)
 
 
 @dataclass
@@ -59,7 +53,7 @@ class Hooks:
     async def _locking(self, hook: Hook, batch: Sequence[Request]) -> dict[Request, Lock]:
         if hook is _NO_LOCK and all(request.present for request in batch):
             return dict.fromkeys(batch, Lock.HELD)
-        ((present, held),) = await self._call(hook, batch, SQL["locked"], self.owners)
+        ((present, held),) = await self._call(hook, batch, SQL["locked"])
         locks, held = dict.fromkeys(batch, Lock.ORPHAN), set(held)
         return locks | {batch[n]: Lock.HELD if n in held else Lock.BUSY for n in present}
 
@@ -86,14 +80,11 @@ class Hooks:
         return deliveries
 
     async def _call(
-        self,
-        hook: Hook,
-        batch: Sequence[Request],
-        reading: Sql | None = None,
-        among: Key | None = None,
+        self, hook: Hook, batch: Sequence[Request], reading: Sql | None = None
     ) -> list[Record]:
         # Each statement of a list may take the whole timeout, so the list needs a limit too.
         if self.tx.elapsed > 2 * self.tx.limits.statement:
             raise TooSlow("the repair's statements outlasted the page's deadline")
-        statement = hook_statement(hook, among or self.owners.columns[0].type, reading)
+        among = self.owners if reading is SQL["locked"] else None
+        statement = hook_statement(hook, self.owners.columns[0].type, reading, among)
         return await self.tx.fetch(statement, **arrays(batch))

@@ -47,7 +47,7 @@ async def check_check(
 
 
 async def check_repair(report: Report, repair: Repair, owner: Column) -> None:
-    request = SQL["plain_request"].format(owner_type=owner.type)
+    request = hooks.SQL["request"].format(present="true", owner_type=owner.type)
     sections = {
         "lock": repair.lock or [],
         "pending": [repair.pending] if repair.pending else [],

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from scanner.check.window import Check
+from scanner.check.window import Check, examining
 from scanner.db.sql import Sql, queries
 from scanner.doctor.report import Report, Severity, Trial
 from scanner.plan import walking
@@ -66,7 +66,7 @@ async def check_where(report: Report, name: str, key: Key) -> None:
 async def check_scans(report: Report, name: str, check: Check, size: int) -> None:
     async with report.trying(name) as trial:
         watermark = await walking.greatest_key(report.tx, check.key)
-        statement = check.statement(after=False)
+        statement = examining(check, after=False)
         values = {"watermark": watermark, "size": size, "most": 1}
         chosen = await plan(report, trial, statement, **values)
         await report.tx.script(SQL["indexes_only"])

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from scanner.delivery.hooks import SQL
 from scanner.doctor.hooks import require_column, result_of
-from scanner.doctor.plans import SQL, in_index_order, plan
+from scanner.doctor.plans import in_index_order, plan
 from scanner.doctor.report import Report, Severity
 from scanner.lanes.rollover.hooks import zones_statement
 from scanner.plan.binding import Binding
@@ -28,7 +29,7 @@ async def check_rollover(
             await plan(report, trial, statement, owners=[])
     if hook := rollover.timezone_sql:
         async with report.trying("rollover.timezone_sql") as trial:
-            request = SQL["plain_request"].format(owner_type=owner_type)
+            request = SQL["zone_request"].format(owner_type=owner_type)
             columns = await result_of(report, trial, hook, request)
             await require_column(report, columns, "owner", owner_type, "S")
             await require_column(report, columns, "timezone", "text", "E")

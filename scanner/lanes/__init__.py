@@ -1,1 +1,12 @@
-"""One module for each kind of page. `registry` lists those that run by themselves."""
+"""One module for each kind of page. The daemon and `scanner once` run LANES, in this order."""
+
+from typing import Any
+
+from scanner.lanes.catalog import CatalogLane
+from scanner.lanes.lane import Lane
+from scanner.lanes.prune import PruneLane
+from scanner.lanes.retry import RetryLane
+from scanner.lanes.rollover.lane import RolloverLane
+from scanner.lanes.source import SourceLane
+
+LANES: list[type[Lane[Any]]] = [SourceLane, RetryLane, PruneLane, RolloverLane, CatalogLane]

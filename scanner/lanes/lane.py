@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import ClassVar, Generic, Literal, TypeVar, cast
 
 from scanner.db.database import Database
 from scanner.db.failures import RECORDED, Cancelled, ConnectionLost, describe
@@ -109,10 +109,8 @@ class Lane(ABC, Generic[R]):
 
     def ended(self, error: Exception, size: int, source: str | None = None) -> R:
         """The result of a page that was rolled back."""
+        result = cast(R, self.result(source=source))
         if isinstance(error, Stop):
-            result = self.result(Status(error.args[0]), source=source)
-        else:
-            result = self.result(
-                Status.FAILED, size, error=describe(error), unrecorded=True, source=source
-            )
-        return result  # type: ignore[return-value]
+            return replace(result, status=Status(error.args[0]))
+        text = describe(error)
+        return replace(result, status=Status.FAILED, size=size, error=text, unrecorded=True)

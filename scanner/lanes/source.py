@@ -144,10 +144,9 @@ async def nothing_to_scan(tx: Transaction, binding: Binding) -> bool:
         return False
     try:
         async with tx.savepoint():
-            if await greatest_key(tx, await binding.owners(tx)) is not None:
-                return False
-            for source in binding.profile.sources:
-                if await greatest_key(tx, await binding.key(tx, source)) is not None:
+            for source in (None, *binding.profile.sources):
+                key = await (binding.key(tx, source) if source else binding.owners(tx))
+                if await greatest_key(tx, key) is not None:
                     return False
     except RECORDED:
         return False  # the source that this breaks will record it

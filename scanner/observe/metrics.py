@@ -10,8 +10,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from scanner.lanes import LANES
 from scanner.lanes.lane import Result, Status
-from scanner.lanes.registry import LANES
 from scanner.observe.state import State
 from scanner.observe.status import ProfileStatus, SourceStatus
 from scanner.profile.model import Profile

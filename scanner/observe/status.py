@@ -12,7 +12,6 @@ from scanner.db.schema import require_schema
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
 from scanner.plan.binding import Binding
-from scanner.profile.rollover import Rollover
 from scanner.runner.holds import Holds, HoldStatus
 from scanner.store import due_rows
 
@@ -139,11 +138,12 @@ async def _profile(tx: Transaction, binding: Binding) -> ProfileStatus:
     sources = binding.profile.source_names
     stored = await tx.value(SQL["profile"], profile=binding.name, sources=sources, listed=_LISTED)
     status = ProfileStatus.model_validate_json(stored)
-    if rollover := binding.profile.rollover:
+    if binding.profile.rollover:
         try:
             # The due table is the application's, and its being locked must not hide the rest.
             async with tx.savepoint():
-                status.rollover = await _backlog(tx, binding, rollover)
+                backlog = await due_rows.backlog(tx, binding.name, await binding.due_table(tx))
+            status.rollover = RolloverBacklog(**backlog)
         except RECORDED as error:
             status.problems.append(f"rollover: {describe(error)}")
     try:
@@ -151,10 +151,3 @@ async def _profile(tx: Transaction, binding: Binding) -> ProfileStatus:
     except RECORDED as error:
         status.problems.append(f"cron jobs: {describe(error)}")
     return status
-
-
-async def _backlog(tx: Transaction, binding: Binding, rollover: Rollover) -> RolloverBacklog:
-    table = await binding.due_table(tx)
-    due, age = await due_rows.backlog(tx, binding.name, table)
-    latest = await due_rows.last_success(tx, table) if rollover.success else None
-    return RolloverBacklog(due=due, oldest_due_age_seconds=age, last_success_at=latest)

@@ -8,6 +8,7 @@ import asyncpg
 from scanner.db import schema
 from scanner.db.database import Database
 from scanner.db.failures import describe
+from scanner.db.sql import literal
 from scanner.db.transaction import Limits, Transaction
 from scanner.errors import ProfileError, ScannerError
 from scanner.plan.binding import Binding
@@ -53,9 +54,10 @@ async def install(db: Database, profiles: Sequence[Profile], grants: Sequence[st
     raise ScannerError("nothing was installed: a table that it needs stayed locked; try again")
 
 
-async def register(tx: Transaction, binding: Binding) -> None:
+async def register(tx: Transaction, binding: Binding, *, verify: bool = True) -> None:
     """Create the cursor rows that are missing. Progress already stored is kept."""
-    await binding.verify(tx)
+    if verify:
+        await binding.verify(tx)
     await tx.script(_registration(binding.profile))
 
 
@@ -78,4 +80,5 @@ async def _set_up(tx: Transaction, profile: Profile) -> None:
 
 
 def _registration(profile: Profile) -> str:
-    return schema.registration_script(profile.name, profile.source_names)
+    names = ", ".join(map(literal, profile.source_names))
+    return str(schema.SQL["register"].format(profile=literal(profile.name), sources=names))

@@ -16,8 +16,7 @@ from scanner.errors import ScannerError
 from scanner.rollout.checks import Checks
 from scanner.rollout.connections import FAILURES, SQL, connect, explain, scrub
 from scanner.rollout.results import after_rows, digest, matches
-from scanner.rollout.timing import Phase
-from scanner.rollout.values import Target
+from scanner.rollout.values import Push, Target
 from scanner.rollout.watch import LedgerWatcher, LockWatcher, ProbeWatcher
 
 _PATIENCE_SECONDS = 10
@@ -28,7 +27,7 @@ class Evidence:
     def __init__(self, path: Path, target: Target, commit: str, checks: Checks | None) -> None:
         self.path, self.target, self.checks = path, target, checks or Checks()
         self.failures: list[str] = []
-        self._phases: list[Phase] = []
+        self._phases: list[Push] = []
         self._notes: dict[str, object] = {}
         self._locks = LockWatcher(target, self.checks.budgets)
         self._ledger = LedgerWatcher(target)
@@ -90,7 +89,7 @@ class Evidence:
         try:
             yield
         finally:
-            self._phases.append(Phase(name, files, start, time.monotonic()))
+            self._phases.append(Push(name, files, start, time.monotonic()))
 
     def note(self, **facts: object) -> None:
         """Adds top-level keys. A note cannot replace the verdict or a measurement."""

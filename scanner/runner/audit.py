@@ -5,8 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from scanner.lanes.audit import AuditLane
 from scanner.lanes.lane import Status
 from scanner.plan.binding import Binding
-from scanner.runner.runner import Runner
-from scanner.runner.tally import ShowProgress, Tally
+from scanner.runner.runner import Runner, ShowProgress, Tally
 from scanner.store.cursors import Cursor
 
 

@@ -27,34 +27,25 @@ class HoldStatus(BaseModel):
 
 
 @dataclass
-class _Reading:
-    holds: list[HoldStatus]
-    expires: float
-
-
-@dataclass
 class Holds:
     """Reads the holds, remembers them briefly, and logs each change."""
 
     db: Database
     max_replica_lag: float | None = None
     max_active_backends: int | None = None
-    _readings: dict[str, _Reading] = field(default_factory=dict)
+    _readings: dict[str, tuple[list[HoldStatus], float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, settings: Settings, db: Database) -> "Holds":
         return cls(db, settings.max_replica_lag, settings.max_active_backends)
 
-    def last(self, profile: str) -> list[HoldStatus]:
-        return self._readings[profile].holds if profile in self._readings else []
-
     async def holding(self, profile: Profile) -> list[str]:
         return [hold.hold for hold in await self.read(profile) if hold.held]
 
     async def read(self, profile: Profile) -> list[HoldStatus]:
-        began, old = time.monotonic(), self._readings.get(profile.name)
-        if old and began < old.expires:
-            return old.holds
+        old, expires = self._readings.get(profile.name, ([], 0.0))
+        if (began := time.monotonic()) < expires:
+            return old
         holds = await self.read_built_in()
         for hold in profile.holds:
             holds.append(await self._ask(hold.name, hold.sql.alone(), "its condition is true"))
@@ -62,8 +53,8 @@ class Holds:
         # Cheap holds are read often, since a backlog can fill a queue within a second.
         cost = time.monotonic() - began
         fresh_for = max(min(100 * cost, 1.0), 5 * cost)
-        _log_changes(profile.name, self.last(profile.name), holds)
-        self._readings[profile.name] = _Reading(holds, began + cost + fresh_for)
+        _log_changes(profile.name, self._readings.get(profile.name, (old,))[0], holds)
+        self._readings[profile.name] = holds, began + cost + fresh_for
         return holds
 
     async def read_built_in(self) -> list[HoldStatus]:

@@ -13,8 +13,7 @@ from scanner.lanes.lane import Result, Status
 from scanner.lanes.request import RequestLane
 from scanner.plan.binding import Binding
 from scanner.plan.walking import estimate_rows, look_up
-from scanner.runner.runner import GIVE_WAY, Runner
-from scanner.runner.tally import ShowProgress, Tally
+from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress, Tally
 from scanner.store import catalog
 
 _SHOWN = 10

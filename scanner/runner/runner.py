@@ -2,22 +2,47 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from scanner.db.database import Database
 from scanner.db.failures import RECORDED, Cancelled
-from scanner.lanes.lane import Lane, R, Status
-from scanner.runner.duty import DutyCycle
+from scanner.lanes.lane import Lane, R, Result, Status
 from scanner.runner.holds import Holds
 from scanner.runner.log import PageLog
-from scanner.runner.sizing import Pace
+from scanner.runner.pace import DutyCycle, Pace
 from scanner.settings import Settings
 from scanner.store.page import answers
+from scanner.store.requests import Outcome
 
 GIVE_WAY = 0.02  # seconds to wait while another scanner has what a page needs
 _WHILE_HELD = 0.25
 _ATTEMPTS = 3
+
+# Takes a label, how much is done, and how much there is (0 if that is unknown).
+ShowProgress = Callable[[str, int, int], None]
+
+
+@dataclass
+class Tally:
+    """What a command that runs to an end has done so far."""
+
+    examined: int = 0
+    enqueued: int = 0
+    covered: int = 0
+    undelivered: int = 0
+    skipped: int = 0
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not (self.undelivered or self.skipped or self.problems)
+
+    def add(self, result: Result) -> None:
+        self.enqueued += result.count(Outcome.ENQUEUED)
+        self.covered += result.count(Outcome.COVERED)
+        self.undelivered += result.count(Outcome.BUSY, Outcome.FAILED)
 
 
 class Runner:

@@ -8,8 +8,7 @@ from scanner.lanes.prune import PruneLane
 from scanner.lanes.retry import RetryLane
 from scanner.lanes.source import SourceLane, nothing_to_scan
 from scanner.plan.binding import Binding
-from scanner.runner.runner import GIVE_WAY, Runner
-from scanner.runner.tally import ShowProgress, Tally
+from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress, Tally
 from scanner.store import cursors, marks, retries
 from scanner.store.page import database_time
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from asyncpg import Record
 
@@ -35,22 +35,18 @@ class Cursor:
 
 _COLUMNS = [field.name for field in fields(Cursor)]
 _CLAIM = SQL["claim"].format(columns=", ".join(_COLUMNS), due=SQL["due"], sweeping=SQL["sweeping"])
+_ANY_DUE = SQL["any_due"].format(due=SQL["due"])
 _SAVE, _FAIL = (SQL[name].format(missed_turns=SQL["missed_turns"]) for name in ("save", "fail"))
 
 
 def any_due(rests: Mapping[str, float]) -> Sql:
     """`rests` names the sources, each with the seconds that it rests between sweeps."""
-    return _among(SQL["any_due"].format(due=SQL["due"]), rests, eager=False)
+    return _ANY_DUE.bind(sources=list(rests), rests=list(rests.values()), eager=False)
 
 
 def claiming(rests: Mapping[str, float], *, eager: bool, has_data: bool) -> Sql:
     """The statement that locks and gives the cursor whose turn it is."""
-    return _among(_CLAIM, rests, eager).bind(has_data=has_data)
-
-
-def _among(statement: Sql, rests: Mapping[str, float], eager: bool) -> Sql:
-    intervals = [timedelta(seconds=seconds) for seconds in rests.values()]
-    return statement.bind(sources=list(rests), rests=intervals, eager=eager)
+    return _CLAIM.bind(sources=[*rests], rests=[*rests.values()], eager=eager, has_data=has_data)
 
 
 async def any_sweeping(tx: Transaction, profile: str) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from asyncpg import Record
+
 from scanner.days import DAY, day_at, first_real_day, start_of
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
@@ -87,12 +89,5 @@ def save(page: Page, rollover: Rollover, table: DueTable, rows: Sequence[DueRow]
         )
 
 
-async def backlog(tx: Transaction, profile: str, table: DueTable) -> tuple[int, float]:
-    """How many are due, and the seconds since the first of them fell due."""
-    due, age = await tx.row(table.fill(SQL["backlog"]), profile=profile)
-    return due, age
-
-
-async def last_success(tx: Transaction, table: DueTable) -> datetime | None:
-    latest: datetime | None = await tx.value(table.fill(SQL["last_success"]))
-    return latest
+async def backlog(tx: Transaction, profile: str, table: DueTable) -> Record:
+    return await tx.row(table.fill(SQL["backlog"]), profile=profile)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from typing import cast
 
 from asyncpg import Record
 
@@ -77,5 +78,4 @@ async def await_delivery_lock(tx: Transaction, profile: str) -> None:
 
 
 async def database_time(tx: Transaction) -> datetime:
-    now: datetime = await tx.value(SQL["now"])
-    return now
+    return cast(datetime, await tx.value(SQL["now"]))

@@ -3,12 +3,12 @@ select exists (select from scanner.cursors where profile = :profile and watermar
 
 -- name: due
 from scanner.cursors c
-join unnest(:sources::text[], :rests::interval[]) with ordinality s (source, rest, position)
+join unnest(:sources::text[], :rests::float8[]) with ordinality s (source, rest, position)
     using (source)
 where c.profile = :profile
     and (:eager or c.next_attempt_at is null or c.next_attempt_at <= :now)
-    and (c.watermark_id is not null or c.last_finished_at is null or s.rest = '0'
-        or c.last_finished_at + s.rest <= :now)
+    and (c.watermark_id is not null or c.last_finished_at is null or s.rest = 0
+        or c.last_finished_at + make_interval(secs => s.rest) <= :now)
     and not exists (select from scanner.pauses p where p.profile = c.profile and p.source = c.source)
 
 -- name: any_due

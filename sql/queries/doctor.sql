@@ -1,12 +1,6 @@
 -- name: plain_page
 page as (select * from {table})
 
--- name: plain_request
-request as (
-    select null::{owner_type} as owner, null::text as request_key, null::text as reason,
-        null::jsonb as metadata
-)
-
 -- name: result
 {hook}
 select * from scanner_result

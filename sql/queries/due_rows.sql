@@ -57,8 +57,6 @@ on conflict (profile, owner_id) do update set
 -- name: backlog
 select count(*) as due,
     coalesce(extract(epoch from now() - min({due}) filter (where isfinite({due}))), 0)::float8
-        as oldest_due_age_seconds
+        as oldest_due_age_seconds,
+    (select max({success})::timestamptz from {table} where isfinite({success})) as last_success_at
 from {table} where {mine} and {due} <= now()
-
--- name: last_success
-select max({success})::timestamptz from {table} where isfinite({success})

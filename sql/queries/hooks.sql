@@ -2,12 +2,14 @@
 -- matched here and not in Python, since equal keys need not have equal text (citext, numeric).
 
 -- name: request
+-- {present} is true, except for a lock: an owner who is not in the owners table has nothing to lock.
 scanner_request as (
-    select cast(owner as {owner_type}) as owner, request_key, reason, metadata::jsonb, position - 1 as position
+    select cast(scanner_owner as {owner_type}) as owner, request_key, reason, metadata::jsonb,
+        position - 1 as position, {present} as present
     from unnest(:owners::text[], :keys::text[], :reasons::text[], :metadata::text[])
-        with ordinality q (owner, request_key, reason, metadata, position)
+        with ordinality q (scanner_owner, request_key, reason, metadata, position)
 ),
-request as (select owner, request_key, reason, metadata from scanner_request)
+request as (select owner, request_key, reason, metadata from scanner_request where present)
 
 -- name: matched
 -- The hook's result is on the left of an outer join, so that every row of it is computed.
@@ -23,18 +25,6 @@ from scanner_result scanner_row
 cross join jsonb_to_record(to_jsonb(scanner_row))
     r (owner {owner_type}, job_id text, target_version bigint)
 left join scanner_request q on q.owner = r.owner
-
--- name: present_request
--- In place of `request`, for a lock: an owner who is not in the owners table has nothing to lock.
-scanner_request as materialized (
-    select cast(scanner_owner as {owner_type}) as owner, request_key, reason, metadata::jsonb,
-        position - 1 as position, scanner_present or exists (
-            select from {table} where {row} = cast(scanner_owner as {owner_type}) offset 0
-        ) as present
-    from unnest(:owners::text[], :keys::text[], :reasons::text[], :metadata::text[], :present::boolean[])
-        with ordinality q (scanner_owner, request_key, reason, metadata, scanner_present, position)
-),
-request as (select owner, request_key, reason, metadata from scanner_request where present)
 
 -- name: locked
 {hook}
@@ -59,3 +49,7 @@ request as (select owner from scanner_request)
 select distinct q.position, r.timezone::text from scanner_result r
 join scanner_request q on q.owner = cast(r.owner as {owner_type})
 where r.timezone is not null
+
+-- name: present
+(:present::boolean[])[position]
+    or exists (select from {table} where {row} = cast(scanner_owner as {owner_type}) offset 0)

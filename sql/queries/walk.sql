@@ -51,7 +51,7 @@ scanner_edge as materialized (
     select array(
         select {key_text} from (
             select {columns} from {table} where {range} order by {order}
-            offset (select :size::bigint - 1) limit (select 2)
+            offset (select greatest(:size::bigint - 1, 0)) limit (select 2)
         ) walked
     ) as keys
 )
@@ -70,7 +70,3 @@ from scanner_edge
 -- name: detail
 -- Going through JSON makes the column optional.
 nullif(to_jsonb(scanner_result.*) -> 'detail', 'null')::text
-
--- name: examine_nothing
-{hook}
-select count(*) from scanner_result

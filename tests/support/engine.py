@@ -6,7 +6,7 @@ from scanner.db.database import Database
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
 from scanner.durations import parse_duration
-from scanner.lanes.registry import LANES
+from scanner.lanes import LANES
 from scanner.plan.binding import Binding
 from scanner.plan.install import install
 from scanner.profile.loading import load_profiles

@@ -1,4 +1,4 @@
-"""How large the next page is. Nothing here reads a clock: it is told how long each page took."""
+"""How large the next page is, and how long to rest. Nothing here reads a clock."""
 
 from dataclasses import dataclass, field
 
@@ -83,3 +83,16 @@ class Pace:
     def _sizer(self, profile: str, kind: str, source: str | None) -> Sizer:
         first = self.rollover_limit if kind == "rollover" else self.page_size
         return self._sizers.setdefault((profile, kind, source), Sizer(self.target or 0, first))
+
+
+@dataclass
+class DutyCycle:
+    """Keeps the time spent in transactions to a share of all time. Idleness earns no credit."""
+
+    share: float
+    _paid_for: float = 0.0
+
+    def rest(self, busy: float, idle: float = 0.0) -> float:
+        """`busy` is all time in transactions so far; `idle`, the time since the last rest."""
+        owed, self._paid_for = busy - self._paid_for, busy
+        return max(0.0, owed * (1 / self.share - 1) - idle)
