@@ -1,6 +1,6 @@
 """The audit page: a source page that only reads. Its cursor is kept in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from scanner.check.step import RowFault, take_step
@@ -27,4 +27,4 @@ class AuditLane(Lane[SourceResult]):
                 return self.ended(error, size, source)
             else:
                 self.cursor = step.end
-                return SourceResult.of(step)
+                return replace(SourceResult.of(step), finished_sweep=False)

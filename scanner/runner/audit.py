@@ -21,6 +21,6 @@ async def audit_source(
             return
         tally.examined += result.examined
         tally.skipped += result.skipped is not None
-        expected = tally.examined if result.finished_sweep else lane.cursor.sweep_expected
+        expected = tally.examined if lane.cursor.sweep else lane.cursor.sweep_expected
         show(f"{binding.name}/{source}", tally.examined, expected)
         yield result.findings

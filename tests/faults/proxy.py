@@ -6,6 +6,7 @@ from enum import IntEnum
 
 _COMMIT = b"commit\0"
 _STARTUP_DONE = b"K"
+_SYNC, _FLUSH = b"S\0\0\0\4", b"H\0\0\0\4"
 
 
 class Stage(IntEnum):
@@ -45,6 +46,7 @@ class Link:
         return self.request[:1] == b"Q" and self.request[5:] == _COMMIT
 
     async def requests(self, reader):
+        statement = b""
         with suppress(OSError):
             while request := await reader.read(1 << 20):
                 self.request = request
@@ -52,11 +54,14 @@ class Link:
                     await self.proxy.trap(self)
                 if not self.silent:
                     self.server.write(self.request)
-                for sign, stage in _SIGNS.items():
-                    # A statement that is only being described has not run.
-                    ran = sign in request and b"D\0\0\0\6S\0" not in request
-                    if ran and (self.stage or stage is Stage.PAGE):
-                        self.stage = max(self.stage, stage)
+                # A statement may come in several writes. One that is only described has not run.
+                statement += request
+                if request[:1] == b"Q" or statement.endswith((_SYNC, _FLUSH)):
+                    for sign, stage in _SIGNS.items():
+                        ran = sign in statement and b"D\0\0\0\6S\0" not in statement
+                        if ran and (self.stage or stage is Stage.PAGE):
+                            self.stage = max(self.stage, stage)
+                    statement = b""
         self.client_gone.set()
         if not self.silent:
             self.server.close()
