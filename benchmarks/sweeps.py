@@ -65,7 +65,7 @@ async def parts(rig: Rig, runs: int) -> AsyncIterator[Figure]:
         {
             "start": it.start_up,
             "sweep": it.sweep,
-            "unpaged": partial(it.unpaged, load_profiles("stats")[0].source("parts").check),
+            "unpaged": partial(it.unpaged, load_profiles("stats")[0].sources[1].check),
             "join": partial(it.query, SQL["plain_join"]),
             "audit": it.audit,
             "loop": partial(it.query, "call row_by_row()"),

@@ -69,6 +69,9 @@ class Settings(BaseSettings):
     )
     statement_timeout: Timer = Field(5, description="Also a page's deadline for starting work.")
     lock_timeout: Timer = Field(0.05, description="The longest wait for any lock.")
+    journal_keep: Annotated[Seconds, OrOff] = Field(
+        30 * 86400, description="How long the journal keeps an entry; off for ever."
+    )
     http_host: str = Field("127.0.0.1", description="The address to serve metrics on.")
     http_port: int = Field(9741, ge=0, le=65535, description="The port to serve metrics on.")
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = Field(

@@ -39,7 +39,7 @@ def test_a_file_may_be_one_mebibyte_and_no_more(tmp_path, name):
         ({"source": []}, "source: unknown key; did you mean sources?"),
         ({"sources": [SOURCE | {"evry": "5m"}]}, "[1].evry: unknown key; did you mean every?"),
         ({"owners": {"Table": "members"}}, "owners.Table: unknown key; did you mean table?"),
-        ({"repair": None}, "repair: is required"),
+        ({"repair": None}, "repair: is required with [rollover]"),
         ({"owners": "members"}, "must be a section, such as [owners]"),
         ({"sources": SOURCE}, "[[sources]], with double brackets"),
         ({"sources": [SOURCE, SOURCE]}, "two sources are named counts"),

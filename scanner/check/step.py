@@ -6,13 +6,17 @@ left. That row is skipped, so that the rest can still be checked.
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 
-from scanner.check.window import Check, Examined
+from scanner.check.declared import DeclaredCheck
+from scanner.check.findings import Check, Examined
+from scanner.check.hand_written import HandWrittenCheck
 from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.plan.binding import Binding
-from scanner.plan.walking import estimate_rows, greatest_key, next_keys
+from scanner.plan.walking import estimate_rows
+from scanner.profile.sources import Derived, HandWritten, Source
 from scanner.store.cursors import Cursor
 
 _TOO_MANY = 10
@@ -31,6 +35,7 @@ class RowFault(Exception):
 
 @dataclass(frozen=True)
 class Step:
+    check: Check
     start: Cursor  # as it was given, or at the start of a new sweep
     end: Cursor
     size: int
@@ -46,70 +51,100 @@ async def take_step(
     size: int,
     now: datetime | None = None,
     *,
-    most: int | None = None,
+    most: int,
+    detailed: bool = False,
     fault: RowFault | None = None,
 ) -> Step:
-    """Check the next window, shrunk until it has at most `most` owners; with no limit, detailed.
+    """Check the next window, shrunk until it has at most `most` findings.
 
     After a RowFault, call it again in a new transaction, with that fault.
     """
-    check, at = await _open(tx, binding, cursor, now, detailed=most is None)
+    check, at = await _open(tx, binding, cursor, now, detailed)
     if at.watermark_id is None:
-        return Step(at, _past(at, Examined()), size, Examined())
+        return Step(check, at, _past(at, Examined()), size, Examined())
     if fault:
         return await _narrow(tx, check, at, at.watermark_id, fault)
     if at.suspect_rows is not None:
         size = min(size, max(1, at.suspect_rows // 2))
+    careful = at.in_gap or at.suspect_rows is not None
     while True:
         try:
-            limit = most if size > 1 else None
-            seen = await check.examine(tx, at.cursor_id, at.watermark_id, size, limit)
+            place = at.cursor_id, at.watermark_id
+            seen = await check.examine(tx, *place, size, most, careful=careful)
         except RECOVERABLE as error:
             corrupt = getattr(error, "sqlstate", None) == _CORRUPT
             if isinstance(error, TooSlow) or state_class(error) in _ROW_CLASSES or corrupt:
                 raise RowFault(describe(error), size) from None
             raise
         if seen.found == len(seen.findings):
-            return Step(at, _past(at, seen, (at.suspect_rows or 0) - seen.examined), size, seen)
-        size = max(1, seen.examined * len(seen.findings) // seen.found)
+            return Step(
+                check,
+                at,
+                _past(at, seen, (at.suspect_rows or 0) - (seen.walked or seen.examined)),
+                size,
+                seen,
+            )
+        # Missing rows are no sign that the window was too long, until they count towards its size.
+        if careful or all(finding.kind != "missing" for finding in seen.findings):
+            size = max(1, min(size - 1, (seen.walked or seen.examined) * most // seen.found))
+        else:
+            size, careful = min(size, most), True
+
+
+async def check_of(
+    tx: Transaction, binding: Binding, source: Source, detailed: bool = False
+) -> Check:
+    """With `detailed`, its findings say all that there is to show."""
+    if isinstance(source, Derived):
+        return _declared_check(await binding.declared(tx, source), detailed)
+    assert isinstance(source, HandWritten)
+    key, owner = await binding.key(tx, source), await binding.owner(tx)
+    return HandWrittenCheck(source.check, key, owner, detailed, await binding.owned_by(tx, source))
+
+
+# It remembers how it is best planned, for as long as the binding keeps its plan.
+_declared_check = lru_cache(maxsize=1024)(DeclaredCheck)
 
 
 async def _open(
     tx: Transaction, binding: Binding, cursor: Cursor, now: datetime | None, detailed: bool
 ) -> tuple[Check, Cursor]:
     source, under_way = binding.profile.source(cursor.source), cursor.watermark_id is not None
-    if not under_way or cursor.walk != (await binding.key(tx, source)).identity:
+    if not under_way or cursor.walk != (await check_of(tx, binding, source, detailed)).identity:
         binding.forget_source(source)
-    key = await binding.key(tx, source)
-    check = Check(source.check, key, await binding.owner(tx), detailed)
-    same = cursor.walk == key.identity
+    check = await check_of(tx, binding, source, detailed)
+    same = cursor.walk == check.identity
     if under_way and same:
         return check, cursor
     return check, replace(
         cursor,
-        walk=key.identity,
+        walk=check.identity,
         # An abandoned sweep gives up its number, so that its request keys are not used again.
         sweep=cursor.sweep + under_way,
         sweep_started_at=now,
         cursor_id=None,
-        watermark_id=await greatest_key(tx, key),
+        watermark_id=await check.watermark(tx),
         sweep_examined=0,
         sweep_findings=0,
-        sweep_expected=(same and cursor.sweep_examined) or await estimate_rows(tx, key),
+        sweep_expected=(same and cursor.sweep_examined) or await estimate_rows(tx, check.key),
     )
 
 
 async def _narrow(tx: Transaction, check: Check, at: Cursor, end: str, fault: RowFault) -> Step:
     await check.examine(tx, at.cursor_id, end, 0, 0)  # an empty window's error is no row's fault
     if fault.size > 1 or at.suspect_rows is None:
-        return Step(at, replace(at, suspect_rows=fault.size), fault.size, None, fault.error)
+        return Step(check, at, replace(at, suspect_rows=fault.size), fault.size, None, fault.error)
     if at.skips_in_a_row + 1 >= _TOO_MANY:
         raise ProfileError(f"the check fails on {_TOO_MANY} rows in a row: {fault.error}")
-    keys, more = await next_keys(tx, check.key, 1, at.cursor_id, end)
-    seen = Examined(more=more, last_key=keys[0] if keys else None)
+    try:
+        seen = await check.step_over(tx, at.cursor_id, end)
+    except ProfileError:
+        raise ProfileError(fault.error) from None
     # The next row is tried alone too, which saves a search when they come in runs.
     past = _past(at, seen, suspects=1, skips=at.skips_in_a_row + 1)
-    return Step(at, past, 1, seen, fault.error if keys else None, seen.last_key)
+    return Step(
+        check, at, past, 1, seen, None if seen.last_key is None else fault.error, seen.last_key
+    )
 
 
 def _past(at: Cursor, seen: Examined, suspects: int = 0, skips: int = 0) -> Cursor:
@@ -120,6 +155,7 @@ def _past(at: Cursor, seen: Examined, suspects: int = 0, skips: int = 0) -> Curs
         sweep=at.sweep + (not seen.more),
         sweep_examined=at.sweep_examined + seen.examined,
         sweep_findings=at.sweep_findings + seen.found,
+        in_gap=seen.in_gap,
         suspect_rows=suspects if suspects > 0 and seen.more else None,
         skips_in_a_row=skips if seen.more else 0,
     )

@@ -8,7 +8,19 @@ from typing import Annotated
 import asyncpg
 import typer
 
-from scanner.cli import batch, control, cron, demo, install, once, profiles, rollout, status
+from scanner.cli import (
+    audit,
+    batch,
+    control,
+    cron,
+    demo,
+    install,
+    journal,
+    once,
+    profiles,
+    rollout,
+    status,
+)
 from scanner.cli.run import run as run_daemon
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
@@ -18,12 +30,15 @@ for _command in (
     demo.demo,
     profiles.init,
     profiles.doctor,
-    batch.audit,
+    audit.audit,
+    audit.sql,
     install.install,
     run_daemon,
     batch.sweep,
     batch.request,
     status.status,
+    journal.history,
+    journal.undo,
     control.pause,
     control.resume,
     cron.takeover,
@@ -46,7 +61,7 @@ def _scanner(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Keeps derived data in PostgreSQL right: finds drift, and hands it to your own repair."""
+    """Keeps derived data in PostgreSQL right: finds drift, and mends it or has it mended."""
 
 
 def run() -> int:

@@ -1,100 +1,48 @@
-"""`scanner audit`, `scanner sweep` and `scanner request`."""
+"""`scanner sweep` and `scanner request`."""
 
-import json
-import sys
-from contextlib import aclosing
 from typing import Annotated
 
 import typer
 
-from scanner.cli.command import HOLDS, Sources, command, connected, installed
+from scanner.cli.command import Sources, installed, paced, paced_runner
 from scanner.cli.progress import progress_bars
-from scanner.db.database import Database
 from scanner.errors import ScannerError
-from scanner.observe.wording import printable
+from scanner.plan.binding import Binding
 from scanner.plan.source_option import choose_sources
-from scanner.runner.audit import audit_source
-from scanner.runner.request import find_owners, request_everyone, request_owners
-from scanner.runner.runner import Runner, Tally
+from scanner.runner import request as requesting
+from scanner.runner.runner import Tally
 from scanner.runner.sweep import Sweep
 from scanner.settings import Settings
-
-# The daemon's duty cycle is often in the environment, and these run at full speed all the same.
-_paced = command("page_size", "page_target", "duty_cycle", *HOLDS, fixed={"duty_cycle": 1})
+from scanner.wording import counted, printable
 
 
-def _runner(settings: Settings, db: Database) -> Runner:
-    if not settings.page_size:
-        raise ScannerError("the page size is 0, so nothing can be done: give --page-size")
-    return Runner(settings, db, auto=True)
-
-
-@_paced
-async def audit(
+@paced("journal_keep")
+async def sweep(
     settings: Settings,
     source: Sources = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a finding.")] = False,
-    limit: Annotated[int | None, typer.Option(min=1, help="Stop at this many findings.")] = None,
+    until_clean: Annotated[
+        bool, typer.Option("--until-clean", help="Repeat until a round changes nothing.")
+    ] = False,
 ) -> int:
-    """List drift, read-only. It needs no install, works on a standby and repairs nothing."""
-    line = _json_line if as_json else _plain_line
-    left, ok = limit or sys.maxsize, True
-    async with connected(settings) as (db, bindings):
-        chosen = choose_sources(bindings, source or [])
-        async with db.transaction(read_only=True) as tx:
-            for binding, name in chosen:
-                await binding.owners(tx)
-                await binding.key(tx, binding.profile.source(name))
-        with progress_bars() as show:
-            runner = _runner(settings, db)
-            for binding, name in chosen:
-                tally, before = Tally(), left
-                async with aclosing(audit_source(runner, binding, name, tally, show)) as pages:
-                    async for findings in pages:
-                        lines = [line(binding.name, name, *found) for found in findings[:left]]
-                        print(*lines, sep="\n", end="\n" if lines else "", flush=True)
-                        if not (left := left - len(lines)):
-                            break
-                ending = [*tally.problems, *([] if left else ["stopped at the limit"])]
-                ending += [f"{tally.skipped:,} rows skipped"] if tally.skipped else []
-                counts = f"{tally.examined:,} rows examined, {before - left:,} findings"
-                summary = "; ".join([f"{binding.name}/{name}: {counts}", *ending])
-                print(printable(summary), file=sys.stderr)
-                ok &= tally.ok and before == left
-                if not left:
-                    break
-    return 0 if ok else 1
-
-
-def _json_line(profile: str, source: str, owner: str, detail: str | None) -> str:
-    line = json.dumps({"profile": profile, "source": source, "owner": owner})
-    # The detail is JSON already, and parsing it would round its numbers.
-    return f'{line[:-1]}, "detail": {detail}}}' if detail else line
-
-
-def _plain_line(profile: str, source: str, owner: str, detail: str | None) -> str:
-    if detail and detail[0] == '"':
-        detail = json.loads(detail)
-    return "\t".join(map(printable, (profile, source, owner, *([detail] if detail else []))))
-
-
-@_paced
-async def sweep(settings: Settings, source: Sources = None) -> int:
-    """Check every row once, at full speed, and deliver what is found."""
+    """Check every row once, at full speed, and mend or deliver what is found."""
     async with installed(settings) as (db, bindings):
         chosen = choose_sources(bindings, source or [])
+        async with db.transaction(read_only=True) as tx:
+            for binding, name in chosen:  # so that a mistake in any entry comes before any write
+                if (entry := binding.profile.source(name)) in binding.profile.derived:
+                    await binding.key(tx, entry)
         with progress_bars() as show:
-            runner, sweeps = _runner(settings, db), {}
+            runner, sweeps = paced_runner(settings, db), {}
             for binding in bindings:
                 if (names := [name for b, name in chosen if b is binding]) or not source:
-                    sweeps[binding.name] = Sweep(runner, binding, names, show)
-                    await sweeps[binding.name].begin()
+                    sweeps[binding] = Sweep(runner, binding, names, show)
+                    await sweeps[binding].begin()
             for one in sweeps.values():
-                await one.run()
-    return _report({name: one.tally for name, one in sweeps.items()}, "rows examined")
+                await (one.run_until_clean() if until_clean else one.run())
+    return _report({binding: one.tally for binding, one in sweeps.items()}, "rows examined")
 
 
-@_paced
+@paced()
 async def request(
     settings: Settings,
     owners: Annotated[list[str] | None, typer.Argument(metavar="OWNER...")] = None,
@@ -102,33 +50,77 @@ async def request(
     orphans: Annotated[
         bool, typer.Option("--orphans", help="Accept owners missing from the owners table.")
     ] = False,
+    source: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Recompute only this declared entry.")
+    ] = None,
 ) -> int:
     """Ask for these owners' repair now."""
     if bool(owners) == everyone:
         raise ScannerError("name some owners or give --all, and not both")
+    if source and everyone:
+        raise ScannerError("for every owner of one entry, run `scanner sweep --source NAME`")
     async with installed(settings) as (db, bindings):
-        if owners and len(bindings) > 1:
-            files = ", ".join(str(binding.profile.path) for binding in bindings)
+        chosen = choose_sources(bindings, [source]) if source else [(b, "") for b in bindings]
+        if owners and len(chosen) > 1:
+            files = ", ".join(str(binding.profile.path) for binding, _ in chosen)
             raise ScannerError(f"say whose owners these are with --profile, one of: {files}")
+        if everyone:
+            chosen = [(b, "") for b, _ in chosen if b.profile.owners] or chosen
+        entries = {binding: name or _only_entry(binding, everyone) for binding, name in chosen}
         with progress_bars() as show:
-            runner, tallies = _runner(settings, db), {}
-            for binding in bindings:
-                if owners:
-                    found = await find_owners(db, binding, owners, orphans=orphans)
-                    tallies[binding.name] = await request_owners(runner, binding, found, show)
+            runner, tallies = paced_runner(settings, db), {}
+            for binding, entry in entries.items():
+                if not owners:
+                    tally = await requesting.request_everyone(runner, binding, show)
                 else:
-                    tallies[binding.name] = await request_everyone(runner, binding, show)
+                    found = await (
+                        requesting.find_entry_owners(db, binding, entry, owners)
+                        if entry
+                        else requesting.find_owners(db, binding, owners, orphans=orphans)
+                    )
+                    tally = await requesting.request_owners(runner, binding, found, show, entry)
+                await requesting.recompute(runner, binding, tally, entry)
+                tallies[binding] = tally
     return _report(tallies, "owners")
 
 
-def _report(tallies: dict[str, Tally], unit: str) -> int:
-    for profile, tally in tallies.items():
-        print(
-            f"{profile}: {tally.examined:,} {unit}, {tally.enqueued:,} repairs requested, "
-            f"{tally.covered:,} already covered, {tally.undelivered:,} waiting for a retry"
-        )
+def _only_entry(binding: Binding, everyone: bool) -> str | None:
+    """A profile with no [owners] has only entries to recompute."""
+    profile = binding.profile
+    if profile.owners and (profile.repair or profile.derived):
+        return None
+    if profile.owners:
+        raise ScannerError(f"{profile.name} has no [repair] and no [[derived]] entry to ask for")
+    if everyone:
+        raise ScannerError(f"{profile.name} has no [owners]: run `scanner sweep` instead")
+    if len(profile.derived) > 1:
+        names = ", ".join(profile.source_names)
+        raise ScannerError(f"{profile.name} has no [owners]: give --source, one of: {names}")
+    return profile.derived[0].name
+
+
+def _report(tallies: dict[Binding, Tally], unit: str) -> int:
+    for binding, tally in tallies.items():
+        profile, counts = binding.profile, [f"{tally.examined:,} {unit}"]
+        if any(entry.action == "write" for entry in profile.derived):
+            counts.append(f"{counted(tally.written, 'row')} written")
+        if profile.repair:
+            counts += [
+                f"{tally.enqueued:,} repairs requested",
+                f"{tally.covered:,} already covered",
+            ]
+        lines = [", ".join([*counts, f"{tally.undelivered:,} waiting for a retry"])]
+        if tally.undelivered and profile.derived:
+            lines.append("`scanner status` says why they wait")
         if tally.skipped:
-            print(f"{profile}: {tally.skipped:,} rows skipped; `scanner status` lists them")
-        for problem in tally.problems:
-            print(printable(f"{profile}: {problem}"))
+            lines.append(f"{tally.skipped:,} rows skipped; `scanner status` lists them")
+        if tally.settling:
+            lines.append(f"{counted(tally.settling, 'finding')} kept changing, and did not settle")
+        for source, count in tally.reported.items():
+            lines.append(
+                f"{source} has drift that is only reported, for {counted(count, 'owner')}; "
+                "`scanner audit` lists it"
+            )
+        for line in [*lines, *tally.problems]:
+            print(printable(f"{profile.name}: {line}"))
     return 0 if all(tally.ok for tally in tallies.values()) else 1

@@ -10,15 +10,21 @@ import structlog
 import typer
 
 from scanner.db.database import Database
+from scanner.errors import ScannerError
 from scanner.observe.logs import configure_logging
 from scanner.plan.binding import Binding
 from scanner.plan.install import require_installed
 from scanner.profile.loading import load_profiles
+from scanner.runner.runner import Runner
 from scanner.settings import Settings, flag, load_settings, misspelt_variables
 
 Action = Callable[..., Coroutine[Any, Any, int | None]]
 Sources = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Only this source. May be repeated.")
+]
+Owners = Annotated[
+    list[str] | None,
+    typer.Option("--owner", metavar="OWNER", help="Only this owner. May be repeated."),
 ]
 HOLDS = ("max_replica_lag", "max_active_backends")
 _ALWAYS = (
@@ -55,6 +61,19 @@ def command(
         return invoke
 
     return decorate
+
+
+def paced(*names: str) -> Callable[[Action], Callable[..., None]]:
+    """The daemon's duty cycle is often in the environment, and these run at full speed anyway."""
+    return command(
+        "page_size", "page_target", "duty_cycle", *names, *HOLDS, fixed={"duty_cycle": 1}
+    )
+
+
+def paced_runner(settings: Settings, db: Database) -> Runner:
+    if not settings.page_size:
+        raise ScannerError("the page size is 0, so nothing can be done: give --page-size")
+    return Runner(settings, db, auto=True)
 
 
 def _flag_for(name: str, alias: str | None) -> inspect.Parameter:

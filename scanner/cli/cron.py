@@ -8,8 +8,8 @@ import typer
 from scanner.cli.command import command, installed
 from scanner.cron.switch import finish_takeover, hand_back, switch_off
 from scanner.errors import ScannerError
-from scanner.observe.wording import printable
 from scanner.settings import Settings
+from scanner.wording import printable
 
 
 @command()

@@ -9,9 +9,9 @@ from scanner.cli.command import HOLDS, command, connected
 from scanner.doctor.diagnosis import blind_holds, diagnose
 from scanner.doctor.report import Severity
 from scanner.errors import ScannerError
-from scanner.observe.wording import printable
 from scanner.runner.holds import Holds
 from scanner.settings import Settings
+from scanner.wording import printable
 
 
 @command()

@@ -6,7 +6,7 @@ from scanner.settings import Settings
 
 @command(
     *("pace", "page_size", "rollover_limit", "scan_interval", "rollover_interval"),
-    *("page_target", "duty_cycle", *HOLDS, "http_host", "http_port"),
+    *("page_target", "duty_cycle", "journal_keep", *HOLDS, "http_host", "http_port"),
 )
 async def run(settings: Settings) -> None:
     """Run the daemon. SIGUSR1 pauses, SIGUSR2 resumes, SIGHUP reloads, SIGTERM exits."""

@@ -9,9 +9,9 @@ from rich.table import Table
 from scanner.cli.command import HOLDS, command, installed
 from scanner.cron.jobs import SIDE_BY_SIDE
 from scanner.observe.status import ProfileStatus, SourceStatus, read_status
-from scanner.observe.wording import age, printable
 from scanner.runner.holds import Holds
 from scanner.settings import Settings
+from scanner.wording import age, counted, printable
 
 
 @command(*HOLDS)
@@ -69,16 +69,20 @@ def _details(profile: ProfileStatus) -> list[str]:
             lines.append(f"{source.source} is {_paused(source.pause_reason)}")
         if source.last_error:
             lines.append(f"{source.source} failed: {source.last_error}")
+        if count := source.reported_count:
+            some = ", ".join(source.reported) + (", ..." if count > len(source.reported) else "")
+            lines.append(f"{source.source} reports drift for {counted(count, 'owner')}: {some}")
         if source.skipped_count:
             lines.append(f"{source.source} skipped {source.skipped_count:,} rows")
             lines += [f"  {row.row_key}: {row.last_error}" for row in source.skipped]
 
     retries = profile.retries
     lines.append(f"retries: {retries.count:,} ({retries.due:,} due, {retries.slow:,} slow)")
-    lines += [
-        f"  {retry.owner} ({retry.reason}, attempt {retry.attempts}): {retry.last_error}"
-        for retry in retries.oldest
-    ]
+    for retry in retries.oldest:
+        why = f"{retry.source or retry.reason}, attempt {retry.attempts}"
+        lines.append(f"  {retry.owner} ({why}): {retry.last_error}")
+    if (rechecks := profile.rechecks).due or rechecks.settling:
+        lines.append(f"rechecks: {rechecks.due:,} due, {rechecks.settling:,} settling")
     lines.append(f"stuck owners: {profile.stuck.count:,}")
     lines += [f"  {s.owner} ({s.source}, {s.sweeps} sweeps)" for s in profile.stuck.some]
     if profile.pruned:

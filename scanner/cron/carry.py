@@ -18,9 +18,9 @@ async def carry_over(tx: Transaction, binding: Binding) -> dict[str, int | None]
     profile = binding.profile
     values = {
         "profile": profile.name,
-        "sources": profile.source_names,
+        "sources": [source.name for source in profile.sources],
         "walks": [(await binding.key(tx, source)).identity for source in profile.sources],
-        "watermark": await greatest_key(tx, await binding.owners(tx)),
+        "watermark": await greatest_key(tx, await binding.owners(tx)) if profile.owners else None,
     }
     counts: dict[str, int | None] = {}
     for name, hook in profile.takeover:

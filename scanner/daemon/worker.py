@@ -15,7 +15,6 @@ from typing import Any
 from scanner.daemon.cooling import Cooling
 from scanner.daemon.monitor import Monitor
 from scanner.errors import DatabaseUnreachable, SchemaError
-from scanner.lanes import LANES
 from scanner.lanes.lane import Lane, Status
 from scanner.observe.metrics import Metrics
 from scanner.plan.binding import Binding
@@ -32,9 +31,9 @@ class Worker:
         self._cooling = Cooling()
 
     def wake(self, schedules: Collection[str]) -> None:
-        for name in self._monitor.bindings:
-            for lane in LANES:
-                if lane.schedule in schedules:
+        for name, binding in self._monitor.bindings.items():
+            for lane in self._lanes_of(binding).values():
+                if any(schedule in schedules for schedule in lane.schedules):
                     self._line.setdefault((name, lane.kind), not self._runner.auto)
         self._woken.set()
 
@@ -55,7 +54,7 @@ class Worker:
                 continue
             name, kind = place = next(iter(self._line))
             binding = self._monitor.bindings.get(name)
-            if not (binding and self._may_work):
+            if not (binding and kind in self._lanes_of(binding) and self._may_work):
                 del self._line[place]
                 continue
             state.beat("worker", self._monitor.patience * (3 + len(binding.profile.holds)))
@@ -79,7 +78,7 @@ class Worker:
         """A lane may remember things, so it is made anew only when its profile is reloaded."""
         known, lanes = self._lanes.get(binding.name, (None, {}))
         if known is not binding:
-            lanes = {lane.kind: lane(self._runner.db, binding, self._runner.auto) for lane in LANES}
+            lanes = {lane.kind: lane for lane in self._runner.lanes(binding)}
             self._lanes[binding.name] = binding, lanes
         return lanes
 

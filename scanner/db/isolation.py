@@ -1,5 +1,6 @@
 """Running a step for a batch so that one bad member never fails its neighbours."""
 
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,8 +30,8 @@ _OUT_OF_TIME = Failure("not settled before the page's deadline", slow=True, atte
 class Isolation:
     """One per transaction, since it counts the savepoints kept."""
 
-    def __init__(self, tx: Transaction) -> None:
-        self._tx = tx
+    def __init__(self, tx: Transaction, most_attempts: float = math.inf) -> None:
+        self._tx, self._attempts_left = tx, most_attempts
         self._kept = 0
 
     async def run(
@@ -48,7 +49,8 @@ class Isolation:
         waiting = deque(group for group in groups if group)
         rehearsed: list[T] = []
         with_nobody: Mapping[T, R] | Failure | None = None
-        while waiting and not self._tx.past_deadline:
+        while waiting and self._attempts_left > 0 and not self._tx.past_deadline:
+            self._attempts_left -= 1
             group = waiting.popleft()
             keep = self._kept < _MOST_KEPT
             answer = await self._attempt(group, step, keep, followed)

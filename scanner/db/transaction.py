@@ -116,18 +116,19 @@ class Transaction:
 
     @asynccontextmanager
     async def savepoint(
-        self, *, check_deferred: bool = False, followed: bool = False
+        self, *, check_deferred: bool = False, followed: bool = False, setup: Sql | str = ""
     ) -> AsyncIterator[Savepoint]:
         """Undo the block's work, and release its locks, if it raises or clears `keep`.
 
         With `check_deferred`, it also raises whatever a deferred constraint would at COMMIT.
         With `followed`, the round trip that ends this savepoint also opens the next one.
+        `setup` is run in the round trip that opens it.
         """
         await self.flush()
         point, name = Savepoint(), self._spare or _savepoint_name()
         undo = f"rollback to savepoint {name}; release savepoint {name}"
-        if not self._spare:
-            await self.script(f"savepoint {name}")
+        if opening := ("" if self._spare else f"savepoint {name};") + str(setup):
+            await self.script(opening)
         self._spare, spare = None, _savepoint_name() if followed else None
         try:
             yield point

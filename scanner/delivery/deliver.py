@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from scanner.db.isolation import Failure, Isolation
 from scanner.delivery.hooks import Hooks, Lock
-from scanner.store import retries
+from scanner.store import journal, rechecks, retries
 from scanner.store.page import Page
+from scanner.store.rechecks import Heading, Recheck
 from scanner.store.requests import Delivery, Outcome, Request, history, store_receipts
 
 # Advisory locks come out of one table that every connection shares.
@@ -20,10 +21,9 @@ _SET_ASIDE = "left to its retry, since its last attempt ran out of time"
 async def deliver_or_retry(
     page: Page, requests: Sequence[Request], *, spare_slow: bool = True
 ) -> list[Delivery]:
-    """Afterwards every request is covered, or has a receipt or a retry row."""
+    """Afterwards each is covered, or has a receipt or a retry row. It needs the delivery lock."""
     if not requests:
         return []
-    await page.lock_delivery()
     deliveries = await deliver(page, requests[:MOST_OWNERS], spare_slow=spare_slow)
     deliveries += [
         Delivery(request, Outcome.FAILED, f"beyond the {MOST_OWNERS} owners that one page delivers")
@@ -52,12 +52,27 @@ async def deliver(
         else:
             fresh.append(request)
 
-    hooks = Hooks(page.tx, page.binding.profile.repair, await page.binding.owners(page.tx))
-    isolation = Isolation(page.tx)
+    binding, tx = page.binding, page.tx
+    asked = [Recheck(owner) for owner in {r.owner: None for r in fresh if r.reason != "drift"}]
+    entries = await binding.owners_entries(tx) if asked else []
+    for entry in entries:
+        rechecks.file(page, Heading(entry.name), asked)
+
+    hooks, isolation = None, Isolation(tx)
+    if repair := binding.profile.repair:
+        owners = await binding.owners(tx) if binding.profile.owners else None
+        hooks = Hooks(tx, repair, (await binding.owner(tx)).type, owners)
     for batch in _rounds(fresh):
-        answers = await _settle(hooks, isolation, batch)
+        if hooks:
+            answers = await _settle(hooks, isolation, batch)
+        else:  # the entries are all the repair that there is
+            answers = [Delivery(r, Outcome.ENQUEUED if entries else Outcome.COVERED) for r in batch]
         if enqueued := [d for d in answers if d.outcome is Outcome.ENQUEUED]:
+            await tx.flush()  # an owner's receipt from an earlier round cannot share a statement
             store_receipts(page, enqueued)
+            journal.record_requests(
+                page, [d.request for d in enqueued if d.request.reason == "drift"]
+            )
         deliveries += answers
     for delivery in deliveries:
         delivery.has_retry = delivery.request.owner in retried

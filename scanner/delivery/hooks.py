@@ -39,7 +39,8 @@ def hook_statement(
 class Hooks:
     tx: Transaction
     repair: Repair
-    owners: Key
+    owner_type: str
+    owners: Key | None  # without their table, every owner counts as present
 
     async def lock(self, batch: Sequence[Request]) -> dict[Request, Lock]:
         *preparations, last = self.repair.lock or [_NO_LOCK]
@@ -86,5 +87,5 @@ class Hooks:
         if self.tx.elapsed > 2 * self.tx.limits.statement:
             raise TooSlow("the repair's statements outlasted the page's deadline")
         among = self.owners if reading is SQL["locked"] else None
-        statement = hook_statement(hook, self.owners.columns[0].type, reading, among)
+        statement = hook_statement(hook, self.owner_type, reading, among)
         return await self.tx.fetch(statement, **arrays(batch))

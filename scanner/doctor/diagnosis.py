@@ -1,22 +1,26 @@
 """One profile's examination. A part that fails does not stop the others from being looked at."""
 
+from contextlib import suppress
+
 import asyncpg
 
-from scanner.check.window import Check
+from scanner.check.hand_written import HandWrittenCheck
 from scanner.cron.jobs import SIDE_BY_SIDE, read_jobs
 from scanner.db import schema
 from scanner.db.database import Database
 from scanner.db.transaction import Limits
+from scanner.doctor.declared import check_entry
 from scanner.doctor.hooks import check_check, check_hold, check_repair
 from scanner.doctor.plans import SQL, check_scans, check_where, plan
 from scanner.doctor.report import Remark, Report, Severity
 from scanner.doctor.rollover import check_rollover
-from scanner.errors import NotInstalled, SchemaError
+from scanner.errors import NotInstalled, ProfileError, SchemaError
 from scanner.plan.binding import Binding
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table
 from scanner.profile.hook import Hook
-from scanner.profile.model import Profile, Source
+from scanner.profile.model import Profile
+from scanner.profile.sources import HandWritten
 from scanner.runner.holds import Holds
 
 _PAGE_SIZE = 50
@@ -30,8 +34,14 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
         owners, owner = await _owners(report, binding)
         for source in binding.profile.sources:
             await _source(report, binding, source, owner)
-        if owner:
-            await check_repair(report, binding.profile.repair, owner)
+        for entry in binding.profile.derived:
+            if owners or not binding.profile.owners:
+                await check_entry(report, binding, entry)
+        if not (repair := binding.profile.repair):
+            if any(source.action is None for source in binding.profile.sources):
+                report.add(Severity.NOTE, "repair", "there is none, so [[sources]] only report")
+        elif owner := owner or await _requests_owner(report, binding):
+            await check_repair(report, repair, owner)
         else:
             report.add(Severity.NOTE, "repair", "can be checked only when [owners] is right")
         if rollover := binding.profile.rollover:
@@ -97,6 +107,8 @@ async def _control_schema(report: Report, binding: Binding) -> None:
 async def _owners(report: Report, binding: Binding) -> tuple[Key | None, Column | None]:
     """The key's column is given even if it is refused, so that the hooks can still be checked."""
     owners, column = binding.profile.owners, None
+    if not owners:
+        return None, None
     async with report.trying("owners"):
         table = await binding.table(report.tx, owners.table)
         await _readable(report, "owners", table)
@@ -106,11 +118,23 @@ async def _owners(report: Report, binding: Binding) -> tuple[Key | None, Column 
     return None, column
 
 
-async def _source(report: Report, binding: Binding, source: Source, owner: Column | None) -> None:
+async def _requests_owner(report: Report, binding: Binding) -> Column | None:
+    """With no [owners], an entry that requests repairs gives their type."""
+    with suppress(ProfileError):
+        async with report.tx.savepoint():
+            return await binding.owner(report.tx)
+    return None
+
+
+async def _source(
+    report: Report, binding: Binding, source: HandWritten, owner: Column | None
+) -> None:
     name, table, key = f"sources.{source.name}", None, None
     async with report.trying(name):
         table = await binding.table(report.tx, source.table)
         key = await binding.key(report.tx, source)
+        if owner and (source.owner or source.settle):
+            await binding.owned_by(report.tx, source)
     if table is None:
         return
     walkable = await _readable(report, name, table)
@@ -120,7 +144,9 @@ async def _source(report: Report, binding: Binding, source: Source, owner: Colum
             await check_where(report, f"{name}.where", key)
     sound = await check_check(report, f"{name}.check", source.check, table, owner)
     if walkable and sound and key and owner:
-        await check_scans(report, f"{name}.check", Check(source.check, key, owner), _PAGE_SIZE)
+        await check_scans(
+            report, f"{name}.check", HandWrittenCheck(source.check, key, owner), _PAGE_SIZE
+        )
 
 
 async def _readable(report: Report, name: str, table: Table, where: Hook | None = None) -> bool:

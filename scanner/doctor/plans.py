@@ -1,20 +1,17 @@
 """Reading query plans for work that grows with a table instead of with a page."""
 
-import json
 import re
-from collections.abc import Iterator
-from typing import Any
 
-from scanner.check.window import Check, examining
+from scanner.check.hand_written import HandWrittenCheck
 from scanner.db.sql import Sql, queries
 from scanner.doctor.report import Report, Severity, Trial
 from scanner.plan import walking
+from scanner.plan.explaining import Node, nodes_of, whole_scans
 from scanner.plan.keys import Key
 
 SQL = queries("doctor")
-Node = dict[str, Any]
 
-_LARGE = 10_000  # rows, for a scan that no index could replace
+LARGE = 10_000  # rows, for a scan that no index could replace
 _HUGE = 200_000  # rows, for one that the planner merely prefers
 _CONDITIONS = ("Filter", "Join Filter", "Hash Cond", "Merge Cond")
 _NAME = r'(\w+|"(?:[^"]|"")+")'
@@ -23,13 +20,7 @@ _NAME = r'(\w+|"(?:[^"]|"")+")'
 async def plan(report: Report, trial: Trial, statement: Sql, **values: object) -> list[Node]:
     """Planning checks names, types, privileges and row security, and runs nothing."""
     trial.statement = SQL["explain"].format(statement=statement)
-    return list(_nodes(json.loads(await report.tx.value(trial.statement, **values))[0]["Plan"]))
-
-
-def _nodes(node: Node) -> Iterator[Node]:
-    yield node
-    for child in node.get("Plans", []):
-        yield from _nodes(child)
+    return nodes_of(await report.tx.value(trial.statement, **values))
 
 
 async def in_index_order(report: Report, trial: Trial, statement: Sql, **values: object) -> bool:
@@ -63,38 +54,31 @@ async def check_where(report: Report, name: str, key: Key) -> None:
         )
 
 
-async def check_scans(report: Report, name: str, check: Check, size: int) -> None:
+async def check_scans(report: Report, name: str, check: HandWrittenCheck, size: int) -> None:
     async with report.trying(name) as trial:
         watermark = await walking.greatest_key(report.tx, check.key)
-        statement = examining(check, after=False)
-        values = {"watermark": watermark, "size": size, "most": 1}
+        if watermark is None:
+            return  # an empty table has no page to plan
+        statement = check.statement(None, watermark)
+        values = {"size": size, "most": 1}
         chosen = await plan(report, trial, statement, **values)
         await report.tx.script(SQL["indexes_only"])
         forced = await plan(report, trial, statement, **values)
-        unavoidable = _whole_scans(forced)
-        for table, node in _whole_scans(chosen).items():
+        unavoidable = whole_scans(forced)
+        for table, node in whole_scans(chosen).items():
             found = await report.tx.row(SQL["size"], schema=table[0], name=table[1])
-            if found["rows"] < (_LARGE if table in unavoidable else _HUGE):
+            if found["rows"] < (LARGE if table in unavoidable else _HUGE):
                 continue
             cure = "Rewrite it to look rows up from `page`, as with NOT EXISTS or LATERAL."
             if table not in unavoidable:
                 cure = f"Run ANALYZE {found['name']}. If this stays, end a subquery in OFFSET 0."
-            elif columns := _compared_columns(chosen, node["Alias"]):
+            elif columns := compared_columns(chosen, node["Alias"]):
                 cure = f"Run: CREATE INDEX CONCURRENTLY ON {found['name']} ({columns});"
             message = f"every page scans all of {found['name']}, about {found['rows']:,} rows"
             report.add(Severity.WARNING, name, message, cure)
 
 
-def _whole_scans(nodes: list[Node]) -> dict[tuple[str, str], Node]:
-    return {
-        (node["Schema"], node["Relation Name"]): node
-        for node in nodes
-        if node["Node Type"] in ("Seq Scan", "Index Scan", "Index Only Scan")
-        and "Index Cond" not in node
-    }
-
-
-def _compared_columns(nodes: list[Node], alias: str) -> str:
+def compared_columns(nodes: list[Node], alias: str) -> str:
     """The table's columns that the plan compares for equality with another table's."""
     ours, theirs = rf'"?{re.escape(alias)}"?\.{_NAME}', r'(?:\w+|"[^"]+")\.'
     pattern = rf"\({ours} = {theirs}|{theirs}(?:\w+|\"[^\"]+\") = {ours}\)"

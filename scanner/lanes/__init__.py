@@ -5,8 +5,16 @@ from typing import Any
 from scanner.lanes.catalog import CatalogLane
 from scanner.lanes.lane import Lane
 from scanner.lanes.prune import PruneLane
+from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
 from scanner.lanes.rollover.lane import RolloverLane
 from scanner.lanes.source import SourceLane
 
-LANES: list[type[Lane[Any]]] = [SourceLane, RetryLane, PruneLane, RolloverLane, CatalogLane]
+LANES: list[type[Lane[Any]]] = [
+    SourceLane,
+    RetryLane,
+    PruneLane,
+    RolloverLane,
+    CatalogLane,
+    RecheckLane,
+]

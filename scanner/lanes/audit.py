@@ -1,12 +1,16 @@
-"""The audit page: a source page that only reads. Its cursor is kept in memory."""
+"""Audit pages, which only read. They keep their place in memory, and so need no install."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from scanner.check.step import RowFault, take_step
-from scanner.lanes.lane import ENDINGS, Lane, Sizes
+from scanner.check.step import RowFault, check_of, take_step
+from scanner.lanes.lane import ENDINGS, Lane, Sizes, Status
 from scanner.lanes.source import SourceResult
 from scanner.store.cursors import Cursor
+
+_MOST_FINDINGS = 5000
+_MOST_SUBJECTS = 500
 
 
 @dataclass(eq=False, kw_only=True)
@@ -20,7 +24,15 @@ class AuditLane(Lane[SourceResult]):
         while True:
             try:
                 async with self.db.transaction(read_only=True) as tx:
-                    step = await take_step(tx, self.binding, self.cursor, size, fault=fault)
+                    step = await take_step(
+                        tx,
+                        self.binding,
+                        self.cursor,
+                        size,
+                        most=_MOST_FINDINGS,
+                        detailed=True,
+                        fault=fault,
+                    )
             except RowFault as error:
                 fault = error
             except ENDINGS as error:
@@ -28,3 +40,24 @@ class AuditLane(Lane[SourceResult]):
             else:
                 self.cursor = step.end
                 return replace(SourceResult.of(step), finished_sweep=False)
+
+
+@dataclass(eq=False, kw_only=True)
+class SubjectsAuditLane(Lane[SourceResult]):
+    """Checks some owners, or some rows, and not the whole table."""
+
+    source: str
+    subjects: Sequence[str]  # those that are left
+    by_row: bool = False
+    after: str | None = None
+
+    kind, result = "recheck", SourceResult
+
+    async def work(self, sizes: Sizes, now: datetime | None) -> SourceResult:
+        batch, source = self.subjects[:_MOST_SUBJECTS], self.binding.profile.source(self.source)
+        async with self.db.transaction(read_only=True) as tx:
+            check = await check_of(tx, self.binding, source, detailed=True)
+            seen = await check.recheck(tx, batch, self.by_row, self.after, _MOST_FINDINGS)
+        examined = 0 if self.after else seen.examined  # the first page has counted them all
+        self.after, self.subjects = seen.last_key, self.subjects[0 if seen.more else len(batch) :]
+        return SourceResult(Status.OK, examined=examined, narrowed=True, findings=seen.findings)

@@ -34,7 +34,7 @@ class CatalogResult(Result):
 class CatalogLane(Lane[CatalogResult]):
     """A page covers some owners of the global scope, or single-owner scopes: one, unless `auto`."""
 
-    kind, result, schedule = "catalog", CatalogResult, "rollover"
+    kind, result, schedules = "catalog", CatalogResult, ("rollover",)
 
     async def question(self, tx: Transaction) -> Sql:
         return catalog.any_due(self.eager)

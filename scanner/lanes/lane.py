@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
@@ -13,6 +13,8 @@ from scanner.db.failures import RECORDED, Cancelled, ConnectionLost, describe
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.plan.binding import Binding
+from scanner.profile.model import Profile
+from scanner.settings import Settings
 from scanner.store.page import Stop
 from scanner.store.requests import Delivery, Outcome
 
@@ -41,6 +43,7 @@ class Result:
     error: str | None = None
     unrecorded: bool = False  # it failed, and the database holds no backoff for that
     narrowed: bool = False  # it was made smaller to find a fault, so says nothing about speed
+    walked: int | None = None  # what to steer the size by, if not the number examined
     source: str | None = None
     profile: str = ""
     kind: str = ""
@@ -56,6 +59,10 @@ class Result:
 
     def count(self, *outcomes: Outcome) -> int:
         return sum(delivery.outcome in outcomes for delivery in self.deliveries)
+
+    def counts(self) -> dict[str, object]:
+        """What `once` prints about the page, beside the counts that all pages have."""
+        return {"error": self.error} if self.error else {}
 
     def remarks(self) -> Iterator[Remark]:
         """What to log about the page, beside its deliveries."""
@@ -76,12 +83,18 @@ class Lane(ABC, Generic[R]):
     binding: Binding
     auto: bool = False  # its pages follow one another for as long as there is work
     eager: bool = False  # someone is waiting, so rests and backoffs do not count
+    settings: Settings = field(default_factory=Settings.model_construct)
 
     kind: ClassVar[str]
     result: ClassVar[type[Result]]
-    schedule: ClassVar[str] = "scan"  # or "rollover": the interval, and the call of `once`
+    schedules: ClassVar[Sequence[str]] = ("scan",)  # the intervals, and the calls of `once`
     fixed_cap: ClassVar[int] = 500  # the largest page under the fixed pace
     reported: ClassVar[bool] = True  # by `once`
+
+    @classmethod
+    def serves(cls, profile: Profile) -> bool:
+        """Whether this profile can ever have work for the lane."""
+        return True
 
     async def question(self, tx: Transaction) -> Sql | bool:
         """Is there work? All lanes' questions go as one statement. A wrong yes does no harm."""
@@ -102,7 +115,7 @@ class Lane(ABC, Generic[R]):
             result = await self.work(sizes, now)
         except ENDINGS as error:
             result = self.ended(error, sizes(None))
-        if not result.ok:
+        if result.error or result.count(Outcome.FAILED):
             self.binding.forget()
         seconds = time.monotonic() - began
         return replace(result, profile=self.binding.name, kind=self.kind, seconds=seconds)

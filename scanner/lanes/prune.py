@@ -1,4 +1,4 @@
-"""The prune page: after a sweep, remove what is stored about owners and keys that are gone."""
+"""The prune page: after a sweep, remove what is stored about what is gone, and old history."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from scanner.db.transaction import Transaction
 from scanner.lanes.lane import Lane, Remark, Result, Sizes, Status
 from scanner.lanes.source import SourceResult
 from scanner.plan.walking import look_up
-from scanner.store import pruning
+from scanner.store import journal, pruning
 from scanner.store.page import Page, Stop, open_page
 
 _BATCH = 500
@@ -49,6 +49,8 @@ class PruneLane(Lane[PruneResult]):
         async with open_page(self.db, self.binding, now, pruning.REACHED) as page:
             await page.lock_delivery()
             start, stale = page.opening["reached"], await pruning.delete_stale(page, _BATCH)
+            if keep := self.settings.journal_keep:
+                stale += await journal.prune(page, keep, _BATCH)
             rows = await pruning.receipts_after(page, start, _BATCH)
             gone = await _gone(page, [row["owner_id"] for row in rows if not row["marked"]])
             reached = rows[-1]["owner_id"] if len(rows) == _BATCH else None
@@ -58,6 +60,8 @@ class PruneLane(Lane[PruneResult]):
 
 
 async def _gone(page: Page, owners: list[str]) -> list[str]:
+    if not page.binding.profile.owners:
+        return owners
     find = partial(look_up, page.tx, await page.binding.owners(page.tx))
     # Text that is no value of the key's type is left from an earlier key.
     return [

@@ -7,13 +7,16 @@ from uuid import uuid4
 
 from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
 from scanner.lanes.lane import Lane, Result, Sizes, Status
+from scanner.store import rechecks
 from scanner.store.page import open_page
+from scanner.store.rechecks import Heading, Recheck
 from scanner.store.requests import Request
 
 
 @dataclass(eq=False, kw_only=True)
 class RequestLane(Lane[Result]):
     owners: Sequence[str]  # those that are left
+    entry: str | None = None  # recompute only this one for them, and ask for no repair
     key: str = field(default_factory=lambda: f"manual:{uuid4()}")
 
     kind, result = "request", Result
@@ -21,7 +24,12 @@ class RequestLane(Lane[Result]):
     async def work(self, sizes: Sizes, now: datetime | None) -> Result:
         size = min(sizes(None), MOST_OWNERS)
         requests = [Request(owner, "manual", self.key) for owner in self.owners[:size]]
+        deliveries = []
         async with open_page(self.db, self.binding, now) as page:
-            deliveries = await deliver_or_retry(page, requests, spare_slow=False)
+            await page.lock_delivery()
+            if self.entry:
+                rechecks.file(page, Heading(self.entry), [Recheck(r.owner) for r in requests])
+            else:
+                deliveries = await deliver_or_retry(page, requests, spare_slow=False)
         self.owners = self.owners[size:]
         return Result(Status.OK, size, len(requests), deliveries)

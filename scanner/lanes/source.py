@@ -1,31 +1,30 @@
 """The source page: check the next rows of whichever source's turn it is, and deliver the drift."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import asyncpg
 
+from scanner.check.findings import Finding
 from scanner.check.step import RowFault, Step, take_step
 from scanner.db.failures import RECORDED, describe
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
-from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
-from scanner.lanes.lane import ENDINGS, Lane, Remark, Result, Sizes, Status
+from scanner.lanes.findings import FindingsResult, handle, most_findings
+from scanner.lanes.lane import ENDINGS, Lane, Remark, Sizes, Status
 from scanner.plan.binding import Binding
 from scanner.plan.walking import greatest_key
 from scanner.store import cursors, marks
 from scanner.store.cursors import Cursor
 from scanner.store.page import Page, Stop, open_page
-from scanner.store.requests import Request
 
 
 @dataclass(frozen=True)
-class SourceResult(Result):
+class SourceResult(FindingsResult):
     skipped: str | None = None  # the key of the row that it stepped over
     finished_sweep: bool = False
-    findings: Sequence[tuple[str, str | None]] = ()
+    findings: Sequence[Finding] = ()
 
     @classmethod
     def of(cls, step: Step) -> "SourceResult":
@@ -35,11 +34,15 @@ class SourceResult(Result):
             step.seen.examined if step.seen else 0,
             error=step.error,
             narrowed=bool(step.error or step.start.suspect_rows),
+            walked=step.seen.walked if step.seen else None,
             source=step.start.source,
             skipped=step.skipped,
             finished_sweep=step.end.watermark_id is None,
             findings=step.seen.findings if step.seen else (),
         )
+
+    def counts(self) -> dict[str, object]:
+        return super().counts() | ({} if self.skipped is None else {"skipped": self.skipped})
 
     def remarks(self) -> Iterator[Remark]:
         if self.error and self.status is Status.PAUSED:
@@ -62,7 +65,9 @@ class SourceLane(Lane[SourceResult]):
         return cursors.any_due(self._rests())
 
     def _rests(self) -> dict[str, float]:
-        sources = [s for s in self.binding.profile.sources if self.only in (None, s.name)]
+        sources = [
+            s for s in self.binding.profile.all_sources.values() if self.only in (None, s.name)
+        ]
         return {s.name: s.every if self.auto and not self.eager else 0 for s in sources}
 
     async def work(self, sizes: Sizes, now: datetime | None) -> SourceResult:
@@ -111,36 +116,38 @@ async def _advance(
     page: Page, cursor: Cursor, size: int, fault: RowFault | None = None
 ) -> SourceResult:
     binding, name = page.binding, cursor.source
-    step = await take_step(page.tx, binding, cursor, size, page.now, most=MOST_OWNERS, fault=fault)
-    result, sweep = SourceResult.of(step), step.start.sweep
-    fuse = binding.profile.source(name).max_findings
+    source = binding.profile.source(name)
+    most = most_findings(binding.profile, source)
+    step = await take_step(page.tx, binding, cursor, size, page.now, most=most, fault=fault)
+    result, sweep, end = SourceResult.of(step), step.start.sweep, step.end
     if step.seen is None:
-        cursors.fail(page, step.end, str(step.error), back_off=False)
+        cursors.fail(page, end, str(step.error), back_off=False)
         return result
-    if fuse is not None and step.end.sweep_findings > fuse and cursor.fused_sweep != sweep:
-        reason = f"fuse: over max_findings ({fuse:,}) in one sweep; is the check right?"
+    findings, reason = step.seen.findings, source.fuse.blown(end.sweep_findings, end.sweep_examined)
+    if findings and reason and cursor.fused_sweep != sweep:
         await cursors.blow_fuse(page, name, sweep, reason)
         return SourceResult(Status.PAUSED, step.size, error=reason, source=name)
 
-    start, metadata = step.start.cursor_id, json.dumps({"source": name})
-    key = f"drift:{name}:{sweep}:{'start' if start is None else start}"
-    requests = [Request(owner, "drift", key, metadata) for owner, _ in step.seen.findings]
+    start = step.start.cursor_id
     try:
-        if deliveries := await deliver_or_retry(page, requests):
-            marks.mark(page, name, sweep, deliveries)
+        if findings:
+            await page.lock_delivery()
+            key = f"drift:{name}:{sweep}:{'start' if start is None else start}"
+            handled = await handle(page, source, step.check, findings, key, sweep)
+            result = replace(result, deliveries=handled.deliveries, handled=handled)
         if step.skipped is not None:
             marks.skip(page, name, sweep, step.skipped, str(step.error))
-        cursors.save(page, step.end, step.seen.examined)
+        cursors.save(page, end, step.seen.examined)
         await page.tx.flush()
     except asyncpg.ProgramLimitExceededError as error:
         # In delivery, only an owner too long for an index is the fault of a row.
         raise RowFault(describe(error), step.size) from None
-    return replace(result, deliveries=deliveries)
+    return result
 
 
 async def nothing_to_scan(tx: Transaction, binding: Binding) -> bool:
     """Whether the application has no data yet. Asked first, since even a claim is a write."""
-    if await cursors.any_sweeping(tx, binding.name):
+    if binding.profile.derived or await cursors.any_sweeping(tx, binding.name):
         return False
     try:
         async with tx.savepoint():

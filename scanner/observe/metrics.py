@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from scanner.lanes import LANES
+from scanner.lanes.findings import FindingsResult
 from scanner.lanes.lane import Result, Status
 from scanner.observe.state import State
 from scanner.observe.status import ProfileStatus, SourceStatus
@@ -38,6 +39,8 @@ _SOURCE_GAUGES: dict[str, tuple[str, Callable[[SourceStatus], float | None]]] = 
     "source_failures": ("Pages that have failed in a row.", lambda s: s.failures),
     "suspect_rows": ("Rows in which a failing one is being sought.", lambda s: s.suspect_rows or 0),
     "skipped_rows": ("Rows stepped over because they fail the check.", lambda s: s.skipped_count),
+    "last_sweep_findings": ("Findings of the last whole sweep.", lambda s: s.last_sweep_findings),
+    "reported_owners": ("Owners whose drift was only reported.", lambda s: s.reported_count),
     "fuse_blown": ("Whether the source paused itself at max_findings.", lambda s: s.fuse_blown),
 }
 _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] = {
@@ -47,6 +50,7 @@ _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] 
         "Time since the oldest retry first failed.",
         lambda p: p.retries.oldest_age_seconds,
     ),
+    "rechecks_due": ("Rows and owners due to be looked at again.", lambda p: p.rechecks.due),
     "slow_owners": ("Owners retried alone after running out of time.", lambda p: p.retries.slow),
     "stuck_owners": ("Owners still broken after their repairs.", lambda p: p.stuck.count),
     "pruned_rows": ("Stale receipts, marks and skipped rows removed.", lambda p: p.pruned),
@@ -100,19 +104,39 @@ class Metrics:
             ("profile", "reason", "outcome"),
             registry=registry,
         )
+        self._findings = Counter(
+            "scanner_findings_total",
+            "Findings that counted.",
+            ("profile", "source", "kind", "found_by"),
+            registry=registry,
+        )
+        self._written = Counter(
+            "scanner_rows_written_total",
+            "Rows of declared entries written.",
+            ("profile", "source", "action"),
+            registry=registry,
+        )
 
     def declare(self, profiles: list[Profile]) -> None:
         """Start every counter at zero, or `increase()` would miss its first event."""
         self._stored.profiles = [profile.name for profile in profiles]
         for profile in profiles:
             lanes = [("source", source) for source in profile.source_names]
-            lanes += [(lane.kind, "") for lane in LANES if lane.kind != "source"]
+            lanes += [
+                (lane.kind, "") for lane in LANES if lane.kind != "source" and lane.serves(profile)
+            ]
             for kind, source in lanes:
                 self._duration.labels(profile.name, kind, source)
                 for status in (Status.OK, Status.FAILED, Status.YIELDED):
                     self._pages.labels(profile.name, kind, source, status)
             for source in profile.source_names:
                 self._rows.labels(profile.name, source)
+                self._findings.labels(profile.name, source, "wrong", "sweep")
+            for entry in profile.derived:
+                for kind in ("missing", "extra"):
+                    self._findings.labels(profile.name, entry.name, kind, "sweep")
+                for action in ("update", "insert", "delete"):
+                    self._written.labels(profile.name, entry.name, action)
             for reason, outcome in product(_REASONS, Outcome):
                 self._requests.labels(profile.name, reason, outcome)
 
@@ -127,6 +151,11 @@ class Metrics:
         kinds = collections.Counter((d.request.reason, d.outcome) for d in result.deliveries)
         for labels, count in kinds.items():
             self._requests.labels(result.profile, *labels).inc(count)
+        if isinstance(result, FindingsResult) and (done := result.handled):
+            for kind, count in done.found.items():
+                self._findings.labels(result.profile, done.source, kind, "sweep").inc(count)
+            for action, count in collections.Counter(done.written.values()).items():
+                self._written.labels(result.profile, done.source, action).inc(count)
 
 
 class _StoredState(Collector):

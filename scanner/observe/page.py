@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from scanner.observe.state import State
 from scanner.observe.status import ProfileStatus, SourceStatus
-from scanner.observe.wording import age
+from scanner.wording import age
 
 _STALE_SECONDS = 60  # twice the longest time that the monitor leaves between readings
 _POLICY = (

@@ -44,6 +44,9 @@ class SourceStatus(BaseModel):
     suspect_rows: int | None
     skipped_count: int
     skipped: list[Skipped]
+    last_sweep_findings: int | None = None
+    reported_count: int = 0  # owners whose drift was found and left
+    reported: list[str] = []
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -70,6 +73,7 @@ class SourceStatus(BaseModel):
 class Retry(BaseModel):
     owner: str
     reason: str
+    source: str | None = None
     attempts: int
     last_error: str | None
     next_attempt_at: datetime | str  # an operator may have set it to infinity
@@ -81,6 +85,11 @@ class Retries(BaseModel):
     slow: int
     oldest_age_seconds: float
     oldest: list[Retry]
+
+
+class Rechecks(BaseModel):
+    due: int = 0
+    settling: int = 0
 
 
 class StuckOwner(BaseModel):
@@ -111,6 +120,7 @@ class ProfileStatus(BaseModel):
     pause_reason: str | None
     sources: list[SourceStatus]
     retries: Retries
+    rechecks: Rechecks = Rechecks()
     stuck: Stuck
     pruned: int
     catalog: Catalog

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
+from scanner.plan.declared import Declared, plan_entry
 from scanner.plan.due_table import DueTable
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_table
 from scanner.profile.hook import Hook
-from scanner.profile.model import Keyed, Profile, Source
+from scanner.profile.model import Profile
+from scanner.profile.sources import Derived, Keyed, Source
 
 
 class Binding:
@@ -18,17 +20,24 @@ class Binding:
         self.name = profile.name
         self._tables: dict[str, Table] = {}
         self._keys: dict[str, Key] = {}
+        self._entries: dict[str, Declared] = {}
 
     def forget(self) -> None:
         """Look everything up afresh, since a migration may have changed it."""
         self._tables.clear()
         self._keys.clear()
+        self._entries.clear()
 
     def forget_source(self, source: Source) -> None:
         self._tables.pop(source.table, None)
-        self._keys.pop(f"sources.{source.name}", None)
+        self._keys.pop(source.label, None)
+        self._entries.pop(source.name, None)
 
     async def owners(self, tx: Transaction) -> Key:
+        if not self.profile.owners:
+            raise ProfileError(
+                f"{self.profile.path}: has no [owners], so there is nobody to ask for"
+            )
         key = await self._key(tx, "owners", self.profile.owners, None)
         with self.blaming("owners"):
             if len(key.columns) > 1:
@@ -39,10 +48,53 @@ class Binding:
         return key
 
     async def owner(self, tx: Transaction) -> Column:
+        """The column that gives the type of a request's owner."""
+        asking = [entry for entry in self.profile.derived if entry.action == "request"]
+        if asking and not self.profile.owners and (column := await self.owned_by(tx, asking[0])):
+            return column
         return (await self.owners(tx)).columns[0]
 
+    async def owned_by(self, tx: Transaction, source: Source) -> Column | None:
+        """The column of the source's own table that holds each row's owner, if it has one."""
+        if isinstance(source, Derived):
+            return (await self.declared(tx, source)).owner
+        table, owners = (await self.key(tx, source)).table, await self.owners(tx)
+        with self.blaming(source.label):
+            if source.owner:
+                return table.column(source.owner)
+            if table.name == owners.table.name:
+                return owners.columns[0]
+            if source.settle:
+                raise ProfileError(
+                    f"`settle` looks at an owner's rows again: name the column of {table.name} "
+                    "that holds the owner, as `owner`"
+                )
+        return None
+
     async def key(self, tx: Transaction, source: Source) -> Key:
-        return await self._key(tx, f"sources.{source.name}", source, source.where)
+        if isinstance(source, Derived):
+            return (await self.declared(tx, source)).key
+        return await self._key(tx, source.label, source, source.where)
+
+    async def declared(self, tx: Transaction, entry: Derived) -> Declared:
+        if entry.name not in self._entries:
+            owners = await self.owners(tx) if self.profile.owners else None
+            with self.blaming(entry.label):
+                table = await self.table(tx, entry.table)
+                self._entries[entry.name] = await plan_entry(tx, entry, table, owners)
+        return self._entries[entry.name]
+
+    async def owners_entries(self, tx: Transaction) -> list[Derived]:
+        """The entries that are recomputed for an owner whose repair is asked for."""
+        entries = []
+        for entry in self.profile.derived if self.profile.owners else []:
+            try:
+                table, owners = await self.table(tx, entry.table), await self.owners(tx)
+                belongs = bool(entry.owner) or table.name == owners.table.name
+            except ProfileError:
+                belongs = True  # its recheck will say what is wrong
+            entries += [entry] if belongs and entry.action == "write" else []
+        return entries
 
     async def _key(self, tx: Transaction, name: str, section: Keyed, where: Hook | None) -> Key:
         if name not in self._keys:
@@ -62,9 +114,10 @@ class Binding:
     async def verify(self, tx: Transaction) -> None:
         """Raise ProfileError unless every table and key that the profile names will do."""
         self.forget()
-        await self.owners(tx)
-        for source in self.profile.sources:
-            await self.key(tx, source)
+        if self.profile.owners:
+            await self.owners(tx)
+        for source in self.profile.all_sources.values():
+            await self.owned_by(tx, source)
         if self.profile.rollover:
             await self.due_table(tx)
 

@@ -1,18 +1,24 @@
 """A key that a table can be walked by, and the SQL fragments that walk it.
 
 Python only carries a key's text from one statement to the next. One column is stored as its
-text, and several as a JSON array of texts.
+text. Several, or one that may be NULL, are stored as a JSON array of texts.
 """
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from scanner.db.sql import Sql
+from scanner.db.sql import Sql, queries
 from scanner.errors import ProfileError
+from scanner.plan import ranges
+from scanner.plan.ranges import Fields, Term
 from scanner.plan.tables import Column, Index, Table
 from scanner.profile.hook import Hook
 
-_PLAIN_DIRECTIONS = ({0}, {3})  # all ASC NULLS LAST, or all DESC NULLS FIRST
+_STRETCH = queries("walk")["stretch"]
+_NONE = Sql.of("false")
+_DESCENDING, _NULLS_FIRST = 1, 2  # the bits of an index column's direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,13 +26,15 @@ class Key:
     table: Table
     columns: list[Column]
     collations: list[str | None]
+    directions: list[int]
     where: Hook | None = None
 
     @classmethod
     def choose(cls, table: Table, names: list[str] | None, where: Hook | None = None) -> "Key":
-        """Raises ProfileError unless the key is unique, not null and indexed."""
+        """Raises ProfileError unless the key is unique and indexed."""
         if names is None:
-            primary = [index for index in table.indexes if index.primary]
+            whole = [i for i in table.indexes if i.unique and not i.partial and all(i.columns)]
+            primary = [index for index in whole if index.primary or table.kind == "m"]
             if not primary:
                 raise ProfileError(f"{table.name} has no primary key: name a unique `key`")
             names = [name for name in primary[0].columns if name]
@@ -34,11 +42,16 @@ class Key:
         listed = ", ".join(column.quoted for column in columns)
         if len(set(names)) < len(names):
             raise ProfileError(f"the key ({listed}) names a column twice")
+        unique = [
+            i for i in table.indexes if i.unique and not i.partial and {*i.columns} <= {*names}
+        ]
         for column in columns:
-            if not column.not_null:
+            # A materialized view cannot say NOT NULL, so its unique index is taken at its word.
+            if not (column.not_null or table.kind == "m" or any(i.nulls_equal for i in unique)):
                 raise ProfileError(
                     f"the key column {column.quoted} of {table.name} allows NULL, and such rows "
-                    "would never be examined: make it NOT NULL, or choose another key"
+                    "could repeat: make it NOT NULL or its index NULLS NOT DISTINCT, or choose "
+                    "another key"
                 )
             if column.hidden_schema:
                 # ORDER BY would still find the type's order, while `>` fell back on that of text.
@@ -46,9 +59,6 @@ class Key:
                     f"the key column {column.quoted} of {table.name} cannot be compared as "
                     f"{column.type}: add {column.hidden_schema} to the search_path"
                 )
-        unique = [
-            i for i in table.indexes if i.unique and not i.partial and {*i.columns} <= {*names}
-        ]
         if not unique:
             raise ProfileError(
                 f"the key ({listed}) of {table.name} is not unique, so rows could be missed. Add "
@@ -58,7 +68,7 @@ class Key:
         ordered = [
             index
             for index in table.indexes
-            if _in_order(index, names)
+            if index.columns[: len(names)] == names
             and (where or not index.partial)
             and any(_tells_apart(index, other) for other in unique)
         ]
@@ -67,26 +77,81 @@ class Key:
                 f"no index on {table.name} is in the order of the key ({listed}). Run: "
                 f"CREATE INDEX CONCURRENTLY ON {table.name} ({listed});"
             )
-        return cls(table, columns, ordered[0].collations[: len(names)], where)
+        index = min(ordered, key=lambda index: {*index.directions[: len(names)]} not in ({0}, {3}))
+        # An index can be read backwards, so the first column always ascends.
+        flip = (_DESCENDING | _NULLS_FIRST) * (index.directions[0] & _DESCENDING)
+        directions = [direction ^ flip for direction in index.directions[: len(names)]]
+        return cls(table, columns, index.collations[: len(names)], directions, where)
 
     @cached_property
     def identity(self) -> str:
         """What a stored cursor belongs to. When this changes, the cursor means nothing."""
-        terms = (f"{t} {c.type}" for t, c in zip(self._terms, self.columns, strict=True))
-        return f"{self.table.name} ({', '.join(terms)})"
-
-    def walking(self, statement: Sql, *, after: bool = False, until: bool = False) -> Sql:
-        """Fill a statement's slots. The range reads `:cursor` and `:watermark` if asked to."""
-        row = self._slots["row"]
-        conditions: list[Sql | str] = [self._slots["where"]]
-        if after:
-            conditions.append(Sql.concat(row, " > ", self._parse("cursor")))
-        if until:
-            conditions.append(Sql.concat(row, " <= ", self._parse("watermark")))
-        return statement.format(range=Sql.join(" and ", conditions), **self._slots)
+        columns = (
+            f"{sort} {t.type}" + (t.direction + " null" * t.nullable) * (t.nullable or t.descending)
+            for sort, t in zip(self._sorted, self.terms, strict=True)
+        )
+        return f"{self.table.name} ({', '.join(columns)})"
 
     @cached_property
-    def _terms(self) -> list[str]:
+    def terms(self) -> list[Term]:
+        """A domain over an enum has no operators of its own, so a domain is cast to its base.
+
+        A cast in ORDER BY, or one with a numeric's scale, would keep the index from being used.
+        """
+        return [
+            Term(
+                f"({sort})::{column.type.partition('(')[0]}" if column.domain else sort,
+                column.type,
+                not column.not_null,
+                bool(direction & _DESCENDING),
+                bool(direction & _NULLS_FIRST),
+            )
+            for column, sort, direction in zip(
+                self.columns, self._sorted, self.directions, strict=True
+            )
+        ]
+
+    def fields(self, text: str | None) -> Fields:
+        """A stored key's columns. No key has none."""
+        if text is None:
+            return []
+        return [text] if self.bare else list(json.loads(text))
+
+    def text(self, values: Sequence[str] | None = None) -> str:
+        """SQL for the stored form of a key, from its own columns or from these expressions."""
+        names = values or [column.quoted for column in self.columns]
+        texts = ", ".join(c.text(name) for c, name in zip(self.columns, names, strict=False))
+        return texts if self.bare else f"jsonb_build_array({texts})::text"
+
+    def order(self, values: Sequence[str] | None = None) -> str:
+        pairs = zip(values or self._sorted, self.terms, strict=True)
+        return ", ".join(value + term.direction for value, term in pairs)
+
+    def walking(self, statement: Sql, after: str | None = None, until: str | None = None) -> Sql:
+        """Fill a statement's slots. Its range is the keys after one, up to and with another."""
+        slots = self._slots
+        conditions = [slots["where"]]
+        if until is not None:
+            conditions.append(ranges.until(self.terms, self.fields(until)))
+        if after is not None and ranges.is_plain(self.terms):
+            conditions.append(ranges.after(self.terms, self.fields(after)))
+        elif after is not None:
+            # No one index scan starts at such a key, so each stretch after it is read by itself.
+            stretches = [
+                _STRETCH.format(range=ranges.every([stretch, *conditions]), **slots)
+                for stretch in ranges.stretches_after(self.terms, self.fields(after)) or [_NONE]
+            ]
+            table = Sql.concat("(", Sql.join(" union all ", stretches), ") stretches")
+            slots, conditions = slots | {"table": table}, []
+        return statement.format(range=ranges.every(conditions), **slots)
+
+    @cached_property
+    def bare(self) -> bool:
+        """Whether it is stored as one text, and not as an array."""
+        return len(self.columns) == 1 and self.columns[0].not_null
+
+    @cached_property
+    def _sorted(self) -> list[str]:
         """Each column as the index sorts it."""
         return [
             column.quoted + (f" collate {collation}" if collation else "")
@@ -94,43 +159,17 @@ class Key:
         ]
 
     @cached_property
-    def _compared(self) -> list[str]:
-        """A domain over an enum has no operators of its own, so a domain is cast to its base.
-
-        A cast in ORDER BY, or one with a numeric's scale, would keep the index from being used.
-        """
-        return [
-            f"({term})::{column.type.partition('(')[0]}" if column.domain else term
-            for column, term in zip(self.columns, self._terms, strict=True)
-        ]
-
-    @cached_property
     def _slots(self) -> dict[str, Sql | str]:
-        texts = ", ".join(column.text() for column in self.columns)
+        backwards = zip(self._sorted, self.terms, strict=True)
         return {
             "table": self.table.name,
             "where": self.where.condition() if self.where else "true",
             "columns": ", ".join(column.quoted for column in self.columns),
-            "row": f"({', '.join(self._compared)})",
-            "order": ", ".join(self._terms),
-            "descending": ", ".join(f"{term} desc" for term in self._terms),
-            "key_text": texts if len(self.columns) == 1 else f"jsonb_build_array({texts})::text",
+            "row": f"({', '.join(term.sql for term in self.terms)})",
+            "order": self.order(),
+            "descending": ", ".join(sort + term.reversed().direction for sort, term in backwards),
+            "key_text": self.text(),
         }
-
-    def _parse(self, parameter: str) -> Sql:
-        stored = Sql.of(f":{parameter}::text")
-        if len(self.columns) == 1:
-            return Sql.concat("cast(", stored, f" as {self.columns[0].type})")
-        fields = (
-            Sql.concat("cast(", stored, f"::jsonb ->> {number} as {column.type})")
-            for number, column in enumerate(self.columns)
-        )
-        return Sql.concat("(", Sql.join(", ", fields), ")")
-
-
-def _in_order(index: Index, names: list[str]) -> bool:
-    count = len(names)
-    return index.columns[:count] == names and {*index.directions[:count]} in _PLAIN_DIRECTIONS
 
 
 def _tells_apart(index: Index, unique: Index) -> bool:

@@ -16,7 +16,13 @@ class Column:
     name: str
     quoted: str
     not_null: bool
-    type: str
+    type: str  # of a domain, its base; with no length or precision, unless it is numeric
+    type_oid: int
+    full_type: str
+    is_array: bool
+    category: str  # PostgreSQL's letter for the type, or for an array's elements
+    collation: str | None
+    generated: bool
     domain: bool = False
     length: int | None = None
     hidden_schema: str | None = None  # where the type's operators are, if off the search path
@@ -35,6 +41,7 @@ class Index:
     primary: bool
     unique: bool
     partial: bool
+    nulls_equal: bool
     columns: list[str | None]
     directions: list[int]
     collations: list[str | None]  # only where it is not the column's own
@@ -46,6 +53,8 @@ class Table:
     name: str  # quoted, with its schema
     columns: dict[str, Column]
     indexes: list[Index]
+    alias: str  # quoted, without its schema
+    kind: str  # r, p for partitioned, or m for a materialized view
 
     def column(self, name: str) -> Column:
         if name in self.columns:
@@ -76,4 +85,12 @@ async def read_table(tx: Transaction, name: str) -> Table:
         table["name"],
         {row["name"]: Column(**row) for row in columns},
         [Index(**row) for row in indexes],
+        table["alias"],
+        table["kind"],
     )
+
+
+async def read_cascades(tx: Transaction, table: Table) -> dict[str, str]:
+    """SQL tests for rows that a delete would cascade to, each with the name of their table."""
+    rows = await tx.fetch(SQL["cascades"], table=table.name, alias=table.alias)
+    return {row["has_children"]: row["child"] for row in rows}

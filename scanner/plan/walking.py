@@ -1,12 +1,16 @@
 """Reading a table by its key: where it ends, the next keys, and which keys it has."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
+
+import asyncpg
 
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
 from scanner.plan.keys import Key
+from scanner.plan.tables import Column
 
 SQL = queries("walk")
 
@@ -29,8 +33,8 @@ async def next_keys(
     tx: Transaction, key: Key, size: int, cursor: str | None, watermark: str | None = None
 ) -> tuple[list[str], bool]:
     """The next keys after the cursor, and whether there are more."""
-    statement = key.walking(SQL["keys"], after=cursor is not None, until=watermark is not None)
-    rows = await tx.fetch(statement, cursor=cursor, watermark=watermark, size=size + 1)
+    statement = key.walking(SQL["keys"], cursor, watermark)
+    rows = await tx.fetch(statement, size=size + 1)
     return [row[0] for row in rows[:size]], len(rows) > size
 
 
@@ -45,3 +49,15 @@ def look_up_statement(key: Key) -> Sql:
     (column,) = key.columns
     parsed = column.text(f"cast(scanner_owner as {column.type})")
     return key.walking(SQL["look_up"]).format(owner_type=column.type, parsed_text=parsed)
+
+
+async def spelt_as(tx: Transaction, column: Column, texts: Sequence[str]) -> list[str]:
+    """Those of the texts that are values of the column's type, as that type writes them."""
+    statement = SQL["spelling"].format(text=column.text(f"cast(typed as {column.type})"))
+    spelt = []
+    for text in texts:
+        with suppress(asyncpg.DataError):
+            async with tx.savepoint():
+                exact = text if column.category == "S" else text.strip("\ufeff \t\r\n")
+                spelt.append(await tx.value(statement, text=exact))
+    return list(dict.fromkeys(spelt))

@@ -28,6 +28,7 @@ _TOKEN = re.compile(
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 _QUERIES = ("select", "values", "table", "(")
 _WRITES = ("insert", "update", "delete")
+_BEFORE_A_BODY = ("as", "materialized")
 
 
 class _Token(NamedTuple):
@@ -76,6 +77,21 @@ class Hook:
         tokens = one_statement(text)
         first = tokens[1] if tokens[0].word == "where" and tokens[1:] else tokens[0]
         return cls(text, False, None, slice(first.start, tokens[-1].end), False)
+
+    def writes(self) -> bool:
+        """Whether it, or a part of its WITH list, is an INSERT, UPDATE, DELETE or MERGE."""
+        tokens = one_statement(self.text)
+        starts = [tokens[0].word]
+        if starts == ["with"]:
+            words = [token.word for token in tokens]
+            main = _end_of_ctes(words, 1)
+            bodies = (t for n, t in enumerate(tokens[:main]) if words[n - 1] in _BEFORE_A_BODY)
+            inner = (self.text[t.start + 1 : t.end - 1] for t in bodies if t.word == "(")
+            starts = [words[main], *(one_statement(body)[0].word for body in inner)]
+        return any(word in (*_WRITES, "merge") for word in starts)
+
+    def subquery(self) -> Sql:
+        return Sql.concat("(", self.alone(), ")")
 
     def condition(self) -> Sql:
         return Sql.concat("(", self._excerpt(self.main), ")")

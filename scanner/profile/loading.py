@@ -1,17 +1,21 @@
 """From `SCANNER_PROFILE` to validated profiles, or to a list of all that is wrong with them."""
 
+import re
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from scanner.errors import ProfileError
 from scanner.profile.model import SECTIONS, Profile, suggestion
+from scanner.profile.sources import entry_name
 from scanner.profile.values import read_text
 from scanner.resources import SQL_DIR
 
 _MOST_PROBLEMS = 20
+_HEADER = re.compile(r"^[ \t]*\[\[\s*(sources|derived)\s*\]\]", re.MULTILINE)
 
 
 def load_profiles(location: str) -> list[Profile]:
@@ -34,7 +38,7 @@ def load_profiles(location: str) -> list[Profile]:
 
 def load_profile(path: Path) -> Profile:
     try:
-        document = tomllib.loads(read_text(path))
+        document = tomllib.loads(text := read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ProfileError(f"{path} is not valid TOML: {error}") from None
     except ValueError as error:
@@ -44,8 +48,11 @@ def load_profile(path: Path) -> Profile:
         profile = Profile.model_validate(document, context=context)
     except ValidationError as error:
         problems = error.errors(include_input=False)[:_MOST_PROBLEMS]
-        raise ProfileError("\n".join(f"{path}: {_explain(p)}" for p in problems)) from None
-    profile._path = path
+        raise ProfileError(
+            "\n".join(f"{path}: {_explain(p, document)}" for p in problems)
+        ) from None
+    # TOML keeps the two lists apart, and their entries may alternate in the file.
+    profile._path, profile._order = path, _HEADER.findall(text)
     return profile
 
 
@@ -76,8 +83,10 @@ def key_of(problem: ErrorDetails) -> str:
     return "".join(parts).lstrip(".")
 
 
-def _explain(problem: ErrorDetails) -> str:
+def _explain(problem: ErrorDetails, document: dict[str, Any]) -> str:
     location, key = problem["loc"], key_of(problem)
+    if key.startswith("derived[") and isinstance(entry := document["derived"][location[1]], dict):
+        key = f"derived.{entry_name(entry)[:63]}{key.partition(']')[2]}"
     if problem["type"] == "extra_forbidden":
         section = SECTIONS[str(location[0])] if len(location) > 1 else Profile
         known = [field.alias or name for name, field in section.model_fields.items()]

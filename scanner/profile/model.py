@@ -6,24 +6,10 @@ from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from scanner.durations import Seconds
 from scanner.profile.repair import Repair
 from scanner.profile.rollover import Rollover
-from scanner.profile.values import (
-    ColumnName,
-    Condition,
-    Listed,
-    Name,
-    Query,
-    Script,
-    Section,
-    TableName,
-)
-
-
-class Keyed(Section):
-    table: TableName
-    key: Annotated[list[ColumnName], Listed, Field(min_length=1)] | None = None
+from scanner.profile.sources import Derived, HandWritten, Keyed, Source
+from scanner.profile.values import Listed, Name, Query, Script, Section
 
 
 class Owners(Keyed):
@@ -33,14 +19,6 @@ class Owners(Keyed):
         if len(key) > 1:
             raise ValueError("must be one column")
         return key
-
-
-class Source(Keyed):
-    name: Name
-    where: Condition | None = None
-    every: Seconds = 300
-    max_findings: Annotated[int, Field(ge=0, strict=True)] | None = None
-    check: Query
 
 
 class Hold(Section):
@@ -60,23 +38,39 @@ class Profile(Section):
     setup: Script | None = None
     cron_jobs: Annotated[list[str], Listed] = Field(default_factory=list)
     takeover: Takeover = Takeover()
-    owners: Owners
-    sources: list[Source] = Field(default_factory=list)
-    repair: Repair
+    owners: Owners | None = None
+    sources: list[HandWritten] = Field(default_factory=list)
+    derived: list[Derived] = Field(default_factory=list)
+    repair: Repair | None = None
     rollover: Rollover | None = None
     holds: list[Hold] = Field(default_factory=list)
 
     _path: Path = PrivateAttr(default=Path())
+    _order: list[str] = PrivateAttr(default_factory=list)  # `sources` or `derived`, for each
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
-        for name in self.source_names:
-            if self.source_names.count(name) > 1:
-                raise ValueError(f"two sources are named {name}")
+        names = [source.name for source in (*self.sources, *self.derived)]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two sources are named {name}: give one of them another `name`")
         holds = ["replica_lag", "active_backends", *(hold.name for hold in self.holds)]
         for name in holds:
             if holds.count(name) > 1:
                 raise ValueError(f"another hold is already named {name}")
+        return self
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if not self.owners and (self.sources or self.rollover or not self.derived):
+            raise ValueError("owners: is required, unless the profile has only [[derived]] entries")
+        for source in (*self.sources, *self.derived):
+            if self.action_of(source) == "request" and not self.repair:
+                raise ValueError(f'{source.label}: action = "request" needs a [repair]: add one')
+        if self.rollover and not (self.repair or self.derived):
+            raise ValueError(
+                "repair: is required with [rollover], which would otherwise do nothing"
+            )
         return self
 
     @property
@@ -84,16 +78,30 @@ class Profile(Section):
         return self._path
 
     @property
+    def all_sources(self) -> dict[str, Source]:
+        """Both kinds by name, in the order of the file."""
+        left: dict[str, list[Source]] = {"sources": [*self.sources], "derived": [*self.derived]}
+        ordered = [left[kind].pop(0) for kind in self._order if left[kind]]
+        return {source.name: source for source in (*ordered, *left["sources"], *left["derived"])}
+
+    @property
     def source_names(self) -> list[str]:
-        return [source.name for source in self.sources]
+        return list(self.all_sources)
 
     def source(self, name: str) -> Source:
-        return self.sources[self.source_names.index(name)]
+        return self.all_sources[name]
+
+    def action_of(self, source: Source, kind: str = "wrong") -> str:
+        """What is done about a finding: write, request or report."""
+        if isinstance(source, Derived):
+            return source.treatment(kind)
+        return getattr(source, "action", None) or ("request" if self.repair else "report")
 
 
 SECTIONS: dict[str, type[Section]] = {
     "owners": Owners,
-    "sources": Source,
+    "sources": HandWritten,
+    "derived": Derived,
     "repair": Repair,
     "rollover": Rollover,
     "holds": Hold,

@@ -74,6 +74,21 @@ def _condition(value: object, info: ValidationInfo) -> Hook:
     return replace(Hook.parse_condition(_sql_text(value, info)), file=_path_of(value, info))
 
 
+def _select(value: object, info: ValidationInfo) -> Hook:
+    return _only_reading(_hook(value, info))
+
+
+def _formula(value: object, info: ValidationInfo) -> Hook:
+    """An expression, or a SELECT of one value."""
+    return _only_reading(_condition(str(value) if isinstance(value, int | float) else value, info))
+
+
+def _only_reading(hook: Hook) -> Hook:
+    if hook.writes():
+        raise ValueError("must only read: say what the value should be, and the scanner writes it")
+    return hook
+
+
 def require_rows(hook: Hook) -> Hook:
     if not hook.returns_rows:
         raise ValueError("must return rows: make it a SELECT, or add RETURNING")
@@ -114,3 +129,5 @@ Script = Annotated[str, PlainValidator(_sql_text)]
 Statement = Annotated[Hook, PlainValidator(_hook)]
 Query = Annotated[Statement, AfterValidator(require_rows)]
 Condition = Annotated[Hook, PlainValidator(_condition)]
+Select = Annotated[Hook, PlainValidator(_select)]
+Formula = Annotated[Hook, PlainValidator(_formula)]

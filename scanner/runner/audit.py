@@ -1,26 +1,105 @@
-"""Taking a source through one read-only sweep."""
+"""Listing a source's drift, read-only: all of it, or some owners'."""
 
+import asyncio
+import time
+from collections import deque
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
 
-from scanner.lanes.audit import AuditLane
+from scanner.check.findings import Finding
+from scanner.db.database import Database
+from scanner.lanes.audit import AuditLane, SubjectsAuditLane
 from scanner.lanes.lane import Status
 from scanner.plan.binding import Binding
+from scanner.plan.walking import spelt_as
+from scanner.profile.sources import Derived
 from scanner.runner.runner import Runner, ShowProgress, Tally
 from scanner.store.cursors import Cursor
 
+Pages = AsyncGenerator[Sequence[Finding], None]
+_MOST_SETTLING = 50_000  # findings held in memory, before the walk waits for the oldest
 
-async def audit_source(
-    runner: Runner, binding: Binding, source: str, tally: Tally, show: ShowProgress
-) -> AsyncGenerator[Sequence[tuple[str, str | None]], None]:
-    """Gives each page's findings as it is read, outside any transaction."""
-    lane = AuditLane(runner.db, binding, cursor=Cursor(source))
-    while not lane.cursor.sweep:
-        result = await runner.insist(lane)
-        if result.status is Status.FAILED:
-            tally.problems.append(f"failed: {result.error}")
+
+async def owners_for(db: Database, binding: Binding, name: str, typed: Sequence[str]) -> list[str]:
+    """Those of the typed owners that this source could have."""
+    source = binding.profile.source(name)
+    async with db.transaction(read_only=True) as tx:
+        column = await binding.owned_by(tx, source)
+        if not isinstance(source, Derived):
+            column = await binding.owner(tx)
+        return await spelt_as(tx, column, typed) if column else []
+
+
+@dataclass
+class Audit:
+    runner: Runner
+    binding: Binding
+    source: str
+    tally: Tally
+    show: ShowProgress
+
+    async def findings(self, owners: Sequence[str] | None = None) -> Pages:
+        """Gives each page's findings as they are known, outside any transaction."""
+        settle, held = self.binding.profile.source(self.source).settle, 0
+        suspects: deque[tuple[float, Sequence[Finding]]] = deque()
+        async for findings in self._whole() if owners is None else self._of_owners(owners):
+            if not settle:
+                yield findings
+            elif findings:
+                suspects.append((time.monotonic() + settle, findings))
+                held += len(findings)
+            while suspects and (held > _MOST_SETTLING or suspects[0][0] <= time.monotonic()):
+                held -= len(suspects[0][1])
+                yield await self._unchanged(*suspects.popleft())
+        while suspects:
+            yield await self._unchanged(*suspects.popleft())
+
+    async def _whole(self) -> Pages:
+        lane, tally = (
+            AuditLane(self.runner.db, self.binding, cursor=Cursor(self.source)),
+            self.tally,
+        )
+        while not lane.cursor.sweep or lane.cursor.watermark_id is not None:
+            result = await self.runner.insist(lane)
+            if result.status is Status.FAILED:
+                tally.problems.append(f"failed: {result.error}")
+                return
+            tally.examined += result.examined
+            tally.skipped += result.skipped is not None
+            expected = lane.cursor.sweep_expected if lane.cursor.watermark_id else tally.examined
+            self.show(f"{self.binding.name}/{self.source}", tally.examined, expected)
+            yield result.findings
+
+    async def _of_owners(self, owners: Sequence[str]) -> Pages:
+        async with self.runner.db.transaction(read_only=True) as tx:
+            column = await self.binding.owned_by(tx, self.binding.profile.source(self.source))
+        if column or not owners:
+            async for findings in self._of(owners, counting=True):
+                yield findings
             return
-        tally.examined += result.examined
-        tally.skipped += result.skipped is not None
-        expected = tally.examined if lane.cursor.sweep else lane.cursor.sweep_expected
-        show(f"{binding.name}/{source}", tally.examined, expected)
-        yield result.findings
+        # With no column to go by, only the check itself can tell whose a row is.
+        async for findings in self._whole():
+            yield [finding for finding in findings if finding.owner in owners]
+
+    async def _of(self, subjects: Sequence[str], by_row: bool = False, *, counting: bool) -> Pages:
+        lane = SubjectsAuditLane(
+            self.runner.db, self.binding, source=self.source, subjects=subjects, by_row=by_row
+        )
+        while lane.subjects:
+            result = await self.runner.insist(lane)
+            if result.status is Status.FAILED:
+                self.tally.problems.append(f"failed: {result.error}")
+                return
+            self.tally.examined += result.examined * counting
+            yield result.findings
+
+    async def _unchanged(self, due: float, suspects: Sequence[Finding]) -> list[Finding]:
+        await asyncio.sleep(due - time.monotonic())
+        subjects = list(dict.fromkeys(finding.subject for finding in suspects))
+        again = self._of(subjects, suspects[0].row is not None, counting=False)
+        seen = {(f.subject, f.fingerprint) async for findings in again for f in findings}
+        unchanged = [f for f in suspects if (f.subject, f.fingerprint) in seen]
+        self.tally.settling += len(
+            {subject for subject, _ in seen} - {f.subject for f in unchanged}
+        )
+        return unchanged

@@ -28,13 +28,12 @@ async def run_once(
 
 
 def _counts(result: Result) -> dict[str, Any]:
-    counts: dict[str, Any] = {
+    return {
         "examined_count": result.examined,
         "enqueued_count": result.count(Outcome.ENQUEUED),
         "failed_count": result.count(Outcome.BUSY, Outcome.FAILED),
         "covered_count": result.count(Outcome.COVERED),
         "busy_count": result.count(Outcome.BUSY),
         "outcome": result.status.value,
+        **result.counts(),
     }
-    extras = {"error": result.error, "skipped": getattr(result, "skipped", None)}
-    return counts | {name: value for name, value in extras.items() if value is not None}

@@ -75,8 +75,9 @@ class Pace:
         if self.target is None:
             return
         sizer = self._sizer(result.profile, result.kind, result.source)
-        if result.status is Status.OK and result.examined and not result.narrowed:
-            sizer.observe(result.size, result.examined, result.seconds)
+        rows = result.walked or result.examined
+        if result.status is Status.OK and rows and not result.narrowed:
+            sizer.observe(result.size, rows, result.seconds)
         elif result.status is Status.FAILED and result.size > 1 and result.seconds > self.target:
             sizer.observe(result.size, result.size, result.seconds)
 

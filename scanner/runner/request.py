@@ -12,9 +12,12 @@ from scanner.lanes.catalog import CatalogLane
 from scanner.lanes.lane import Result, Status
 from scanner.lanes.request import RequestLane
 from scanner.plan.binding import Binding
-from scanner.plan.walking import estimate_rows, look_up
+from scanner.plan.walking import estimate_rows, look_up, spelt_as
+from scanner.profile.sources import Derived
+from scanner.runner.rechecking import finish_rechecks
 from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress, Tally
-from scanner.store import catalog
+from scanner.store import catalog, rechecks
+from scanner.store.pauses import switches_on
 
 _SHOWN = 10
 
@@ -42,10 +45,48 @@ async def find_owners(
     return list(dict.fromkeys(row.stored or row.parsed for row in rows))
 
 
+async def find_entry_owners(
+    db: Database, binding: Binding, name: str, typed: Sequence[str]
+) -> list[str]:
+    """The owners as this entry's column writes them. They need have no row in its table."""
+    entry = binding.profile.source(name)
+    if not isinstance(entry, Derived):
+        raise ScannerError(f"{name} is not a [[derived]] entry: leave --source out")
+    async with db.transaction(read_only=True) as tx:
+        if not (column := await binding.owned_by(tx, entry)):
+            raise ScannerError(f"{name} has no owners: run `scanner sweep --source {name}`")
+        owners = [await spelt_as(tx, column, [text]) for text in typed]
+    if bad := [repr(text) for text, spelt in zip(typed, owners, strict=True) if not spelt]:
+        raise ScannerError(
+            f"nothing was requested: {', '.join(bad[:_SHOWN])} cannot be {column.name}, "
+            f"which is of the type {column.type}"
+        )
+    return list(dict.fromkeys(owner for (owner,) in owners))
+
+
+async def recompute(runner: Runner, binding: Binding, tally: Tally, entry: str | None) -> None:
+    """See through what a request has left for this entry, or for those of the owners."""
+    async with runner.db.transaction(read_only=True) as tx:
+        names = [entry] if entry else [e.name for e in await binding.owners_entries(tx)]
+    before = tally.undelivered
+    for name in names if not tally.problems else []:
+        await finish_rechecks(runner, binding, name, tally)
+    async with runner.db.transaction(read_only=True) as tx:
+        waiting = await rechecks.waiting(tx, binding.name, names)
+    tally.undelivered, tally.settling = before + waiting.failing, waiting.settling
+    if waiting.asked and not tally.problems:
+        for name in {*names} & {*await switches_on(runner.db, binding.name)}:
+            tally.problems.append(f"{name} is paused; the request is stored for when it is resumed")
+
+
 async def request_owners(
-    runner: Runner, binding: Binding, owners: Sequence[str], show: ShowProgress
+    runner: Runner,
+    binding: Binding,
+    owners: Sequence[str],
+    show: ShowProgress,
+    entry: str | None = None,
 ) -> Tally:
-    tally, lane = Tally(), RequestLane(runner.db, binding, owners=owners)
+    tally, lane = Tally(), RequestLane(runner.db, binding, owners=owners, entry=entry)
     while left := len(lane.owners):
         result = await runner.insist(lane, held=False)
         if result.status is not Status.OK:

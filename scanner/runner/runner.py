@@ -8,7 +8,10 @@ from typing import Any
 
 from scanner.db.database import Database
 from scanner.db.failures import RECORDED, Cancelled
+from scanner.lanes import LANES
+from scanner.lanes.findings import FindingsResult
 from scanner.lanes.lane import Lane, R, Result, Status
+from scanner.plan.binding import Binding
 from scanner.runner.holds import Holds
 from scanner.runner.log import PageLog
 from scanner.runner.pace import DutyCycle, Pace
@@ -33,16 +36,24 @@ class Tally:
     covered: int = 0
     undelivered: int = 0
     skipped: int = 0
+    written: int = 0
+    settling: int = 0
+    reported: dict[str, int] = field(default_factory=dict)  # owners, by source
     problems: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
-        return not (self.undelivered or self.skipped or self.problems)
+        return not (self.undelivered or self.skipped or self.reported or self.problems)
 
     def add(self, result: Result) -> None:
         self.enqueued += result.count(Outcome.ENQUEUED)
         self.covered += result.count(Outcome.COVERED)
         self.undelivered += result.count(Outcome.BUSY, Outcome.FAILED)
+        if isinstance(result, FindingsResult) and result.handled:
+            done = result.handled
+            self.written += len(done.written)
+            if done.reported:
+                self.reported[done.source] = self.reported.get(done.source, 0) + len(done.reported)
 
 
 class Runner:
@@ -51,7 +62,12 @@ class Runner:
         self.duty = DutyCycle(settings.duty_cycle if auto else 1)
         target = settings.page_target if auto else None
         self._pace = Pace(settings.page_size, settings.rollover_limit, target)
-        self._log = PageLog()
+        self.settings, self._log = settings, PageLog()
+
+    def lanes(self, binding: Binding) -> list[Lane[Any]]:
+        """A new one of each lane that runs by itself."""
+        serving = [lane for lane in LANES if lane.serves(binding.profile)]
+        return [lane(self.db, binding, self.auto, settings=self.settings) for lane in serving]
 
     async def with_work(self, lanes: Sequence[Lane[Any]]) -> list[Lane[Any]]:
         """Those of one profile's lanes that may have work: one question, and no empty pages."""

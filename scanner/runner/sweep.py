@@ -1,6 +1,7 @@
 """Taking sources through one whole sweep, beside any daemons that are running."""
 
 import asyncio
+import json
 from collections.abc import Sequence
 
 from scanner.lanes.lane import Status
@@ -8,11 +9,15 @@ from scanner.lanes.prune import PruneLane
 from scanner.lanes.retry import RetryLane
 from scanner.lanes.source import SourceLane, nothing_to_scan
 from scanner.plan.binding import Binding
+from scanner.runner.rechecking import finish_rechecks
 from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress, Tally
-from scanner.store import cursors, marks, retries
+from scanner.store import cursors, journal, marks, rechecks, retries
 from scanner.store.page import database_time
+from scanner.wording import key_words
 
 _READ_EVERY = 0.25  # seconds of pages, between readings of what other scanners have done
+_MOST_ROUNDS = 10
+_NAMED = 20
 
 
 class Sweep:
@@ -32,17 +37,46 @@ class Sweep:
                 row = await cursors.standing(tx, self._binding.name, source)
                 self._goal[source] = row["sweep"] + 1 + row["under_way"]
 
+    async def run_until_clean(self) -> None:
+        """Sweep again for as long as a round changes anything, as in a tree or a chain."""
+        profile, latest = self._binding.name, []
+        for round in range(_MOST_ROUNDS + 1):
+            # The journal also has what a daemon did for a round.
+            async with self._db.transaction(read_only=True) as tx:
+                latest.append(await journal.latest_id(tx, profile, self._sources))
+            if self.tally.problems or (round and latest[-1] <= latest[-2]):
+                return
+            if round < _MOST_ROUNDS:
+                await self.begin()
+                await self.run()
+        # A change goes round a cycle a row at a time, so one round may not show it all.
+        sources, halfway = [(profile, name) for name in self._sources], latest[_MOST_ROUNDS // 2]
+        async with self._db.transaction(read_only=True) as tx:
+            lines = await journal.history(tx, sources, _NAMED * _MOST_ROUNDS, after_id=halfway)
+        entries = map(json.loads, lines)
+        rows = sorted({f"{e['source']} {key_words(e['key'], e['owner'])}" for e in entries})
+        named = "; ".join(rows[:_NAMED]) + ("; and more" if rows[_NAMED:] else "")
+        self.tally.problems.append(
+            f"still changing after {_MOST_ROUNDS} rounds, as in a cycle: {named}"
+        )
+
     async def run(self) -> None:
         for source in self._sources:
             if problem := await self._sweep(source):
                 self.tally.problems.append(f"{source} {problem}")
+            else:
+                await finish_rechecks(self._runner, self._binding, source, self.tally)
         await self._try_retries()
-        prune = PruneLane(self._db, self._binding, owed=True)
+        prune = PruneLane(self._db, self._binding, owed=True, settings=self._runner.settings)
         while (await self._runner.insist(prune, held=False)).examined:
             pass
         async with self._db.transaction(read_only=True) as tx:
-            self.tally.undelivered = await retries.count(tx, self._binding.name)
-            self.tally.skipped = await marks.count_skipped(tx, self._binding.name, self._sources)
+            profile, tally = self._binding.name, self.tally
+            waiting = await rechecks.waiting(tx, profile, self._sources)
+            tally.undelivered = await retries.count(tx, profile) + waiting.failing
+            tally.settling = waiting.settling
+            tally.skipped = await marks.count_skipped(tx, profile, self._sources)
+            tally.reported = await marks.count_reported(tx, profile, self._sources)
 
     async def _sweep(self, source: str) -> str | None:
         binding = self._binding

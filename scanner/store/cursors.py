@@ -27,6 +27,7 @@ class Cursor:
     fused_sweep: int | None = None
     suspect_rows: int | None = None  # the check fails somewhere in this many of the next rows
     skips_in_a_row: int = 0
+    in_gap: bool = False
 
     @classmethod
     def of(cls, row: Record) -> "Cursor | None":
@@ -72,6 +73,7 @@ def save(page: Page, cursor: Cursor, examined: int) -> None:
         findings=cursor.sweep_findings,
         suspect_rows=cursor.suspect_rows,
         skips_in_a_row=cursor.skips_in_a_row,
+        in_gap=cursor.in_gap,
     )
 
 

@@ -1,23 +1,25 @@
 """scanner.marks and scanner.skipped: the owners that a sweep found, and the rows it passed over."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
 from scanner.store.page import Page
-from scanner.store.requests import Delivery, Outcome
 
 SQL = queries("marks")
 
 
-def mark(page: Page, source: str, sweep: int, deliveries: Sequence[Delivery]) -> None:
+def mark(
+    page: Page, source: str, sweep: int, states: Mapping[str, str], reported: Sequence[str]
+) -> None:
+    """An owner's state is the outcome of its repair, or `settling`, or `reported`."""
     page.defer(
         SQL["mark"],
         source=source,
         sweep=sweep,
-        owners=[delivery.request.owner for delivery in deliveries],
-        settled=[delivery.settled for delivery in deliveries],
-        enqueued=[delivery.outcome is Outcome.ENQUEUED for delivery in deliveries],
+        owners=list(states),
+        states=list(states.values()),
+        reported=reported,
     )
 
 
@@ -27,3 +29,9 @@ def skip(page: Page, source: str, sweep: int, key: str, error: str) -> None:
 
 async def count_skipped(tx: Transaction, profile: str, sources: Sequence[str]) -> int:
     return int(await tx.value(SQL["count_skipped"], profile=profile, sources=sources))
+
+
+async def count_reported(tx: Transaction, profile: str, sources: Sequence[str]) -> dict[str, int]:
+    """For each source that has any: the owners whose drift was only reported."""
+    rows = await tx.fetch(SQL["count_reported"], profile=profile, sources=sources)
+    return {row["source"]: row["count"] for row in rows}

@@ -49,7 +49,12 @@ class Page:
 
 @asynccontextmanager
 async def open_page(
-    db: Database, binding: Binding, now: datetime | None, opening: Sql = NO_OPENING
+    db: Database,
+    binding: Binding,
+    now: datetime | None,
+    opening: Sql = NO_OPENING,
+    *,
+    pausable: bool = True,
 ) -> AsyncIterator[Page]:
     """One round trip reads the schema's version and the pause switch, and runs `opening`.
 
@@ -61,7 +66,7 @@ async def open_page(
         schema.require_version(row["version"])
         if not row["registered"]:
             raise schema.not_registered(binding.name)
-        if row["paused"]:
+        if row["paused"] and pausable:
             raise Stop("paused")
         yield Page(tx, binding, row["now"], row)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scanner.db.database import Database
 from scanner.db.sql import queries
-from scanner.db.transaction import Limits
+from scanner.db.transaction import Limits, Transaction
 
 SQL = queries("pauses")
 
@@ -25,3 +25,7 @@ async def switches_on(db: Database, profile: str) -> list[str]:
     """The paused sources, and the empty name if the whole profile is paused."""
     async with db.transaction(read_only=True) as tx:
         return [row[0] for row in await tx.fetch(SQL["switches_on"], profile=profile)]
+
+
+async def is_paused(tx: Transaction, profile: str, source: str) -> bool:
+    return bool(await tx.value(SQL["is_paused"], profile=profile, source=source))

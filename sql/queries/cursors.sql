@@ -40,7 +40,8 @@ update scanner.cursors set
     walk = :walk, cursor_id = :cursor, watermark_id = :watermark::text, sweep = :sweep,
     sweep_started_at = :started_at, sweep_examined = :sweep_examined,
     sweep_expected = :expected, sweep_findings = :findings,
-    suspect_rows = :suspect_rows, skips_in_a_row = :skips_in_a_row,
+    suspect_rows = :suspect_rows, skips_in_a_row = :skips_in_a_row, in_gap = :in_gap,
+    last_findings = case when :watermark is null then :findings else last_findings end,
     last_started_at = case when :watermark is null then :started_at else last_started_at end,
     last_finished_at = case when :watermark is null then :now else last_finished_at end,
     failures = 0, next_attempt_at = null, last_error = null

@@ -1,22 +1,25 @@
 -- name: mark
 -- A streak starts with a finding that has a repair on its way. It grows once in each later sweep
 -- that has to ask again, and starts afresh after a sweep that did not find the owner.
-insert into scanner.marks (profile, owner_id, source, sweep, streak, counted)
+insert into scanner.marks (profile, owner_id, source, sweep, streak, counted, reported)
 select :profile, q.owner, :source, :sweep, coalesce(m.streak, 0) + adds::integer,
-    adds or coalesce(m.counted, false)
-from unnest(:owners::text[], :settled::boolean[], :enqueued::boolean[]) q (owner, settled, enqueued)
+    adds or coalesce(m.counted, false),
+    q.owner = any (:reported::text[]) or (m.reported and (m.sweep = :sweep or q.state = 'settling')) is true
+from unnest(:owners::text[], :states::text[]) q (owner, state)
 left join lateral (
     select * from (
-        select streak, sweep, counted and sweep = :sweep as counted from scanner.marks
+        select streak, sweep, counted and sweep = :sweep as counted, reported from scanner.marks
         where profile = :profile and owner_id = q.owner and source = :source offset 0
     ) stored
     where sweep >= :sweep::bigint - 1
 ) m on true,
 lateral (
-    select case when m.streak > 0 then q.enqueued and not m.counted else q.settled end as adds
+    select case when m.streak > 0 then q.state = 'enqueued' and not m.counted
+        else q.state in ('enqueued', 'covered') end as adds
 ) step
 on conflict (profile, owner_id, source) do update set
-    sweep = excluded.sweep, streak = excluded.streak, counted = excluded.counted
+    sweep = excluded.sweep, streak = excluded.streak, counted = excluded.counted,
+    reported = excluded.reported
 
 -- name: skip
 insert into scanner.skipped (profile, source, row_key, sweep, last_error)
@@ -27,3 +30,8 @@ on conflict (profile, source, md5(row_key)) do update set
 -- name: count_skipped
 select count(*) from scanner.skipped s join scanner.cursors c using (profile, source)
 where profile = :profile and source = any (:sources::text[]) and s.sweep >= c.sweep - 1
+
+-- name: count_reported
+select source, count(*) from scanner.marks m join scanner.cursors c using (profile, source)
+where profile = :profile and source = any (:sources::text[]) and reported and m.sweep >= c.sweep - 1
+group by source

@@ -7,3 +7,6 @@ delete from scanner.pauses where profile = :profile and source = :source
 
 -- name: switches_on
 select source from scanner.pauses where profile = :profile order by source
+
+-- name: is_paused
+select exists (select from scanner.pauses where profile = :profile and source = :source)

@@ -1,4 +1,17 @@
 -- name: profile
+-- A declared row whose write failed is retried by a recheck, and counts as a retry here.
+with rechecks as not materialized (
+    select * from scanner.rechecks where profile = :profile and source = any (:sources::text[])
+), retries as not materialized (
+    select owner_id, reason, null as source, attempts, alone, last_error, next_attempt_at, created_at
+    from scanner.retries where profile = :profile
+    union all
+    select subject, 'recheck', source, attempts, false, last_error, due_at, created_at
+    from rechecks where attempts > 0
+), reported as not materialized (
+    select source, owner_id from scanner.cursors c join scanner.marks m using (profile, source)
+    where profile = :profile and m.reported and m.sweep >= c.sweep - 1
+)
 select json_build_object(
     'profile', :profile::text,
     'paused', p.profile is not null,
@@ -19,6 +32,11 @@ select json_build_object(
                     order by s.sweep desc limit :listed
                 ) r
             ),
+            'last_sweep_findings', c.last_findings,
+            'reported_count', (select count(*) from reported r where r.source = c.source),
+            'reported', array(
+                select left(owner_id, 200) from reported r where r.source = c.source limit :listed
+            ),
             'coverage_age_seconds', extract(epoch from now() - c.last_started_at)
         )
         from scanner.cursors c
@@ -34,14 +52,20 @@ select json_build_object(
             'oldest_age_seconds', coalesce(extract(epoch from now() - min(created_at)), 0),
             'oldest', array(
                 select to_json(r) from (
-                    select owner_id as owner, reason, attempts, last_error,
-                        next_attempt_at
-                    from scanner.retries where profile = :profile
+                    select owner_id as owner, reason, source, attempts, last_error, next_attempt_at
+                    from retries
                     order by created_at, owner_id limit :listed
                 ) r
             )
         )
-        from scanner.retries where profile = :profile
+        from retries
+    ),
+    'rechecks', (
+        select json_build_object(
+            'due', count(*) filter (where due_at <= now()),
+            'settling', count(*) filter (where attempts = 0 and fingerprint is not null)
+        )
+        from rechecks
     ),
     'stuck', (
         with stuck as not materialized (

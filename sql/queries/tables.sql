@@ -1,5 +1,6 @@
 -- name: table
 select c.oid, format('%I.%I', n.nspname, c.relname) as name, c.relkind::text as kind,
+    quote_ident(c.relname) as alias,
     c.relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid) as inherited
 from pg_class c join pg_namespace n on n.oid = c.relnamespace
 where c.oid = to_regclass(:name)
@@ -16,7 +17,9 @@ with recursive typed as (
 )
 select a.attname::text as name, quote_ident(a.attname) as quoted, a.attnotnull as not_null,
     format_type(t.oid, case when t.oid = 'numeric'::regtype then modifier else -1 end) as type,
-    t.oid <> a.atttypid as domain,
+    t.oid <> a.atttypid as domain, t.oid as type_oid, format_type(t.oid, modifier) as full_type,
+    t.typcategory = 'A' as is_array, coalesce(element.typcategory, t.typcategory)::text as category,
+    nullif(a.attcollation, 0)::regcollation::text as collation, a.attgenerated <> '' as generated,
     case when t.typcategory = 'S' and modifier > 4 then modifier - 4 end as length,
     (
         select opcnamespace::regnamespace::text from pg_opclass o
@@ -27,12 +30,15 @@ select a.attname::text as name, quote_ident(a.attname) as quoted, a.attnotnull a
 from typed
 join pg_type t on t.oid = typed.type and t.typtype <> 'd'
 join pg_attribute a on a.attrelid = :oid and a.attnum = typed.attnum
+left join pg_type element on element.oid = t.typelem and t.typcategory = 'A'
 order by a.attnum
 
 -- name: indexes
 -- The valid B-tree indexes. A column's name is null where the index is on an expression or has
 -- an operator class whose order is not the type's own.
 select i.indisprimary as primary, i.indisunique as unique, i.indpred is not null as partial,
+    -- The column is new in PostgreSQL 15.
+    bool_or(to_jsonb(i) @> '{"indnullsnotdistinct": true}') as nulls_equal,
     array_agg(
         case when o.opcdefault and o.oid = coalesce(own.oid, o.oid)
         then a.attname::text end order by k.n
@@ -54,3 +60,20 @@ left join pg_collation loose on loose.oid = i.indcollation[k.n] and not loose.co
 where i.indrelid = :oid and i.indisvalid
 group by i.indexrelid, i.indisprimary, i.indisunique, i.indpred is not null
 order by i.indisprimary desc, i.indexrelid
+
+-- name: cascades
+-- The foreign keys through which a delete changes other rows, each with a test for such rows.
+select c.conrelid::regclass::text as child, format(
+    'exists (select from %s scanner_child where %s)', c.conrelid::regclass,
+    string_agg(format('scanner_child.%I = %s.%I', ca.attname, :alias::text, pa.attname), ' and ')
+) as has_children
+from pg_constraint c
+cross join unnest(c.conkey, c.confkey) k (child, parent)
+join pg_attribute ca on ca.attrelid = c.conrelid and ca.attnum = k.child
+join pg_attribute pa on pa.attrelid = c.confrelid and pa.attnum = k.parent
+where c.contype = 'f' and c.confdeltype in ('c', 'n', 'd') and c.conparentid = 0 and (
+    c.confrelid = :table::text::regclass
+    or c.confrelid in (select relid from pg_partition_tree(:table::text::regclass))
+    or c.confrelid in (select relid from pg_partition_ancestors(:table::text::regclass))
+)
+group by c.oid, c.conrelid order by 1

@@ -19,6 +19,9 @@ select {key_text} from (
     select {columns} from {table} where {range} order by {order} limit (select :size::bigint)
 ) walked
 
+-- name: stretch
+(select * from {table} where {range} order by {order} limit (select :size::bigint + 1))
+
 -- name: look_up
 -- One index probe for each key, so {where} needs no index.
 select
@@ -28,6 +31,9 @@ select
     {parsed_text} as parsed
 from unnest(:owners::text[]) with ordinality scanner_wanted (scanner_owner, scanner_position)
 order by scanner_position
+
+-- name: spelling
+select {text} from cast(:text as text) typed
 
 -- name: page
 -- The outer query tells the planner how small the page is, and that it is in order. Each mention
@@ -39,34 +45,61 @@ page as not materialized (
     order by {order} limit :size::bigint
 )
 
+-- name: edge
+-- A window's last row and the one after it.
+array(
+    select {key_text} from (
+        select {columns} from {table} where {range} order by {order}
+        offset (select greatest(:size::bigint - 1, 0)) limit (select 2)
+    ) walked
+)
+
+-- name: found
+-- A detail goes through JSON, which makes the column optional. A long one is cut short.
+scanner_found as materialized (
+    select distinct {once} owner, case
+        when octet_length(detail) <= 10000 then detail
+        else to_jsonb(left(detail, 1000) || '... (cut short; md5 ' || md5(detail) || ')')::text
+    end as detail
+    from (
+        select cast(owner as {owner_type}) as owner,
+            nullif(to_jsonb(scanner_result.*) -> 'detail', 'null')::text as detail
+        from scanner_result where owner is not null offset 0
+    ) found
+    where {asked} order by 1, 2
+)
+
+-- name: findings
+(select count(*) from scanner_found) as found,
+array(
+    select array[{owner_text}, f.detail, md5(coalesce(f.detail, ''))] from scanner_found f
+    order by f.owner, f.detail limit :most::bigint
+) as findings
+
 -- name: examine
 -- One statement, so the rows counted, the rows checked and the new cursor share a snapshot.
--- The edge is the page's last row and the one after it. Only a page that has none is counted.
-{hook},
-scanner_owners as materialized (
-    select distinct cast(owner as {owner_type}) as owner, {detail} as detail
-    from scanner_result where owner is not null
-),
-scanner_edge as materialized (
-    select array(
-        select {key_text} from (
-            select {columns} from {table} where {range} order by {order}
-            offset (select greatest(:size::bigint - 1, 0)) limit (select 2)
-        ) walked
-    ) as keys
-)
+-- Only a page that has no edge is counted.
+{hook}, {found},
+scanner_edge as materialized (select {edge} as keys)
 select
     case when cardinality(keys) > 0 then :size::bigint else (select count(*) from page) end
         as examined,
     cardinality(keys) > 1 as more,
     keys[1] as last_key,
-    (select count(*) from scanner_owners) as found,
-    array(
-        select array[{owner_text}, o.detail] from scanner_owners o
-        order by o.owner, o.detail limit :most::bigint
-    ) as findings
+    {findings}
 from scanner_edge
 
--- name: detail
--- Going through JSON makes the column optional.
-nullif(to_jsonb(scanner_result.*) -> 'detail', 'null')::text
+-- name: owners_page
+page as not materialized (select * from {table} where {where} and {owned} order by {order})
+
+-- name: examine_owners
+{hook}, {found}
+select (select count(*) from page) as examined, false as more, null as last_key, {findings}
+
+-- name: whole_page
+page as not materialized (select * from {table} where {where} order by {order})
+
+-- name: plain
+-- For `scanner sql`. Its columns are those of `plain` in declared.sql.
+select {source}::text as source, {owner_text} as owner, 'wrong' as kind, f.detail::jsonb as detail
+from ({hook}, {found} select * from scanner_found) f

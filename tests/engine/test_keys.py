@@ -165,11 +165,6 @@ async def test_source_derived_and_owner_tables_show_missing_orphaned_and_wrong_r
             ["b", "a"],
             "no index",
         ),
-        (
-            "(a int not null, b int not null); create unique index on things (a, b desc)",
-            ["a", "b"],
-            "no index",
-        ),
         ("(a int primary key)", ["a", "a"], "twice"),
         ('("Id" int primary key)', "Id", "with the double quotes"),
         ("(a int primary key); create table child () inherits (things)", "a", "inheritance"),

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from scanner.check.window import Check
+from scanner.check.hand_written import HandWrittenCheck
 from scanner.db.database import Database
 from scanner.db.sql import Sql
 from scanner.db.transaction import Limits
@@ -203,7 +203,9 @@ async def test_a_page_in_the_middle_of_a_table_reads_only_its_own_rows(forum, pl
     )
     async with engine.database.transaction() as tx:
         await tx.script(f"set local plan_cache_mode = {plan}")
-        check = Check(source.check, await binding.key(tx, source), await binding.owner(tx))
+        check = HandWrittenCheck(
+            source.check, await binding.key(tx, source), await binding.owner(tx)
+        )
         before = await tx.value(read)
         assert (await check.examine(tx, "10000", "19999", 50, None)).last_key == "10050"
         assert 50 <= await tx.value(read) - before < 150

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from scanner.daemon import worker
 from scanner.daemon.monitor import Monitor
+from scanner.lanes import LANES
 from scanner.lanes.lane import Lane, Result, Status
 from scanner.observe.state import State
 from scanner.runner.runner import Runner
@@ -49,5 +50,5 @@ async def test_a_registered_lane_gets_its_turns(forum, monkeypatch):
             return Result(size=sizes(None), examined=1)
 
     await forum.add_members(OWNERS)
-    monkeypatch.setattr(worker, "LANES", [*worker.LANES, Busy])
+    monkeypatch.setattr("scanner.runner.runner.LANES", [*LANES, Busy])
     assert Counter(await first_pages(await forum.engine(), 20)) == {"source": 10, "busy": 10}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import Phase
 
-from scanner.check.window import Check
+from scanner.check.hand_written import HandWrittenCheck
 from scanner.days import DAY
 from scanner.db import transaction
 from scanner.db.failures import Cancelled, TooSlow
@@ -33,13 +33,13 @@ def drop_the_retry_of_a_busy_owner(patch):
 
 
 def move_the_cursor_one_too_far(patch):
-    examine = Check.examine
+    examine = HandWrittenCheck.examine
 
     async def overshoot(*arguments, **options):
         seen = await examine(*arguments, **options)
         return replace(seen, last_key=str(int(seen.last_key) + 1)) if seen.more else seen
 
-    patch.setattr(Check, "examine", overshoot)
+    patch.setattr(HandWrittenCheck, "examine", overshoot)
 
 
 def delete_a_scope_that_changed_in_mid_pass(patch):

@@ -6,7 +6,6 @@ from scanner.db.database import Database
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
 from scanner.durations import parse_duration
-from scanner.lanes import LANES
 from scanner.plan.binding import Binding
 from scanner.plan.install import install
 from scanner.profile.loading import load_profiles
@@ -26,10 +25,10 @@ class Engine:
         return await self._once("rollover", now, page_size=size, rollover_limit=limit)
 
     async def _once(self, schedule, now, **sizes):
-        if not self._lanes or self._lanes[0].binding is not self.binding:
-            self._lanes = [lane(self.database, self.binding) for lane in LANES]
         runner = Runner(Settings.model_construct(**sizes), self.database, auto=False)
-        lanes = [lane for lane in self._lanes if lane.schedule == schedule]
+        if not self._lanes or self._lanes[0].binding is not self.binding:
+            self._lanes = runner.lanes(self.binding)
+        lanes = [lane for lane in self._lanes if schedule in lane.schedules]
         return await run_once(runner, lanes, now)
 
 

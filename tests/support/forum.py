@@ -57,7 +57,7 @@ RAISE = "do 'begin raise exception ''no repair today''; end'"
 
 def _toml(value):
     if isinstance(value, dict):
-        pairs = (f"{key} = {_toml(item)}" for key, item in value.items() if item is not None)
+        pairs = (f"{_toml(key)} = {_toml(item)}" for key, item in value.items() if item is not None)
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_toml, value)) + "]"

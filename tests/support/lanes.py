@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 from scanner.lanes.catalog import CatalogLane
 from scanner.lanes.prune import PruneLane
+from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
 from scanner.lanes.rollover.lane import RolloverLane
 from scanner.lanes.source import SourceLane
@@ -18,6 +19,10 @@ async def source_page(db, binding, sizes, now=None, rest=False):
 
 async def retry_page(db, binding, size, now=None):
     return await RetryLane(db, binding).page(lambda _: size, now)
+
+
+async def recheck_page(db, binding, size, now=None):
+    return await RecheckLane(db, binding).page(lambda _: size, now)
 
 
 async def catalog_page(db, binding, size, now=None, scopes=None):

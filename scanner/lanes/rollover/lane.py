@@ -25,7 +25,7 @@ from scanner.store.requests import Delivery, Outcome, Request
 class RolloverLane(Lane[Result]):
     position: enrolment.Position | None = None  # kept here so that idle pages write nothing
 
-    kind, result, schedule, fixed_cap = "rollover", Result, "rollover", 25
+    kind, result, schedules, fixed_cap = "rollover", Result, ("rollover",), 25
 
     async def question(self, tx: Transaction) -> Sql | bool:
         if not (rollover := self.binding.profile.rollover):

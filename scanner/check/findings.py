@@ -1,0 +1,73 @@
+"""What a check gives back, and what both kinds of check can do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from scanner.db.sql import Sql
+from scanner.db.transaction import Transaction
+from scanner.plan.keys import Key
+
+
+class Finding(NamedTuple):
+    owner: str | None
+    detail: str | None = None  # JSON
+    fingerprint: str | None = None  # the same for as long as the finding is
+    row: str | None = None  # the key, for a declared entry
+    kind: str = "wrong"  # or missing, or extra
+
+    @property
+    def subject(self) -> str:
+        """What to look at to find it again."""
+        return str(self.owner if self.row is None else self.row)
+
+
+@dataclass(frozen=True)
+class Examined:
+    """What a check found in one window, or for some owners or rows."""
+
+    examined: int = 0
+    more: bool = False  # whether rows remain
+    last_key: str | None = None  # known only when the window is full
+    found: int = 0
+    findings: Sequence[Finding] = ()  # as many as were asked for
+    walked: int | None = None  # the window's length, if that is not the number examined
+    in_gap: bool = False  # the window ended among missing rows
+
+
+class Check(Protocol):
+    @property
+    def key(self) -> Key: ...
+
+    @property
+    def identity(self) -> str:
+        """What its cursors and keys belong to."""
+
+    async def watermark(self, tx: Transaction) -> str | None:
+        """Where a sweep that begins now ends. None if it has nothing to examine."""
+
+    async def examine(
+        self,
+        tx: Transaction,
+        cursor: str | None,
+        watermark: str,
+        size: int,
+        most: int | None,
+        *,
+        careful: bool = False,
+    ) -> Examined:
+        """Check `size` rows after the cursor, and fetch up to `most` findings.
+
+        With `careful`, missing rows count towards the size, which takes longer.
+        """
+
+    async def step_over(self, tx: Transaction, cursor: str | None, watermark: str) -> Examined:
+        """Pass the next row without checking it."""
+
+    async def recheck(
+        self, tx: Transaction, subjects: Sequence[str], by_row: bool, after: str | None, most: int
+    ) -> Examined:
+        """Check these owners, or these rows. If there is `more`, call again after `last_key`."""
+
+    def plain(self, source: str) -> Sql:
+        """One SELECT of all its findings, with no parameters."""

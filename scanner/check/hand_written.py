@@ -1,0 +1,82 @@
+"""Running a hand-written check on a window of its table, or on some owners' rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scanner.check.findings import Examined, Finding
+from scanner.db.sql import Sql, literal
+from scanner.db.transaction import Transaction
+from scanner.plan.keys import Key
+from scanner.plan.ranges import Term
+from scanner.plan.tables import Column
+from scanner.plan.walking import SQL, greatest_key, next_keys
+from scanner.profile.hook import Hook
+
+
+@dataclass(frozen=True)
+class HandWrittenCheck:
+    hook: Hook
+    key: Key
+    owner: Column
+    detailed: bool = False  # give each of an owner's details, and not only the first
+    owned_by: Column | None = None
+
+    @property
+    def identity(self) -> str:
+        return self.key.identity
+
+    async def watermark(self, tx: Transaction) -> str | None:
+        return await greatest_key(tx, self.key)
+
+    def statement(self, cursor: str | None, watermark: str | None) -> Sql:
+        statement = self._filled("examine", "page", once=not self.detailed)
+        return self.key.walking(statement, cursor, watermark)
+
+    async def examine(
+        self,
+        tx: Transaction,
+        cursor: str | None,
+        watermark: str,
+        size: int,
+        most: int | None,
+        *,
+        careful: bool = False,
+    ) -> Examined:
+        # One row's owners cannot be spread over pages, so they are all fetched.
+        most = None if size == 1 else most
+        return await _examined(tx, self.statement(cursor, watermark).bind(size=size, most=most))
+
+    async def step_over(self, tx: Transaction, cursor: str | None, watermark: str) -> Examined:
+        keys, more = await next_keys(tx, self.key, 1, cursor, watermark)
+        return Examined(more=more, last_key=keys[0] if keys else None)
+
+    async def recheck(
+        self, tx: Transaction, subjects: Sequence[str], by_row: bool, after: str | None, most: int
+    ) -> Examined:
+        column = self.owned_by
+        assert column is not None
+        owned = Term(f"{column.quoted}::{column.type}", column.type).among(subjects, opaque=False)
+        asked = Term("owner", self.owner.type).among(subjects, opaque=False)
+        statement = self._filled("examine_owners", "owners_page", asked=asked).format(owned=owned)
+        return await _examined(tx, self.key.walking(statement).bind(most=None))
+
+    def plain(self, source: str) -> Sql:
+        return self.key.walking(self._filled("plain", "whole_page").format(source=literal(source)))
+
+    def _filled(self, name: str, page: str, once: bool = False, asked: Sql | str = "true") -> Sql:
+        parts = {part: SQL[part] for part in ("found", "findings", "edge")}
+        return (
+            SQL[name]
+            .format(hook=self.hook.as_result(SQL[page]), **parts)
+            .format(
+                once="on (1)" if once else "",
+                asked=asked,
+                owner_type=self.owner.type,
+                owner_text=self.owner.text("f.owner"),
+            )
+        )
+
+
+async def _examined(tx: Transaction, statement: Sql) -> Examined:
+    examined, more, last_key, found, findings = await tx.row(statement)
+    return Examined(examined, more, last_key, found, [Finding(*row) for row in findings])

@@ -1,0 +1,22 @@
+"""All of some sources' checks as one plain SELECT, with no pages and no scanner schema."""
+
+from collections.abc import Sequence
+
+from scanner.check.step import check_of
+from scanner.db.sql import Sql
+from scanner.db.transaction import Transaction
+from scanner.errors import ScannerError
+from scanner.plan.binding import Binding
+from scanner.profile.sources import HandWritten
+
+
+async def plain_select(tx: Transaction, sources: Sequence[tuple[Binding, str]]) -> str:
+    selects = []
+    for binding, name in sources:
+        source = binding.profile.source(name)
+        if isinstance(source, HandWritten) and source.check.writes():
+            raise ScannerError(f"the check of {name} writes, so it cannot be part of a SELECT")
+        selects.append((await check_of(tx, binding, source, detailed=True)).plain(name))
+    if not selects:
+        raise ScannerError("the profile has no sources")
+    return str(Sql.join("\nunion all\n", selects))

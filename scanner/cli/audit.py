@@ -1,0 +1,109 @@
+"""`scanner audit` and `scanner sql`."""
+
+import json
+import sys
+from contextlib import aclosing
+from typing import Annotated
+
+import typer
+
+from scanner.check.findings import Finding
+from scanner.check.plain import plain_select
+from scanner.cli.command import Owners, Sources, command, connected, paced, paced_runner
+from scanner.cli.progress import progress_bars
+from scanner.errors import ScannerError
+from scanner.plan.source_option import choose_sources
+from scanner.runner.audit import Audit, owners_for
+from scanner.runner.runner import Tally
+from scanner.settings import Settings
+from scanner.wording import key_words, printable, value_words
+
+
+@paced()
+async def audit(
+    settings: Settings,
+    source: Sources = None,
+    owner: Owners = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a finding.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Stop at this many findings.")] = None,
+    fail_on_empty: Annotated[
+        bool, typer.Option("--fail-on-empty", help="Exit 1 if no row was examined.")
+    ] = False,
+) -> int:
+    """List drift, read-only. It needs no install, works on a standby and repairs nothing."""
+    line = _json_line if as_json else _plain_line
+    left, examined, ok = limit or sys.maxsize, 0, True
+    async with connected(settings) as (db, bindings):
+        chosen = choose_sources(bindings, source or [])
+        async with db.transaction(read_only=True) as tx:
+            for binding, name in chosen:
+                await binding.owned_by(tx, binding.profile.source(name))
+        owners = [await owners_for(db, *pair, owner) if owner else None for pair in chosen]
+        if owner and not any(owners):
+            raise ScannerError(f"{', '.join(map(repr, owner))} cannot be an owner of any source")
+        with progress_bars() as show:
+            runner = paced_runner(settings, db)
+            for (binding, name), its_owners in zip(chosen, owners, strict=True):
+                tally, before = Tally(), left
+                pages = Audit(runner, binding, name, tally, show).findings(its_owners)
+                async with aclosing(pages):
+                    async for findings in pages:
+                        lines = [line(binding.name, name, found) for found in findings[:left]]
+                        print(*lines, sep="\n", end="\n" if lines else "", flush=True)
+                        if not (left := left - len(lines)):
+                            break
+                ending = [*tally.problems, *([] if left else ["stopped at the limit"])]
+                ending += [f"{tally.skipped:,} rows skipped"] if tally.skipped else []
+                ending += [f"{tally.settling:,} more kept changing"] if tally.settling else []
+                counts = f"{tally.examined:,} rows examined, {before - left:,} findings"
+                summary = "; ".join([f"{binding.name}/{name}: {counts}", *ending])
+                print(printable(summary), file=sys.stderr)
+                ok, examined = ok and tally.ok and before == left, examined + tally.examined
+                if not left:
+                    break
+    if fail_on_empty and not examined:
+        print("scanner: no row was examined", file=sys.stderr)
+        return 1
+    return 0 if ok else 1
+
+
+def _json_line(profile: str, source: str, finding: Finding) -> str:
+    fields = {"profile": profile, "source": source, "owner": finding.owner}
+    if finding.row is not None:
+        return json.dumps({**fields, "kind": finding.kind, **json.loads(finding.detail or "{}")})
+    line = json.dumps(fields)
+    # The detail is JSON already, and parsing it would round its numbers.
+    return f'{line[:-1]}, "detail": {finding.detail}}}' if finding.detail else line
+
+
+def _plain_line(profile: str, source: str, finding: Finding) -> str:
+    detail = finding.detail
+    if detail and finding.row is not None:
+        detail = _difference(finding.kind, **json.loads(detail))
+    elif detail and detail[0] == '"':
+        detail = json.loads(detail)
+    parts = (profile, source, finding.owner or "", *([detail] if detail else []))
+    return "\t".join(map(printable, parts))
+
+
+Values = dict[str, str | None]
+
+
+def _difference(kind: str, key: Values, stored: Values, expected: Values) -> str:
+    if kind == "wrong":
+        words = "; ".join(
+            f"{name} is {value_words(stored[name])}, expected {value_words(value)}"
+            for name, value in expected.items()
+        )
+    elif kind == "missing":
+        words = "missing" + (f", expected {key_words(expected)}" if expected else "")
+    else:
+        words = "extra" + (f", holds {key_words(stored)}" if stored else "")
+    return f"{key_words(key)}: {words}"
+
+
+@command()
+async def sql(settings: Settings, source: Sources = None) -> None:
+    """Print one SELECT that returns a row for each finding, for your own tests to run."""
+    async with connected(settings) as (db, bindings), db.transaction(read_only=True) as tx:
+        print(await plain_select(tx, choose_sources(bindings, source or [])))

@@ -1,0 +1,127 @@
+"""Writing declared values: lock the rows, recompute them, and write those that still differ."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from scanner.db.isolation import Failure, Isolation
+from scanner.db.sql import Sql, queries
+from scanner.plan.comparison import Comparison, json_of
+from scanner.profile.sources import Derived
+from scanner.store import journal
+from scanner.store.page import Page, Stop
+from scanner.store.pauses import is_paused
+from scanner.store.rechecks import BUSY
+
+SQL = queries("writes")
+MOST_ROWS = 2000
+# When many rows fail, the rest are left to later pages, so that these locks are not held for long.
+_MOST_ATTEMPTS = 100
+_IGNORED = Failure("the row was not written: a trigger or a rule of the table ignored the write")
+
+
+async def write_rows(
+    page: Page,
+    comparison: Comparison,
+    groups: Sequence[Sequence[str]],
+    fingerprints: Mapping[str, str | None],
+    *,
+    indexed: bool,
+) -> dict[str, str | Failure | None]:
+    """For each key: the action that was taken, or why none could be, or None if none was needed.
+
+    The caller has the delivery lock. Under `settle`, a row must still have its fingerprint.
+    """
+    # `undo` relies on this: once it has paused a source and had the lock, nothing more is written.
+    if await is_paused(page.tx, page.binding.name, comparison.entry.name):
+        raise Stop("paused")
+    await apply_settings(page, comparison.entry)
+
+    async def write(keys: Sequence[str]) -> dict[str, str | Failure | None]:
+        lock, statement = statements(comparison, keys, indexed)
+        locked = [row[0] for row in await page.fetch(lock)]
+        prints = [fingerprints[key] for key in keys] if comparison.entry.settle else []
+        ((written, found),) = await page.fetch(statement, locked=locked, fingerprints=prints)
+        left = {key: _IGNORED if tried == "true" else Failure(BUSY) for key, tried in found}
+        answers = {**left, **dict(written)}
+        return {key: answers.get(key) for key in keys}
+
+    return await Isolation(page.tx, _MOST_ATTEMPTS).run(groups, write)
+
+
+async def apply_settings(page: Page, entry: Derived) -> None:
+    """They last to the end of the transaction, so that deferred triggers see them too."""
+    settings = entry.settings | {"scanner.repairing": "on"}
+    await page.fetch(SQL["settings"], names=list(settings), values=list(settings.values()))
+
+
+def statements(comparison: Comparison, keys: Sequence[str], indexed: bool) -> tuple[Sql, Sql]:
+    """The lock and the write of these rows."""
+    rows, key = comparison.at_keys(keys, indexed=indexed), comparison.key
+    # Only a delete needs the stronger lock, which would hold up the inserts of a row's children.
+    strength = "update" if comparison.entry.extra == "delete" else "no key update"
+    lock = SQL["lock"].format(key_text=key.text(), strength=strength).bind(keys=keys)
+    return comparison.fill(lock, rows), comparison.fill(_write(comparison), rows)
+
+
+@lru_cache(maxsize=1024)
+def _write(comparison: Comparison) -> Sql:
+    plan, entry, table = comparison.plan, comparison.entry, comparison.key.table
+    changes = {"wrong": _update(comparison)} if plan.values else {}
+    if entry.treatment("missing") == "write" and entry.missing == "insert":
+        changes["missing"] = _insert(comparison)
+    if entry.treatment("extra") == "write" and entry.extra == "delete":
+        changes["extra"] = SQL["delete"]
+    same_row = ["ctid = scanner_ctid"]
+    if table.kind == "p":  # the key lets PostgreSQL go to the one partition
+        keyed = zip(comparison.key.terms, comparison.key_names, strict=True)
+        same_row += ["tableoid = scanner_tableoid"]
+        same_row += [f"{term.sql} = {name}" for term, name in keyed if not term.nullable]
+    carried = ["ctid as scanner_ctid", "tableoid as scanner_tableoid"]
+    carried += [f"{stamp.column.quoted} as scanner_a{n}" for n, stamp in enumerate(plan.stamps)]
+    statement = SQL["write"].format(
+        compared=comparison.compared(carried),
+        changes=Sql.join(
+            ",\n", (Sql.concat(f"scanner_{kind} as (", sql, ")") for kind, sql in changes.items())
+        ),
+        written=" union all ".join(f"table scanner_{kind}" for kind in changes),
+        journal=journal.recording_writes(entry.name, table.name, "scanner_written"),
+        unchanged=SQL["unchanged"] if entry.settle else "true",
+    )
+    return statement.bind(kinds=list(changes)).format(
+        key=comparison.key_text,
+        key_json=comparison.key_json,
+        owner=comparison.owner_text,
+        fingerprint=comparison.fingerprint,
+        same_row=" and ".join(same_row),
+        whole_row=json_of((column, column.quoted) for column in table.columns.values()),
+    )
+
+
+def _update(comparison: Comparison) -> Sql:
+    plan = comparison.plan
+    assignments: list[Sql | str] = [
+        f"{name} = case when scanner_d{n} then scanner_e{n} else {name} end"
+        for n, name in enumerate(value.column.quoted for value in plan.values)
+    ]
+    assignments += [Sql.concat(f"{s.column.quoted} = ", s.formula.condition()) for s in plan.stamps]
+    before, after = comparison.differing("scanner_s"), comparison.differing(None)
+    if plan.stamps:
+        before += " || " + json_of((s.column, f"scanner_a{n}") for n, s in enumerate(plan.stamps))
+        after += " || " + json_of((s.column, s.column.quoted) for s in plan.stamps)
+    return SQL["update"].format(assignments=Sql.join(", ", assignments), before=before, after=after)
+
+
+def _insert(comparison: Comparison) -> Sql:
+    plan, key = comparison.plan, comparison.key
+    values: dict[str, Sql | str] = {
+        column.quoted: name for column, name in zip(key.columns, comparison.key_names, strict=True)
+    }
+    values |= {value.column.quoted: f"scanner_e{n}" for n, value in enumerate(plan.values)}
+    values |= {s.column.quoted: s.formula.condition() for s in plan.stamps if not s.reads_row}
+    return SQL["insert"].format(
+        columns=", ".join(values),
+        values=Sql.join(", ", values.values()),
+        own_key=key.text(),
+        own_owner=plan.owner.text() if plan.owner else "null::text",
+        own_key_json=json_of((column, column.quoted) for column in key.columns),
+    )

@@ -1,0 +1,187 @@
+"""The SQL that lays a declared entry's table beside what it should hold, for some of its rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from scanner.db.sql import Sql, literal
+from scanner.plan import ranges
+from scanner.plan.comparing import INTEGERS, TEXTS, assigned, differs
+from scanner.plan.declared import SQL, Declared
+from scanner.plan.ranges import Fields, Term
+from scanner.plan.tables import Column
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Which rows to compare, as a condition on each side."""
+
+    table: Sql
+    query: Sql
+    chosen: Sql | str = "true"  # narrows the findings, where those two let other rows through
+
+
+def json_of(columns: Iterable[tuple[Column, str]]) -> str:
+    """SQL for an object that holds each expression as its column's exact text."""
+    pairs = [(literal(column.name), column.text(value)) for column, value in columns]
+    names, texts = (", ".join(pair[n] for pair in pairs) for n in (0, 1))
+    return f"jsonb_object(array[{names}]::text[], array[{texts}]::text[])"
+
+
+def _listed(columns: Iterable[Sql | str]) -> Sql:
+    return Sql.concat(*(Sql.concat(", ", column) for column in columns))
+
+
+class Comparison:
+    def __init__(self, plan: Declared) -> None:
+        self.plan, self.key, self.entry = plan, plan.key, plan.entry
+        self.key_names = [f"scanner_k{n}" for n in range(len(plan.key.columns))]
+        self.key_text = self.key.text(self.key_names)
+        self.key_json = json_of(zip(self.key.columns, self.key_names, strict=True))
+        self.owner_text = plan.owner.text("scanner_owner") if plan.owner else "null::text"
+
+    def window(self, low: Fields, high: Fields) -> Rows:
+        return Rows(*(ranges.between(terms, low, high) for terms in self._sides))
+
+    def at_keys(self, keys: Sequence[str], *, indexed: bool) -> Rows:
+        fields = [self.key.fields(key) for key in keys]
+        table, query = (ranges.around(terms, fields, opaque=indexed) for terms in self._sides)
+        exact = Sql.concat(self.key_text, Sql.of(" = any (:keys::text[])").bind(keys=keys))
+        return Rows(table, query, exact)
+
+    def of_owners(self, owners: Sequence[str], after: Fields, *, indexed: bool) -> Rows:
+        owner, rest = self.plan.owner, self.window(after, [])
+        if not owner:
+            return rest
+        if owner in self.key.columns:
+            n = self.key.columns.index(owner)
+            table, query = (terms[n].among(owners, opaque=indexed) for terms in self._sides)
+            return Rows(ranges.every([table, rest.table]), ranges.every([query, rest.query]))
+        owned = Term(f"{owner.quoted}::{owner.type}", owner.type).among(owners, opaque=False)
+        table = ranges.every([owned, rest.table])
+        if not self.entry.query or not self.key.columns:
+            return Rows(table, rest.query)
+        # The query need not know the owner, so it is asked for the keys that the table has.
+        keys = SQL["keys_of_owners"].format(table=self.key.table.name, table_rows=table)
+        first = keys.format(term=self.query_terms[0].sql, column=self.key.terms[0].sql)
+        return Rows(table, first, "scanner_stored")
+
+    def fill(self, statement: Sql, rows: Rows) -> Sql:
+        # A group whose key is NULL, as GROUP BY gives, is no row of a table that has no such key.
+        keyed = [f"{term.sql} is not null" for term in self.query_terms if not term.nullable]
+        return statement.format(
+            table=self.key.table.name,
+            alias=self.key.table.alias,
+            query=self.entry.query.subquery() if self.entry.query else "",
+            table_rows=rows.table,
+            query_rows=ranges.every([rows.query, *keyed]),
+            chosen=rows.chosen,
+        )
+
+    @cached_property
+    def query_terms(self) -> list[Term]:
+        columns, types = enumerate(self.key.columns), self.plan.returned
+        return [self.term_like(n, column.quoted, types.get(column.name)) for n, column in columns]
+
+    def term_like(self, n: int, sql: str, type_oid: int | None) -> Term:
+        """Another relation's column, compared as column n of the key is."""
+        column, term = self.key.columns[n], self.key.terms[n]
+        types = {column.type_oid, type_oid}
+        # A cast would hide the other's index, so there is none where it changes nothing.
+        if not (
+            types <= INTEGERS or types <= TEXTS or (len(types) == 1 and column.category != "E")
+        ):
+            sql = f"cast({sql} as {column.type})"
+        if column.collation:
+            sql = f"({sql} collate {self.key.collations[n] or column.collation})"
+        return replace(term, sql=sql)
+
+    @cached_property
+    def detail(self) -> str:
+        """SQL for a finding's key, and its stored and expected values, as JSON text."""
+        stored = f"case when scanner_stored then {self.differing('scanner_s')} else '{{}}' end"
+        expected = (
+            f"case when scanner_kind <> 'extra' then {self.differing('scanner_e')} else '{{}}' end"
+        )
+        fields = f"'key', {self.key_json}, 'stored', {stored}, 'expected', {expected}"
+        return f"jsonb_build_object({fields})::text"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return f"md5({self.detail})" if self.entry.settle else "null"
+
+    def differing(self, prefix: str | None) -> str:
+        """An object of the columns that differ: of those with this prefix, or the table's own."""
+        parts = []
+        for n, value in enumerate(self.plan.values):
+            one = json_of([(value.column, f"{prefix}{n}" if prefix else value.column.quoted)])
+            shown = f"scanner_d{n} or scanner_kind <> 'wrong'"
+            parts.append(f"case when {shown} then {one} else '{{}}' end")
+        return " || ".join(parts or ["'{}'::jsonb"])
+
+    def compared(self, carried: Sequence[str] = ()) -> Sql:
+        """Each key with its `scanner_kind`. `carried` are more of the table's columns."""
+        entry, values = self.entry, list(enumerate(self.plan.values))
+        expected = []
+        for n, value in values:
+            sql = assigned(value.column, f"scanner_r{n}", value.type_oid)
+            if value.otherwise:
+                other = assigned(value.column, f"scanner_o{n}", value.otherwise[1])
+                sql = f"case when scanner_expected then {sql} else {other} end"
+            expected.append(f"{sql} as scanner_e{n}")
+        return SQL["compared"].format(
+            pairs=self._pairs(carried),
+            expectations=_listed(expected),
+            differences=_listed(
+                f"{differs(v.column, f'scanner_s{n}', f'scanner_e{n}', v.type_oid, v.tolerance)}"
+                f" as scanner_d{n}"
+                for n, v in values
+            ),
+            if_missing="null" if entry.missing == "ignore" else "'missing'",
+            is_extra="false" if entry.otherwise else "not scanner_expected",
+            if_extra="null" if entry.extra == "ignore" else "'extra'",
+            any_differs=" or ".join([f"scanner_d{n}" for n, _ in values] or ["false"]),
+        )
+
+    @property
+    def _sides(self) -> tuple[list[Term], list[Term]]:
+        return self.key.terms, self.query_terms
+
+    def _pairs(self, carried: Sequence[str]) -> Sql:
+        plan, entry, owner = self.plan, self.entry, self.plan.owner
+        where = entry.where.condition() if entry.where else "true"
+        side = "table_" if entry.query else ""
+        stored: list[Sql | str] = [*carried]
+        stored += [f"{term.sql} as scanner_{side}k{n}" for n, term in enumerate(self.key.terms)]
+        stored += [f"{owner.quoted}::{owner.type} as scanner_{side}owner"] if owner else []
+        for n, value in enumerate(plan.values):
+            stored.append(f"{value.column.quoted} as scanner_s{n}")
+            if value.formula:
+                stored.append(Sql.concat(value.formula.condition(), f" as scanner_r{n}"))
+            if value.otherwise:
+                stored.append(Sql.concat(value.otherwise[0].condition(), f" as scanner_o{n}"))
+        if not entry.query:
+            return SQL["by_columns"].format(stored_columns=_listed(stored), where=where)
+
+        given = [f"{v.column.quoted} as scanner_r{n}" for n, v in enumerate(plan.values)]
+        joined, same = [], []
+        for n, term in enumerate(self.query_terms):
+            ours, theirs = f"scanner_table_k{n}", f"scanner_query_k{n}"
+            given.append(f"{term.sql} as {theirs}")
+            joined.append(f"coalesce({ours}, cast({theirs} as {term.type})) as scanner_k{n}")
+            if term.nullable:  # arrays take NULLs as equal, and can be hashed
+                ours, theirs = (f"array[cast({name} as {term.type})]" for name in (ours, theirs))
+            same.append(f"{ours} = {theirs}")
+        if owner:
+            known = owner.quoted if owner.name in plan.returned else "null"
+            given.append(f"{known} as scanner_query_owner")
+            theirs = f"cast(scanner_query_owner as {owner.type})"
+            joined.append(f"coalesce(scanner_table_owner, {theirs}) as scanner_owner")
+        return SQL["by_query"].format(
+            where=where,
+            query_where=where if plan.where_fits_query else "true",
+            stored_columns=_listed(stored),
+            query_columns=_listed(given),
+            joined_columns=_listed(joined),
+            same_key=ranges.every(same),
+        )

@@ -1,0 +1,84 @@
+"""scanner.journal: what the scanner has written, and whose repair it has asked for."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from scanner.db.sql import Sql, queries
+from scanner.db.transaction import Transaction
+from scanner.store.page import Page
+from scanner.store.requests import Request, arrays
+
+SQL = queries("journal")
+Values = dict[str, str | None]
+
+
+class Entry(NamedTuple):
+    id: int
+    at: datetime
+    action: str
+    relation: str
+    undone: bool
+    key: Values
+    before: Values
+    after: Values
+
+
+def recording_writes(source: str, relation: str, written: str) -> Sql:
+    """A statement that records each row of the CTE named `written`."""
+    return SQL["record_writes"].format(written=written).bind(source=source, relation=relation)
+
+
+def record_requests(page: Page, requests: Sequence[Request]) -> None:
+    if requests:
+        page.defer(SQL["record_requests"], **arrays(requests))
+
+
+async def history(
+    tx: Transaction,
+    sources: Sequence[tuple[str, str]],
+    limit: int,
+    *,
+    owners: Sequence[str] | None = None,
+    since: datetime | None = None,
+    after_id: int = 0,
+) -> list[str]:
+    """The newest entries of these profiles' sources, each as a line of JSON."""
+    rows = await tx.fetch(
+        SQL["history"],
+        profiles=[profile for profile, _ in sources],
+        sources=[source for _, source in sources],
+        owners=owners,
+        since=since,
+        after_id=after_id,
+        limit=limit,
+    )
+    return [row[0] for row in rows]
+
+
+async def latest_id(tx: Transaction, profile: str, sources: Sequence[str]) -> int:
+    return int(await tx.value(SQL["latest"], profile=profile, sources=sources))
+
+
+async def source_of(tx: Transaction, profile: str, id: int) -> str | None:
+    source: str | None = await tx.value(SQL["source_of"], profile=profile, id=id)
+    return source
+
+
+async def entries_before(page: Page, source: str, id: int, size: int) -> list[Entry]:
+    """Newest first."""
+    rows = await page.fetch(SQL["before"], source=source, id=id, size=size)
+    return [Entry(*row[:5], *(json.loads(text or "{}") for text in row[5:])) for row in rows]
+
+
+def selecting(source: str, ids: Sequence[int]) -> Sql:
+    return SQL["entries"].bind(source=source, ids=ids)
+
+
+def mark_undone(page: Page, source: str, ids: Sequence[int]) -> None:
+    page.defer(SQL["mark_undone"], source=source, ids=ids)
+
+
+async def prune(page: Page, keep: float, size: int) -> int:
+    return int((await page.fetch(SQL["prune"], keep=keep, size=size))[0][0])

@@ -1,0 +1,103 @@
+-- A declared entry's statements. For column n of the entry, scanner_s<n> is what is stored,
+-- scanner_r<n> what the formula gives, scanner_e<n> that value in the column's type, and
+-- scanner_d<n> whether the two differ. scanner_k<n> is a column of the key.
+
+-- name: by_columns
+-- OFFSET 0 has each formula computed once, however often the outer query names it.
+select true as scanner_stored, true as scanner_expected, true as scanner_wanted{stored_columns}
+from {table} where {table_rows} and {where} offset 0
+
+-- name: by_query
+-- A FULL JOIN cannot become a nested loop, so no size of page makes it slow. A row outside `where`
+-- stays in the join, or it would look missing.
+select *, scanner_in_table is not null as scanner_stored,
+    scanner_in_query is not null as scanner_expected,
+    coalesce(scanner_in_table, scanner_in_query) as scanner_wanted{joined_columns}
+from (
+    select ({where}) is true as scanner_in_table{stored_columns} from {table} where {table_rows}
+) scanner_s
+full join (
+    select ({query_where}) is true as scanner_in_query{query_columns}
+    from {query} {alias} where {query_rows}
+) scanner_q on {same_key}
+
+-- name: compared
+select *, case
+    when not scanner_wanted then null
+    when not scanner_stored then {if_missing}
+    when {is_extra} then {if_extra}
+    when {any_differs} then 'wrong'
+end as scanner_kind
+from (
+    select *{differences} from (select *{expectations} from ({pairs}) scanner_pairs) scanner_typed
+) scanner_compared
+
+-- name: examine
+-- If the join has more of the table's rows than the table has, the query has repeated a key.
+select examined, joined > {stored_rows} as repeats, joined, coalesce(array_length(found, 1), 0) as found,
+    found[1 : :most] as findings
+from (
+    select count(*) filter (where scanner_stored and scanner_wanted) as examined,
+        count(*) filter (where scanner_stored) as joined,
+        array_agg(array[{owner}, {detail}, {fingerprint}, {key}, scanner_kind] {order})
+            filter (where scanner_kind is not null and {chosen}) as found
+    from ({compared}) scanner_rows
+) totals
+
+-- name: count
+(select count(*) from {table} where {table_rows})
+
+-- name: repeated_key
+select {key_text} from (select {keys} from {query} {alias} where {query_rows}) scanner_keys
+group by {names} having count(*) > 1 limit 1
+
+-- name: query_edge
+select array(
+    select {key_text} from (
+        select {keys} from {query} {alias} where {query_rows} order by {order}
+        offset (select greatest(:size::bigint - 1, 0)) limit (select 2)
+    ) scanner_keys
+)
+
+-- name: table_edge
+select keys, not exists (select from {table} where {rest}) as passed from (select {edge} as keys) edge
+
+-- name: walk_edge
+select array(
+    select {key_text} from (
+        select {keys} from {walk} where {walk_rows} order by {order}
+        offset (select greatest(:size::bigint - 1, 0)) limit (select 2)
+    ) scanner_keys
+)
+
+-- name: keys_of_owners
+{term} = any (array(select {column} from {table} where {table_rows}))
+
+-- name: read_only
+-- In a savepoint that is rolled back, so that a formula which calls a writing function raises.
+set local transaction_read_only = on
+
+-- name: by_index
+-- Left to itself, the planner reads a whole table for each page once pages are large.
+set local enable_seqscan = off
+
+-- name: by_probes
+-- A range of keys does not cross a join, so the other side is probed for each row.
+set local enable_hashjoin = off;
+set local enable_mergejoin = off
+
+-- name: explain
+explain (verbose, format json) {statement}
+
+-- name: type_of
+select {expression} from {table}
+
+-- name: assignment
+update {table} set {column} = {expression}
+
+-- name: assignment_from_query
+update {table} set {column} = scanner_q.{column} from {query} scanner_q
+
+-- name: plain
+select {source}::text as source, {owner} as owner, scanner_kind as kind, {detail}::jsonb as detail
+from ({compared}) scanner_rows where scanner_kind is not null

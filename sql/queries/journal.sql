@@ -1,0 +1,63 @@
+-- name: record_writes
+-- Part of the statement that writes, so neither can commit without the other.
+insert into scanner.journal (profile, source, relation, owner_id, action, key, before, after)
+select :profile, :source, :relation, owner, action, key, before, after from {written}
+
+-- name: record_requests
+insert into scanner.journal (profile, source, owner_id, action, detail)
+select :profile, metadata ->> 'source', owner, 'request', metadata -> 'detail'
+from unnest(:owners::text[], :metadata::text[]::jsonb[]) q (owner, metadata)
+where metadata ? 'source'
+
+-- name: history
+-- The newest of each source are read by index, and only those are sorted.
+select json_build_object(
+    'id', id, 'at', at, 'profile', profile, 'source', source, 'owner', owner_id, 'action', action,
+    'key', key, 'before', before, 'after', after, 'detail', detail, 'undone', undone_at is not null
+)::text
+from unnest(:profiles::text[], :sources::text[]) s (wanted_profile, wanted_source), lateral (
+    select * from scanner.journal
+    where profile = wanted_profile and source = wanted_source and id > :after_id
+        and (:owners::text[] is null or owner_id = any (:owners))
+    order by id desc limit :limit
+) j
+where at >= coalesce(:since::timestamptz, '-infinity')
+order by id desc limit :limit
+
+-- name: latest
+select coalesce(max((
+    select max(id) from scanner.journal where profile = :profile and source = s.source
+)), 0)
+from unnest(:sources::text[]) s (source)
+
+-- name: source_of
+select source from scanner.cursors c
+where profile = :profile and exists (
+    select from scanner.journal where profile = c.profile and source = c.source and id = :id
+)
+
+-- name: before
+select id, at, action, relation, undone_at is not null, key::text, before::text, after::text
+from scanner.journal where profile = :profile and source = :source and id < :id
+order by id desc limit (select :size::bigint)
+
+-- name: entries
+select id as scanner_id, key as scanner_key, before as scanner_before, after as scanner_after
+from scanner.journal where profile = :profile and source = :source and id = any (:ids::bigint[])
+
+-- name: mark_undone
+update scanner.journal set undone_at = now()
+where profile = :profile and source = :source and id = any (:ids::bigint[])
+
+-- name: prune
+with gone as (
+    delete from scanner.journal where ctid = any (array(
+        select oldest.ctid from scanner.cursors c, lateral (
+            select ctid, at from scanner.journal where profile = c.profile and source = c.source
+            order by id limit (select :size::bigint)
+        ) oldest
+        where c.profile = :profile and oldest.at < :now::timestamptz - make_interval(secs => :keep)
+    ))
+    returning 1
+)
+select count(*) from gone

@@ -1,0 +1,65 @@
+-- name: settings
+select set_config(name, value, true) from unnest(:names::text[], :values::text[]) s (name, value)
+
+-- name: lock
+select {key_text} from {table} where {table_rows} and {key_text} = any (:keys::text[])
+for {strength} skip locked
+
+-- name: write
+-- Its snapshot is later than the locks, so it sees every change that the rows' writers have made.
+with scanner_found as materialized (
+    select *, {key} as scanner_key, {key} = any (:locked::text[]) as scanner_locked
+    from ({compared}) scanner_rows
+    where scanner_kind = any (:kinds::text[]) and {chosen} and {unchanged}
+),
+{changes},
+scanner_written (row_key, owner, action, key, before, after) as materialized ({written}),
+scanner_journal as ({journal})
+select array(select array[row_key, action] from scanner_written) as written, array(
+    select array[scanner_key, (scanner_locked or scanner_kind = 'missing')::text] from scanner_found
+    where (select count(*) from scanner_found) > (select count(*) from scanner_written)
+) as found
+
+-- name: unchanged
+{fingerprint} = any (:fingerprints::text[])
+
+-- name: update
+update {table} set {assignments} from scanner_found
+where scanner_kind = 'wrong' and scanner_locked and {same_row}
+returning scanner_key, {owner}, 'update'::text, {key_json}, {before}, {after}
+
+-- name: insert
+insert into {table} ({columns}) overriding system value
+select {values} from scanner_found where scanner_kind = 'missing'
+returning {own_key}, {own_owner}, 'insert'::text, {own_key_json}, null::jsonb, {whole_row}
+
+-- name: delete
+delete from {table} using scanner_found
+where scanner_kind = 'extra' and scanner_locked and {same_row}
+returning scanner_key, {owner}, 'delete'::text, {key_json}, {whole_row}, null::jsonb
+
+-- name: inspect
+-- For each journal entry: whether its row exists, and which columns have changed since. Those are
+-- NULL if the row is locked.
+select scanner_id, exists (select from {table} where {same_key}) as present, scanner_row.*
+from ({entries}) scanner_entries left join lateral (
+    select array_remove(array[{changed}]::text[], null) as changed, {has_children} as has_children
+    from {table} where {same_key} {lock}
+) scanner_row on true
+
+-- name: undo_update
+update {table} set {assignments} from ({entries}) scanner_entries where {same_key}
+returning scanner_id
+
+-- name: undo_insert
+delete from {table} using ({entries}) scanner_entries where {same_key} and not ({has_children})
+returning scanner_id
+
+-- name: undo_delete
+with scanner_entries as materialized ({entries}), scanner_restored as (
+    insert into {table} ({columns}) overriding system value
+    select {values} from scanner_entries order by scanner_id
+    returning 1
+)
+select scanner_id from scanner_entries
+where (select count(*) from scanner_restored) = (select count(*) from scanner_entries)
