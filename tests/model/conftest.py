@@ -8,11 +8,11 @@ from tests.support.database import Databases
 from tests.support.engine import Engines
 from tests.support.forum import Forum
 
-pytest.register_assert_rewrite("tests.model.machine")
+pytest.register_assert_rewrite("tests.model.machine", "tests.model.declared")
 
 
 @pytest.fixture
-def world(server, tmp_path):
+def blocking_forum(server, tmp_path):
     """The usual fixtures, on an event loop that runs only while a rule waits for it."""
     # With a factory, the runner leaves the thread's current loop alone.
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
@@ -20,6 +20,11 @@ def world(server, tmp_path):
         try:
             databases = run(stack.enter_async_context(Databases(server)))
             engines = run(stack.enter_async_context(Engines()))
-            yield World(run, run(Forum(run(databases.create()), tmp_path, engines).create()))
+            yield run, run(Forum(run(databases.create()), tmp_path, engines).create())
         finally:
             run(stack.aclose())
+
+
+@pytest.fixture
+def world(blocking_forum):
+    return World(*blocking_forum)

@@ -206,7 +206,7 @@ class Scanning(RuleBasedStateMachine):
             self.model.rollover_page(size, result.examined)
 
 
-def explore(world, **options):
+def explore(world, machine=Scanning, **options):
     chosen = settings(
         derandomize=True,
         database=None,
@@ -216,4 +216,4 @@ def explore(world, **options):
         suppress_health_check=list(HealthCheck),
         **options,
     )
-    run_state_machine_as_test(lambda: Scanning(world), settings=chosen)
+    run_state_machine_as_test(lambda: machine(world), settings=chosen)

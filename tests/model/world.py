@@ -54,9 +54,11 @@ WRITES = {
 
 
 class World:
-    def __init__(self, run, forum):
+    pages = PAGES
+
+    def __init__(self, run, forum, **profile):
         self.run, self.forum, self.db = run, forum, forum.db
-        self.engine = run(forum.engine())
+        self.engine = run(forum.engine(**profile))
         self.writers = [run(self.db.connect()) for _ in range(2)]
         self.tables = run(self.db.column(TABLES))
         self.execute(TRIPWIRE)
@@ -82,7 +84,10 @@ class World:
         self.execute("insert into scanner.cursors table first_cursors")
 
     def page(self, kind, size, now):
-        return self.run(PAGES[kind](self.engine.database, self.engine.binding, size, now))
+        return self.run(self._page(kind, size, now))
+
+    def _page(self, kind, size, now):
+        return self.pages[kind](self.engine.database, self.engine.binding, size, now)
 
     def tripped_page(self, kind, size, now, at_write, how):
         """The page's result, and whether it wrote enough rows to be cancelled or terminated."""
