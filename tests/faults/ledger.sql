@@ -62,7 +62,7 @@ select scope, key from (
 
 create view ledger.backlog as
 select (select count(*) from scanner.catalog_inbox) + (select count(*) from scanner.catalog)
-    + (select count(*) from scanner.retries)
+    + (select count(*) from scanner.retries) + (select count(*) from scanner.rechecks)
     + (select count(*) from pr_snapshot_rollover where next_refresh_at <= now() or attempts > 0)
     + (select count(*) from stats_jobs where status <> 'done') as waiting;
 

@@ -14,8 +14,8 @@ class Stage(IntEnum):
 
     OUTSIDE = 0  # of any page
     PAGE = 1
-    LOCKED = 2  # it has tried the application's locks
-    DELIVERED = 3  # it has written jobs and receipts
+    LOCKED = 2  # it has tried the application's locks, or those of declared rows
+    DELIVERED = 3  # it has written jobs and receipts, or declared values and their journal entries
 
 
 _SIGNS = {
@@ -23,6 +23,9 @@ _SIGNS = {
     b"user_write_lock_key": Stage.LOCKED,
     b"insert into scanner.requests": Stage.DELIVERED,
 }
+# These count once a page has set out to write declared values.
+_DECLARED = b"scanner.repairing"
+_DECLARED_SIGNS = {b"skip locked": Stage.LOCKED, b"scanner_journal": Stage.DELIVERED}
 
 
 async def _message(reader):
@@ -36,6 +39,7 @@ class Link:
     def __init__(self, proxy, client, server):
         self.proxy, self.client, self.server = proxy, client, server
         self.stage, self.backend, self.request = Stage.OUTSIDE, None, b""
+        self.declared = False  # the open transaction writes declared values
         self.silent = False  # nothing passes either way, not even the end of the connection
         self.lose_reply = False
         self.lost_reply = None
@@ -57,7 +61,8 @@ class Link:
                 # A statement may come in several writes. One that is only described has not run.
                 statement += request
                 if request[:1] == b"Q" or statement.endswith((_SYNC, _FLUSH)):
-                    for sign, stage in _SIGNS.items():
+                    self.declared |= _DECLARED in statement
+                    for sign, stage in (_DECLARED_SIGNS if self.declared else _SIGNS).items():
                         ran = sign in statement and b"D\0\0\0\6S\0" not in statement
                         if ran and (self.stage or stage is Stage.PAGE):
                             self.stage = max(self.stage, stage)
@@ -73,7 +78,7 @@ class Link:
                 if message[:1] == _STARTUP_DONE:
                     self.backend = int.from_bytes(message[5:9])
                 if message == b"Z\0\0\0\5I":
-                    self.stage = Stage.OUTSIDE
+                    self.stage, self.declared = Stage.OUTSIDE, False
                 if self.lose_reply:
                     self.lost_reply = message
                     break

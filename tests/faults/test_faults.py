@@ -8,13 +8,24 @@ _COPY = """
 insert into stats_jobs (user_id, scope, target_version, reason, request_key, metadata)
 select user_id, scope, target_version, reason, request_key, metadata from stats_jobs
 """
+_JOURNAL_AGAIN = """
+insert into scanner.journal (profile, source, action, key, before, after)
+select profile, source, action, key, before, after from scanner.journal
+"""
+_AS_SCANNER = "set local scanner.repairing = on; "
 _SABOTAGE = {
     "delete from stats_jobs where reason = 'drift'": {"receipt without a job"},
     "delete from stats_jobs where reason = 'rollover'": {"lost rollover"},
     "delete from stats_jobs where reason = 'catalog'": {"lost token"},
     "insert into ledger.retries select id, 'catalog', 'x', 1e9 from auth.users": {"lost retry"},
     _COPY: {"job without a receipt", "doubled key", "doubled rollover"},
+    _AS_SCANNER + "update board.topics set replies = replies - 1": {"lost increment"},
+    _AS_SCANNER + "update board.topics set replies = replies": {"right row written"},
+    _AS_SCANNER + "delete from board.tallies": {"lost increment", "right row written"},
+    "delete from scanner.journal": {"write without a journal entry"},
+    _JOURNAL_AGAIN: {"journal entry without a write"},
 }
+_PROBLEMS = "select problem from ledger.problems union select problem from ledger.write_problems"
 
 
 async def test_nothing_is_lost_or_doubled_under_any_fault(tmp_path):
@@ -22,11 +33,13 @@ async def test_nothing_is_lost_or_doubled_under_any_fault(tmp_path):
         await trial.run(plan(24, seed=1))
         assert trial.problems == [], trial.report()
         assert all(trial.reached(Stage.PAGE, fault) for fault in WEIGHTS), trial.report()
+        assert trial.in_declared_writes.total(), trial.report()
+        assert trial.figures["Declared rows written"], trial.report()
 
         # The verdict is worth something only if each of its checks can fail.
         async with trial.cluster.connect() as connection:
             for sabotage, expected in _SABOTAGE.items():
                 await connection.execute(f"begin; {sabotage}")
-                found = {row["problem"] for row in await connection.fetch("table ledger.problems")}
+                found = {row["problem"] for row in await connection.fetch(_PROBLEMS)}
                 await connection.execute("rollback")
                 assert expected <= found, sabotage

@@ -21,6 +21,7 @@ from tests.faults.writers import Writers
 from tests.support.process import Cli
 from tests.support.waiting import until
 
+_HERE = Path(__file__).parent
 _SETTINGS = {
     "pace": "auto",
     "page_size": 10,
@@ -34,6 +35,10 @@ _COUNTS = {
     "Rollovers made due": "ledger.rollovers",
     "Catalog tokens": "ledger.tokens",
     "Catalog tokens not superseded": "ledger.owed_tokens",
+    "Increments of declared counters": "board.replies",
+    "Declared rows written": "ledger.writes",
+    "Journal entries for them": "ledger.journalled",
+    "Declared rows left to a recheck": "ledger.rechecks",
 }
 
 
@@ -50,6 +55,7 @@ class Trial(AsyncExitStack):
         super().__init__()
         self._folder, self._seed = folder, seed
         self.landed = defaultdict(Counter)  # by fault, then by stage
+        self.in_declared_writes = Counter()  # those of them that had locked rows, by fault
         self.figures, self.problems = {}, []
 
     async def run(self, faults):
@@ -62,8 +68,10 @@ class Trial(AsyncExitStack):
                 number, fault = waiting.pop()
                 # A global change repairs everyone, which would hide drift that was never found.
                 writers.global_changes = number < len(faults) * 0.7
-                stage = await victim.suffer(fault, random.Random(f"{self._seed} {number}"))
+                dice = random.Random(f"{self._seed} {number}")
+                stage, declared = await victim.suffer(fault, dice)
                 self.landed[fault][stage] += 1
+                self.in_declared_writes[fault] += declared and stage >= Stage.LOCKED
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(writers.work())
@@ -81,8 +89,9 @@ class Trial(AsyncExitStack):
         return sum(n for count in counts for at, n in count.items() if at >= stage)
 
     async def _set_up(self):
-        profile = shutil.copytree(SQL_DIR / "profiles/stats", self._folder / "stats")
-        profile /= "profile.toml"
+        profiles = shutil.copytree(SQL_DIR / "profiles/stats", self._folder / "profiles")
+        shutil.copy(_HERE / "board.toml", profiles)
+        profile = profiles / "profile.toml"
         profile.write_text(profile.read_text().replace("[[sources]]", '[[sources]]\nevery = "0s"'))
         self.cluster = cluster = self.enter_context(Cluster())
         proxies = [await self.enter_async_context(Proxy(lambda: cluster.primary)) for _ in range(3)]
@@ -91,8 +100,10 @@ class Trial(AsyncExitStack):
             app = Application(connection)
             await app.create()
             users = await app.generate(str(self._seed), 30, 4)
-            await cli.use(profile=profile)("install", database_url=cluster.primary.url())
-            await connection.execute(Path(__file__).with_name("ledger.sql").read_text())
+            await connection.execute((_HERE / "board.sql").read_text())
+            await cli.use(profile=profiles)("install", database_url=cluster.primary.url())
+            for ledger in ("ledger.sql", "board_ledger.sql"):
+                await connection.execute((_HERE / ledger).read_text())
             # A claim whose worker was cut off comes back when its lease ends.
             await connection.execute("update stats_projection_worker_settings set lease = '2s'")
         cli.use(**_SETTINGS)
@@ -108,6 +119,7 @@ class Trial(AsyncExitStack):
             async def settled():
                 nonlocal wrong, backlog
                 backlog = await connection.fetchval("table ledger.backlog")
+                backlog += await connection.fetchval("select count(*) from board.drift")
                 return not backlog and not (wrong := await wrong_users(Application(connection)))
 
             with suppress(AssertionError):
@@ -115,6 +127,8 @@ class Trial(AsyncExitStack):
             self.figures["Seconds to settle"] = round(time.monotonic() - began)
             await connection.execute("analyze")
             broken = await connection.fetch("table ledger.problems")
+            miswritten = await connection.fetch("table ledger.write_problems")
+            drifted = await connection.fetchval("select count(*) from board.drift")
             for name, rows in _COUNTS.items():
                 self.figures[name] = await connection.fetchval(f"select count(*) from {rows}")
         self.figures |= {
@@ -124,10 +138,13 @@ class Trial(AsyncExitStack):
             "Slowest application transaction, in seconds": round(writers.slowest, 1),
             "Requests or tokens lost or doubled": len(broken),
             "Owners with drift at the end": len(wrong),
+            "Declared writes that were wrong, needless or not journalled once": len(miswritten),
+            "Declared rows with drift at the end": drifted,
         }
         self.problems += [f"{backlog} pieces of work never finished"] if backlog else []
         self.problems += [f"drift: {owner}" for owner in wrong]
         self.problems += [f"{problem}: {owner} {key}" for problem, owner, key in broken]
+        self.problems += [f"{problem}: {write}" for problem, write in miswritten]
         self.problems += writers.failures
         for victim in self._victims:
             await until(lambda victim=victim: victim.daemon.answers("/readyz"))
@@ -135,11 +152,14 @@ class Trial(AsyncExitStack):
             self.problems += [log[log.find("Traceback") :] for log in logs if "Traceback" in log]
 
     def report(self):
-        lines = ["| Fault | In a page | After locking owners | After writing receipts |"]
-        lines.append("|---|--:|--:|--:|")
+        lines = ["| Fault | In a page | After locking | After writing | In a declared write |"]
+        lines.append("|---|--:|--:|--:|--:|")
+        writes = self.in_declared_writes
         for fault in (*WEIGHTS, None):
             counts = " | ".join(str(self.reached(stage, fault)) for stage in list(Stage)[1:])
-            lines.append(f"| {fault or 'all'} | {counts} |")
+            lines.append(
+                f"| {fault or 'all'} | {counts} | {writes[fault] if fault else writes.total()} |"
+            )
         lines += ["", f"| Seed {self._seed} | |", "|---|--:|"]
         lines += [f"| {name} | {value:,} |" for name, value in self.figures.items()]
         return "\n".join(lines)

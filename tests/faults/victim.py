@@ -36,7 +36,7 @@ class Victim:
         self.daemons.append(await self._cli.daemon(database_url=url, wait_for=wait_for))
 
     async def suffer(self, fault, dice):
-        """Gives the stage that the page had reached when the fault struck."""
+        """Gives the stage of the page that was struck, and whether it wrote declared values."""
         self._dice = dice
         await {
             "terminated backend": self._terminate,
@@ -53,19 +53,22 @@ class Victim:
     async def _in_page(self, strike, *, at_commit=False):
         """Await `strike` while a page's next request is held back, and give the link."""
         aim = self._dice.choice([Stage.PAGE, Stage.LOCKED, Stage.DELIVERED, Stage.DELIVERED])
+        if declared := self._dice.random() < 1 / 3:
+            aim = max(aim, Stage.LOCKED)
         to_pass = 0 if at_commit else self._dice.randrange(3)
-        give_up = time.monotonic() + _AIM_FOR
+        give_up = time.monotonic() + _AIM_FOR * (2 if declared else 1)
         struck = asyncio.get_running_loop().create_future()
 
         async def trap(link):
             nonlocal to_pass
-            wanted = aim if time.monotonic() < give_up else Stage.PAGE
-            if link.stage < wanted or (at_commit and not link.committing):
+            on_target = link.stage >= aim and link.declared == declared
+            will_do = on_target or (link.stage and time.monotonic() >= give_up)
+            if not will_do or (at_commit and not link.committing):
                 return
             if to_pass and not link.committing:
                 to_pass -= 1
                 return
-            self._proxy.trap, self._struck_at = None, link.stage
+            self._proxy.trap, self._struck_at = None, (link.stage, link.declared)
             try:
                 await strike(link)
                 struck.set_result(link)

@@ -20,6 +20,7 @@ _OUTAGE = (
     asyncpg.AdminShutdownError,
 )
 _CHANGE = "update exercise set load_factor = $1::int / 4.0 where "
+_TOPICS = 12
 
 
 class Writers:
@@ -36,6 +37,7 @@ class Writers:
 
     async def write(self):
         pauses = {self._save: 0.1, self._damage: 0.1, self._catalog: 0.2, self._fall_due: 0.1}
+        pauses |= {self._reply: 0.02, self._miscount: 0.05}
         await asyncio.gather(
             *(self._repeat(step, pause, lambda: self.writing) for step, pause in pauses.items())
         )
@@ -89,3 +91,16 @@ class Writers:
 
     async def _fall_due(self, app, dice):
         await app.connection.execute("select ledger.fall_due($1)", dice.choice(self._rolling))
+
+    async def _reply(self, app, dice):
+        # It lingers with its increments uncommitted, so that the scanner meets busy rows.
+        await app.connection.execute(
+            "select board.reply($1, $2, $3), pg_sleep(0.03)",
+            *(dice.randrange(_TOPICS), dice.randrange(3), dice.randint(1, 50)),
+        )
+
+    async def _miscount(self, app, dice):
+        kind = dice.choice(["count", "count", "words", "missing", "extra"])
+        await app.connection.execute(
+            "select board.damage($1, $2, $3)", kind, dice.randrange(_TOPICS), dice.randrange(3)
+        )
