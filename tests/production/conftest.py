@@ -2,6 +2,13 @@ import uuid
 
 import pytest
 
+from tests.declared.shop import Shop
+
+
+@pytest.fixture
+def shop(db, cli):
+    return Shop(db, cli)
+
 
 @pytest.fixture
 def new_role(db):

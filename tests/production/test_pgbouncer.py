@@ -13,8 +13,9 @@ from scanner.demo.server import free_port
 from scanner.plan.binding import Binding
 from scanner.plan.install import install
 from scanner.profile.loading import load_profile
+from tests.declared.shop import COUNT, DAILY
 from tests.faults.proxy import Proxy
-from tests.production.steps import connect
+from tests.production.steps import DAMAGED_SHOP, connect, mend_list_and_undo
 from tests.support.engine import Engine
 from tests.support.forum import SOURCE
 from tests.support.waiting import require, until
@@ -46,6 +47,18 @@ union all select 'prepared', name from pg_prepared_statements
 union all select 'lock', objid::text from pg_locks
 where locktype = 'advisory' and pid = pg_backend_pid()
 union all select 'backend', pg_backend_pid()::text
+"""
+NOTE_SETTINGS = """
+create table noted (repairing text, quiet text, work_mem text);
+create function note() returns trigger language plpgsql as $$
+begin
+    insert into noted values (
+        current_setting('scanner.repairing'), current_setting('app.quiet'),
+        current_setting('work_mem')
+    );
+    return null;
+end $$;
+create trigger note after update on posts for each row execute function note();
 """
 
 
@@ -116,6 +129,38 @@ async def test_nothing_is_left_for_the_next_client(forum, db, pooled):
         await engine.rollover()
     assert await forum.jobs() == [1, 5, 6, 7]
     assert set(map(tuple, await other.fetch(SESSION_STATE))) ^ before == set()
+
+
+async def test_declared_entries_work_and_leave_no_settings_behind(db, shop, pooled):
+    await db.execute(DAMAGED_SHOP + NOTE_SETTINGS)
+    url = pooled.replace(db.name, "single")
+    other = await asyncpg.connect(url, statement_cache_size=0)
+    db.connections.append(other)
+    before = set(map(tuple, await other.fetch(SESSION_STATE)))
+
+    shop.declare(COUNT | {"settings": {"app.quiet": "on", "work_mem": "7MB"}}, DAILY)
+    shop.cli.use(database_url=url)
+    await shop("install")
+    await mend_list_and_undo(shop)
+    assert await shop.rows("table noted") == [("on", "on", "7MB")] * 4
+    assert set(map(tuple, await other.fetch(SESSION_STATE))) ^ before == set()
+    # pg_settings does not list these. Once one has been set, even locally, it reads as empty.
+    for name in ("scanner.repairing", "app.quiet"):
+        assert await other.fetchval("select current_setting($1)", name) == ""
+
+
+async def test_two_daemons_write_each_declared_row_once(db, shop, pooled):
+    shop.cli.use(database_url=pooled)
+    await shop.open(DAMAGED_SHOP, COUNT, DAILY)
+    holder = await shop.hold("select from posts where id = 1 for update")
+    daemons = await asyncio.gather(shop.cli.daemon(), shop.cli.daemon())
+    await until(lambda: db.fetchval("select count(*) from scanner.rechecks"))
+    await holder.execute("rollback")
+    await until(lambda: db.fetchval("select count(*) >= 5 from scanner.journal"))
+    for daemon in daemons:
+        assert await daemon.stop() == 0
+        assert [event for event in daemon.events() if event["level"] == "error"] == []
+    assert (await shop.findings(), len(await shop.history())) == ([], 5)
 
 
 @pytest.mark.parametrize(("broken", "most"), [([], 8), (range(60), 16)], ids=["clean", "findings"])

@@ -10,7 +10,8 @@ from scanner.demo.application import Application
 from scanner.demo.recompute import wrong_users
 from scanner.plan.install import install
 from scanner.profile.loading import load_profiles
-from tests.production.steps import connect, url_of
+from tests.declared.shop import COUNT, DAILY
+from tests.production.steps import DAMAGED_SHOP, connect, mend_list_and_undo, url_of
 from tests.support.waiting import until
 
 PAGE = Path(__file__).parents[2] / "docs" / "privileges.md"
@@ -89,6 +90,36 @@ async def test_the_documented_grants_are_enough_for_every_kind_of_work(db, cli, 
     assert "permission denied" not in daemon.log.read_text()
     await app.drain()
     assert await wrong_users(app) == set()
+
+
+@pytest.fixture
+async def shop_role(db, shop, new_role):
+    """Runs the shop's commands as a role that may write only what the entries declare."""
+    role = await new_role("daemon")
+    await db.execute(f"""{DAMAGED_SHOP}
+        grant select on posts, likes, sales, daily to {role};
+        grant update (likes_count) on posts to {role};
+        grant insert, update, delete on daily to {role}
+    """)
+    shop.declare(COUNT, DAILY)
+    await shop("install", "--grant", role)
+    shop.cli.use(database_url=url_of(db, role))
+    return role
+
+
+async def test_install_grant_covers_declared_entries_history_and_undo(shop, shop_role):
+    await mend_list_and_undo(shop)
+
+
+@pytest.mark.parametrize(
+    ("privilege", "table"),
+    [("UPDATE", "posts"), ("UPDATE", "daily"), ("INSERT", "daily"), ("DELETE", "daily")],
+)
+async def test_doctor_names_the_grant_that_an_entry_lacks(db, shop, shop_role, privilege, table):
+    await db.execute(f"revoke {privilege} on {table} from {shop_role}")
+    said = " ".join((await shop("doctor", code=1)).stdout.split())
+    assert f"derived.{table}" in said and f"permission denied for table {table}" in said
+    assert privilege in said and shop_role in said, said
 
 
 async def test_client_roles_can_use_nothing_yet_their_changes_are_reported(db, owner, new_role):

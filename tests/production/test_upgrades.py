@@ -3,7 +3,10 @@
 import asyncio
 import hashlib
 import json
+import subprocess
 from contextlib import contextmanager
+from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 import pytest
 
@@ -16,7 +19,7 @@ from tests.engine.steps import NOW
 from tests.production.steps import connect, url_of
 from tests.support.engine import Engine
 from tests.support.forum import REPAIR
-from tests.support.waiting import until
+from tests.support.waiting import missing, require, until
 
 RELEASED = {
     "0001_control_tables": "7a06bf2ec58c3c76b44676b2f20fafda4f40581035565ca96a7827d4ba9f9339",
@@ -48,6 +51,10 @@ IN_PROGRESS = {
     "skipped": "values ('forum', 'counts', '3', 1, 'division by zero')",
     "marks": "values ('forum', '1', 'counts', 1, 3, true)",
     "pruning": "values ('forum', '1', 7)",
+    "takeovers": "values ('forum', 1, 'nightly', '0 3 * * *', true, true)",
+    "rechecks": f"values ('forum', 'counts', false, '1', {WALK}, null, 'seen', 0, null,"
+    " '2999-01-01Z', now())",
+    "journal": "(profile, source, owner_id, action) values ('forum', 'counts', '1', 'request')",
 }
 TABLES = (
     "select tablename from pg_tables where schemaname = 'scanner' and tablename <> 'migrations'"
@@ -57,6 +64,9 @@ WAITING = (
     " where datname = current_database() and wait_event_type = 'Lock'"
 )
 GATE = "select pg_advisory_xact_lock(1)"
+ASKED = "select reason, array_agg(member_id order by member_id) from jobs group by 1"
+WRONG = "select id from members where post_count <> 0 order by id"
+VERSION_6 = "a6d4643"
 EARLIER = range(1, VERSION)
 
 
@@ -87,6 +97,12 @@ async def rows(db, table):
     return list(map(json.loads, await db.column(f"select to_jsonb(t) from scanner.{table} t")))
 
 
+async def assert_kept(db, before):
+    for table, old in before.items():
+        kept = [{name: row[name] for name in (old or [row])[0]} for row in await rows(db, table)]
+        assert sorted(kept, key=str) == sorted(old, key=str), table
+
+
 async def until_waiting(db, count):
     await until(lambda: db.fetchval(f"select ({WAITING}) >= $1", count))
 
@@ -114,9 +130,7 @@ async def test_work_in_progress_survives_and_completes(forum, db, new_role, vers
     profile = load_profile(forum.profile(rollover={}, repair=REPAIR | {"pending": None}))
     await upgrade(db, profile)
 
-    for table, old in before.items():
-        kept = [{name: row[name] for name in old[0]} for row in await rows(db, table)]
-        assert sorted(kept, key=str) == sorted(old, key=str), table
+    await assert_kept(db, before)
     for table in await db.column(TABLES):
         for privilege in ("select", "insert", "update", "delete"):
             granted = "select has_table_privilege($1, $2, $3)"
@@ -127,15 +141,82 @@ async def test_work_in_progress_survives_and_completes(forum, db, new_role, vers
         assert (await engine.scan(now=NOW))["ok"]
         for _ in range(4):
             assert (await engine.rollover(now=NOW))["ok"]
-    asked = dict(await db.fetch("select reason, array_agg(member_id) from jobs group by 1"))
     # The sweep and the catalog pass go on from where they were, so neither reaches member 4.
-    assert {reason: sorted(members) for reason, members in asked.items()} == {
+    assert dict(await db.fetch(ASKED)) == {
         "drift": [2, 7],
         "catalog": [3, 8, 9],
         "rollover": [n for n in range(1, 10) if n != 6 or "rollovers" not in tables],
     }
     for table in ("retries", "catalog", "catalog_inbox"):
         assert await rows(db, table) == []
+
+
+async def test_each_table_has_a_row_for_the_next_upgrade(db):
+    await install_version(db, VERSION)
+    assert set(await db.column(TABLES)) == set(IN_PROGRESS)
+    for table, values in IN_PROGRESS.items():
+        await db.execute(f"insert into scanner.{table} {values}")
+
+
+@pytest.fixture
+def version_6(tmp_path):
+    """The environment in which `python -m scanner` is the last release with that schema."""
+    command = [require("git"), "archive", VERSION_6, "scanner", "sql"]
+    archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
+    if archive.returncode:
+        missing(f"the commit {VERSION_6}")
+    folder = tmp_path / "version-6"
+    folder.mkdir()
+    subprocess.run([require("tar"), "-x"], input=archive.stdout, cwd=folder, check=True)
+    return {"PYTHONPATH": str(folder)}
+
+
+async def test_work_that_the_real_version_6_left_is_finished(forum, db, cli, version_6):
+    async def old(*arguments, code=0):
+        process = await cli.spawn(arguments, {}, version_6, stdout=PIPE, stderr=STDOUT)
+        output, _ = await process.communicate()
+        assert process.returncode == code, output.decode()
+
+    await forum.add_members(range(1, 10), broken=[1, 2, 7])
+    cli.use(database_url=db.url, profile=forum.profile(), pace="fixed", page_size=3)
+    await old("install")
+    await db.execute("select scanner.catalog_changed('forum')")
+    await old("once", "rollover")
+    await db.execute("update jobs set started = true")  # or they would cover the drift
+    await forum.fault([2])
+    await old("once", "scan", code=1)
+    await db.execute("select scanner.catalog_changed('forum', '5')")
+    assert await db.fetchval("select max(version) from scanner.migrations") == 6
+    for table in ("cursors", "catalog"):
+        assert await db.column(f"select cursor_id from scanner.{table}") == ["3"]
+    before = {table: await rows(db, table) for table in await db.column(TABLES)}
+    assert all(before[table] for table in ("retries", "marks", "requests", "catalog_inbox"))
+
+    assert "scanner install" in (await cli("sweep", code=2)).stderr
+    await cli("install")
+    await assert_kept(db, before)
+    await old("once", "scan", code=2)
+
+    # The sweep goes on from where it was, so it does not come to member 3 again.
+    await forum.damage([3])
+    await db.execute("delete from faults")
+    for schedule in ["scan"] * 2 + ["rollover"] * 4:
+        await cli("once", schedule, "--now", NOW.isoformat())
+    asked = dict(await db.fetch(ASKED))
+    assert (asked["drift"], asked["catalog"]) == ([1, 2, 7], [1, 2, 3, 4, 5, 5, 6, 7, 8, 9])
+    for table in ("retries", "catalog", "catalog_inbox"):
+        assert await rows(db, table) == []
+    assert (await forum.cursor())["sweep"] == 1
+
+    count = {"post_count": "select count(*) from posts where member_id = members.id"}
+    forum.profile(derived=[{"table": "members", "columns": count}])
+    await cli("install")
+    await cli("sweep", "--source", "members")
+    assert await db.column(WRONG) == []
+    history = (await cli("history", "--json", "--source", "members")).lines
+    assert sorted(entry["owner"] for entry in history) == ["1", "2", "3", "7"]
+    await cli("undo", "--source", "members", "--since", "1h")
+    assert await db.column(WRONG) == [1, 2, 3, 7]
 
 
 @pytest.mark.parametrize("version", EARLIER)
