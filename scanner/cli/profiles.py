@@ -35,7 +35,7 @@ async def init(
             print(text, file=file)
     except OSError as error:
         raise ScannerError(f"cannot write {output}: {error.strerror}") from None
-    print(f"Wrote {output}. Fill in its check, then run: scanner doctor --profile {output}")
+    print(f"Wrote {output}. Write its formula, then run: scanner doctor --profile {output}")
 
 
 @command(*HOLDS)

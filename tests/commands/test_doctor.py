@@ -1,11 +1,11 @@
 """`doctor` and `init`."""
 
+import json
 import re
 import uuid
 
 import pytest
 
-from scanner.profile.loading import load_profile
 from tests.support.forum import REPAIR, SOURCE
 from tests.support.stats import Stats
 
@@ -137,29 +137,47 @@ async def test_a_mistyped_profile_in_a_trigger_is_reported(forum, doctor):
     assert "unknown profile 'froum'" in await doctor(repair=REPAIR)
 
 
-@pytest.mark.parametrize(
-    ("table", "owners", "key"),
-    [
-        ("MEMBERS", "public.members", ["id"]),
-        ('app."Order ""Items"""', "public.members", ["Member\\Id", "line"]),
-        ("codes", "public.codes", ["code"]),
-    ],
-)
-async def test_init_gives_a_profile_that_works(forum, cli, tmp_path, table, owners, key):
+@pytest.mark.parametrize("table", ["MEMBERS", 'app."Order ""Items"""', "codes", "tags"])
+async def test_init_gives_a_profile_that_works_and_finds_nothing(forum, cli, table):
+    await forum.add_members([1], broken=[1])
     await forum.db.execute('''
         create schema app;
         create table app."Order ""Items""" (
-            line integer, "Member\\Id" integer references members, "two\nlines" text,
+            line integer, "Member\\Id" integer references members, "two\nlines" json,
             primary key ("Member\\Id", line)
         );
-        create table codes (alias text unique, code text not null unique)
+        create table codes (alias text unique, code text not null unique);
+        create table tags (post integer, tag text, primary key (post, tag));
+        insert into app."Order ""Items""" values (1, 1, '{}');
+        insert into codes values (null, 'a');
+        insert into tags values (1, 'a')
     ''')
     cli.use(database_url=forum.db.url, profile="new.toml")
     await cli("init", table, "-o", "new.toml")
-    profile = load_profile(tmp_path / "new.toml")
-    assert (profile.owners.table, profile.sources[0].key) == (owners, key)
-    for command in ("doctor", "audit", "install", "doctor"):
+    for command in ("doctor", "audit", "install", "doctor", "sweep"):
         await cli(command)
+    assert await forum.db.fetchval("select count(*) from scanner.journal") == 0
+
+
+async def test_the_formulas_that_init_suggests_count_the_real_children(db, cli, tmp_path):
+    await db.execute("""
+        create table nodes (
+            site integer, id integer, parent integer, nodes_count integer, "Like count" integer,
+            primary key (site, id), foreign key (site, parent) references nodes
+        );
+        create table "Likes" (site integer, id integer, foreign key (site, id) references nodes);
+        insert into nodes values (1, 1, null, 0, 0), (1, 2, 1, 0, 0), (2, 1, null, 0, 0);
+        insert into "Likes" values (1, 2), (1, 2)
+    """)
+    cli.use(database_url=db.url, profile="new.toml")
+    text = (await cli("init", "nodes")).stdout
+    text = re.sub(r"(?m)^columns\..*", "", text).replace("# columns.", "columns.")
+    (tmp_path / "new.toml").write_text(text.replace("COLUMN", '"Like count"'))
+    lines = (await cli("audit", "--json", code=1)).stdout.splitlines()
+    assert [json.loads(line)["expected"] for line in lines] == [
+        {"nodes_count": "1"},
+        {"Like count": "2"},
+    ]
 
 
 async def test_init_refuses_clearly(forum, cli, tmp_path):
