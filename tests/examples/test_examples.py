@@ -4,6 +4,7 @@ import asyncio
 import random
 import re
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -12,9 +13,17 @@ from tests.queues.workers import Procrastinate
 from tests.support.waiting import until
 
 EXAMPLES = SQL_DIR / "profiles/examples"
+BY_HAND = Path(__file__).with_name("counter_by_hand.toml")
 WRONG_COUNTS = """
 select id from authors a left join author_stats s on s.author_id = a.id
 where coalesce(article_count, 0) <> (select count(*) from articles where author_id = a.id)
+"""
+DRIFTED_SALES = """
+insert into shops select generate_series(1, 4);
+insert into sales (shop_id, day, cents)
+select id, '2030-01-01', cents from shops, unnest(array[100, 250]) cents;
+insert into daily_sales values (2, '2030-01-01', 1), (3, '2030-01-01', 350),
+    (3, '2030-01-02', 5), (4, '2030-01-01', 350)
 """
 BLOCKED = """
 select pid from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'
@@ -38,9 +47,54 @@ async def drifted_authors(db, count):
 
 
 @pytest.mark.parametrize("stats_row", ["wrong", "missing"])
+async def test_the_declared_counter_keeps_an_increment(db, engines, cli, stats_row):
+    profile = await example(db, "counter_cache")
+    await drifted_authors(db, 2)
+    await db.execute("delete from articles where author_id = 2")
+    if stats_row == "missing":
+        await db.execute("delete from author_stats where author_id = 1")
+    engine = await engines.open(db, profile)
+
+    writer = await db.connect()
+    await writer.execute("begin; insert into articles (author_id) values (1)")
+    assert not (await engine.scan())["ok"]
+    await writer.execute("commit")
+    await cli("sweep", database_url=db.url, profile=profile)
+    assert await db.column("select article_count from author_stats order by author_id") == [4, 0]
+
+
+async def test_the_declared_rollup_mends_missing_wrong_and_stale_days(db, cli):
+    cli.use(database_url=db.url, profile=await example(db, "rollup"))
+    await db.execute(DRIFTED_SALES)
+    for command in ("doctor", "install", "sweep"):
+        await cli(command)
+    rows = await db.fetch("select shop_id, cents from daily_sales order by 1")
+    assert list(map(tuple, rows)) == [(shop, 350) for shop in (1, 2, 3, 4)]
+
+
+async def test_the_tree_is_mended_to_its_leaves(db, cli):
+    cli.use(database_url=db.url, profile=await example(db, "tree"))
+    await db.execute(
+        "insert into categories values (3, null, 'a', ''), (2, 3, 'b', ''), (1, 2, 'c', '')"
+    )
+    await cli("install")
+    await cli("sweep", "--until-clean")
+    assert await db.column("select path from categories order by 1") == ["/a", "/a/b", "/a/b/c"]
+
+
+async def test_the_ledger_is_only_reported(db, cli):
+    cli.use(database_url=db.url, profile=await example(db, "ledger"))
+    await db.execute("insert into accounts values (1, 0), (2, 5)")
+    await cli("install")
+    assert "only reported, for 1 owner" in (await cli("sweep", code=1)).stdout
+    assert await db.column("select balance from accounts order by id") == [0, 5]
+
+
+@pytest.mark.parametrize("stats_row", ["wrong", "missing"])
 @pytest.mark.parametrize(("locked", "count"), [(True, 4), (False, 3)])
 async def test_only_the_lock_keeps_an_increment(db, engines, tmp_path, stats_row, locked, count):
-    profile = await example(db, "counter_cache")
+    await example(db, "counter_cache")
+    profile = BY_HAND
     if not locked:
         text = re.sub(r"(?ms)^lock = \[.*?^\]\n", "", profile.read_text())
         (profile := tmp_path / "unlocked.toml").write_text(text)
@@ -60,10 +114,10 @@ async def test_only_the_lock_keeps_an_increment(db, engines, tmp_path, stats_row
 
 
 async def test_no_recount_is_wrong_among_busy_writers(db, engines):
-    profile = await example(db, "counter_cache")
+    await example(db, "counter_cache")
     await drifted_authors(db, 20)
     await db.execute("delete from author_stats where author_id % 2 = 0")
-    engine = await engines.open(db, profile)
+    engine = await engines.open(db, BY_HAND)
     done = asyncio.Event()
 
     async def write(seed):
@@ -92,19 +146,11 @@ async def test_no_recount_is_wrong_among_busy_writers(db, engines):
 
 
 async def test_the_worker_rebuilds_missing_wrong_and_stale_days(db, engines):
-    profile = await example(db, "rollup")
-    await db.execute(
-        """
-        insert into shops select generate_series(1, 4);
-        insert into sales (shop_id, day, cents)
-        select id, '2030-01-01', cents from shops, unnest(array[100, 250]) cents;
-        insert into daily_sales values (2, '2030-01-01', 1), (3, '2030-01-01', 350),
-            (3, '2030-01-02', 5), (4, '2030-01-01', 350)
-        """
-    )
+    await example(db, "rollup")
+    await db.execute(DRIFTED_SALES)
     worker = Procrastinate(db)
     await worker.install()
-    engine = await engines.open(db, profile)
+    engine = await engines.open(db, EXAMPLES / "rollup_by_worker.toml")
     for _ in range(4):
         assert (await engine.scan())["ok"]
     assert await worker.count() == 3

@@ -1,4 +1,4 @@
--- The application that rollup.toml looks after.
+-- The application that rollup.toml and rollup_by_worker.toml look after.
 
 create table shops (id bigint primary key);
 create table sales (
@@ -16,7 +16,7 @@ create table daily_sales (
     primary key (shop_id, day)
 );
 
--- The task `rebuild_daily_sales` calls this. The lock keeps two jobs for one shop apart.
+-- For rollup_by_worker.toml: its task calls this. The lock keeps two jobs for one shop apart.
 create function rebuild_daily_sales(shop bigint) returns void language sql as $$
     select from shops where id = shop for no key update;
     delete from daily_sales where shop_id = shop;
