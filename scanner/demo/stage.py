@@ -21,10 +21,6 @@ from scanner.profile.loading import load_profiles
 from scanner.runner.holds import Holds
 
 _PATIENCE = 180
-_DAEMON_SETTINGS = {
-    "SCANNER_PROFILE": "stats",
-    "SCANNER_HTTP_HOST": "127.0.0.1",
-}
 
 
 class DemoFailed(ScannerError):
@@ -54,9 +50,12 @@ class Stage(AsyncExitStack):
         self.callback(connection.terminate)
         return Application(connection)
 
-    async def install(self) -> None:
-        if await (await self._scanner("install")).wait():
-            raise self._failed("`scanner install` failed")
+    async def command(self, command: str, profile: str = "stats", code: int = 0) -> str:
+        """Run a command to its end, while no daemon shares the log. Gives what it printed."""
+        self._log.write_text("")
+        if await (await self._scanner(command, profile)).wait() != code:
+            raise self._failed(f"`scanner {command}` failed")
+        return self._log.read_text()
 
     async def start(self) -> None:
         """Start the daemon and the application's worker."""
@@ -87,18 +86,24 @@ class Stage(AsyncExitStack):
         self._show(scene := Scene(status, jobs))
         return scene
 
-    async def _scanner(self, command: str) -> asyncio.subprocess.Process:
+    async def _scanner(self, command: str, profile: str = "stats") -> asyncio.subprocess.Process:
         # The user's own settings and .env must not reach a demo.
         inherited = {
             name: value
             for name, value in os.environ.items()
             if not name.upper().startswith(("SCANNER_", "PG"))
         }
-        ours = {"SCANNER_DATABASE_URL": self.server.url(), "SCANNER_HTTP_PORT": str(self.port)}
+        ours = {
+            "SCANNER_DATABASE_URL": self.server.url(),
+            "SCANNER_PROFILE": profile,
+            "SCANNER_HTTP_HOST": "127.0.0.1",
+            "SCANNER_HTTP_PORT": str(self.port),
+            "SCANNER_LOG_LEVEL": "info" if command == "run" else "warning",
+        }
         with self._log.open("a") as log:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "scanner", command),
-                env=inherited | _DAEMON_SETTINGS | ours,
+                env=inherited | ours,
                 cwd=self.server.folder,
                 stdout=log,
                 stderr=log,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from scanner.demo.albums import mend_albums
 from scanner.demo.application import FOUR_YEARS, Application
 from scanner.demo.recompute import wrong_users
 from scanner.demo.stage import DemoFailed, Scene, Stage
@@ -14,12 +15,14 @@ Say = Callable[[str], None]
 
 
 async def play(stage: Stage, say: Say) -> None:
+    await mend_albums(stage, say)
+    say("Next, a training log with hand-written checks, whose own worker does the repairs.")
     app = await stage.connect()
     await app.create()
     users = await app.generate("demo", _USERS, _SESSIONS)
     users[:0] = await app.generate("veteran", 1, FOUR_YEARS)
     await app.connection.execute("analyze")
-    await stage.install()
+    await stage.command("install")
     say(f"Made {len(users)} users, one with four years of history, and ran `scanner install`.")
 
     kinds = await app.kinds_of_damage()

@@ -19,6 +19,10 @@ update exercise set load_factor = load_factor * 1.25 where id = seeded_id('exerc
 update pr_snapshot_rollover set next_refresh_at = now() - interval '1 minute'
 where user_id = any (:users)
 
+-- name: drift_albums
+with uncounted as (insert into photos (album_id) values (7))
+update albums set photo_count = null where id = 42
+
 -- name: jobs
 select reason, count(*) filter (where status <> 'done') as open,
     count(*) filter (where status = 'done') as done
