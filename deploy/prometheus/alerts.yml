@@ -142,6 +142,16 @@ groups:
           summary: "Repairs do not mend some owners of {{ $labels.profile }}"
           runbook_url: docs/runbooks.md#scannerstuckowners
 
+      - alert: ScannerDriftReported
+        expr: |
+          max by (profile, source) (scanner_reported_owners and on (instance, profile) scanner:fresh) > 0
+          and on (profile, source) scanner:source_running
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.profile }}/{{ $labels.source }} has drift that it only reports"
+          runbook_url: docs/runbooks.md#scannerdriftreported
+
       - alert: ScannerSkippedRows
         expr: |
           max by (profile, source) (scanner_skipped_rows and on (instance, profile) scanner:fresh) > 0

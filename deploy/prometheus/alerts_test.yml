@@ -413,6 +413,48 @@ tests:
         eval_time: 30m
         exp_samples: []
 
+  - name: "ScannerDriftReported fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - *b_fresh
+      - {series: 'scanner_reported_owners{job="scanner",instance="a",profile="p",source="s"}', values: 2x300}
+      - {series: 'scanner_reported_owners{job="scanner",instance="b",profile="p",source="s"}', values: 2x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerDriftReported",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerDriftReported is quiet: the drift was mended"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_reported_owners{job="scanner",instance="a",profile="p",source="s"}', values: 2x50 0x250}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerDriftReported is quiet: the source is paused"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_reported_owners{job="scanner",instance="a",profile="p",source="s"}', values: 2x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
   - name: "ScannerSkippedRows fires: once for two replicas"
     interval: 1m
     input_series:

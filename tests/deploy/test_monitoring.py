@@ -58,7 +58,8 @@ def test_the_dashboard_asks_its_questions_in_order():
 
 async def test_every_query_works_on_a_live_daemon(forum, scanner):
     await forum.add_members(range(1, 21), broken=[3])
-    daemon = await scanner.daemon()
+    entry = {"table": "members", "columns": {"post_count": "post_count"}}
+    daemon = await scanner.daemon(profile=forum.profile(derived=[entry]))
     await until(lambda: daemon.metric("scanner_coverage_age_seconds"))
     promtool("check", "metrics", stdin=(await daemon.get("/metrics"))[1])
     panels = [
