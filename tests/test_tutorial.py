@@ -6,31 +6,33 @@ import re
 import sys
 from pathlib import Path
 
-from tests.support.waiting import until
-
 TUTORIAL = Path(__file__).parent.parent / "docs" / "tutorial.md"
 
 
 async def test_the_tutorial(db, cli, tmp_path):
     profile, output = tmp_path / "albums.toml", ""
     path = f"{Path(sys.executable).parent}:{db.server.binaries}:{os.environ['PATH']}"
-    settings = {"SCANNER_DATABASE_URL": db.url, "SCANNER_PROFILE": profile.name, "PATH": path}
+    # Each block has a shell of its own, and hands its variables on through this file.
+    script = "touch variables; . ./variables; set -a\n{}code=$?; export -p >variables; exit $code"
     blocks = re.findall(r"^```(sh|toml|text)\n(.*?)^```", TUTORIAL.read_text(), re.S | re.M)
     for kind, block in blocks:
         if kind == "text":
-            assert block in output
+            assert re.search(".*".join(map(re.escape, block.split("..."))), output), output
         elif kind == "toml":
-            old = r'^check = """.*?"""\n' if block.startswith("check") else r'^queue = "outbox"\n'
-            profile.write_text(re.sub(old, block, profile.read_text(), flags=re.S | re.M))
+            line = rf"(?m)^{re.escape(block.split()[0])} = .*\n"
+            text, replaced = re.subn(line, block, profile.read_text())
+            assert replaced == 1
+            profile.write_text(text)
+            await asyncio.sleep(1)  # a reader is no faster, and `date` has whole seconds
         elif block == "scanner run\n":
             daemon = await cli.daemon(database_url=db.url, profile=profile)
-            await until(lambda daemon=daemon: daemon.events("sweep finished"))
+            assert (await daemon.get("/"))[0] == 200
             assert await daemon.stop() == 0
         else:
             shell = await asyncio.create_subprocess_shell(
-                block,
+                script.format(block),
                 cwd=tmp_path,
-                env=os.environ | settings,
+                env=os.environ | {"SCANNER_DATABASE_URL": db.url, "PATH": path},
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.STDOUT,
             )
