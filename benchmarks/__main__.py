@@ -8,16 +8,20 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated
 
+import asyncpg
 import typer
 
 from benchmarks import backlogs, footprint, sweeps
 from benchmarks.cliffs import cliffs
+from benchmarks.declared import declared, declared_scaling
 from benchmarks.results import Figure, row
 from benchmarks.rig import SERVER_SETTINGS, Rig
 from scanner.demo.server import Server
 
 _ROOT = Path(__file__).parent.parent
 _GROUPS = ("parts", "sources", "backlogs", "two", "idle", "scale", "load")
+_DECLARED = {"declared": declared, "declared-scale": declared_scaling}
+_ALL = (*_DECLARED, *_GROUPS)
 
 
 async def _figures(
@@ -48,32 +52,44 @@ async def _figures(
 
 async def _run(server: Server, groups: list[str], parts: int, runs: int, folder: Path) -> str:
     sizes = [parts, parts // 100, parts // 10, parts * 10] if "scale" in groups else [parts]
-    rigs = await asyncio.gather(*(Rig(server, n).create(whole=n == parts) for n in sizes))
-    version = rigs[0].db.get_server_version()
+    connection = await asyncpg.connect(server.url())
+    version = connection.get_server_version()
+    await connection.close()
+
+    async def figures() -> AsyncIterator[Figure]:
+        for name, measure in _DECLARED.items():
+            if name in groups:
+                async for figure in measure(server, parts, runs // 2 + 1):
+                    yield figure
+        if {*groups} & {*_GROUPS}:
+            rigs = await asyncio.gather(*(Rig(server, n).create(whole=n == parts) for n in sizes))
+            async for figure in _figures(rigs, groups, runs, folder):
+                yield figure
+
     lines = [
         f"{parts:,} parts. PostgreSQL {version.major}, Python {platform.python_version()}, "
         f"{os.cpu_count()} {platform.machine()} cores shared by the server and its clients.\n",
         "| Measure | Result | Goal |\n|---|---|---|",
     ]
     print(*lines, sep="\n", flush=True)
-    async for figure in _figures(rigs, groups, runs, folder):
+    async for figure in figures():
         lines.append(row(figure))
         print(lines[-1], flush=True)
     return "\n".join(lines)
 
 
 def main(
-    groups: Annotated[list[str] | None, typer.Argument(help=f"Of: {', '.join(_GROUPS)}.")] = None,
+    groups: Annotated[list[str] | None, typer.Argument(help=f"Of: {', '.join(_ALL)}.")] = None,
     parts: Annotated[int, typer.Option(min=100_000)] = 1_000_000,
     runs: Annotated[int, typer.Option(min=1)] = 5,
     publish: Annotated[bool, typer.Option(help="Put the results in docs/.")] = False,
 ) -> None:
-    if {*(groups or [])} - {*_GROUPS} or (groups and publish):
-        raise typer.BadParameter(f"choose from {', '.join(_GROUPS)}, or none to publish")
+    if {*(groups or [])} - {*_ALL} or (groups and publish):
+        raise typer.BadParameter(f"choose from {', '.join(_ALL)}, or none to publish")
     folder = _ROOT / ("docs" if publish else "build")
     folder.mkdir(exist_ok=True)
     with Server(SERVER_SETTINGS) as server:
-        table = asyncio.run(_run(server, groups or list(_GROUPS), parts, runs, folder))
+        table = asyncio.run(_run(server, groups or list(_ALL), parts, runs, folder))
     if publish:
         page = folder / "benchmarks.md"
         results = re.compile(r"(?<=<!-- results -->\n).*?(?=<!-- end -->)", re.DOTALL)

@@ -62,8 +62,8 @@ class Process:
 class Rig:
     """One seeded database with the stats profile installed."""
 
-    def __init__(self, server: Server, parts: int) -> None:
-        self.server, self.parts, self.name = server, parts, f"parts_{parts}"
+    def __init__(self, server: Server, parts: int, name: str = "parts") -> None:
+        self.server, self.parts, self.name = server, parts, f"{name}_{parts}"
         self.url = server.url(self.name)
         self._processes = 0
 
