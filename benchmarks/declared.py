@@ -102,7 +102,7 @@ async def declared(server: Server, rows: int, runs: int) -> AsyncIterator[Figure
         took = await medians(runs, {"start": tables.start_up, **rivals, **sweeps})
         best = min(took[name] for name in rivals)
         ours = {target: took[target] - took["start"] for target in _PAGE_TARGETS}
-        yield at_most(f"Declared {title}, against the best unpaged query", ours["50ms"], best, goal)
+        yield at_most(f"Declared: {title}, against the best unpaged query", ours["50ms"], best, goal)
         ratios = ", ".join(f"{seconds / best:.2f}x" for seconds in ours.values())
         yield Figure(f"The same with pages of {', '.join(_PAGE_TARGETS)}", ratios)
 
@@ -134,7 +134,7 @@ async def declared_scaling(server: Server, rows: int, runs: int) -> AsyncIterato
         (took[name] - took["start"]) / n * 1e6
         for name, n in (("large", large.rows), ("middle", middle.rows))
     )
-    yield at_most("Declared counts, ten times the rows: time per row", ours, theirs, 1.3, "µs")
+    yield at_most("Declared: counts, ten times the rows: time per row", ours, theirs, 1.3, "µs")
     yield Figure(
         "The same: peak memory", f"{large.memory:.0f} MB", "under 100 MB", large.memory < 100
     )

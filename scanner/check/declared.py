@@ -51,6 +51,14 @@ class DeclaredCheck:
         greatest = await walking.greatest_key(tx, self.key) if self.key.columns else None
         return json.dumps(self.key.fields(greatest))
 
+    async def first_of_the_query(self, tx: Transaction) -> Fields:
+        """A key to plan with, when the table is empty."""
+        if not (self.plan.entry.query and self.key.columns):
+            return []
+        async with self.reading(tx):
+            statement = self._on_query_keys("query_edge", self.comparison.window([], []))
+            return self.key.fields(next(iter(await tx.value(statement, size=1)), None))
+
     async def examine(
         self,
         tx: Transaction,

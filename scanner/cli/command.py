@@ -1,6 +1,7 @@
 """Turning an async function of the settings into a command, with a flag for each setting."""
 
 import asyncio
+import gc
 import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
@@ -51,6 +52,7 @@ def command(
             configure_logging(settings.log_level, settings.log_format)
             for name, meant in misspelt_variables().items():
                 structlog.get_logger().warning("unknown setting", name=name, did_you_mean=meant)
+            gc.freeze()  # pages make many small objects, and collections would visit every module
             raise typer.Exit(asyncio.run(action(settings, **arguments)) or 0)
 
         own = list(inspect.signature(action).parameters.values())[1:]

@@ -1,5 +1,6 @@
 """Times as people type them on the command line."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import typer
@@ -20,7 +21,8 @@ def timestamp(text: str) -> datetime:
 def since(text: str, now: datetime) -> datetime:
     """A duration before `now`, or a timestamp."""
     try:
-        if "-" in text:
+        # A bare number could be seconds, a year or a date, and `undo` must not guess.
+        if "-" in text or re.match(r"\s*([0-9]{8}|[0-9.]+\s*$)", text):
             return timestamp(text)
         return now - timedelta(seconds=parse_duration(text))
     except (ValueError, typer.BadParameter):

@@ -42,8 +42,16 @@ class Sql:
         return cls((*parts, template[end:]))
 
     @classmethod
-    def concat(cls, *fragments: "Sql | str") -> "Sql":
-        return cls(tuple(p for f in fragments for p in (f.parts if isinstance(f, Sql) else [f])))
+    def concat(cls, *fragments: "Sql | str | _Parameter | _Slot") -> "Sql":
+        """Neighbouring plain strings are merged, since every page goes through all the parts."""
+        parts: list[str | _Parameter | _Slot] = []
+        for fragment in fragments:
+            for part in fragment.parts if isinstance(fragment, Sql) else (fragment,):
+                if type(part) is str and parts and type(last := parts[-1]) is str:
+                    parts[-1] = last + part
+                else:
+                    parts.append(part)
+        return cls(tuple(parts))
 
     @classmethod
     def join(cls, separator: str, fragments: Iterable["Sql | str"]) -> "Sql":
@@ -51,12 +59,8 @@ class Sql:
 
     def format(self, **fragments: "Sql | str") -> "Sql":
         """Fill the slots that are named, and leave the others for later."""
-        return Sql.concat(
-            *(
-                fragments[p.name] if isinstance(p, _Slot) and p.name in fragments else Sql((p,))
-                for p in self.parts
-            )
-        )
+        parts = (fragments.get(p.name, p) if isinstance(p, _Slot) else p for p in self.parts)
+        return Sql.concat(*parts)
 
     def inline(self, **expressions: str) -> "Sql":
         """Put SQL expressions in place of the parameters that are named."""

@@ -7,7 +7,7 @@ from scanner.db.isolation import Failure, Isolation
 from scanner.db.sql import Sql, queries
 from scanner.plan.comparison import Comparison, json_of
 from scanner.profile.sources import Derived
-from scanner.store import journal
+from scanner.store import journal, rechecks
 from scanner.store.page import Page, Stop
 from scanner.store.pauses import is_paused
 from scanner.store.rechecks import BUSY
@@ -31,27 +31,35 @@ async def write_rows(
 
     The caller has the delivery lock. Under `settle`, a row must still have its fingerprint.
     """
-    # `undo` relies on this: once it has paused a source and had the lock, nothing more is written.
-    if await is_paused(page.tx, page.binding.name, comparison.entry.name):
+    name = comparison.entry.name
+    prepare = SQL["prepare"].format(
+        settings=setting(comparison.entry),
+        paused=is_paused(name),
+        any_rechecks=rechecks.any_of(name),
+    )
+    ((_, paused, any_rechecks),) = await page.fetch(prepare)
+    if paused:  # so once `undo` has paused a source and had the lock, nothing more is written
         raise Stop("paused")
-    await apply_settings(page, comparison.entry)
 
     async def write(keys: Sequence[str]) -> dict[str, str | Failure | None]:
         lock, statement = statements(comparison, keys, indexed)
-        locked = [row[0] for row in await page.fetch(lock)]
+        unlocked = list({*keys}.difference(await page.tx.value(lock)))
         prints = [fingerprints[key] for key in keys] if comparison.entry.settle else []
-        ((written, found),) = await page.fetch(statement, locked=locked, fingerprints=prints)
+        ((written, found),) = await page.fetch(statement, unlocked=unlocked, fingerprints=prints)
         left = {key: _IGNORED if tried == "true" else Failure(BUSY) for key, tried in found}
         answers = {**left, **dict(written)}
         return {key: answers.get(key) for key in keys}
 
-    return await Isolation(page.tx, _MOST_ATTEMPTS).run(groups, write)
+    answers = await Isolation(page.tx, _MOST_ATTEMPTS).run(groups, write)
+    if any_rechecks:
+        rechecks.clear(page, name, [key for key, done in answers.items() if isinstance(done, str)])
+    return answers
 
 
-async def apply_settings(page: Page, entry: Derived) -> None:
-    """They last to the end of the transaction, so that deferred triggers see them too."""
+def setting(entry: Derived) -> Sql:
+    """The settings last to the end of the transaction, so that deferred triggers see them too."""
     settings = entry.settings | {"scanner.repairing": "on"}
-    await page.fetch(SQL["settings"], names=list(settings), values=list(settings.values()))
+    return SQL["settings"].bind(names=list(settings), values=list(settings.values()))
 
 
 def statements(comparison: Comparison, keys: Sequence[str], indexed: bool) -> tuple[Sql, Sql]:
@@ -59,7 +67,8 @@ def statements(comparison: Comparison, keys: Sequence[str], indexed: bool) -> tu
     rows, key = comparison.at_keys(keys, indexed=indexed), comparison.key
     # Only a delete needs the stronger lock, which would hold up the inserts of a row's children.
     strength = "update" if comparison.entry.extra == "delete" else "no key update"
-    lock = SQL["lock"].format(key_text=key.text(), strength=strength).bind(keys=keys)
+    exactly = "true" if comparison.spelt_one_way else SQL["exactly"].bind(keys=keys)
+    lock = SQL["lock"].format(exactly=exactly, strength=strength).format(key_text=key.text())
     return comparison.fill(lock, rows), comparison.fill(_write(comparison), rows)
 
 

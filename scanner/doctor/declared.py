@@ -11,6 +11,7 @@ from scanner.doctor.report import Report, Severity, Trial
 from scanner.plan import declared
 from scanner.plan.binding import Binding
 from scanner.plan.explaining import Node, whole_scans
+from scanner.plan.ranges import Fields
 from scanner.plan.tables import read_table
 from scanner.profile.sources import Derived
 
@@ -25,23 +26,62 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
     async with report.trying(entry.label) as trial:
         check = DeclaredCheck(await binding.declared(report.tx, entry), detailed=False)
         watermark = await check.watermark(report.tx)
-        if await _reads_by_page(report, trial, check, json.loads(watermark)):
+        sample = json.loads(watermark) or await check.first_of_the_query(report.tx)
+        if await _reads_by_page(report, trial, check, sample):
             # One small page shows a formula that writes, and a query that repeats its keys.
             trial.statement = None
             await check.examine(report.tx, None, watermark, _PAGE_SIZE, writes.MOST_ROWS)
     if not trial.passed:
         return
     await _owner_index(report, check)
-    if entry.action == "write":
+    await _formulas_name_their_row(report, check)
+    if entry.action == "write" and await _may_write(report, check):
         async with report.trying(entry.label) as trial:
-            names, values = list(entry.settings), list(entry.settings.values())
-            await report.tx.fetch(writes.SQL["settings"], names=names, values=values)
-            for statement in writes.statements(check.comparison, [], indexed=True):
-                await plan(report, trial, statement, profile="", locked=[], fingerprints=[])
+            await report.tx.fetch(writes.setting(entry))
+            lock, write = writes.statements(check.comparison, [], indexed=True)
+            for statement in (lock, write) if report.installed else (lock,):
+                await plan(report, trial, statement, profile="", unlocked=[], fingerprints=[])
+
+
+async def _may_write(report: Report, check: DeclaredCheck) -> bool:
+    entry, table = check.plan.entry, check.key.table
+    columns = [value.column.name for value in check.plan.values]
+    columns += [stamp.column.name for stamp in check.plan.stamps]
+    needed = ["UPDATE"]  # to lock a row, even if none is ever updated
+    if entry.missing == "insert" or entry.extra == "delete":
+        needed += ["INSERT", "DELETE"]  # `undo` does the one to take back the other
+    lacking = await report.tx.value(
+        SQL["lacking"], table=table.name, columns=columns, needed=needed
+    )
+    used = {"UPDATE": True, "INSERT": entry.missing == "insert"}
+    blocking = any(used.get(name, entry.extra == "delete") for name in lacking)
+    if lacking:
+        report.add(
+            Severity.ERROR if blocking else Severity.NOTE,
+            entry.label,
+            f"permission denied for table {table.alias}" + " in `undo`" * (not blocking),
+            f"Run: GRANT {', '.join(lacking)} ON {table.name} TO {report.role};",
+        )
+    return not blocking
+
+
+async def _formulas_name_their_row(report: Report, check: DeclaredCheck) -> None:
+    """In `where album_id = id`, a child's own `id` hides that of the row."""
+    key = check.key
+    for value in check.plan.values if key.columns else []:
+        formula = value.formula
+        filters = formula and re.search(r"(?i)\bselect\b.*\bwhere\b.*=", formula.text, re.DOTALL)
+        if formula and filters and not await declared.reads_row(report.tx, formula):
+            report.add(
+                Severity.WARNING,
+                f"{check.plan.entry.label}.columns.{value.column.name}",
+                "it never refers to its row, so every row would get the same value",
+                f"Name the row by its table, as in {key.table.alias}.{key.columns[0].quoted}.",
+            )
 
 
 async def _reads_by_page(
-    report: Report, trial: Trial, check: DeclaredCheck, sample: list[str | None]
+    report: Report, trial: Trial, check: DeclaredCheck, sample: Fields
 ) -> bool:
     statement = check.statement(check.comparison.window(sample, sample), 0)
     strictest = Sql.join(";", [declared.SQL["by_index"], declared.SQL["by_probes"]])

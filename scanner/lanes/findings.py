@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from zlib import crc32
 
 from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Check, Finding
@@ -19,6 +20,7 @@ from scanner.store.rechecks import BUSY, Heading, Recheck
 from scanner.store.requests import Delivery, Outcome, Request
 
 _LOGGED = 100
+_MOST_MARKED = 100  # written rows of one page; a mark costs nearly as much as the write
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Handled:
 @dataclass(frozen=True)
 class FindingsResult(Result):
     handled: Handled | None = None
+
+    @property
+    def about(self) -> str | None:
+        return self.source or (self.handled.source if self.handled else None)
 
     def counts(self) -> dict[str, object]:
         done = self.handled or Handled("")
@@ -51,7 +57,7 @@ class FindingsResult(Result):
             yield (
                 "info",
                 "written",
-                {"source": done.source, "rows": len(done.written), "keys": keys},
+                {"rows": len(done.written), "keys": keys},
             )
         if done and (owners := done.reported):
             fields = {"source": done.source, "count": len(owners), "owners": owners[:_LOGGED]}
@@ -104,7 +110,12 @@ async def handle(
     states |= dict.fromkeys(reported, "reported")
     if drift:
         states |= {delivery.request.owner: delivery.outcome.value for delivery in deliveries}
-        states |= {f.owner or "": "enqueued" for f in groups["write"] if f.row in written}
+        mended = [f.owner or "" for f in groups["write"] if f.row in written]
+        if (
+            len(mended) > _MOST_MARKED
+        ):  # the same sixteenth each time, so a mass repair can be stuck
+            mended = [owner for owner in mended if crc32(owner.encode()) % 16 == 0]
+        states |= dict.fromkeys(mended, "enqueued")
     if states:
         marks.mark(page, source.name, sweep, states, reported)
     # A write that is tried again has been counted, and a change that was announced is no drift.
@@ -161,5 +172,4 @@ async def _write(
         elif answer:
             written[key] = answer
     rechecks.file(page, heading, again)
-    rechecks.clear(page, heading.source, list(written))
     return written, failed

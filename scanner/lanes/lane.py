@@ -54,6 +54,11 @@ class Result:
         return self.error is None and all(d.settled for d in self.deliveries)
 
     @property
+    def about(self) -> str | None:
+        """The source to name in the log."""
+        return self.source
+
+    @property
     def warnings(self) -> list[str]:
         return []
 

@@ -9,7 +9,7 @@ from itertools import takewhile
 from scanner.db.failures import RECORDED, describe
 from scanner.db.isolation import Failure, Isolation
 from scanner.delivery.undoing import RowState, Undoing
-from scanner.delivery.writes import MOST_ROWS, apply_settings
+from scanner.delivery.writes import MOST_ROWS, setting
 from scanner.lanes.lane import Lane, Result, Sizes, Status
 from scanner.profile.sources import Derived
 from scanner.store import journal
@@ -44,7 +44,7 @@ class UndoLane(Lane[UndoResult]):
         async with open_page(self.db, self.binding, now, pausable=False) as page:
             if not self.dry_run:
                 await page.lock_delivery()
-                await apply_settings(page, self.entry)
+                await page.fetch(setting(self.entry))
             read = await journal.entries_before(page, name, self.before_id, size)
             if not (batch := self._next_batch(read)):
                 raise Stop(Status.IDLE)

@@ -11,6 +11,8 @@ from scanner.plan.declared import SQL, Declared
 from scanner.plan.ranges import Fields, Term
 from scanner.plan.tables import Column
 
+_UUID = 2950
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -19,6 +21,7 @@ class Rows:
     table: Sql
     query: Sql
     chosen: Sql | str = "true"  # narrows the findings, where those two let other rows through
+    bounded: bool = False  # so the first key column is known not to be NULL
 
 
 def json_of(columns: Iterable[tuple[Column, str]]) -> str:
@@ -40,14 +43,20 @@ class Comparison:
         self.key_json = json_of(zip(self.key.columns, self.key_names, strict=True))
         self.owner_text = plan.owner.text("scanner_owner") if plan.owner else "null::text"
 
+    @cached_property
+    def spelt_one_way(self) -> bool:
+        """Whether the key is one column whose equal values have equal text."""
+        return self.key.bare and self.key.columns[0].type_oid in (*INTEGERS, _UUID)
+
     def window(self, low: Fields, high: Fields) -> Rows:
-        return Rows(*(ranges.between(terms, low, high) for terms in self._sides))
+        table, query = (ranges.between(terms, low, high) for terms in self._sides)
+        return Rows(table, query, bounded=bool(low or high) and not self.key.terms[0].nullable)
 
     def at_keys(self, keys: Sequence[str], *, indexed: bool) -> Rows:
-        fields = [self.key.fields(key) for key in keys]
+        fields = [(key,) for key in keys] if self.key.bare else list(map(self.key.fields, keys))
         table, query = (ranges.around(terms, fields, opaque=indexed) for terms in self._sides)
         exact = Sql.concat(self.key_text, Sql.of(" = any (:keys::text[])").bind(keys=keys))
-        return Rows(table, query, exact)
+        return Rows(table, query, "true" if self.spelt_one_way else exact)
 
     def of_owners(self, owners: Sequence[str], after: Fields, *, indexed: bool) -> Rows:
         owner, rest = self.plan.owner, self.window(after, [])
@@ -68,7 +77,8 @@ class Comparison:
 
     def fill(self, statement: Sql, rows: Rows) -> Sql:
         # A group whose key is NULL, as GROUP BY gives, is no row of a table that has no such key.
-        keyed = [f"{term.sql} is not null" for term in self.query_terms if not term.nullable]
+        unsure = self.query_terms[rows.bounded :]
+        keyed = [f"{term.sql} is not null" for term in unsure if not term.nullable]
         return statement.format(
             table=self.key.table.name,
             alias=self.key.table.alias,

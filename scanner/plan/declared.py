@@ -74,8 +74,7 @@ async def plan_entry(tx: Transaction, entry: Derived, table: Table, owners: Key 
         if column in (*key.columns, *(value.column for value in values)):
             raise ProfileError(f"also.{column.name}: is in the key or is derived: remove it")
         await _types(tx, f"also.{column.name}", _assigning(table, column, formula))
-        reads_row = not await _parses(tx, _selecting("(select) nothing", formula))
-        stamps.append(Stamp(column, formula, reads_row))
+        stamps.append(Stamp(column, formula, await reads_row(tx, formula)))
     fits = False
     if entry.where and entry.query:
         fits = await _parses(
@@ -83,6 +82,10 @@ async def plan_entry(tx: Transaction, entry: Derived, table: Table, owners: Key 
         )
     walk = await _walk(tx, entry.walk, key) if entry.walk else None
     return Declared(entry, key, owner, values, stamps, returned, fits, walk)
+
+
+async def reads_row(tx: Transaction, formula: Hook) -> bool:
+    return not await _parses(tx, _selecting("(select) nothing", formula))
 
 
 async def _require_writable(tx: Transaction, entry: Derived, table: Table) -> None:

@@ -52,7 +52,8 @@ class Fuse:
         if self.percent is not None and findings > max(_FEW, examined * self.percent / 100):
             return (
                 f"fuse: {findings:,} findings in {examined:,} rows is over max_findings "
-                f"({self.percent:g}%); is the check right?"
+                f"({self.percent:g}%); is the check right? If `scanner audit` shows that it is, "
+                "resume the source; if not, `scanner undo` takes any writes back"
             )
         return None
 

@@ -20,7 +20,7 @@ class PageLog:
         self._last_failure: dict[tuple[str, str, str | None], tuple[str | None, float]] = {}
 
     def record(self, result: Result) -> None:
-        page = log.bind(profile=result.profile, kind=result.kind, source=result.source)
+        page = log.bind(profile=result.profile, kind=result.kind, source=result.about)
         page.debug(
             "page",
             outcome=result.status.value,

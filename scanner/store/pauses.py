@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from scanner.db.database import Database
-from scanner.db.sql import queries
-from scanner.db.transaction import Limits, Transaction
+from scanner.db.sql import Sql, queries
+from scanner.db.transaction import Limits
 
 SQL = queries("pauses")
 
@@ -27,5 +27,5 @@ async def switches_on(db: Database, profile: str) -> list[str]:
         return [row[0] for row in await tx.fetch(SQL["switches_on"], profile=profile)]
 
 
-async def is_paused(tx: Transaction, profile: str, source: str) -> bool:
-    return bool(await tx.value(SQL["is_paused"], profile=profile, source=source))
+def is_paused(source: str) -> Sql:
+    return SQL["is_paused"].bind(source=source)

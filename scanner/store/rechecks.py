@@ -51,6 +51,10 @@ def any_due(sources: Sequence[str], due_by: datetime | None) -> Sql:
     return SQL["any_due"].format(oldest=SQL["oldest"]).bind(sources=sources, due_by=due_by)
 
 
+def any_of(source: str) -> Sql:
+    return SQL["any"].bind(source=source)
+
+
 async def claim(
     page: Page, sources: Sequence[str], size: int, due_by: datetime | None
 ) -> tuple[Heading, int, list[Recheck]] | None:

@@ -11,7 +11,7 @@ where metadata ? 'source'
 
 -- name: history
 -- The newest of each source are read by index, and only those are sorted.
-select json_build_object(
+select jsonb_build_object(
     'id', id, 'at', at, 'profile', profile, 'source', source, 'owner', owner_id, 'action', action,
     'key', key, 'before', before, 'after', after, 'detail', detail, 'undone', undone_at is not null
 )::text

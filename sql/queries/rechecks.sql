@@ -55,7 +55,9 @@ end
 -- name: clear
 delete from scanner.rechecks
 where profile = :profile and source = :source and by_row and subject = any (:subjects::text[])
-    and exists (select from scanner.rechecks where profile = :profile and source = :source)
+
+-- name: any
+select exists (select from scanner.rechecks where profile = :profile and source = :source)
 
 -- name: hurry
 update scanner.rechecks set due_at = now()

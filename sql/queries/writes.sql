@@ -1,14 +1,22 @@
 -- name: settings
-select set_config(name, value, true) from unnest(:names::text[], :values::text[]) s (name, value)
+select count(set_config(name, value, true)) from unnest(:names::text[], :values::text[]) s (name, value)
+
+-- name: prepare
+select ({settings}), ({paused}) as paused, ({any_rechecks}) as any_rechecks
 
 -- name: lock
-select {key_text} from {table} where {table_rows} and {key_text} = any (:keys::text[])
-for {strength} skip locked
+select array(
+    select {key_text} from {table} where {table_rows} and {exactly}
+    for {strength} skip locked
+)
+
+-- name: exactly
+{key_text} = any (:keys::text[])
 
 -- name: write
 -- Its snapshot is later than the locks, so it sees every change that the rows' writers have made.
 with scanner_found as materialized (
-    select *, {key} as scanner_key, {key} = any (:locked::text[]) as scanner_locked
+    select *, {key} as scanner_key, {key} <> all (:unlocked::text[]) as scanner_locked
     from ({compared}) scanner_rows
     where scanner_kind = any (:kinds::text[]) and {chosen} and {unchanged}
 ),

@@ -94,7 +94,7 @@ async def test_doctor_names_the_index_or_the_rewrite(shop, entry, cure):
         drop index likes_post_id_idx, sales_shop_id_day_idx;
         insert into likes (post_id) select generate_series(1, 20000);
         insert into sales select n, '2030-01-01', 1 from generate_series(1, 20000) n;
-        insert into daily values (1, '2030-01-01', 1); analyze
+        analyze
         """
     )
     shop.declare(entry)
@@ -102,3 +102,11 @@ async def test_doctor_names_the_index_or_the_rewrite(shop, entry, cure):
     if cure.startswith("CREATE"):
         await shop.db.execute(cure)
         assert "no problems" in (await shop("doctor")).stdout
+
+
+async def test_doctor_warns_of_a_formula_that_ignores_its_row(shop):
+    await shop.db.execute(SCHEMA)
+    shop.declare(count("select count(*) from likes where post_id = id"))
+    assert "as in posts.id" in (await shop("doctor", code=1)).stdout
+    shop.declare(COUNT)
+    assert "can be checked only" not in (await shop("doctor")).stdout

@@ -152,6 +152,7 @@ async def test_undo_refuses_clearly(shop):
         (("--id", 5), "no entry 5"),
         (("--source", "post", "--since", "1h"), "did you mean posts?"),
         (("--source", "posts", "--since", "soon"), "such as 2h"),
+        (("--source", "posts", "--since", "2026"), "such as 2h"),
         (("--source", "by_hand", "--since", "1h"), "no [[derived]] entry"),
     ]:
         assert message in (await shop("undo", *arguments, code=2)).stderr
