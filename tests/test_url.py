@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import asyncpg
 import pytest
 
+from scanner.db.connection import Connection
 from scanner.db.database import Database
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
@@ -121,3 +122,133 @@ async def test_a_failed_connection_shows_no_password(server, query, message):
         async with Database(target, Limits()) as database, database.transaction():
             pass
     assert "hunter" not in str(caught.value)
+
+
+@pytest.fixture
+def services(tmp_path, monkeypatch):
+    """The user's own service file. A service that is passed over finds no server to fall to."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PGHOST", str(tmp_path))
+    return tmp_path / ".pg_service.conf"
+
+
+async def session(text):
+    driver = (await Connection.open(parse_target(text))).driver
+    try:
+        settings = "current_setting('application_name'), current_setting('app.from', true)"
+        return tuple(await driver.fetchrow(f"select current_database(), {settings}"))
+    finally:
+        await driver.close()
+
+
+async def test_the_string_beats_the_service_which_beats_variables(
+    server, db, services, monkeypatch
+):
+    assert await session(db.url) == (db.name, "scanner", None)
+    monkeypatch.setenv("PGAPPNAME", "variable")
+    monkeypatch.setenv("PGOPTIONS", "-c app.from=variable")
+    assert await session(db.url) == (db.name, "variable", "variable")
+    assert await session(f"{db.url}?options=&application_name=") == (db.name, "scanner", None)
+
+    services.write_text(
+        f"[other]\nnot read\n[shop]\r\n# A comment\nhost=127.0.0.1\nport = {server.port}\n"
+        f"user=postgres\npassword={server.password}\ndbname={db.name}\ndbname=second\n"
+        "options=-c app.from=100%\n[shop]\napplication_name=second\n"
+    )
+    assert await session("service=shop") == (db.name, "variable", "100%")
+    monkeypatch.setenv("PGSERVICE", "shop")
+    assert await session(None) == (db.name, "variable", "100%")
+    own = "postgresql://127.0.0.1/postgres?application_name=url&options=-c app.from=url"
+    assert await session(own) == ("postgres", "url", "url")
+
+    services.write_text("[shop]\nhost=/absent\nport=9\nuser=a\npassword=b\ndbname=c\n")
+    assert await session(db.url) == (db.name, "variable", "variable")
+
+
+def test_where_a_service_is_looked_for(services, tmp_path, monkeypatch):
+    (tmp_path / "pg_service.conf").write_text("[a]\nuser=system\n[b]\nuser=system\n")
+    monkeypatch.setenv("PGSYSCONFDIR", str(tmp_path))
+    assert parse_target("service=a").dsn == "postgresql://?user=system"
+    services.write_text("[a]\nuser=home\n")
+    assert parse_target("service=a").dsn == "postgresql://?user=home"
+    assert parse_target("service=b").dsn == "postgresql://?user=system"
+    monkeypatch.setenv("PGSERVICEFILE", str(tmp_path / "named"))
+    with pytest.raises(ScannerError, match="PGSERVICEFILE cannot be read"):
+        parse_target("service=a")
+    (tmp_path / "named").write_text("[a]\nuser=named\n")
+    assert parse_target("service=a").dsn == "postgresql://?user=named"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"[other]", "is not defined in ~/.pg_service.conf"),
+        (b"[hunter]\nchannel_binding=require", "service requires channel_binding"),
+        (b"[hunter]\nrequire_auth=gss", "not supported (require_auth)"),
+        (b"[hunter]\nsslmode=hunter", "service has an unknown sslmode"),
+        (b"[hunter]\nsslmode=require\nsslrootcert=/absent", "service's sslrootcert"),
+        (b"[hunter]\npassword hunter", "line 2 of ~/.pg_service.conf is not name=value"),
+        (b"[hunter]\nservice=hunter", "inside a service"),
+        (b"[hunter]\npassword=hunter\xff", "not UTF-8"),
+    ],
+)
+def test_a_wrong_service(services, monkeypatch, content, message):
+    services.write_bytes(content)
+    for text, variable in (("service=hunter", ""), (None, "hunter")):
+        monkeypatch.setenv("PGSERVICE", variable)
+        with pytest.raises(ScannerError) as caught:
+            parse_target(text)
+        assert message in str(caught.value) and "hunter" not in str(caught.value)
+
+
+@pytest.mark.parametrize("text", [URL, None])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("PGCHANNELBINDING", "require"),
+        ("PGGSSENCMODE", "require"),
+        ("PGREQUIREAUTH", "scram-sha-256"),
+        ("PGREQUIREPEER", "hunter"),
+        ("PGSSLCERTMODE", "require"),
+        ("PGSSLCRLDIR", "/hunter"),
+        ("PGHOSTADDR", "127.0.0.1"),
+        ("PGMINPROTOCOLVERSION", "3.2"),
+        ("PGCONNECT_TIMEOUT", "hunter"),
+        ("PGAPPNAME", "hunter\udcff"),
+    ],
+)
+def test_a_variable_that_cannot_be_followed_is_refused(monkeypatch, text, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(ScannerError, match=name) as caught:
+        parse_target(text)
+    assert "hunter" not in str(caught.value)
+    monkeypatch.setenv(name, "")
+    assert parse_target(text).dsn == text
+
+
+def test_variables_that_only_prefer_or_are_overridden(monkeypatch):
+    for name, value in {
+        "PGCHANNELBINDING": "require",
+        "PGGSSENCMODE": "prefer",
+        "PGLOADBALANCEHOSTS": "random",
+        "PGSSLCERTMODE": "allow",
+        "PGSSLSNI": "1",
+        "PGCONNECT_TIMEOUT": "9",
+    }.items():
+        monkeypatch.setenv(name, value)
+    target = parse_target(f"{URL}?channel_binding=disable")
+    assert (target.ignored, target.connect_timeout) == (("gssencmode", "PGLOADBALANCEHOSTS"), 9)
+
+
+async def test_pgrequiressl_keeps_a_connection_from_going_without_tls(db, monkeypatch):
+    monkeypatch.setenv("PGREQUIRESSL", "1")
+    with pytest.raises(DatabaseUnreachable, match="SSL"):
+        await session(db.url)
+    monkeypatch.setenv("PGSSLMODE", "disable")
+    assert await session(db.url) == (db.name, "scanner", None)
+
+
+async def test_a_missing_url_is_pointed_out_whatever_variables_add(services, monkeypatch):
+    monkeypatch.setenv("PGAPPNAME", "variable")
+    with pytest.raises(DatabaseUnreachable, match="SCANNER_DATABASE_URL is not set"):
+        await session(None)

@@ -42,7 +42,7 @@ class Connection:
             asyncpg.InterfaceError,
             asyncpg.InternalClientError,
         ) as error:
-            hint = "" if target.dsn else " (SCANNER_DATABASE_URL is not set)"
+            hint = " (SCANNER_DATABASE_URL is not set)" if target.from_variables else ""
             raise DatabaseUnreachable(
                 f"cannot reach the database{hint}: {describe(error)}"
             ) from None

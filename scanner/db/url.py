@@ -1,5 +1,6 @@
 """Connection strings as people paste them, turned into one that asyncpg takes.
 
+As in libpq, what the string leaves out comes from its service, and then from `PG*` variables.
 No message from here quotes the string: a mistyped password can end up in any part of it.
 """
 
@@ -7,6 +8,7 @@ import os
 import re
 import ssl
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
 from scanner.errors import ScannerError
@@ -17,7 +19,7 @@ _LOCATION = re.compile(rf"({_HOST}(?:,{_HOST})*)(?:/([^?#@]*))?(?:\?([^#]*))?")
 _PAIR = re.compile(r"(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s'\\]|\\.)*))(?:\s+|$)")
 
 _FOR_THE_DRIVER = {
-    *("host", "port", "dbname", "user", "password", "passfile", "service", "options"),
+    *("host", "port", "dbname", "user", "password", "passfile", "options"),
     *("sslmode", "sslcert", "sslkey", "sslrootcert", "sslcrl", "sslpassword", "sslnegotiation"),
     *("ssl_min_protocol_version", "ssl_max_protocol_version", "target_session_attrs"),
     *("krbsrvname", "gsslib", "application_name", "search_path"),
@@ -31,61 +33,182 @@ _HARMLESS = {
 }
 # Protections that asyncpg cannot give, with the values that do not insist on them.
 _UNAVAILABLE = {"channel_binding": {"disable", "prefer"}, "gssencmode": {"disable", "prefer"}}
-_KNOWN = {*_FOR_THE_DRIVER, *_HARMLESS, *_UNAVAILABLE, "ssl", "connect_timeout"}
+_KNOWN = {*_FOR_THE_DRIVER, *_HARMLESS, *_UNAVAILABLE, "ssl", "connect_timeout", "service"}
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
+
+# asyncpg reads libpq's other variables itself. These stand for parameters that it leaves to us.
+_VARIABLES = {
+    "PGAPPNAME": "application_name",
+    "PGOPTIONS": "options",
+    "PGCONNECT_TIMEOUT": "connect_timeout",
+    "PGCHANNELBINDING": "channel_binding",
+    "PGGSSENCMODE": "gssencmode",
+}
+# Variables that asyncpg cannot follow, each with the value that asks for nothing. Those in the
+# first group decide which server is reached or trusted.
+_REFUSED_VARIABLES = {
+    **dict.fromkeys(("PGHOSTADDR", "PGREQUIREAUTH", "PGREQUIREPEER", "PGSSLCRLDIR"), ""),
+    "PGSSLCERTMODE": "allow",
+    "PGMINPROTOCOLVERSION": "3.0",
+}
+_IGNORED_VARIABLES = {
+    "PGSSLSNI": "1",
+    "PGSSLCOMPRESSION": "0",
+    "PGGSSDELEGATION": "0",
+    "PGLOADBALANCEHOSTS": "disable",
+    "PGMAXPROTOCOLVERSION": "3.0",
+}
+_URL, _SERVICE = "the database URL", "the connection service"
 
 
 @dataclass(frozen=True)
 class Target:
-    """Where to connect. With no `dsn`, asyncpg reads libpq's `PG*` variables."""
+    """Where to connect. asyncpg takes what `dsn` leaves out from libpq's `PG*` variables."""
 
     dsn: str | None = field(default=None, repr=False)
     connect_timeout: float = 5.0
-    ignored: tuple[str, ...] = ()  # protections that were preferred and cannot be had
+    ignored: tuple[str, ...] = ()  # what was preferred and cannot be had
+    from_variables: bool = False  # no connection string was given
+
+
+@dataclass(frozen=True)
+class _Address:
+    """What a URL has before its query, still escaped."""
+
+    user: str = ""
+    password: str = field(default="", repr=False)
+    hosts: str = ""
+    dbname: str = ""
+
+    @property
+    def host(self) -> str:
+        return re.sub(r":\d+(?=,|$)", "", self.hosts)
+
+    @property
+    def port(self) -> str:
+        ports = [re.sub(r"^(?:\[.*\]|[^:]*):?", "", host) for host in self.hosts.split(",")]
+        return ",".join(port or "5432" for port in ports) if any(ports) else ""
+
+    def gives(self, name: str) -> bool:
+        return name in ("user", "password", "host", "port", "dbname") and bool(getattr(self, name))
 
 
 def parse_target(text: str | None) -> Target:
-    if not text:
-        roots: dict[str, str] = {}
-        _settle_roots(roots)
-        return Target(f"postgresql://?{urlencode(roots, quote_via=quote)}" if roots else None)
+    address, options = _read(text) if text else (_Address(), {})
+    _check(options, _URL)
+    sources = dict.fromkeys(options, _URL)
+    service = options.pop("service", "") or os.environ.get("PGSERVICE")
+    for source, defaults in [(_SERVICE, _read_service(service) if service else {}), *_variables()]:
+        new = {k: v for k, v in defaults.items() if k not in options and not address.gives(k)}
+        _settle_ssl(new, source)
+        _check(new, source)
+        options |= new
+        sources |= dict.fromkeys(new, source)
+    _settle_roots(options, sources)
+    if "host" in options:
+        options["host"] = ",".join(map(_bracketed, options["host"].split(",")))
+
+    base = _base(address, options)
+    kept = {name: value for name, value in options.items() if value and name in _FOR_THE_DRIVER}
+    query = f"?{urlencode(kept, quote_via=quote)}" if kept else ""
+    preferred = [name for name in _UNAVAILABLE if options.get(name, "").lower() == "prefer"]
+    return Target(
+        f"postgresql://{base}{query}" if text or query else None,
+        int(options.get("connect_timeout", 0)) or 5.0,
+        (*preferred, *_asking(_IGNORED_VARIABLES)),
+        from_variables=not text,
+    )
+
+
+def _read(text: str) -> tuple[_Address, dict[str, str]]:
     text = re.sub(r"^(?:psql\s+|(?:export\s+)?\w*URL=)", "", text.strip("\ufeff \t\r\n"))
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         text = text[1:-1]
-    scheme = _SCHEME.match(text)
-    base, options = _read_url(text[scheme.end() :]) if scheme else ("", _read_pairs(text))
+    if scheme := _SCHEME.match(text):
+        address, options = _read_url(text[scheme.end() :])
+    else:
+        address, options = _Address(), _read_pairs(text)
+    _settle_ssl(options, _URL, jdbc=text.lower().startswith("jdbc:"))
+    return address, options
 
-    _settle_ssl(options, jdbc=text.lower().startswith("jdbc:"))
-    _settle_roots(options)
-    ignored = []
+
+def _check(options: dict[str, str], source: str) -> None:
     for name, optional in _UNAVAILABLE.items():
-        value = options.pop(name, "disable").lower()
-        if value not in optional:
+        if options.get(name, "disable").lower() not in optional:
             raise _refusal(
                 f"requires {name}, which the driver does not support. Remove it, and set "
-                "sslmode=verify-full to authenticate the server"
+                "sslmode=verify-full to authenticate the server",
+                source,
             )
-        if value != "disable":
-            ignored.append(name)
-    timeout = options.pop("connect_timeout", "0")
-    if not re.fullmatch(r"[0-9]{1,6}", timeout):
-        raise _refusal("has a connect_timeout that is not a whole number of seconds")
-    for position, name in enumerate(options):
+    if not re.fullmatch(r"[0-9]{1,6}", options.get("connect_timeout", "0")):
+        raise _refusal("has a connect_timeout that is not a whole number of seconds", source)
+    for position, (name, value) in enumerate(options.items()):
         if name not in _KNOWN:
             # What follows a password may be the rest of it, cut off by a space or an `&`.
             safe = not any("password" in earlier for earlier in list(options)[:position])
             shown = f" ({name})" if safe and re.fullmatch(r"[a-z_]{2,40}", name) else ""
-            raise _refusal(f"has a parameter that is not supported{shown}; remove it")
-    if "host" in options:
-        _require_no_gap(options["host"])
-        options["host"] = ",".join(map(_bracketed, options["host"].split(",")))
-
-    kept = {name: value for name, value in options.items() if name in _FOR_THE_DRIVER}
-    query = f"?{urlencode(kept, quote_via=quote)}" if kept else ""
-    return Target(f"postgresql://{base}{query}", int(timeout) or 5.0, tuple(ignored))
+            raise _refusal(f"has a parameter that is not supported{shown}; remove it", source)
+        if re.search(r"[\0\ud800-\udfff]", value):
+            raise _refusal("has a value that is not UTF-8 text", source)
+    _require_no_gap(options.get("host", ""), source)
 
 
-def _settle_ssl(options: dict[str, str], jdbc: bool) -> None:
+def _variables() -> list[tuple[str, dict[str, str]]]:
+    """Each variable that is set, with the parameter that it stands for."""
+    if refused := _asking(_REFUSED_VARIABLES):
+        raise ScannerError(f"the driver does not support {refused[0]}; unset it")
+    found = [(v, {name: os.environ[v]}) for v, name in _VARIABLES.items() if os.environ.get(v)]
+    if os.environ.get("PGREQUIRESSL", "").startswith("1") and not os.environ.get("PGSSLMODE"):
+        found.append(("PGREQUIRESSL", {"sslmode": "require"}))
+    return found
+
+
+def _asking(variables: dict[str, str]) -> list[str]:
+    return [name for name, idle in variables.items() if os.environ.get(name, "") not in ("", idle)]
+
+
+def _read_service(name: str) -> dict[str, str]:
+    """asyncpg would pass over an unknown service, and any parameter of one that it cannot use."""
+    named, system = os.environ.get("PGSERVICEFILE"), os.environ.get("PGSYSCONFDIR")
+    files = {"PGSERVICEFILE": named} if named else {"~/.pg_service.conf": "~/.pg_service.conf"}
+    if system:
+        files["pg_service.conf in PGSYSCONFDIR"] = f"{system}/pg_service.conf"
+    for title, path in files.items():
+        try:
+            text = Path(path).expanduser().read_text("utf-8-sig", "surrogateescape")
+        except RuntimeError:  # this user has no home folder
+            continue
+        except OSError as error:
+            if isinstance(error, FileNotFoundError | NotADirectoryError) and path != named:
+                continue
+            raise ScannerError(f"{title} cannot be read: {error.strerror}") from None
+        if (options := _section(text, name, title)) is not None:
+            return options
+    raise _refusal(
+        f"that `service` or PGSERVICE names is not defined in {' or '.join(files)}", _SERVICE
+    )
+
+
+def _section(text: str, service: str, title: str) -> dict[str, str] | None:
+    """The first section of that name. Of a parameter that it has twice, the first counts too."""
+    options: dict[str, str] | None = None
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if options is None:
+            options = {} if line.startswith(f"[{service}]") else None
+        elif line.startswith("["):
+            break
+        elif line and line[0] not in "#;":
+            pair = re.fullmatch(r"(\w+)\s*=\s*(.*)", line)
+            if not pair:
+                raise ScannerError(f"line {number} of {title} is not name=value")
+            name = pair[1].lower()
+            if name == "service":
+                raise ScannerError(f"line {number} of {title} names a service inside a service")
+            options.setdefault("dbname" if name == "database" else name, pair[2])
+    return options
+
+
+def _settle_ssl(options: dict[str, str], source: str, jdbc: bool = False) -> None:
     """Fold `ssl` into `sslmode`, which is the only one that the driver reads."""
     asked = options.pop("ssl", "").lower()
     switched_on = asked in ("true", "1")
@@ -97,16 +220,18 @@ def _settle_ssl(options: dict[str, str], jdbc: bool) -> None:
         return
     mode = options["sslmode"] = options.get("sslmode", asked).lower()
     if not {mode, asked or mode} <= set(_SSL_MODES):
-        raise _refusal(f"has an unknown sslmode; use one of {', '.join(_SSL_MODES)}")
+        raise _refusal(f"has an unknown sslmode; use one of {', '.join(_SSL_MODES)}", source)
     if _SSL_MODES.index(mode) < _SSL_MODES.index("require" if switched_on else asked or mode):
-        raise _refusal("has an ssl and an sslmode that disagree; keep only sslmode")
+        raise _refusal("has an ssl and an sslmode that disagree; keep only sslmode", source)
 
 
-def _settle_roots(options: dict[str, str]) -> None:
+def _settle_roots(options: dict[str, str], sources: dict[str, str]) -> None:
     """Read `sslrootcert` as libpq does. The driver reports a bad file as a failed connection."""
     roots = options.get("sslrootcert", os.environ.get("PGSSLROOTCERT"))
     mode = options.get("sslmode", os.environ.get("PGSSLMODE"))
-    name = "the database URL's sslrootcert" if "sslrootcert" in options else "PGSSLROOTCERT"
+    name = (
+        f"{sources['sslrootcert']}'s sslrootcert" if "sslrootcert" in options else "PGSSLROOTCERT"
+    )
     if roots == "system":
         # Anyone can get a certificate from a public authority, so only the name proves anything.
         if mode not in (None, "verify-full"):
@@ -140,7 +265,7 @@ def _split_login(rest: str) -> tuple[str, str]:
     return credentials, location
 
 
-def _read_url(rest: str) -> tuple[str, dict[str, str]]:
+def _read_url(rest: str) -> tuple[_Address, dict[str, str]]:
     credentials, location = _split_login(rest)
     parts = _LOCATION.fullmatch(location)
     if not parts or any(int(port) > 65535 for port in re.findall(r":(\d+)(?:,|$)", parts[1])):
@@ -150,20 +275,23 @@ def _read_url(rest: str) -> tuple[str, dict[str, str]]:
         raise _refusal("still has the [YOUR-PASSWORD] placeholder in it")
     pairs = (pair.partition("=") for pair in (parts[3] or "").split("&") if pair)
     options = {unquote(name).lower(): unquote(value) for name, _, value in pairs}
+    _require_no_gap(parts[1], _URL)
+    return _Address(_escape(user), _escape(password), parts[1], parts[2] or ""), options
+
+
+def _base(address: _Address, options: dict[str, str]) -> str:
+    """The URL before its query. What cannot stay there moves into `options`."""
     # libpq lets a parameter override the URL's own part; asyncpg would do the reverse.
-    own = {"user": _escape(user), "password": _escape(password), "dbname": parts[2] or ""}
+    own = {"user": address.user, "password": address.password, "dbname": address.dbname}
     user, password, dbname = ("" if name in options else part for name, part in own.items())
     login = f"{user}:{password}".rstrip(":")
-    hosts = parts[1]
-    _require_no_gap(hosts)
+    hosts = address.hosts
     if hosts and options.keys() & {"host", "port"}:
         # Beside an address asyncpg ignores both, so the address becomes parameters too.
-        ports = [re.sub(r"^(?:\[.*\]|[^:]*):?", "", host) for host in hosts.split(",")]
-        options.setdefault("host", unquote(re.sub(r":\d+(?=,|$)", "", hosts)))
-        if any(ports):
-            options.setdefault("port", ",".join(port or "5432" for port in ports))
+        options.setdefault("host", unquote(address.host))
+        options.setdefault("port", address.port)
         hosts = ""
-    return f"{login}{'@' if login else ''}{hosts}/{dbname}".rstrip("/"), options
+    return f"{login}{'@' if login else ''}{hosts}/{dbname}".rstrip("/")
 
 
 def _read_pairs(text: str) -> dict[str, str]:
@@ -185,9 +313,9 @@ def _escape(part: str) -> str:
     return quote(part, safe="" if raw else "%")
 
 
-def _require_no_gap(hosts: str) -> None:
+def _require_no_gap(hosts: str, source: str) -> None:
     if hosts and "" in hosts.split(","):
-        raise _refusal("has an empty entry in its list of hosts")
+        raise _refusal("has an empty entry in its list of hosts", source)
 
 
 def _bracketed(host: str) -> str:
@@ -195,5 +323,5 @@ def _bracketed(host: str) -> str:
     return f"[{host}]" if host.count(":") > 1 and host[0] not in "[/" else host
 
 
-def _refusal(problem: str) -> ScannerError:
-    return ScannerError(f"the database URL {problem}")
+def _refusal(problem: str, source: str = _URL) -> ScannerError:
+    return ScannerError(f"{source} {problem}")
