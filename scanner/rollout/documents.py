@@ -1,5 +1,7 @@
 """Reading the JSON and TOML files that describe a rollout."""
 
+import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from tomllib import TOMLDecodeError
@@ -14,6 +16,17 @@ from scanner.profile.values import read_text
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
 _Model = TypeVar("_Model", bound=BaseModel)
+# Strings are matched too, so that nothing inside one is taken for a comment or a comma.
+_STRING = r'("(?:[^"\\]|\\.)*+")'
+_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*(?s:.*?)\*/")
+_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])")
+
+
+def parse_jsonc(text: str) -> object:
+    """JSON with comments and trailing commas. They become spaces, so errors keep their place."""
+    for pattern in (_COMMENT, _LAST_COMMA):
+        text = pattern.sub(lambda found: found[1] or re.sub(r".", " ", found[0]), text)
+    return json.loads(text)
 
 
 def read_document(

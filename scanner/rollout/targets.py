@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import tomllib
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
@@ -14,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from scanner.errors import ScannerError
 from scanner.profile.values import read_text
-from scanner.rollout.documents import read_document
+from scanner.rollout.documents import parse_jsonc, read_document
 from scanner.rollout.values import Target
 
 _LOOPBACK = "127.0.0.1"
@@ -31,6 +30,7 @@ _URL = re.compile(
     r"/(?P<database>[^?#]*)(?:\?(?P<query>[^#]*))?"
 )
 _POOLER = re.compile(r"[a-z0-9-]+\.pooler\.supabase\.com")
+_CONFIGS = ("config.json", "config.jsonc", "config.toml")
 _TLS_MODES = ("require", "verify-ca", "verify-full")
 _IMAGE = re.compile(r"(?:.+/)?supabase/postgres(?:[:@].+)?")
 
@@ -40,7 +40,7 @@ class _Database(BaseModel):
 
 
 class _Config(BaseModel):
-    project_id: str = Field(pattern=r"^[A-Za-z0-9_.-]+$")
+    project_id: str = Field(default="", min_length=1)
     db: _Database = _Database()
 
 
@@ -57,7 +57,10 @@ def linked_target(root: Path, ref: str) -> Target:
     ref = check_ref(ref)
     if _linked_file(root, "project-ref") != ref:
         raise ScannerError(f"the linked project is not {ref}: check --target-ref, or {_RELINK}")
-    url = _URL.fullmatch(_linked_file(root, "pooler-url"))
+    # `supabase link --skip-pooler` removes this file.
+    pooled = os.path.lexists(root / "supabase/.temp/pooler-url")
+    direct = f"postgresql://postgres@db.{ref}.supabase.co:5432/postgres"
+    url = _URL.fullmatch((pooled and _linked_file(root, "pooler-url")) or direct)
     if not url:
         raise ScannerError(f"supabase/.temp/pooler-url is not a PostgreSQL URL: {_RELINK}")
     host = url["host"].lower()
@@ -102,19 +105,33 @@ def _sslmode(query: str) -> str:
 
 
 def sandbox_target(folder: Path) -> Target:
-    """`folder` holds supabase/config.toml, or is that supabase folder."""
-    path = folder / "supabase/config.toml"
-    with suppress(OSError):  # Reading the file reports the fault.
-        if not path.exists():
-            path = folder / "config.toml"
-    config = read_document(path, "the sandbox's config.toml", tomllib.loads, _Config)
-    name, port = f"supabase_db_{config.project_id}", config.db.port
+    """`folder` holds supabase/ with its config file, or is that supabase folder."""
+    path = _config_file(folder)
+    parse = tomllib.loads if path.suffix == ".toml" else parse_jsonc
+    config = read_document(path, f"the sandbox's {path.name}", parse, _Config)
+    project = config.project_id or path.parent.resolve().parent.name
+    # The CLI makes a project's id fit for a container's name.
+    project = re.sub(r"[^A-Za-z0-9_.-]+", "_", project).lstrip("_.-")[:40]
+    name, port = f"supabase_db_{project}", config.db.port
     try:
         container = _container(name, port, json.loads(_inspect(name))[0])
     except (ValueError, LookupError, TypeError, AttributeError):
         raise ScannerError("docker inspect gave an answer that is not understood") from None
     return Target(
         "supabase-sandbox", _LOOPBACK, port, "postgres", "postgres", "disable", container=container
+    )
+
+
+def _config_file(folder: Path) -> Path:
+    """The one that the CLI reads: JSON comes before TOML."""
+    for place in (folder / "supabase", folder):
+        found = [name for name in _CONFIGS if os.path.lexists(place / name)]
+        if found[:2] == ["config.json", "config.jsonc"]:
+            raise ScannerError("the sandbox has both config.json and config.jsonc: keep one")
+        if found:
+            return place / found[0]
+    raise ScannerError(
+        "the sandbox has no supabase/config.toml, config.json or config.jsonc that can be read"
     )
 
 

@@ -84,6 +84,16 @@ def test_a_wrong_linked_url(tmp_path, url, message):
     refused(message, link, tmp_path, url)
 
 
+def test_a_link_with_no_pooler_is_the_direct_connection(tmp_path):
+    direct = Target("linked", f"db.{REF}.supabase.co", 5432, "postgres", "s3cret", "require")
+    assert link(tmp_path, "") == direct
+    pooler = tmp_path / "supabase/.temp/pooler-url"
+    pooler.unlink()
+    assert linked_target(tmp_path, REF) == direct
+    pooler.mkdir()
+    refused("pooler-url cannot be read", linked_target, tmp_path, REF)
+
+
 def test_an_incomplete_link(tmp_path, monkeypatch):
     refused("project-ref cannot be read", linked_target, tmp_path, REF)
     refused("linked project is not", link, tmp_path, URL, REF[::-1])
@@ -113,8 +123,36 @@ def test_a_wrong_container(tmp_path, script, message):
     refused(message, docker, tmp_path, script)
 
 
+@pytest.mark.parametrize("name", ["config.json", "config.jsonc"])
+def test_a_json_config_comes_before_the_toml_one(tmp_path, name):
+    (tmp_path / "supabase/config.toml").write_text('project_id = "stale"')
+    (tmp_path / "supabase" / name).write_text(
+        '\ufeff{"$schema": "https://example.com/*\\",}", // a "comment\r\n'
+        '"project_id": "app", /* "db": 1,\n */ "db": {"port": 55322, /**/}, "x": [1,],}'
+    )
+    assert docker(tmp_path, answer()).port == sandbox_target(tmp_path / "supabase").port == 55322
+
+
+def test_a_wrong_json_config(tmp_path):
+    (tmp_path / "supabase/config.jsonc").write_text('/* a\nb */ {\n"project_id": s3cret}')
+    refused("config.jsonc is malformed .* line 3", sandbox_target, tmp_path)
+    (tmp_path / "supabase/config.json").write_text("{}")
+    refused("both config.json and config.jsonc", sandbox_target, tmp_path)
+
+
+def test_the_container_is_named_as_the_cli_names_it(tmp_path):
+    config = tmp_path / "my shop/supabase/config.json"
+    config.parent.mkdir(parents=True)
+    refused("exit code 1", docker, tmp_path, "exit 1")
+    for content, name in [({}, "my_shop"), ({"project_id": "-" + "a" * 50}, "a" * 40)]:
+        config.write_text(json.dumps(content))
+        refused(f"inspect supabase_db_{name} ", sandbox_target, config.parents[1])
+
+
 def test_a_sandbox_that_is_not_set_up(tmp_path, monkeypatch):
-    refused("config.toml cannot be read", sandbox_target, tmp_path / "absent")
+    refused(
+        "no supabase/config.toml, config.json or config.jsonc", sandbox_target, tmp_path / "absent"
+    )
     refused("docker cannot be run", sandbox_target, tmp_path)
     monkeypatch.setattr(targets, "_DOCKER_TIMEOUT", 0.05)
     refused("did not answer", docker, tmp_path, "exec /bin/sleep 60")
