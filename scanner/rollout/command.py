@@ -12,7 +12,7 @@ from scanner.rollout import targets
 from scanner.rollout.checks import load_checks
 from scanner.rollout.evidence import Evidence
 from scanner.rollout.manifest import load_release
-from scanner.rollout.phases import Rollout, plan
+from scanner.rollout.phases import Rollout, cautions, plan
 from scanner.rollout.presets import load_presets
 from scanner.rollout.supabase import PhaseFailed, Supabase
 from scanner.rollout.values import Target
@@ -56,6 +56,8 @@ async def roll_out(options: Options, say: Callable[[str], None]) -> None:
         say(f"The plan for {release.head}, if none of it is applied yet. Add --apply to run it.")
         for phase in plan(release.added, presets):
             say(str(phase))
+        for caution in cautions(release, release.added):
+            say(caution)
         return
 
     checks = load_checks(options.checks) if options.checks else None

@@ -1,8 +1,8 @@
-"""Connections for the evidence, and text from the server made fit for a file that is shared."""
+"""The rollout's own connections, and text from the server made fit for a file that is shared."""
 
 import re
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 
 import asyncpg
@@ -34,7 +34,13 @@ def _tls(sslmode: str) -> ssl.SSLContext | bool:
     return context
 
 
-async def _open(target: Target, name: str, sslmode: str) -> asyncpg.Connection:
+def startup_options(parameters: Mapping[str, str]) -> str:
+    """The CLI runs RESET ALL before each file, which only a startup option outlasts."""
+    return " ".join(f"-c {name}={value}" for name, value in parameters.items())
+
+
+async def _open(target: Target, name: str, sslmode: str, options: str) -> asyncpg.Connection:
+    settings = {"application_name": f"scanner {name}", "options": options}
     try:
         return await asyncpg.connect(
             host=target.host,
@@ -49,22 +55,25 @@ async def _open(target: Target, name: str, sslmode: str) -> asyncpg.Connection:
             gsslib="gssapi",
             statement_cache_size=0,
             timeout=15,
-            server_settings={"application_name": f"scanner {name}"},
+            server_settings={key: value for key, value in settings.items() if value},
         )
     except ConnectionError:
         if sslmode != "prefer":
             raise
-        return await _open(target, name, "disable")
+        return await _open(target, name, "disable", options)
 
 
 @asynccontextmanager
-async def connect(target: Target, name: str) -> AsyncIterator[asyncpg.Connection]:
+async def connect(
+    target: Target, name: str, options: str = ""
+) -> AsyncIterator[asyncpg.Connection]:
     try:
-        connection = await _open(target, name, target.sslmode)
+        connection = await _open(target, name, target.sslmode, options)
     except (*FAILURES, ValueError) as error:
         # The error's own message may name the host or the user.
+        purpose = "with a preset's parameters" if options else f"for the {name}"
         raise DatabaseUnreachable(
-            f"cannot connect to the database to gather evidence ({type(error).__name__})"
+            f"cannot connect to the database {purpose} ({type(error).__name__})"
         ) from None
     try:
         yield connection

@@ -12,9 +12,8 @@ from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel, Field, ValidationError
 
-from scanner.db.sql import queries
 from scanner.errors import ScannerError
-from scanner.rollout.connections import FAILURES, connect
+from scanner.rollout.connections import startup_options
 from scanner.rollout.values import MIGRATIONS, Target
 
 _OLDEST, _FIRST_UNSUPPORTED = (2, 113, 0), (4, 0, 0)
@@ -23,11 +22,15 @@ _INSTALL = "install 2.113.0 or a later 2.x or 3.x: npm install --save-dev supaba
 _WITHHELD = ("PGOPTIONS", "PGSERVICE", "PGHOSTADDR", "SUPABASE_DB_")
 _QUIET = ("SUPABASE_TELEMETRY_DISABLED", "DO_NOT_TRACK", "SUPABASE_NO_UPDATE_NOTIFIER")
 _GRACE = 5.0
-_END_BACKENDS = queries("rollout")["end_backends"]
+_SQLSTATE = re.compile(r"\(SQLSTATE ([0-9A-Z]{5})\)")
 
 
 class PhaseFailed(ScannerError):
     exit_code = 1
+
+
+class CliLost(PhaseFailed):
+    """The CLI ended without an error from the server, so its backend may still be at work."""
 
 
 class _DryRun(BaseModel):
@@ -57,21 +60,7 @@ class Supabase:
         program = shutil.which("supabase", path=places)
         if program is None:
             raise ScannerError(f"the Supabase CLI is not in node_modules or on PATH; {_INSTALL}")
-        self._program, self._target = Path(program).absolute(), target
-
-    async def end_backends(self, sql: str, seconds: float) -> None:
-        """The CLI sends a whole file at once, so its backend can commit after the CLI has died.
-
-        `sql` is what it was pushing, and `seconds` how long ago that began.
-        """
-        text, arguments = _END_BACKENDS.render({"sql": sql, "seconds": seconds})
-        async with connect(self._target, "rollout") as connection:
-            try:
-                ended = await connection.fetchval(text, *arguments, timeout=30)
-            except FAILURES:
-                ended = False
-        if not ended:
-            raise PhaseFailed("the CLI's connection could not be ended, and may still commit")
+        self._program, self.target = Path(program).absolute(), target
 
     async def version(self) -> str:
         with workdir({}) as folder:
@@ -99,19 +88,20 @@ class Supabase:
         await self._push(phase, folder, parameters, "--yes")
 
     async def _push(self, phase: str, folder: Path, parameters: Mapping[str, str], how: str) -> str:
-        target = self._target
+        target = self.target
         connection = (
             f"host={target.host} port={target.port} user={target.user} "
             f"dbname={target.database} sslmode={target.sslmode}"
         )
         if parameters:
-            # The CLI runs RESET ALL before each file, which only a startup option outlasts.
-            options = " ".join(f"-c {name}={value}" for name, value in parameters.items())
-            connection += f" options='{options}'"
+            connection += f" options='{startup_options(parameters)}'"
         arguments = ("db", "push", how, "--output-format", "json", "--workdir", str(folder))
         code, output = await self._run(folder, *arguments, "--db-url", connection)
         if code:
-            raise PhaseFailed(f"{phase} failed with exit code {code}{_cause(output)}")
+            # The states of class 08 are about the connection, and can come from a pooler.
+            state = _SQLSTATE.search(output)
+            failure = PhaseFailed if state and not state[1].startswith("08") else CliLost
+            raise failure(f"{phase} failed with exit code {code}{_cause(output)}")
         return output
 
     async def _run(self, folder: Path, *arguments: str) -> tuple[int, str]:
@@ -121,9 +111,7 @@ class Supabase:
                 self._program,
                 *arguments,
                 cwd=folder,
-                env=environment
-                | dict.fromkeys(_QUIET, "1")
-                | {"PGPASSWORD": self._target.password},
+                env=environment | dict.fromkeys(_QUIET, "1") | {"PGPASSWORD": self.target.password},
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,
@@ -148,7 +136,7 @@ class Supabase:
 
 def _cause(output: str) -> str:
     """Words of our own for the CLI's error."""
-    if state := re.search(r"\(SQLSTATE ([0-9A-Z]{5})\)", output):
+    if state := _SQLSTATE.search(output):
         return f" (SQLSTATE {state[1]})"
     if re.search(r'"code":\s*"\w*Connect', output):
         return " (it could not connect or log in)"
