@@ -204,3 +204,22 @@ groups:
         annotations:
           summary: "Hold {{ $labels.hold }} of {{ $labels.profile }} cannot be read"
           runbook_url: docs/runbooks.md#scannerholdbroken
+
+      # After a handback the jobs are meant to run, and the scanner is paused or stopped.
+      - alert: ScannerCronJobActive
+        expr: |
+          max by (profile, job_name) (scanner_cron_job_active and on (instance, profile) scanner:fresh) == 1
+          and on (profile) scanner:profile_running
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The cron job {{ $labels.job_name }} runs side by side with {{ $labels.profile }}"
+          runbook_url: docs/runbooks.md#scannercronjobactive
+
+      - alert: ScannerLogLinesDropped
+        expr: |
+          increase(scanner_log_lines_dropped_total{job="scanner"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} drops log lines, because its stderr is not being read"
+          runbook_url: docs/runbooks.md#scannerloglinesdropped

@@ -673,3 +673,79 @@ tests:
       - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
         eval_time: 200m
         exp_samples: []
+
+  - name: "ScannerCronJobActive fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_cron_job_active{job="scanner",instance="a",profile="p",job_name="j"}', values: 1x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_cron_job_active{job="scanner",instance="b",profile="p",job_name="j"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerCronJobActive",profile="p",job_name="j"}', value: 1}
+
+  - name: "ScannerCronJobActive is quiet: the job was taken over"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_cron_job_active{job="scanner",instance="a",profile="p",job_name="j"}', values: 1x56 stale}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerCronJobActive is quiet: paused after a handback"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - {series: 'scanner_paused{job="scanner",instance="a",profile="p"}', values: 1x300}
+      - {series: 'scanner_cron_job_active{job="scanner",instance="a",profile="p",job_name="j"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerLogLinesDropped fires: for that replica, even in a pause"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - {series: 'scanner_paused{job="scanner",instance="a",profile="p"}', values: 1x300}
+      - {series: 'scanner_log_lines_dropped_total{job="scanner",instance="a"}', values: 0x52 1x200}
+      - *b_up
+      - {series: 'scanner_log_lines_dropped_total{job="scanner",instance="b"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerLogLinesDropped",instance="a"}', value: 1}
+
+  - name: "ScannerLogLinesDropped is quiet: the loss is old"
+    interval: 1m
+    input_series:
+      - *a_up
+      - {series: 'scanner_log_lines_dropped_total{job="scanner",instance="a"}', values: 0x30 500x200}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerLogLinesDropped is quiet: a restart resets the count"
+    interval: 1m
+    input_series:
+      - *a_up
+      - {series: 'scanner_log_lines_dropped_total{job="scanner",instance="a"}', values: 500x52 0x200}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []

@@ -61,7 +61,8 @@ async def test_every_query_works_on_a_live_daemon(forum, scanner):
     entry = {"table": "members", "columns": {"post_count": "post_count"}}
     daemon = await scanner.daemon(profile=forum.profile(derived=[entry]))
     await until(lambda: daemon.metric("scanner_coverage_age_seconds"))
-    promtool("check", "metrics", stdin=(await daemon.get("/metrics"))[1])
+    _, metrics = await daemon.get("/metrics")
+    promtool("check", "metrics", stdin=metrics)
     panels = [
         target["expr"].replace("$profile", "forum").replace("$__rate_interval", "1m")
         for panel in PANELS
@@ -78,6 +79,8 @@ async def test_every_query_works_on_a_live_daemon(forum, scanner):
 
         queries = " ".join([*panels, *(rule["expr"] for rule in RULES)])
         known = {*await prometheus.api("label/__name__/values"), *(r.get("record") for r in RULES)}
+        # This one has a series only while a job is active.
+        known.update(re.findall(r"# TYPE (scanner_cron_job_active) gauge", metrics))
         assert set(re.findall(r"\b(?:scanner|process)[_:]\w+", queries)) - known == set()
 
         await scanner("pause")
