@@ -3,9 +3,6 @@
 import json
 import os
 import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,28 +10,12 @@ import yaml
 
 from scanner.profile.loading import load_profiles
 from scanner.settings import Settings, variable
-from tests.support.waiting import missing
+from tests.deploy.programs import passed, run
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 KUBERNETES = DEPLOY / "kubernetes"
 PASSWORDS = {"POSTGRES_PASSWORD": "one", "GRAFANA_PASSWORD": "two"}
-
-
-def run(program, *arguments, **variables):
-    folders = [Path(sys.executable).parent, ROOT / ".venv/tools/bin", os.environ["PATH"]]
-    found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
-    return subprocess.run(
-        [found or missing(f"{program} (see `make tools`)"), *arguments],
-        env={**os.environ, **variables},
-        capture_output=True,
-        text=True,
-    )
-
-
-def passed(done):
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def compose(*arguments, **variables):
