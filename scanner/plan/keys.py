@@ -11,7 +11,7 @@ from functools import cached_property
 
 from scanner.db.sql import Sql, queries
 from scanner.errors import ProfileError
-from scanner.plan import ranges
+from scanner.plan import key_faults, ranges
 from scanner.plan.ranges import Fields, Term
 from scanner.plan.tables import Column, Index, Table
 from scanner.profile.hook import Hook
@@ -36,35 +36,21 @@ class Key:
             whole = [i for i in table.indexes if i.unique and not i.partial and all(i.columns)]
             primary = [index for index in whole if index.primary or table.kind == "m"]
             if not primary:
-                raise ProfileError(f"{table.name} has no primary key: name a unique `key`")
+                raise ProfileError(key_faults.no_default(table))
             names = [name for name in primary[0].columns if name]
         columns = [table.column(name) for name in names]
         listed = ", ".join(column.quoted for column in columns)
         if len(set(names)) < len(names):
             raise ProfileError(f"the key ({listed}) names a column twice")
-        unique = [
-            i for i in table.indexes if i.unique and not i.partial and {*i.columns} <= {*names}
-        ]
         for column in columns:
-            # A materialized view cannot say NOT NULL, so its unique index is taken at its word.
-            if not (column.not_null or table.kind == "m" or any(i.nulls_equal for i in unique)):
-                raise ProfileError(
-                    f"the key column {column.quoted} of {table.name} allows NULL, and such rows "
-                    "could repeat: make it NOT NULL or its index NULLS NOT DISTINCT, or choose "
-                    "another key"
-                )
             if column.hidden_schema:
                 # ORDER BY would still find the type's order, while `>` fell back on that of text.
                 raise ProfileError(
                     f"the key column {column.quoted} of {table.name} cannot be compared as "
                     f"{column.type}: add {column.hidden_schema} to the search_path"
                 )
-        if not unique:
-            raise ProfileError(
-                f"the key ({listed}) of {table.name} is not unique, so rows could be missed. Add "
-                f"the primary key to it, or run: CREATE UNIQUE INDEX CONCURRENTLY ON {table.name} "
-                f"({listed});"
-            )
+        if not (unique := key_faults.unique_within(table, columns)):
+            raise ProfileError(key_faults.not_unique(table, columns))
         ordered = [
             index
             for index in table.indexes
@@ -72,11 +58,10 @@ class Key:
             and (where or not index.partial)
             and any(_tells_apart(index, other) for other in unique)
         ]
+        if key_faults.repeating_nulls(table, columns):
+            raise ProfileError(key_faults.allows_null(table, columns, ordered=bool(ordered)))
         if not ordered:
-            raise ProfileError(
-                f"no index on {table.name} is in the order of the key ({listed}). Run: "
-                f"CREATE INDEX CONCURRENTLY ON {table.name} ({listed});"
-            )
+            raise ProfileError(key_faults.not_ordered(table, columns))
         index = min(ordered, key=lambda index: {*index.directions[: len(names)]} not in ({0}, {3}))
         # An index can be read backwards, so the first column always ascends.
         flip = (_DESCENDING | _NULLS_FIRST) * (index.directions[0] & _DESCENDING)

@@ -1,10 +1,14 @@
 """Every kind of key, as a source's and as the owners', and the keys that are refused."""
 
+import json
+import re
+
 import asyncpg
 import pytest
 
 from scanner.errors import ProfileError
 from tests.engine.steps import NOW, after, retry, visit
+from tests.support.advice import follow
 from tests.support.forum import SOURCE
 from tests.support.keys import CASELESS, SHAPES, SINGLE, Shape, logging_engine, sweep
 from tests.support.plans import explaining
@@ -176,6 +180,60 @@ async def test_a_key_that_could_miss_rows_is_refused_with_the_reason(forum, sche
     await forum.db.execute(f"create table things {schema}")
     with pytest.raises(ProfileError, match=f"sources.things: .*{reason}"):
         await logging_engine(forum, key=key)
+
+
+VIEW = "create materialized view things as select n % 2 a, n b, n from generate_series(1, 4) n"
+PARTS = "partition by range (b); create table part partition of things default"
+
+
+@pytest.mark.parametrize(
+    ("schema", "key"),
+    [
+        ("(a int not null, b int not null, n int)", ["a", "b"]),
+        ("(a int, b int, n int)", ["a", "b"]),
+        ("(a int, b int, n int, unique (a, b))", ["a", "b"]),
+        ("(a int, b int unique, n int)", ["a", "b"]),
+        ("(a int, b int, n int, primary key (a, b))", "a"),
+        ("(a int, b int primary key, n int)", "a"),
+        ("(a int, b int not null unique, n int)", None),
+        (f"(a int, b int, n int, primary key (a, b)) {PARTS}", "a"),
+        (f"(a int, b int, n int, primary key (b, a)) {PARTS}", ["a", "b"]),
+        (f"(a int, b int unique, n int) {PARTS}", ["a", "b"]),
+        (VIEW, "b"),
+        (f"{VIEW}; create unique index on things (a, b)", "a"),
+        (f"{VIEW}; create unique index on things (b)", ["a", "b"]),
+    ],
+)
+async def test_what_a_refusal_advises_makes_the_key_walkable(forum, schema, key):
+    if not schema.startswith(VIEW):
+        rows = "insert into things select n % 2, n, n from generate_series(1, 4) n"
+        schema = f"create table things {schema}; {rows}"
+    await forum.db.execute(schema)
+    with pytest.raises(ProfileError) as refusal:
+        await logging_engine(forum, key=key)
+    if not await follow(forum.db, str(refusal.value)):
+        key = json.loads(re.search(r"key = (\[.*?\])", str(refusal.value))[1])
+    await sweep(await logging_engine(forum, key=key), 1)
+    assert await forum.db.column(SEEN) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("schema", [f"(a int not null, b int) {PARTS}", "(a json not null)"])
+async def test_a_unique_index_that_could_not_be_built_is_not_advised(forum, schema):
+    await forum.db.execute(f"create table things {schema}")
+    with pytest.raises(ProfileError, match="not unique") as refusal:
+        await logging_engine(forum, key="a")
+    assert "CREATE" not in str(refusal.value)
+
+
+async def test_the_advised_index_tells_keys_apart_as_the_unique_one_does(forum):
+    columns = {"a integer": "", "id text collate icu": ""}
+    await Shape(columns, CASELESS, 'id collate "C", a', optional=True).create(forum.db)
+    await forum.db.execute("insert into things values (1, 'a', 1), (1, 'A', 2)")
+    with pytest.raises(ProfileError, match="no index") as refusal:
+        await logging_engine(forum, key=["a", "id"])
+    await follow(forum.db, str(refusal.value))
+    await sweep(await logging_engine(forum, key=["a", "id"]), 1)
+    assert await forum.db.column(SEEN) == [1, 2]
 
 
 async def test_an_index_whose_build_failed_does_not_count(forum):

@@ -1,0 +1,29 @@
+"""The statements that an error or the doctor tells a person to run."""
+
+from collections.abc import Iterable
+
+_BLOCKS = (
+    "The table is partitioned, so writes wait for the build, unless each partition already has "
+    "such an index, which can be built concurrently."
+)
+
+
+def create_index(
+    table: str, kind: str, columns: Iterable[str], *, unique: bool = False, where: str = ""
+) -> str:
+    """`kind` is the table's. PostgreSQL cannot index a partitioned table concurrently."""
+    words = "CREATE" + " UNIQUE" * unique + " INDEX" + " CONCURRENTLY" * (kind != "p")
+    return f"{words} ON {table} ({', '.join(columns)})" + f" WHERE {where}" * bool(where) + ";"
+
+
+def index_caveats(kind: str) -> list[str]:
+    """What to know before running `create_index` on a table of this kind."""
+    return [_BLOCKS] if kind == "p" else []
+
+
+def index_lines(table: str, kind: str, columns: Iterable[str]) -> list[str]:
+    return [f"Run: {create_index(table, kind, columns)}", *index_caveats(kind)]
+
+
+def set_not_null(table: str, columns: Iterable[str]) -> str:
+    return f"ALTER TABLE {table} {', '.join(f'ALTER {name} SET NOT NULL' for name in columns)};"
