@@ -6,19 +6,22 @@ import re
 from scanner.check.declared import DeclaredCheck
 from scanner.db.sql import Sql
 from scanner.delivery import writes
-from scanner.doctor.plans import LARGE, SQL, compared_columns, plan
+from scanner.doctor.plans import SQL, plan
 from scanner.doctor.report import Report, Severity, Trial
-from scanner.plan import declared
+from scanner.doctor.scans import LARGE, PAGE_SIZE, Scanned, index_cure, scanned
+from scanner.plan import advice, declared, walking
 from scanner.plan.binding import Binding
-from scanner.plan.explaining import Node, whole_scans
+from scanner.plan.explaining import nodes_of
 from scanner.plan.ranges import Fields
-from scanner.plan.tables import read_table
 from scanner.profile.sources import Derived
 
-_PAGE_SIZE = 50
 _REWRITE = (
     "A page's range of keys cannot reach it. Have the query GROUP BY the key's own columns, with "
     "no CTE that is used twice and no window across keys; or declare the value with `columns`."
+)
+_REWRITE_FORMULA = (
+    "No index can serve the way it is read. Have the formula compare a plain column of that table "
+    "with one of its own row by =, with no OR, GROUP BY or CTE in between."
 )
 
 
@@ -30,12 +33,13 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
         if await _reads_by_page(report, trial, check, sample):
             # One small page shows a formula that writes, and a query that repeats its keys.
             trial.statement = None
-            await check.examine(report.tx, None, watermark, _PAGE_SIZE, writes.MOST_ROWS)
+            await check.examine(report.tx, None, watermark, PAGE_SIZE, writes.MOST_ROWS)
     if not trial.passed:
         return
     await _owner_index(report, check)
     await _formulas_name_their_row(report, check)
-    if entry.action == "write" and await _may_write(report, check):
+    changes = check.plan.values or entry.missing == "insert" or entry.extra == "delete"
+    if entry.action == "write" and changes and await _may_write(report, check):
         async with report.trying(entry.label) as trial:
             await report.tx.fetch(writes.setting(entry))
             lock, write = writes.statements(check.comparison, [], indexed=True)
@@ -87,35 +91,32 @@ async def _reads_by_page(
     strictest = Sql.join(";", [declared.SQL["by_index"], declared.SQL["by_probes"]])
     async with report.tx.savepoint(setup=strictest) as savepoint:
         savepoint.keep = False
+        await report.tx.script(SQL["row_by_row"])
         nodes = await plan(report, trial, statement, most=0)
-    sound = True
-    for (schema, name), node in whole_scans(nodes).items() if sample else ():
-        found = await report.tx.row(SQL["size"], schema=schema, name=name)
-        if found["rows"] >= LARGE:
-            sound, columns = (
-                False,
-                _filtered_columns(node) or compared_columns(nodes, node["Alias"]),
-            )
-            table = await read_table(report.tx, found["name"])
-            leading = {table.column(i.columns[0]).quoted for i in table.indexes if i.columns[0]}
-            cure = f"Run: CREATE INDEX CONCURRENTLY ON {found['name']} ({columns});"
-            report.add(
-                Severity.WARNING,
-                check.plan.entry.label,
-                f"every page scans all of {found['name']}, about {found['rows']:,} rows",
-                cure if columns and columns.split(", ")[0] not in leading else _REWRITE,
-            )
-    return sound
+    forced = await scanned(report, nodes) if sample else {}
+    harmful = [table for table in forced.values() if table.rows >= LARGE]
+    if forced and not harmful:
+        measured = await _scanned_by_a_page(report, trial, check, sample)
+        harmful = [table for table in measured if table.name in forced and table.harmful]
+    entry = check.plan.entry
+    for table in harmful:
+        cure = await index_cure(report, forced[table.name], by_range=bool(entry.query))
+        repeated = not entry.query or table.rows < LARGE
+        rewrite = _REWRITE_FORMULA if repeated else _REWRITE
+        report.add(Severity.WARNING, entry.label, table.message, *cure or [rewrite])
+    return not harmful
 
 
-def _filtered_columns(node: Node) -> str:
-    """The table's columns that a page's own bounds are put on."""
-    column = rf'"?{re.escape(node["Alias"])}"?\.(\w+|"(?:[^"]|"")+")'
-    text = node.get("Filter", "")
-    if not re.search(r" <= ", text):
-        return ""
-    equal = re.findall(rf"\({column}\)?(?:::\w+)? = ", text)
-    return ", ".join(dict.fromkeys([*equal, *re.findall(rf"\({column}\)?(?:::\w+)? <= ", text)]))
+async def _scanned_by_a_page(
+    report: Report, trial: Trial, check: DeclaredCheck, sample: Fields
+) -> list[Scanned]:
+    """The first page is run, since the planner's guess at the rows in a range can be far out."""
+    keys, _ = await walking.next_keys(report.tx, check.key, PAGE_SIZE, None)
+    window = check.comparison.window([], check.key.fields(keys[-1]) if keys else sample)
+    trial.statement = SQL["measure"].format(statement=check.statement(window, 0))
+    async with check.reading(report.tx, sample):
+        nodes = nodes_of(await report.tx.value(trial.statement, most=0))
+    return list((await scanned(report, nodes)).values())
 
 
 async def _owner_index(report: Report, check: DeclaredCheck) -> None:
@@ -125,5 +126,5 @@ async def _owner_index(report: Report, check: DeclaredCheck) -> None:
             Severity.NOTE,
             f"{check.plan.entry.label}.owner",
             "it has no index, so a look at one owner reads the whole table",
-            f"Run: CREATE INDEX CONCURRENTLY ON {table.name} ({owner.quoted});",
+            *advice.index_lines(table.name, table.kind, [owner.quoted]),
         )

@@ -11,9 +11,11 @@ from scanner.db.database import Database
 from scanner.db.transaction import Limits
 from scanner.doctor.declared import check_entry
 from scanner.doctor.hooks import check_check, check_hold, check_repair
-from scanner.doctor.plans import SQL, check_scans, check_where, plan
+from scanner.doctor.plans import SQL, check_where, plan
 from scanner.doctor.report import Remark, Report, Severity
 from scanner.doctor.rollover import check_rollover
+from scanner.doctor.scans import check_scans
+from scanner.doctor.writing import check_only_reads, check_session
 from scanner.errors import NotInstalled, ProfileError, SchemaError
 from scanner.plan.binding import Binding
 from scanner.plan.keys import Key
@@ -23,13 +25,12 @@ from scanner.profile.model import Profile
 from scanner.profile.sources import HandWritten
 from scanner.runner.holds import Holds
 
-_PAGE_SIZE = 50
-
 
 async def diagnose(db: Database, binding: Binding) -> list[Remark]:
     limits = Limits(max(db.limits.statement, 10), lock=1)
     async with db.transaction(read_only=True, limits=limits) as tx:
         report = Report(tx, binding.profile.path, await tx.value(SQL["role"]))
+        await check_session(report)
         await _control_schema(report, binding)
         owners, owner = await _owners(report, binding)
         for source in binding.profile.sources:
@@ -143,10 +144,10 @@ async def _source(
         if walkable and key:
             await check_where(report, f"{name}.where", key)
     sound = await check_check(report, f"{name}.check", source.check, table, owner)
+    if walkable and sound:
+        sound = await check_only_reads(report, f"{name}.check", source.check, table)
     if walkable and sound and key and owner:
-        await check_scans(
-            report, f"{name}.check", HandWrittenCheck(source.check, key, owner), _PAGE_SIZE
-        )
+        await check_scans(report, f"{name}.check", HandWrittenCheck(source.check, key, owner))
 
 
 async def _readable(report: Report, name: str, table: Table, where: Hook | None = None) -> bool:

@@ -4,6 +4,7 @@ from scanner.db.sql import Sql
 from scanner.delivery import hooks
 from scanner.doctor.plans import SQL, plan
 from scanner.doctor.report import Report, Trial
+from scanner.doctor.writing import check_unlocked
 from scanner.errors import ProfileError
 from scanner.plan.tables import Column, Table
 from scanner.profile.hook import Hook
@@ -53,6 +54,7 @@ async def check_repair(report: Report, repair: Repair, owner: Column) -> None:
         "pending": [repair.pending] if repair.pending else [],
         "sql": repair.sql,
     }
+    plans, queues = [], bool(repair.queue or repair.pending)
     for section, listed in sections.items():
         for number, hook in enumerate(listed, start=1):
             name = f"repair.{section}" + (f"[{number}]" if len(listed) > 1 else "")
@@ -61,12 +63,16 @@ async def check_repair(report: Report, repair: Repair, owner: Column) -> None:
                 if number == len(listed) and hook.returns_rows:
                     reading = hooks.SQL["receipts" if section == "sql" else "matched"]
                     columns = await result_of(report, trial, hook, request)
+                    queues |= section == "sql" and "job_id" in columns
                     if section != "sql" or "job_id" in columns:
                         await require_column(report, columns, "owner", owner.type, _TEXT)
                     if section == "sql" and "target_version" in columns:
                         await require_column(report, columns, "target_version", "bigint", _NUMBER)
                 statement = hooks.hook_statement(hook, owner.type, reading)
-                await plan(report, trial, statement, **arrays([]))
+                nodes = await plan(report, trial, statement, **arrays([]))
+                plans += [nodes] if section == "sql" else []
+    if not (repair.lock or repair.queue) and len(plans) == len(repair.sql):
+        check_unlocked(report, plans, queues=queues)
 
 
 async def check_hold(report: Report, hold: Hold) -> None:

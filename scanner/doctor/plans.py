@@ -1,20 +1,14 @@
-"""Reading query plans for work that grows with a table instead of with a page."""
+"""Asking the planner about a statement, and about a source's `where`."""
 
 import re
 
-from scanner.check.hand_written import HandWrittenCheck
 from scanner.db.sql import Sql, queries
 from scanner.doctor.report import Report, Severity, Trial
-from scanner.plan import walking
-from scanner.plan.explaining import Node, nodes_of, whole_scans
+from scanner.plan import advice, walking
+from scanner.plan.explaining import Node, nodes_of
 from scanner.plan.keys import Key
 
 SQL = queries("doctor")
-
-LARGE = 10_000  # rows, for a scan that no index could replace
-_HUGE = 200_000  # rows, for one that the planner merely prefers
-_CONDITIONS = ("Filter", "Join Filter", "Hash Cond", "Merge Cond")
-_NAME = r'(\w+|"(?:[^"]|"")+")'
 
 
 async def plan(report: Report, trial: Trial, statement: Sql, **values: object) -> list[Node]:
@@ -28,59 +22,49 @@ async def in_index_order(report: Report, trial: Trial, statement: Sql, **values:
     await report.tx.script(SQL["indexes_only"])
     nodes = await plan(report, trial, statement, **values)
     sorts = ("Sort", "Incremental Sort", "Seq Scan")
-    return not any(node["Node Type"] in sorts or "Filter" in node for node in nodes)
+    unordered = any(node["Node Type"] in sorts or "Filter" in node for node in nodes)
+    return not (unordered and _reads_a_table(nodes))
+
+
+async def indexable(report: Report, table: str, condition: Sql | str) -> bool:
+    """Whether an index may hold the condition: it has no subquery, and nothing like now()."""
+    same = SQL["unlike_index"].format(table=table, where=condition, predicate=condition)
+    return await _finds_nothing(report, same)
 
 
 async def check_where(report: Report, name: str, key: Key) -> None:
     assert key.where is not None
+    table, where = key.table, key.where.condition()
     async with report.trying(name) as trial:
         if await in_index_order(report, trial, key.walking(walking.SQL["keys"]), size=1):
             return
         # When most rows match, the planner may pass over a partial index that is there.
-        await report.tx.script("set local constraint_exclusion = on")
-        leading = {"table": key.table.name, "column": key.columns[0].quoted}
+        leading = {"table": table.name, "column": key.columns[0].quoted}
         for (predicate,) in await report.tx.fetch(SQL["predicates"], **leading):
-            outside = key.walking(SQL["outside_index"]).format(predicate=predicate)
-            if not any("Relation Name" in node for node in await plan(report, trial, outside)):
-                return
-        columns = ", ".join(column.quoted for column in key.columns)
-        create = f"CREATE INDEX CONCURRENTLY ON {key.table.name} ({columns})"
+            for proof in (SQL["outside_index"], SQL["unlike_index"]):
+                if await _finds_nothing(report, key.walking(proof).format(predicate=predicate)):
+                    return
+        harm = "so one page may read the whole table. Move it into the check"
+        if not await indexable(report, table.name, where):
+            reason = "it has a subquery or a value that can change, which no index can match"
+            report.add(Severity.WARNING, name, f"{reason}, {harm}")
+            return
+        create = advice.create_index(table.name, table.kind, [key.order()], where=str(where))
         report.add(
             Severity.WARNING,
             name,
-            "no index matches it, so one page may read the whole table. Move it into the check, "
-            "or run:",
-            *f"{create} WHERE {key.where.condition()};".split("\n"),
+            f"no index matches it, {harm}, or run:",
+            *re.split(r"\r?\n", create.replace("\t", " ")),  # those would be printed as escapes
+            *advice.index_caveats(table.kind),
         )
 
 
-async def check_scans(report: Report, name: str, check: HandWrittenCheck, size: int) -> None:
-    async with report.trying(name) as trial:
-        watermark = await walking.greatest_key(report.tx, check.key)
-        if watermark is None:
-            return  # an empty table has no page to plan
-        statement = check.statement(None, watermark)
-        values = {"size": size, "most": 1}
-        chosen = await plan(report, trial, statement, **values)
-        await report.tx.script(SQL["indexes_only"])
-        forced = await plan(report, trial, statement, **values)
-        unavoidable = whole_scans(forced)
-        for table, node in whole_scans(chosen).items():
-            found = await report.tx.row(SQL["size"], schema=table[0], name=table[1])
-            if found["rows"] < (LARGE if table in unavoidable else _HUGE):
-                continue
-            cure = "Rewrite it to look rows up from `page`, as with NOT EXISTS or LATERAL."
-            if table not in unavoidable:
-                cure = f"Run ANALYZE {found['name']}. If this stays, end a subquery in OFFSET 0."
-            elif columns := compared_columns(chosen, node["Alias"]):
-                cure = f"Run: CREATE INDEX CONCURRENTLY ON {found['name']} ({columns});"
-            message = f"every page scans all of {found['name']}, about {found['rows']:,} rows"
-            report.add(Severity.WARNING, name, message, cure)
+async def _finds_nothing(report: Report, statement: Sql) -> bool:
+    """Whether the planner can prove that the statement has no rows."""
+    async with report.tx.savepoint(setup=SQL["proving"]) as savepoint:
+        savepoint.keep = False
+        return not _reads_a_table(await plan(report, Trial(), statement))
 
 
-def compared_columns(nodes: list[Node], alias: str) -> str:
-    """The table's columns that the plan compares for equality with another table's."""
-    ours, theirs = rf'"?{re.escape(alias)}"?\.{_NAME}', r'(?:\w+|"[^"]+")\.'
-    pattern = rf"\({ours} = {theirs}|{theirs}(?:\w+|\"[^\"]+\") = {ours}\)"
-    text = " ".join(node.get(condition, "") for node in nodes for condition in _CONDITIONS)
-    return ", ".join(dict.fromkeys(left or right for left, right in re.findall(pattern, text)))
+def _reads_a_table(nodes: list[Node]) -> bool:
+    return any("Relation Name" in node for node in nodes)

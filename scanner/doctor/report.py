@@ -69,7 +69,10 @@ class Report:
             trial.passed = True
         except ProfileError as error:
             message = str(error).removeprefix(f"{self.path}: {key}: ")
-            self.add(Severity.ERROR, key, message)
+            if refusal := _refusal_behind(error):
+                self.add(Severity.ERROR, key, describe(refusal), *self._cure(refusal))
+            else:
+                self.add(Severity.ERROR, key, message)
         except RECOVERABLE as error:
             if not self.installed and _needs_install(error):
                 self.add(Severity.NOTE, key, "can be checked only after `scanner install`")
@@ -97,7 +100,7 @@ class Report:
             if getattr(error, "server_source_function", None) == "check_enable_rls":
                 return [
                     "Rows hidden by row security would look like drift. Connect as the table's "
-                    f"owner, or run: ALTER ROLE {self.role} BYPASSRLS;"
+                    f"owner, or have a superuser run: ALTER ROLE {self.role} BYPASSRLS;"
                 ]
             return [
                 f"GRANT it to {self.role}: USAGE on a schema, EXECUTE on a function, SELECT on a "
@@ -105,6 +108,13 @@ class Report:
             ]
         hint = getattr(error, "hint", None)
         return [hint] if hint else []
+
+
+def _refusal_behind(error: BaseException | None) -> Exception | None:
+    """A missing privilege that was met while parsing an entry, and is no fault of its SQL."""
+    while isinstance(error, ProfileError):
+        error = error.__context__
+    return error if isinstance(error, asyncpg.InsufficientPrivilegeError) else None
 
 
 def _needs_install(error: Exception) -> bool:

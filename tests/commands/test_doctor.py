@@ -6,6 +6,7 @@ import uuid
 
 import pytest
 
+from tests.support.advice import follow
 from tests.support.forum import REPAIR, SOURCE
 from tests.support.stats import Stats
 
@@ -23,13 +24,6 @@ def doctor(forum, cli):
 
 def source(name, **changes):
     return {**SOURCE, "name": name, **changes}
-
-
-async def run_suggestions(db, text):
-    statements = re.findall(r"CREATE (?:UNIQUE )?INDEX CONCURRENTLY[^;]*;", text)
-    for statement in statements:
-        await db.execute(statement)
-    return len(statements)
 
 
 async def test_a_sound_profile_passes_and_no_repair_runs(forum, doctor):
@@ -127,7 +121,7 @@ async def test_the_suggested_indexes_mend_the_problems(forum, doctor):
     ]
     text = await doctor(sources=sources)
     assert "every page scans all of public.posts, about 20,000 rows" in text
-    assert await run_suggestions(forum.db, text) == 4, text
+    assert len(await follow(forum.db, text)) == 4, text
     await doctor(0, sources=sources)
 
 

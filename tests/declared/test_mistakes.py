@@ -110,3 +110,8 @@ async def test_doctor_warns_of_a_formula_that_ignores_its_row(shop):
     assert "as in posts.id" in (await shop("doctor", code=1)).stdout
     shop.declare(COUNT)
     assert "can be checked only" not in (await shop("doctor")).stdout
+
+
+async def test_doctor_plans_no_write_for_an_entry_that_has_nothing_to_write(shop):
+    await shop.open(SCHEMA, query("select distinct post_id as id from likes"))
+    assert (await shop("doctor")).stdout == "shop: no problems\n"
