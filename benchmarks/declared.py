@@ -24,7 +24,7 @@ _ENTRIES = {
     "daily": ("a daily rollup", "daily", 2),
     "column": ("counts in the column form", "counts", 2),
 }
-_PAGE_TARGETS = ("20ms", "50ms", "200ms", "1s")
+_PAGE_TARGETS = ("20ms", "50ms", "1s")
 
 
 class Tables:

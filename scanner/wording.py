@@ -1,5 +1,6 @@
 """Values as people read them."""
 
+import json
 import re
 from collections.abc import Mapping
 
@@ -35,3 +36,8 @@ def value_words(text: str | None) -> str:
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def ascii_json(line: str) -> str:
+    """The same JSON, with no character that a terminal could act on or an encoding could lack."""
+    return re.sub(r"[^ -~]+", lambda found: json.dumps(found[0])[1:-1], line)

@@ -72,3 +72,13 @@ def test_the_duty_cycle():
     assert duty.rest(0.06, idle=3600) == 0
     assert duty.rest(0.16) == pytest.approx(0.9)  # the idle hour bought no burst
     assert DutyCycle(1).rest(5) == 0
+
+
+@pytest.mark.parametrize(
+    ("long_reads", "locking", "grows"),
+    [(True, 0.01, True), (True, 0.06, False), (True, None, False), (False, 0.01, False)],
+)
+def test_only_a_page_that_mostly_reads_may_outlast_the_target(long_reads, locking, grows):
+    pace = Pace(1000, 0, TARGET, long_reads)
+    pace.observe(Result(Status.OK, 1000, 1000, profile="p", kind="k", seconds=0.1, locking=locking))
+    assert (pace.size("p", "k") > 1000) == grows

@@ -243,6 +243,6 @@ class DeclaredCheck:
             )
         if not self.key.columns and totals["joined"] > 1:
             raise ProfileError(
-                f"{label}: {self.key.table.name} has several rows and no key: add a primary key"
+                f"{label}: {self.key.table.name} has several rows and no key: add a unique index"
             )
         return Examined(totals["examined"] + len(missing), found=totals["found"], findings=findings)

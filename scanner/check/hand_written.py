@@ -42,8 +42,6 @@ class HandWrittenCheck:
         *,
         careful: bool = False,
     ) -> Examined:
-        # One row's owners cannot be spread over pages, so they are all fetched.
-        most = None if size == 1 else most
         return await _examined(tx, self.statement(cursor, watermark).bind(size=size, most=most))
 
     async def step_over(self, tx: Transaction, cursor: str | None, watermark: str) -> Examined:
@@ -54,7 +52,8 @@ class HandWrittenCheck:
         self, tx: Transaction, subjects: Sequence[str], by_row: bool, after: str | None, most: int
     ) -> Examined:
         column = self.owned_by
-        assert column is not None
+        if column is None:  # the profile has changed since, and a sweep will find them again
+            return Examined()
         owned = Term(f"{column.quoted}::{column.type}", column.type).among(subjects, opaque=False)
         asked = Term("owner", self.owner.type).among(subjects, opaque=False)
         statement = self._filled("examine_owners", "owners_page", asked=asked).format(owned=owned)

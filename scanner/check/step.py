@@ -20,6 +20,7 @@ from scanner.profile.sources import Derived, HandWritten, Source
 from scanner.store.cursors import Cursor
 
 _TOO_MANY = 10
+_MOST_OF_A_ROW = 100_000
 # Cardinality, data, constraint, function, size limit, RAISE; and corrupt data.
 _ROW_CLASSES = ("21", "22", "23", "2F", "38", "39", "54", "P0")
 _CORRUPT = "XX001"
@@ -85,10 +86,16 @@ async def take_step(
                 seen,
             )
         # Missing rows are no sign that the window was too long, until they count towards its size.
-        if careful or all(finding.kind != "missing" for finding in seen.findings):
-            size = max(1, min(size - 1, (seen.walked or seen.examined) * most // seen.found))
-        else:
+        if not careful and any(finding.kind == "missing" for finding in seen.findings):
             size, careful = min(size, most), True
+        elif size > 1:
+            size = max(1, min(size - 1, (seen.walked or seen.examined) * most // seen.found))
+        elif seen.found <= _MOST_OF_A_ROW:
+            most = seen.found  # one row's owners cannot be spread over pages
+        else:
+            raise RowFault(
+                f"one row gives {seen.found:,} findings; the limit is {_MOST_OF_A_ROW:,}", 1
+            )
 
 
 async def check_of(
@@ -110,8 +117,8 @@ async def _open(
     tx: Transaction, binding: Binding, cursor: Cursor, now: datetime | None, detailed: bool
 ) -> tuple[Check, Cursor]:
     source, under_way = binding.profile.source(cursor.source), cursor.watermark_id is not None
-    if not under_way or cursor.walk != (await check_of(tx, binding, source, detailed)).identity:
-        binding.forget_source(source)
+    if not under_way:
+        binding.replan(source)
     check = await check_of(tx, binding, source, detailed)
     same = cursor.walk == check.identity
     if under_way and same:

@@ -65,6 +65,7 @@ def _scanner(
 
 
 def run() -> int:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         return int(app(prog_name="scanner", standalone_mode=False) or 0)
     except ScannerError as error:

@@ -9,14 +9,22 @@ import typer
 
 from scanner.check.findings import Finding
 from scanner.check.plain import plain_select
-from scanner.cli.command import Owners, Sources, command, connected, paced, paced_runner
+from scanner.cli.command import (
+    Owners,
+    Sources,
+    command,
+    connected,
+    paced,
+    paced_runner,
+    print_source,
+)
 from scanner.cli.progress import progress_bars
 from scanner.errors import ScannerError
 from scanner.plan.source_option import choose_sources
 from scanner.runner.audit import Audit, owners_for
 from scanner.runner.runner import Tally
 from scanner.settings import Settings
-from scanner.wording import key_words, printable, value_words
+from scanner.wording import ascii_json, key_words, printable, value_words
 
 
 @paced()
@@ -73,7 +81,7 @@ def _json_line(profile: str, source: str, finding: Finding) -> str:
         return json.dumps({**fields, "kind": finding.kind, **json.loads(finding.detail or "{}")})
     line = json.dumps(fields)
     # The detail is JSON already, and parsing it would round its numbers.
-    return f'{line[:-1]}, "detail": {finding.detail}}}' if finding.detail else line
+    return f'{line[:-1]}, "detail": {ascii_json(finding.detail)}}}' if finding.detail else line
 
 
 def _plain_line(profile: str, source: str, finding: Finding) -> str:
@@ -106,4 +114,4 @@ def _difference(kind: str, key: Values, stored: Values, expected: Values) -> str
 async def sql(settings: Settings, source: Sources = None) -> None:
     """Print one SELECT that returns a row for each finding, for your own tests to run."""
     async with connected(settings) as (db, bindings), db.transaction(read_only=True) as tx:
-        print(await plain_select(tx, choose_sources(bindings, source or [])))
+        print_source(await plain_select(tx, choose_sources(bindings, source or [])))

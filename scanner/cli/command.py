@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import inspect
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
@@ -75,7 +76,12 @@ def paced(*names: str) -> Callable[[Action], Callable[..., None]]:
 def paced_runner(settings: Settings, db: Database) -> Runner:
     if not settings.page_size:
         raise ScannerError("the page size is 0, so nothing can be done: give --page-size")
-    return Runner(settings, db, auto=True)
+    return Runner(settings, db, auto=True, alone=True)
+
+
+def print_source(text: str) -> None:
+    """SQL and TOML are read back as UTF-8, and an escape in place of a letter would change them."""
+    sys.stdout.buffer.write(f"{text}\n".encode())
 
 
 def _flag_for(name: str, alias: str | None) -> inspect.Parameter:
@@ -97,7 +103,7 @@ async def connected(settings: Settings) -> AsyncIterator[tuple[Database, list[Bi
     async with settings.database() as db:
         if db.target.ignored:
             structlog.get_logger().warning(
-                "the driver cannot use these preferred URL parameters", names=db.target.ignored
+                "the driver cannot use these preferred connection settings", names=db.target.ignored
             )
         yield db, bindings
 

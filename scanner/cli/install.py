@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from scanner.cli.command import command, connected
+from scanner.cli.command import command, connected, print_source
 from scanner.db.schema import VERSION
 from scanner.plan import install as installer
 from scanner.profile.loading import load_profiles
@@ -24,7 +24,7 @@ async def install(
 ) -> None:
     """Create or upgrade the scanner schema, register the profiles and run their setup."""
     if print_only:
-        print(installer.install_script(load_profiles(settings.profile), grant or []))
+        print_source(installer.install_script(load_profiles(settings.profile), grant or []))
         return
     async with connected(settings) as (db, bindings):
         await installer.install(db, [binding.profile for binding in bindings], grant or [])

@@ -16,7 +16,7 @@ from scanner.settings import Settings
 from scanner.store import journal
 from scanner.store.journal import Values
 from scanner.store.page import database_time
-from scanner.wording import counted, key_words, printable, value_words
+from scanner.wording import ascii_json, counted, key_words, printable, value_words
 
 Since = Annotated[
     str | None,
@@ -41,7 +41,7 @@ async def history(
         owners = owner and [*owner, *(text.strip().lower() for text in owner if "-" in text)]
         lines = await journal.history(tx, sources, limit, owners=owners or None, since=start)
     for line in lines:
-        print(line if as_json else _entry_line(json.loads(line)))
+        print(ascii_json(line) if as_json else _entry_line(json.loads(line)))
     if not lines:
         print("The journal has no such entries.", file=sys.stderr)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scanner.cli.command import HOLDS, command, connected
+from scanner.cli.command import HOLDS, command, connected, print_source
 from scanner.doctor.diagnosis import blind_holds, diagnose
 from scanner.doctor.report import Severity
 from scanner.errors import ScannerError
@@ -28,7 +28,7 @@ async def init(
     async with settings.database() as db, db.transaction(read_only=True) as tx:
         text = await starter_profile(tx, table)
     if output is None:
-        print(text)
+        print_source(text)
         return
     try:
         with output.open("x", encoding="utf-8") as file:

@@ -1,6 +1,8 @@
 """`scanner run`."""
 
 from scanner.cli.command import HOLDS, command, connected
+from scanner.observe.background_stderr import BackgroundStderr
+from scanner.observe.logs import configure_logging
 from scanner.settings import Settings
 
 
@@ -12,5 +14,10 @@ async def run(settings: Settings) -> None:
     """Run the daemon. SIGUSR1 pauses, SIGUSR2 resumes, SIGHUP reloads, SIGTERM exits."""
     from scanner.daemon.service import Service  # the other commands start faster without it
 
-    async with connected(settings) as (db, bindings):
-        await Service(settings, db, bindings).run()
+    stderr = BackgroundStderr()
+    configure_logging(settings.log_level, settings.log_format, stderr)
+    try:
+        async with connected(settings) as (db, bindings):
+            await Service(settings, db, bindings, lambda: stderr.dropped).run()
+    finally:
+        stderr.finish()

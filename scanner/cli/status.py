@@ -8,10 +8,10 @@ from rich.table import Table
 
 from scanner.cli.command import HOLDS, command, installed
 from scanner.cron.jobs import SIDE_BY_SIDE
-from scanner.observe.status import ProfileStatus, SourceStatus, read_status
+from scanner.observe.status import READ_ONLY, ProfileStatus, SourceStatus, read_status
 from scanner.runner.holds import Holds
 from scanner.settings import Settings
-from scanner.wording import age, counted, printable
+from scanner.wording import age, ascii_json, counted, printable
 
 
 @command(*HOLDS)
@@ -23,13 +23,15 @@ async def status(
     async with installed(settings) as (db, bindings):
         snapshot = await read_status(db, bindings, Holds.of(settings, db))
     if as_json:
-        print(snapshot.model_dump_json())
+        print(ascii_json(snapshot.model_dump_json()))
         return
     console = Console(markup=False, highlight=False, emoji=False)
     for profile in snapshot.profiles:
         state = _paused(profile.pause_reason) if profile.paused else "active"
         if not profile.paused and any(hold.held for hold in profile.holds):
             state = "held"
+        if profile.read_only:
+            state = f"{state if profile.paused else 'stopped'} ({READ_ONLY})"
         console.print(printable(f"{profile.profile}: {state}"), style="bold", soft_wrap=True)
         console.print(_sources(profile.sources))
         for line in _details(profile):

@@ -12,7 +12,7 @@ from scanner.db.failures import Cancelled, TooSlow, describe, state_class
 from scanner.db.schema import require_schema
 from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError, SchemaError
 from scanner.observe.state import State
-from scanner.observe.status import read_status
+from scanner.observe.status import READ_ONLY, read_status
 from scanner.plan.binding import Binding
 from scanner.plan.install import register
 from scanner.runner.holds import Holds
@@ -55,6 +55,8 @@ class Monitor:
                 self._verified = True
             if not was_ready or time.monotonic() >= self._next_snapshot:
                 await self._take_snapshot()
+                if any(profile.read_only for profile in self.state.snapshot.profiles):
+                    raise asyncpg.ReadOnlySQLTransactionError(READ_ONLY)
             elif self.state.snapshot_age > 2 * _SNAPSHOT_GAP[0]:
                 async with self._db.transaction(read_only=True) as tx:
                     await require_schema(tx)
@@ -80,6 +82,9 @@ class Monitor:
         """Stop work until a check passes. An outage is a few lines of log, however long it is."""
         self.state.database_up = not isinstance(error, DatabaseUnreachable)
         self.state.problem = problem = describe(error)
+        if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
+            self.state.problem = problem = READ_ONLY
+            self._db.close_idle()  # a connection keeps the default, and the host, that it got
         self._complain(_WAITING, problem)
 
     def _complain(self, event: str, problem: str) -> None:

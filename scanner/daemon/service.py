@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Sequence
-from datetime import UTC
+from datetime import UTC, datetime, timedelta
 
 import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -26,10 +26,16 @@ _WATCH_INTERVAL = 2.0
 
 
 class Service:
-    def __init__(self, settings: Settings, db: Database, bindings: Sequence[Binding]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        db: Database,
+        bindings: Sequence[Binding],
+        dropped_log_lines: Callable[[], int] = lambda: 0,
+    ) -> None:
         self._settings, self._db = settings, db
         self._reloading = asyncio.Lock()
-        self._state = State()
+        self._state = State(dropped_log_lines=dropped_log_lines)
         self._metrics = Metrics(self._state)
         self._metrics.declare([binding.profile for binding in bindings])
         runner = Runner(settings, db, auto=settings.pace == "auto")
@@ -49,7 +55,7 @@ class Service:
             self._working = self._spawn(self._worker.run)
             self._listen_for_signals()
             log.info("started", pace=settings.pace, http_host=settings.http_host, http_port=port)
-            scheduler = self._schedule()
+            scheduler = self._scheduler = self._schedule()
             self._spawn(self._watch)
             await asyncio.wait([self._working])
             scheduler.shutdown()
@@ -85,9 +91,17 @@ class Service:
     async def _watch(self) -> None:
         while True:
             self._state.beat("monitor", 3 * self._monitor.patience)
+            self._follow_the_clock()
             await self._pausing.save()
             await self._monitor.check()
             await asyncio.sleep(_WATCH_INTERVAL if self._state.ready else 0.5)
+
+    def _follow_the_clock(self) -> None:
+        """The scheduler goes by the wall clock, and would wait out a step back of it."""
+        now = datetime.now(UTC)
+        for job in self._scheduler.get_jobs():
+            if job.next_run_time - now > job.trigger.interval + timedelta(seconds=1):
+                job.modify(next_run_time=now)
 
     async def _reload(self) -> None:
         async with self._reloading:

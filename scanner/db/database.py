@@ -35,7 +35,7 @@ class Database:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._close_idle()
+        self.close_idle()
 
     @asynccontextmanager
     async def transaction(
@@ -55,7 +55,7 @@ class Database:
                 await transaction.script("commit")
                 ended = True
             except ConnectionLost:
-                self._close_idle()  # whatever ended this one has probably ended those
+                self.close_idle()  # whatever ended this one has probably ended those
                 raise
             except asyncio.CancelledError:
                 # Hanging up at once would drop the driver's cancel, and the statement run on.
@@ -82,7 +82,7 @@ class Database:
                 return connection
         return await Connection.open(self.target)
 
-    def _close_idle(self) -> None:
+    def close_idle(self) -> None:
         while self._idle:
             self._idle.pop().driver.terminate()
 

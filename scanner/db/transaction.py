@@ -88,11 +88,13 @@ class Transaction:
         """
         self._deferred.append(statement.bind(**values))
 
-    async def flush(self) -> None:
-        if self._deferred:
-            writes, self._deferred = enumerate(self._deferred), []
-            parts = (Sql.concat(f"write_{n} as (\n", write, "\n)") for n, write in writes)
-            await self.fetch(Sql.concat("with ", Sql.join(", ", parts), " select"))
+    async def flush(self, select: Sql | None = None) -> Any:
+        """Send what is deferred, and in the same statement a SELECT, whose value is given."""
+        writes, self._deferred = self._deferred, []
+        if not writes:
+            return await self.value(select) if select else None
+        parts = (Sql.concat(f"write_{n} as (\n", write, "\n)") for n, write in enumerate(writes))
+        return await self.value(Sql.concat("with ", Sql.join(", ", parts), select or "select null"))
 
     async def fetch(self, statement: Sql, /, **values: object) -> list[Record]:
         await self.flush()
@@ -157,7 +159,9 @@ class Transaction:
             raise Cancelled(describe(error)) from None
         except asyncpg.PostgresError as error:
             # A hook can raise any SQLSTATE, but only the end of the connection is FATAL.
-            if getattr(error, "severity_en", None) == "ERROR":
+            severity = getattr(error, "severity_en", None)
+            # The driver's own data error is for a value that it cannot encode, and sends nothing.
+            if severity == "ERROR" or (severity is None and isinstance(error, asyncpg.DataError)):
                 raise
             raise ConnectionLost(f"lost the connection: {describe(error)}") from None
         except (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:

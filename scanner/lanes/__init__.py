@@ -3,6 +3,7 @@
 from typing import Any
 
 from scanner.lanes.catalog import CatalogLane
+from scanner.lanes.clock import ClockLane
 from scanner.lanes.lane import Lane
 from scanner.lanes.prune import PruneLane
 from scanner.lanes.recheck import RecheckLane
@@ -11,6 +12,7 @@ from scanner.lanes.rollover.lane import RolloverLane
 from scanner.lanes.source import SourceLane
 
 LANES: list[type[Lane[Any]]] = [
+    ClockLane,
     SourceLane,
     RetryLane,
     PruneLane,

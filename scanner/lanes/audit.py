@@ -33,6 +33,7 @@ class AuditLane(Lane[SourceResult]):
                         detailed=True,
                         fault=fault,
                     )
+                    await self.binding.confirm(tx)
             except RowFault as error:
                 fault = error
             except ENDINGS as error:

@@ -9,10 +9,10 @@ from enum import StrEnum
 from typing import ClassVar, Generic, Literal, TypeVar, cast
 
 from scanner.db.database import Database
-from scanner.db.failures import RECORDED, Cancelled, ConnectionLost, describe
+from scanner.db.failures import RECORDED, Cancelled, ConnectionLost, describe, state_class
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
-from scanner.plan.binding import Binding
+from scanner.plan.binding import Binding, Stale
 from scanner.profile.model import Profile
 from scanner.settings import Settings
 from scanner.store.page import Stop
@@ -42,8 +42,10 @@ class Result:
     deliveries: list[Delivery] = field(default_factory=list)
     error: str | None = None
     unrecorded: bool = False  # it failed, and the database holds no backoff for that
+    passing: bool = False  # it met a conflict or lost its connection, which is no fault of its own
     narrowed: bool = False  # it was made smaller to find a fault, so says nothing about speed
     walked: int | None = None  # what to steer the size by, if not the number examined
+    locking: float | None = None  # the seconds in which it held rows' locks, if the rest only read
     source: str | None = None
     profile: str = ""
     kind: str = ""
@@ -116,11 +118,16 @@ class Lane(ABC, Generic[R]):
     async def page(self, sizes: Sizes, now: datetime | None = None) -> R:
         """Raises only if there is no connection, or the schema is wrong."""
         began = time.monotonic()
-        try:
-            result = await self.work(sizes, now)
-        except ENDINGS as error:
-            result = self.ended(error, sizes(None))
-        if result.error or result.count(Outcome.FAILED):
+        for _ in range(2):
+            try:
+                result = await self.work(sizes, now)
+            except Stale:
+                result = self.ended(Stop(Status.YIELDED), 0)
+                continue
+            except ENDINGS as error:
+                result = self.ended(error, sizes(None))
+            break
+        if result.error:
             self.binding.forget()
         seconds = time.monotonic() - began
         return replace(result, profile=self.binding.name, kind=self.kind, seconds=seconds)
@@ -130,5 +137,6 @@ class Lane(ABC, Generic[R]):
         result = cast(R, self.result(source=source))
         if isinstance(error, Stop):
             return replace(result, status=Status(error.args[0]))
-        text = describe(error)
-        return replace(result, status=Status.FAILED, size=size, error=text, unrecorded=True)
+        passing = isinstance(error, ConnectionLost) or state_class(error) == "40"
+        result = replace(result, status=Status.FAILED, size=size, error=describe(error))
+        return replace(result, unrecorded=True, passing=passing)

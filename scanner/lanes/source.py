@@ -1,11 +1,13 @@
 """The source page: check the next rows of whichever source's turn it is, and deliver the drift."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import asyncpg
 
+from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Finding
 from scanner.check.step import RowFault, Step, take_step
 from scanner.db.failures import RECORDED, describe
@@ -35,6 +37,7 @@ class SourceResult(FindingsResult):
             error=step.error,
             narrowed=bool(step.error or step.start.suspect_rows),
             walked=step.seen.walked if step.seen else None,
+            locking=0.0 if isinstance(step.check, DeclaredCheck) else None,
             source=step.start.source,
             skipped=step.skipped,
             finished_sweep=step.end.watermark_id is None,
@@ -73,15 +76,21 @@ class SourceLane(Lane[SourceResult]):
     async def work(self, sizes: Sizes, now: datetime | None) -> SourceResult:
         """A clean page has no savepoint, so a failure is recorded by a second transaction."""
         rests = {name: rest for name, rest in self._rests().items() if sizes(name)}
-        claim, cursor = cursors.claiming(rests, eager=self.eager, has_data=False), None
+        claim = cursors.claiming(rests, eager=self.eager, has_data=False)
+        cursor = result = None
         try:
             async with open_page(self.db, self.binding, now, claim) as page:
                 cursor = Cursor.of(page.opening) or await self._claim_new_sweep(page, rests)
-                return await _advance(page, cursor, sizes(cursor.source))
+                result = await _advance(page, cursor, sizes(cursor.source))
+            return result  # noqa: RET504 (if the commit fails, its size is needed below)
         except (RowFault, *ENDINGS) as error:
             if cursor is None:
                 raise
             failure, size = error, sizes(cursor.source)
+        if isinstance(failure, asyncpg.ProgramLimitExceededError):
+            # In delivery, only an owner too long for an index is the fault of a row.
+            halved = min(size, max(1, (cursor.suspect_rows or 2 * size) // 2))
+            failure = RowFault(describe(failure), result.size if result else halved)
         try:
             if isinstance(failure, (RowFault, *RECORDED)):
                 return await self._record(cursor, size, failure, now)
@@ -128,20 +137,16 @@ async def _advance(
         await cursors.blow_fuse(page, name, sweep, reason)
         return SourceResult(Status.PAUSED, step.size, error=reason, source=name)
 
-    start = step.start.cursor_id
-    try:
-        if findings:
-            await page.lock_delivery()
-            key = f"drift:{name}:{sweep}:{'start' if start is None else start}"
-            handled = await handle(page, source, step.check, findings, key, sweep)
-            result = replace(result, deliveries=handled.deliveries, handled=handled)
-        if step.skipped is not None:
-            marks.skip(page, name, sweep, step.skipped, str(step.error))
-        cursors.save(page, end, step.seen.examined)
-        await page.tx.flush()
-    except asyncpg.ProgramLimitExceededError as error:
-        # In delivery, only an owner too long for an index is the fault of a row.
-        raise RowFault(describe(error), step.size) from None
+    if findings:
+        await page.lock_delivery()
+        start, began = step.start.cursor_id, time.monotonic()
+        key = f"drift:{name}:{sweep}:{'start' if start is None else start}"
+        handled = await handle(page, source, step.check, findings, key, sweep)
+        locking = None if result.locking is None else time.monotonic() - began
+        result = replace(result, deliveries=handled.deliveries, handled=handled, locking=locking)
+    if step.skipped is not None:
+        marks.skip(page, name, sweep, step.skipped, str(step.error))
+    cursors.save(page, end, step.seen.examined)
     return result
 
 

@@ -2,12 +2,13 @@
 
 import logging
 import sys
+from typing import Any
 
 import structlog
 from structlog.typing import Processor
 
 
-def configure_logging(level: str, style: str | None) -> None:
+def configure_logging(level: str, style: str | None, stream: Any = None) -> None:
     terminal = sys.stderr.isatty()
     renderer: Processor = structlog.processors.JSONRenderer()
     if (style or ("console" if terminal else "json")) == "console":
@@ -26,9 +27,9 @@ def configure_logging(level: str, style: str | None) -> None:
         processors=[*shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         # Looked up for each line, since a progress bar swaps stderr to keep lines above itself.
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+        logger_factory=lambda *_: structlog.WriteLogger(stream or sys.stderr),
     )
-    libraries = logging.StreamHandler(sys.stderr)
+    libraries = logging.StreamHandler(stream or sys.stderr)
     libraries.setFormatter(
         structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=shared)
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from scanner.lanes import LANES
@@ -163,7 +163,7 @@ class _StoredState(Collector):
         self._state = state
         self.profiles: list[str] = []
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         state, profiles = self._state, self._state.snapshot.profiles
         for name, (text, read_source) in _SOURCE_GAUGES.items():
             readings = {(p.profile, s.source): read_source(s) for p in profiles for s in p.sources}
@@ -177,6 +177,9 @@ class _StoredState(Collector):
         for name in self.profiles:
             age.add_metric([name], state.snapshot_age)
         yield age
+
+        text = "Log lines dropped because stderr was not read."
+        yield CounterMetricFamily("scanner_log_lines_dropped", text, state.dropped_log_lines())
 
         jobs = {(p.profile, job): 1 for p in profiles for job in p.active_cron_jobs}
         text = "A cron job that the scanner replaces is active."

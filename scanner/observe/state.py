@@ -1,6 +1,7 @@
 """What the daemon knows about itself. HTTP answers from this, and never from the database."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from scanner.observe.status import Snapshot
@@ -13,6 +14,7 @@ class State:
     unsaved_pause: bool = False  # asked for by signal, and not yet in the database
     snapshot: Snapshot = field(default_factory=Snapshot)
     read_at: float = field(default_factory=time.monotonic)
+    dropped_log_lines: Callable[[], int] = lambda: 0
     _beats: dict[str, float] = field(default_factory=dict)
 
     @property

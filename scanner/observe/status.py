@@ -17,6 +17,7 @@ from scanner.store import due_rows
 
 SQL = queries("status")
 _LISTED = 10
+READ_ONLY = "no page can commit: the database is a standby, or default_transaction_read_only is on"
 
 
 class Skipped(BaseModel):
@@ -118,6 +119,7 @@ class ProfileStatus(BaseModel):
     profile: str
     paused: bool
     pause_reason: str | None
+    read_only: bool = False
     sources: list[SourceStatus]
     retries: Retries
     rechecks: Rechecks = Rechecks()

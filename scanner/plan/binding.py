@@ -8,10 +8,14 @@ from scanner.errors import ProfileError
 from scanner.plan.declared import Declared, plan_entry
 from scanner.plan.due_table import DueTable
 from scanner.plan.keys import Key
-from scanner.plan.tables import Column, Table, read_table
+from scanner.plan.tables import Column, Table, read_table, unchanged
 from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
 from scanner.profile.sources import Derived, Keyed, Source
+
+
+class Stale(Exception):
+    """The page went by a table that a migration has changed, and has to be run again."""
 
 
 class Binding:
@@ -28,10 +32,18 @@ class Binding:
         self._keys.clear()
         self._entries.clear()
 
-    def forget_source(self, source: Source) -> None:
-        self._tables.pop(source.table, None)
-        self._keys.pop(source.label, None)
+    def replan(self, source: Source) -> None:
+        """An entry's formulas also depend on tables that the profile does not name."""
         self._entries.pop(source.name, None)
+
+    async def confirm(self, tx: Transaction) -> None:
+        """Send the deferred writes, and raise Stale if a table has changed since it was read.
+
+        It comes last in a page, since the tables that the page has used can no longer change.
+        """
+        if not await tx.flush(unchanged(self._tables)):
+            self.forget()
+            raise Stale
 
     async def owners(self, tx: Transaction) -> Key:
         if not self.profile.owners:

@@ -1,13 +1,16 @@
 """A table, its columns and its indexes, as the database's catalog has them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scanner.db.sql import queries
+from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.profile.model import suggestion
 
 SQL = queries("tables")
+_TABLE = SQL["table"].format(stamp=SQL["stamp"].format(oid="c.oid"))
+_UNCHANGED = SQL["unchanged"].format(stamp=SQL["stamp"].format(oid="meant"))
 TIMESTAMPTZ = "timestamp with time zone"
 
 
@@ -55,6 +58,7 @@ class Table:
     indexes: list[Index]
     alias: str  # quoted, without its schema
     kind: str  # r, p for partitioned, or m for a materialized view
+    stamp: str  # read before the rest, so any later change shows
 
     def column(self, name: str) -> Column:
         if name in self.columns:
@@ -69,7 +73,7 @@ class Table:
 
 
 async def read_table(tx: Transaction, name: str) -> Table:
-    found = await tx.fetch(SQL["table"], name=name)
+    found = await tx.fetch(_TABLE, name=name)
     if not found:
         raise ProfileError(f"the table {name} does not exist")
     table = found[0]
@@ -87,7 +91,13 @@ async def read_table(tx: Transaction, name: str) -> Table:
         [Index(**row) for row in indexes],
         table["alias"],
         table["kind"],
+        table["stamp"],
     )
+
+
+def unchanged(tables: Mapping[str, Table]) -> Sql:
+    """A SELECT of whether each of these names still means a table that is as it was read."""
+    return _UNCHANGED.bind(tables=list(tables), stamps=[table.stamp for table in tables.values()])
 
 
 async def read_cascades(tx: Transaction, table: Table) -> dict[str, str]:

@@ -48,7 +48,8 @@ async def look_up(tx: Transaction, key: Key, owners: Sequence[str]) -> dict[str,
 def look_up_statement(key: Key) -> Sql:
     (column,) = key.columns
     parsed = column.text(f"cast(scanner_owner as {column.type})")
-    return key.walking(SQL["look_up"]).format(owner_type=column.type, parsed_text=parsed)
+    unrounded = column.type.partition("(")[0]  # 7.25 is not the owner 7 of a numeric(10, 0)
+    return key.walking(SQL["look_up"]).format(owner_type=unrounded, parsed_text=parsed)
 
 
 async def spelt_as(tx: Transaction, column: Column, texts: Sequence[str]) -> list[str]:

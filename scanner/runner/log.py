@@ -9,6 +9,7 @@ from scanner.store.requests import Outcome
 
 _REPEAT_AFTER = 60.0
 _ERRORS_SHOWN = 3
+_OWNERS_SHOWN = 500  # as many as a page delivers
 
 log = structlog.get_logger()
 
@@ -32,7 +33,9 @@ class PageLog:
             deliveries = [d for d in result.deliveries if d.outcome is outcome]
             if not deliveries:
                 continue
-            owners = [delivery.request.owner for delivery in deliveries]
+            owners = [delivery.request.owner for delivery in deliveries[:_OWNERS_SHOWN]]
+            if more := len(deliveries) - len(owners):
+                owners.append(f"... and {more:,} more")
             if deliveries[0].settled:
                 page.info("delivered", outcome=outcome.value, owners=owners)
             else:

@@ -8,6 +8,7 @@ _GROWTH = 1.5
 _LARGEST = 100_000
 _AIM = 0.9  # of the target, so that most pages stay under it
 _MEMORY = 0.5  # the weight of the past, when rows have become cheaper
+_STRETCH, _LONGEST_READ = 5, 0.25  # times the target, and seconds, for a long read
 _WORTH_IT = 2.5  # times its fixed cost, for a page that can never meet the target
 _PROBE_EVERY = 32  # pages
 
@@ -66,6 +67,7 @@ class Pace:
     page_size: int
     rollover_limit: int
     target: float | None  # None is the fixed pace, under which sizes never change
+    long_reads: bool = False  # a page may take longer, as long as it locks for no longer
     _sizers: dict[tuple[str, str, str | None], Sizer] = field(default_factory=dict)
 
     def size(self, profile: str, kind: str, source: str | None = None) -> int:
@@ -77,7 +79,11 @@ class Pace:
         sizer = self._sizer(result.profile, result.kind, result.source)
         rows = result.walked or result.examined
         if result.status is Status.OK and rows and not result.narrowed:
-            sizer.observe(result.size, rows, result.seconds)
+            seconds = result.seconds
+            if self.long_reads and result.locking is not None:
+                stretch = max(1.0, min(_STRETCH, _LONGEST_READ / self.target))
+                seconds = max(result.locking, seconds / stretch)
+            sizer.observe(result.size, rows, seconds)
         elif result.status is Status.FAILED and result.size > 1 and result.seconds > self.target:
             sizer.observe(result.size, result.size, result.seconds)
 

@@ -30,7 +30,7 @@ async def find_owners(
     async with db.transaction(read_only=True) as tx:
         key = await binding.owners(tx)
         # As typed too, since a text key may really have space around it.
-        exact = typed if key.columns[0].type == "text" else []
+        exact = typed if key.columns[0].category == "S" else []
         try:
             found = await look_up(tx, key, [*exact, *trimmed.values()])
         except asyncpg.DataError as error:

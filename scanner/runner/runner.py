@@ -22,6 +22,7 @@ from scanner.store.requests import Outcome
 GIVE_WAY = 0.02  # seconds to wait while another scanner has what a page needs
 _WHILE_HELD = 0.25
 _ATTEMPTS = 3
+_ATTEMPTS_IN_CONFLICT = 12  # a standby may cancel a page several times while it catches up
 
 # Takes a label, how much is done, and how much there is (0 if that is unknown).
 ShowProgress = Callable[[str, int, int], None]
@@ -57,11 +58,14 @@ class Tally:
 
 
 class Runner:
-    def __init__(self, settings: Settings, db: Database, *, auto: bool) -> None:
+    def __init__(
+        self, settings: Settings, db: Database, *, auto: bool, alone: bool = False
+    ) -> None:
+        """`alone` says that no other lane is waiting for a turn, as under `sweep`."""
         self.db, self.auto, self.holds = db, auto, Holds.of(settings, db)
         self.duty = DutyCycle(settings.duty_cycle if auto else 1)
         target = settings.page_target if auto else None
-        self._pace = Pace(settings.page_size, settings.rollover_limit, target)
+        self._pace = Pace(settings.page_size, settings.rollover_limit, target, alone)
         self.settings, self._log = settings, PageLog()
 
     def lanes(self, binding: Binding) -> list[Lane[Any]]:
@@ -97,7 +101,7 @@ class Runner:
         return result
 
     async def insist(self, lane: Lane[R], *, held: bool = True) -> R:
-        """Run a page after rests and holds: again if it yields or shrinks, twice if it fails."""
+        """Run a page after rests and holds: and again if it yields, shrinks or fails."""
         failures = 0
         while True:
             await asyncio.sleep(self.duty.rest(self.db.busy))
@@ -109,7 +113,9 @@ class Runner:
                 await asyncio.sleep(GIVE_WAY)
             elif result.status is Status.FAILED and result.narrowed:
                 continue
-            elif result.status is Status.FAILED and (failures := failures + 1) < _ATTEMPTS:
+            elif result.status is Status.FAILED and (failures := failures + 1) < (
+                _ATTEMPTS_IN_CONFLICT if result.passing else _ATTEMPTS
+            ):
                 await asyncio.sleep(failures / 4)
             else:
                 return result

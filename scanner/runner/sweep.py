@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 
+from scanner.lanes.clock import ClockLane
 from scanner.lanes.lane import Status
 from scanner.lanes.prune import PruneLane
 from scanner.lanes.retry import RetryLane
@@ -61,6 +62,8 @@ class Sweep:
         )
 
     async def run(self) -> None:
+        while (await self._runner.insist(ClockLane(self._db, self._binding), held=False)).examined:
+            pass
         for source in self._sources:
             if problem := await self._sweep(source):
                 self.tally.problems.append(f"{source} {problem}")

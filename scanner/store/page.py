@@ -69,6 +69,7 @@ async def open_page(
         if row["paused"] and pausable:
             raise Stop("paused")
         yield Page(tx, binding, row["now"], row)
+        await binding.confirm(tx)
 
 
 async def answers(tx: Transaction, profile: str, questions: Sequence[Sql | bool]) -> list[bool]:

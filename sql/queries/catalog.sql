@@ -31,9 +31,12 @@ with batch as materialized (
     insert into scanner.catalog (profile, scope_id, latest_token, changed_at)
     select :profile, scope_id, token, changed_at from foldable where scope_row is null
 ), moved as (
-    update scanner.catalog c set latest_token = f.token
-    from foldable f
-    where c.id = f.scope_row and c.id = any (array(select scope_row from foldable))
+    -- No join: with no statistics, the planner would read the whole table for each change.
+    update scanner.catalog set latest_token = cast(
+        (select jsonb_object_agg(scope_row, token) from foldable where scope_row is not null) ->> id::text
+        as uuid
+    )
+    where id = any (array(select scope_row from foldable where scope_row is not null))
 ), drained as (
     delete from scanner.catalog_inbox
     where ctid = any (array(

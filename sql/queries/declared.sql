@@ -78,12 +78,13 @@ select array(
 set local transaction_read_only = on
 
 -- name: by_index
--- Left to itself, the planner reads a whole table for each page once pages are large.
-set local enable_seqscan = off
+-- Left to itself, the planner reads a whole table for each page once pages are large,
+-- and hashes more than fits in memory where both sides already come in key order.
+set local enable_seqscan = off;
+set local enable_hashjoin = off
 
 -- name: by_probes
 -- A range of keys does not cross a join, so the other side is probed for each row.
-set local enable_hashjoin = off;
 set local enable_mergejoin = off
 
 -- name: explain

@@ -8,10 +8,11 @@ select :profile, q.owner, :source, :sweep, coalesce(m.streak, 0) + adds::integer
 from unnest(:owners::text[], :states::text[]) q (owner, state)
 left join lateral (
     select * from (
-        select streak, sweep, counted and sweep = :sweep as counted, reported from scanner.marks
-        where profile = :profile and owner_id = q.owner and source = :source offset 0
+        -- With the source named in here, a table with no statistics is read whole for each owner.
+        select source, streak, sweep, counted and sweep = :sweep as counted, reported
+        from scanner.marks where profile = :profile and owner_id = q.owner offset 0
     ) stored
-    where sweep >= :sweep::bigint - 1
+    where source = :source and sweep >= :sweep::bigint - 1
 ) m on true,
 lateral (
     select case when m.streak > 0 then q.state = 'enqueued' and not m.counted

@@ -20,8 +20,10 @@ select reached from scanner.pruning where profile = :profile
 -- name: receipts
 -- An orphan that a check still finds keeps its receipt, which may name a job that is pending.
 select owner_id, exists (
-        select from scanner.marks m
-        where m.profile = :profile and m.owner_id = r.owner_id and m.source = any (:sources::text[])
+        select from (
+            select * from scanner.marks where profile = :profile and owner_id = r.owner_id offset 0
+        ) m
+        where m.source = any (:sources::text[])
             and m.sweep >= (
                 select sweep - 1 from scanner.cursors where profile = :profile and source = m.source
             )

@@ -16,6 +16,7 @@ select json_build_object(
     'profile', :profile::text,
     'paused', p.profile is not null,
     'pause_reason', p.reason,
+    'read_only', pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean,
     'sources', array(
         select to_jsonb(c) || jsonb_build_object(
             'paused', sp.profile is not null,
@@ -37,7 +38,8 @@ select json_build_object(
             'reported', array(
                 select left(owner_id, 200) from reported r where r.source = c.source limit :listed
             ),
-            'coverage_age_seconds', extract(epoch from now() - c.last_started_at)
+            'coverage_age_seconds', case when c.last_started_at <= clock_timestamp()
+                then greatest(extract(epoch from now() - c.last_started_at), 0) end
         )
         from scanner.cursors c
         left join scanner.pauses sp on sp.profile = c.profile and sp.source = c.source
@@ -49,7 +51,7 @@ select json_build_object(
             'count', count(*),
             'slow', count(distinct owner_id) filter (where alone),
             'due', count(*) filter (where next_attempt_at <= now()),
-            'oldest_age_seconds', coalesce(extract(epoch from now() - min(created_at)), 0),
+            'oldest_age_seconds', greatest(extract(epoch from now() - min(created_at)), 0),
             'oldest', array(
                 select to_json(r) from (
                     select owner_id as owner, reason, source, attempts, last_error, next_attempt_at
@@ -81,7 +83,7 @@ select json_build_object(
     ),
     'pruned', coalesce((select pruned from scanner.pruning where profile = :profile), 0),
     'outbox_oldest_age_seconds', coalesce((
-        select extract(epoch from now() - created_at) from scanner.outbox
+        select greatest(extract(epoch from now() - created_at), 0) from scanner.outbox
         where profile = :profile order by created_at limit 1
     ), 0),
     'catalog', (

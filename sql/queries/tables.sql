@@ -1,6 +1,17 @@
+-- name: stamp
+-- It changes with the table that a name means, with any of its columns, and with its indexes.
+concat_ws(' ', {oid}::oid,
+    (select sum(xmin::text::bigint) from pg_attribute where attrelid = {oid}),
+    (select sum(indexrelid::bigint) from pg_index where indrelid = {oid} and indisvalid)
+)
+
+-- name: unchanged
+select coalesce(bool_and(stamp = {stamp}), true)
+from unnest(:tables::text[], :stamps::text[]) known (name, stamp), to_regclass(name) meant
+
 -- name: table
 select c.oid, format('%I.%I', n.nspname, c.relname) as name, c.relkind::text as kind,
-    quote_ident(c.relname) as alias,
+    quote_ident(c.relname) as alias, {stamp} as stamp,
     c.relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid) as inherited
 from pg_class c join pg_namespace n on n.oid = c.relnamespace
 where c.oid = to_regclass(:name)

@@ -74,7 +74,7 @@ async def test_idle_pages_write_nothing(forum, db, owners):
     engine = await forum.engine(rollover=WHERE)
     await drain(engine, NOW)
     await db.execute(f"alter database {db.name} set default_transaction_read_only = on")
-    engine.database._close_idle()
+    engine.database.close_idle()
     for hours in range(1, 4):
         assert await drain(engine, after(hours=hours)) == {}
 

@@ -46,7 +46,7 @@ IN_PROGRESS = {
     f" values ('forum', {TOKEN}, {TOKEN}, '7', '9')",
     "outbox": "(profile, owner_id, payload) values ('forum', '4', '{}')",
     "rollovers": "(profile, owner_id, next_refresh_at, next_day) values"
-    " ('forum', '5', '2020-01-01Z', '2020-01-01'), ('forum', '6', '2999-01-01Z', '2999-01-01')",
+    " ('forum', '5', '2020-01-01Z', '2020-01-01'), ('forum', '6', '2030-01-02Z', '2030-01-02')",
     "rollover_walks": f"(profile, walk, dropping, cursor_id) values ('forum', {WALK}, false, '6')",
     "skipped": "values ('forum', 'counts', '3', 1, 'division by zero')",
     "marks": "values ('forum', '1', 'counts', 1, 3, true)",

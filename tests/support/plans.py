@@ -25,7 +25,7 @@ def explaining(monkeypatch):
 
     async def explain_then_fetch(tx, statement, /, **values):
         text, arguments = statement.render(values)
-        if "pg_attribute" not in text and "pg_class" not in text:
+        if not text.startswith("explain") and "pg_class" not in text and "pg_type" not in text:
             raw = tx._connection.driver
             await raw.execute(
                 "savepoint explaining; set local plan_cache_mode = force_generic_plan"

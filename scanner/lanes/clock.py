@@ -1,0 +1,45 @@
+"""The clock page: bring back stored times that a wrong clock has left in the future."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from scanner.db.transaction import Transaction
+from scanner.lanes.lane import Lane, Remark, Result, Sizes, Status
+from scanner.store import future_times
+from scanner.store.page import Stop, open_page
+
+_BATCH = 500
+_EVERY = {True: 10, False: 300}  # seconds between looks, under the auto pace and the fixed one
+
+
+class ClockResult(Result):
+    def remarks(self) -> Iterator[Remark]:
+        yield from super().remarks()
+        if self.examined:
+            yield "warning", "stored times were in the future", {"rows": self.examined}
+
+
+@dataclass(eq=False)
+class ClockLane(Lane[ClockResult]):
+    next_look: float = 0.0
+
+    kind, result, schedules, reported = "clock", ClockResult, ("scan", "rollover"), False
+
+    async def question(self, tx: Transaction) -> bool:
+        return time.monotonic() >= self.next_look
+
+    async def work(self, sizes: Sizes, now: datetime | None) -> ClockResult:
+        if time.monotonic() < self.next_look:
+            raise Stop(Status.IDLE)
+        self.next_look = time.monotonic() + _EVERY[self.auto]
+        opening = future_times.any_ahead(self.binding.profile)
+        async with open_page(self.db, self.binding, now, opening) as page:
+            if not (sizes(None) and page.opening["due"]):
+                raise Stop(Status.IDLE)
+            self.next_look = 0.0  # there may be more
+            await page.lock_delivery()
+            if not (count := await future_times.reset(page, _BATCH)):
+                raise Stop(Status.IDLE)
+        return ClockResult(Status.OK, _BATCH, count)
