@@ -26,6 +26,8 @@ USER 10001:10001
 EXPOSE 9741
 # http.client ignores proxy variables, which would send the check elsewhere.
 HEALTHCHECK --interval=15s --timeout=5s --start-period=20s CMD ["python3", "-c", "import http.client, os, sys; c = http.client.HTTPConnection('127.0.0.1', int(os.environ.get('SCANNER_HTTP_PORT') or 9741), timeout=4); c.request('GET', '/healthz'); sys.exit(c.getresponse().status != 200)"]
+# PID 1 gets only the signals that it handles. Every command handles SIGINT, but not SIGTERM.
+STOPSIGNAL SIGINT
 # No shell stands in between, so the daemon is PID 1 and gets the signals.
 ENTRYPOINT ["scanner"]
 CMD ["run"]

@@ -7,6 +7,7 @@ The files are this machine's Python and this checkout, and the network is the ma
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ _STAGE = (ROOT / "Dockerfile").read_text().replace("\\\n", " ").rpartition("\nFR
 IMAGE = dict(re.findall(r"^([A-Z]+) (.*)", _STAGE, re.MULTILINE))
 ENTRYPOINT, CMD = json.loads(IMAGE["ENTRYPOINT"]), json.loads(IMAGE["CMD"])
 HEALTHCHECK = json.loads(IMAGE["HEALTHCHECK"].partition(" CMD ")[2])
+STOPSIGNAL = signal.Signals[IMAGE.get("STOPSIGNAL", "SIGTERM")]
 
 # This runs in a mount namespace of its own, so the machine sees none of these mounts.
 # Arguments: an empty folder, the folders to show in it, `--`, and the command.
@@ -65,7 +67,18 @@ class Container:
     @contextmanager
     def run(self, arguments, log, **variables):
         """Like `docker run`. The process yielded is the parent of PID 1, and ends with its code."""
-        enter = ["sh", "-ec", _ENTER, "sh", self._root, *self._folders, "--"]
+        # Tests that were started in the background would pass on an ignored SIGINT.
+        enter = [
+            "env",
+            "--default-signal",
+            "sh",
+            "-ec",
+            _ENTER,
+            "sh",
+            self._root,
+            *self._folders,
+            "--",
+        ]
         command = [*self._unshare, *enter, *self._unprivileged, *ENTRYPOINT, *arguments]
         with log.open("w") as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}

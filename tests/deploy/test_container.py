@@ -5,14 +5,13 @@ import os
 import re
 import shlex
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
 import yaml
 
 from scanner.demo.server import free_port
-from tests.deploy.container import CMD, HEALTHCHECK, Container
+from tests.deploy.container import CMD, HEALTHCHECK, STOPSIGNAL, Container
 from tests.deploy.programs import ROOT, passed
 from tests.support.database import Databases
 from tests.support.waiting import until
@@ -26,6 +25,11 @@ create role scanner_daemon login password 'daemon' in role pg_monitor;
 grant select on authors to scanner_daemon;
 grant select, insert on author_stats to scanner_daemon;
 """
+
+
+def pid_1(engine):
+    """The id that the container's first process has on the machine."""
+    return int(Path(f"/proc/{engine.pid}/task/{engine.pid}/children").read_text())
 
 
 def documented_pause():
@@ -77,7 +81,7 @@ async def test_as_pid_1_on_a_read_only_root_it_repairs_and_obeys_signals(contain
             return await db.fetchval("select count(*) = 5 from author_stats")
 
         await until(repaired)
-        pid = int(Path(f"/proc/{engine.pid}/task/{engine.pid}/children").read_text())
+        pid = pid_1(engine)
         status = Path(f"/proc/{pid}/status").read_text()
         assert f"\nNSpid:\t{pid}\t1\n" in status
         assert "\nUid:\t10001\t10001" in status
@@ -100,6 +104,22 @@ async def test_as_pid_1_on_a_read_only_root_it_repairs_and_obeys_signals(contain
         await until(lambda: not paused())
         send("HUP")
         await until(lambda: '"reloaded"' in log.read_text())
-        os.kill(pid, signal.SIGTERM)
+        os.kill(pid, STOPSIGNAL)
         assert engine.wait(30) == 0, log.read_text()
     assert "Traceback" not in log.read_text()
+
+
+async def test_the_stop_signal_ends_a_command_that_is_not_the_daemon(container, db, tmp_path):
+    log = tmp_path / "log"
+    other = await db.connect()
+    await other.execute("begin; lock table authors")
+    patient = {"SCANNER_LOCK_TIMEOUT": "60s", "SCANNER_STATEMENT_TIMEOUT": "60s"}
+    with container.run(["audit"], log, **patient) as engine:
+
+        async def waiting():
+            assert engine.poll() is None, log.read_text()
+            return await db.fetchval("select count(*) from pg_locks where not granted")
+
+        await until(waiting)
+        os.kill(pid_1(engine), STOPSIGNAL)
+        assert engine.wait(30) == 130, log.read_text()

@@ -55,7 +55,9 @@ async def test_the_manifests_install_and_take_a_new_profile(tmp_path):
         files = [f"--from-file={tmp_path / name}" for name in urls]
         passed(kubectl("create", "secret", "generic", "scanner-database", *files))
 
-        assert 'no matches for kind "PodMonitor"' in apply().stderr
+        complaints = apply().stderr
+        assert 'no matches for kind "PodMonitor"' in complaints
+        assert "Warning" not in complaints
         (definition := tmp_path / "definition.yaml").write_text(POD_MONITORS)
         passed(kubectl("apply", "-f", definition))
         await cluster.until(lambda: kubectl("get", "podmonitors").returncode == 0)
