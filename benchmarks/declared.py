@@ -102,7 +102,9 @@ async def declared(server: Server, rows: int, runs: int) -> AsyncIterator[Figure
         took = await medians(runs, {"start": tables.start_up, **rivals, **sweeps})
         best = min(took[name] for name in rivals)
         ours = {target: took[target] - took["start"] for target in _PAGE_TARGETS}
-        yield at_most(f"Declared: {title}, against the best unpaged query", ours["50ms"], best, goal)
+        yield at_most(
+            f"Declared: {title}, against the best unpaged query", ours["50ms"], best, goal
+        )
         ratios = ", ".join(f"{seconds / best:.2f}x" for seconds in ours.values())
         yield Figure(f"The same with pages of {', '.join(_PAGE_TARGETS)}", ratios)
 

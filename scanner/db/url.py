@@ -8,9 +8,9 @@ import os
 import re
 import ssl
 from dataclasses import dataclass, field
-from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
+from scanner.db.service_file import read_service
 from scanner.errors import ScannerError
 
 _SCHEME = re.compile(r"(?:jdbc:)?postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
@@ -98,7 +98,7 @@ def parse_target(text: str | None) -> Target:
     _check(options, _URL)
     sources = dict.fromkeys(options, _URL)
     service = options.pop("service", "") or os.environ.get("PGSERVICE")
-    for source, defaults in [(_SERVICE, _read_service(service) if service else {}), *_variables()]:
+    for source, defaults in [(_SERVICE, read_service(service) if service else {}), *_variables()]:
         new = {k: v for k, v in defaults.items() if k not in options and not address.gives(k)}
         _settle_ssl(new, source)
         _check(new, source)
@@ -165,47 +165,6 @@ def _variables() -> list[tuple[str, dict[str, str]]]:
 
 def _asking(variables: dict[str, str]) -> list[str]:
     return [name for name, idle in variables.items() if os.environ.get(name, "") not in ("", idle)]
-
-
-def _read_service(name: str) -> dict[str, str]:
-    """asyncpg would pass over an unknown service, and any parameter of one that it cannot use."""
-    named, system = os.environ.get("PGSERVICEFILE"), os.environ.get("PGSYSCONFDIR")
-    files = {"PGSERVICEFILE": named} if named else {"~/.pg_service.conf": "~/.pg_service.conf"}
-    if system:
-        files["pg_service.conf in PGSYSCONFDIR"] = f"{system}/pg_service.conf"
-    for title, path in files.items():
-        try:
-            text = Path(path).expanduser().read_text("utf-8-sig", "surrogateescape")
-        except RuntimeError:  # this user has no home folder
-            continue
-        except OSError as error:
-            if isinstance(error, FileNotFoundError | NotADirectoryError) and path != named:
-                continue
-            raise ScannerError(f"{title} cannot be read: {error.strerror}") from None
-        if (options := _section(text, name, title)) is not None:
-            return options
-    raise _refusal(
-        f"that `service` or PGSERVICE names is not defined in {' or '.join(files)}", _SERVICE
-    )
-
-
-def _section(text: str, service: str, title: str) -> dict[str, str] | None:
-    """The first section of that name. Of a parameter that it has twice, the first counts too."""
-    options: dict[str, str] | None = None
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if options is None:
-            options = {} if line.startswith(f"[{service}]") else None
-        elif line.startswith("["):
-            break
-        elif line and line[0] not in "#;":
-            pair = re.fullmatch(r"(\w+)\s*=\s*(.*)", line)
-            if not pair:
-                raise ScannerError(f"line {number} of {title} is not name=value")
-            name = pair[1].lower()
-            if name == "service":
-                raise ScannerError(f"line {number} of {title} names a service inside a service")
-            options.setdefault("dbname" if name == "database" else name, pair[2])
-    return options
 
 
 def _settle_ssl(options: dict[str, str], source: str, jdbc: bool = False) -> None:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from scanner.db.transaction import Transaction
 from scanner.lanes.lane import Lane, Remark, Result, Sizes, Status
@@ -34,6 +34,8 @@ class ClockLane(Lane[ClockResult]):
         if time.monotonic() < self.next_look:
             raise Stop(Status.IDLE)
         self.next_look = time.monotonic() + _EVERY[self.auto]
+        if now and now < datetime.now(UTC):
+            now = None  # `once --now` with a past time makes no stored time wrong
         opening = future_times.any_ahead(self.binding.profile)
         async with open_page(self.db, self.binding, now, opening) as page:
             if not (sizes(None) and page.opening["due"]):

@@ -156,6 +156,15 @@ async def test_times_stored_under_a_clock_in_the_future_stop_no_work(forum, db, 
     ] >= 0
 
 
+async def test_a_call_with_a_past_clock_resets_nothing(forum, db, scanner):
+    await forum.add_members([1])
+    forum.profile(rollover={})
+    await scanner("once", "rollover")
+    before = await db.fetch("table scanner.rollovers")
+    await scanner("once", "rollover", "--now", "2020-01-01")
+    assert (await db.fetch("table scanner.rollovers"), await forum.jobs()) == (before, [1])
+
+
 async def test_a_step_back_of_the_clock_stops_no_tick(forum, monkeypatch):
     await forum.add_members([1])
     engine = await forum.engine()
