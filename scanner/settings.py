@@ -14,6 +14,7 @@ from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
 from scanner.durations import Seconds
 from scanner.errors import ScannerError
+from scanner.profile.sources import AnyCase
 
 _ENV_FILE = Path(".env")
 _SECRETS = Path("/run/secrets")
@@ -41,7 +42,6 @@ def _off_is_zero(value: object) -> object:
 
 Share = Annotated[float, Field(ge=0.0001, le=1), BeforeValidator(_share)]
 OrOff = BeforeValidator(_off_is_zero)
-AnyCase = BeforeValidator(lambda value: str(value).strip().lower())
 
 
 class Settings(BaseSettings):

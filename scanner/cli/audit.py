@@ -24,6 +24,7 @@ from scanner.plan.source_option import choose_sources
 from scanner.runner.audit import Audit, owners_for
 from scanner.runner.runner import Tally
 from scanner.settings import Settings
+from scanner.store.journal import Values
 from scanner.wording import ascii_json, key_words, printable, value_words
 
 
@@ -92,9 +93,6 @@ def _plain_line(profile: str, source: str, finding: Finding) -> str:
         detail = json.loads(detail)
     parts = (profile, source, finding.owner or "", *([detail] if detail else []))
     return "\t".join(map(printable, parts))
-
-
-Values = dict[str, str | None]
 
 
 def _difference(kind: str, key: Values, stored: Values, expected: Values) -> str:

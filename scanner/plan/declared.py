@@ -105,8 +105,7 @@ async def _require_writable(tx: Transaction, entry: Derived, table: Table) -> No
 
 def _key(entry: Derived, table: Table, returned: Mapping[str, int]) -> Key:
     """By default the primary key; failing that, the first unique key that the query returns."""
-    unique = [i for i in table.indexes if i.unique and not i.partial and all(i.columns)]
-    candidates = [[name for name in index.columns if name] for index in unique]
+    candidates = [[name for name in index.columns if name] for index in table.whole_keys]
     fitting = [names for names in candidates if not entry.query or {*names} <= returned.keys()]
     if not (entry.key or candidates):
         return Key(table, [], [], [])

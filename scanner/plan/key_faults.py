@@ -90,11 +90,7 @@ def _ordering_index(table: Table, columns: list[Column]) -> list[str]:
 
 def _other_key(table: Table, columns: list[Column]) -> list[Column]:
     """A key that can be walked as the table stands, and if possible one with these columns."""
-    keys = [
-        [table.columns[name] for name in index.columns if name]
-        for index in table.indexes
-        if index.unique and not index.partial and all(index.columns)
-    ]
+    keys = [[table.columns[name] for name in index.columns if name] for index in table.whole_keys]
     sound = [key for key in keys if not repeating_nulls(table, key)]
     wider = [key for key in keys if columns and {*columns} < {*key}]
     return next(iter([key for key in wider if key in sound] or wider or sound), [])

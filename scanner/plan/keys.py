@@ -33,8 +33,7 @@ class Key:
     def choose(cls, table: Table, names: list[str] | None, where: Hook | None = None) -> "Key":
         """Raises ProfileError unless the key is unique and indexed."""
         if names is None:
-            whole = [i for i in table.indexes if i.unique and not i.partial and all(i.columns)]
-            primary = [index for index in whole if index.primary or table.kind == "m"]
+            primary = [index for index in table.whole_keys if index.primary or table.kind == "m"]
             if not primary:
                 raise ProfileError(key_faults.no_default(table))
             names = [name for name in primary[0].columns if name]

@@ -60,6 +60,11 @@ class Table:
     kind: str  # r, p for partitioned, or m for a materialized view
     stamp: str  # read before the rest, so any later change shows
 
+    @property
+    def whole_keys(self) -> list[Index]:
+        """The unique indexes that cover every row and hold no expression."""
+        return [i for i in self.indexes if i.unique and not i.partial and all(i.columns)]
+
     def column(self, name: str) -> Column:
         if name in self.columns:
             return self.columns[name]

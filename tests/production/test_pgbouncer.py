@@ -1,15 +1,12 @@
 """A real PgBouncer in transaction mode, with fewer server connections than clients."""
 
 import asyncio
-import socket
-import subprocess
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import asyncpg
 import pytest
 
-from scanner.demo.server import free_port
 from scanner.plan.binding import Binding
 from scanner.plan.install import install
 from scanner.profile.loading import load_profile
@@ -18,19 +15,12 @@ from tests.faults.proxy import Proxy
 from tests.production.steps import DAMAGED_SHOP, connect, mend_list_and_undo
 from tests.support.engine import Engine
 from tests.support.forum import SOURCE
-from tests.support.waiting import require, until
+from tests.support.pgbouncer import pgbouncer
+from tests.support.waiting import until
 
-CONFIG = """
-[databases]
+DATABASES = """
 {db.name} = host=127.0.0.1 port={db.server.port} pool_size=2
 single = host=127.0.0.1 port={db.server.port} pool_size=1 dbname={db.name}
-[pgbouncer]
-listen_addr = 127.0.0.1
-listen_port = {port}
-unix_socket_dir =
-auth_type = scram-sha-256
-auth_file = {users}
-pool_mode = transaction
 """
 # The driver has to ask the server what an enum, a domain or an array of them is.
 MOODS = """
@@ -65,23 +55,8 @@ create trigger note after update on posts for each row execute function note();
 @pytest.fixture
 async def pooled(db):
     """The database's URL through the pooler."""
-    program, server, port = require("pgbouncer"), db.server, free_port()
-    users = server.write(f"{db.name}.users", f'"postgres" "{server.password}"\n')
-    config = server.write(f"{db.name}.ini", CONFIG.format(db=db, port=port, users=users))
-    # Like PostgreSQL it refuses root, so it runs as the server's user.
-    process = subprocess.Popen([program, config], user=config.stat().st_uid)
-
-    def listening():
-        assert process.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    try:
-        await until(listening)
-        yield db.url.replace(f":{server.port}/", f":{port}/")
-    finally:
-        process.kill()
-        process.wait()
+    async with pgbouncer(db.server, DATABASES.format(db=db), "pool_mode = transaction") as port:
+        yield db.url.replace(f":{db.server.port}/", f":{port}/")
 
 
 async def test_commands_and_two_daemons_share_two_connections(forum, db, cli, pooled):

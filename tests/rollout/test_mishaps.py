@@ -4,28 +4,14 @@ import asyncio
 import json
 import os
 import signal
-import socket
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from scanner.demo.server import free_port
 from tests.rollout.test_worked_case import LEDGER, PARAMETER, READERS, VOLUME, Case
-from tests.support.waiting import require, until
+from tests.support.pgbouncer import pgbouncer
+from tests.support.waiting import until
 
-POOLER = """
-[databases]
-postgres = host=127.0.0.1 port={server.port}
-[pgbouncer]
-listen_addr = 127.0.0.1
-listen_port = {port}
-unix_socket_dir =
-auth_type = scram-sha-256
-auth_file = {users}
-pool_mode = session
-ignore_startup_parameters = options
-"""
 STALL = """
 create function stall() returns trigger language plpgsql as $$
 begin perform pg_advisory_xact_lock(7); return null; end $$;
@@ -45,18 +31,10 @@ async def case():
 
 
 async def go_through_a_pooler(case):
-    program, server, port = require("pgbouncer"), case.server, free_port()
-    users = server.write("users", f'"postgres" "{server.password}"\n')
-    config = server.write("pooler.ini", POOLER.format(server=server, port=port, users=users))
-    process = case.enter_context(subprocess.Popen([program, config], user=config.stat().st_uid))
-    case.callback(process.kill)
+    databases = f"postgres = host=127.0.0.1 port={case.server.port}"
+    settings = "pool_mode = session\nignore_startup_parameters = options"
+    port = await case.enter_async_context(pgbouncer(case.server, databases, settings))
     case.arguments[case.arguments.index("--local-port") + 1] = port
-
-    def listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    await until(listening)
 
 
 @pytest.mark.parametrize("earlier", [{}, {"20260115000000_earlier.sql": "select 1"}])
