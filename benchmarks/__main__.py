@@ -14,6 +14,7 @@ import typer
 from benchmarks import backlogs, footprint, sweeps
 from benchmarks.cliffs import cliffs
 from benchmarks.declared import declared, declared_scaling
+from benchmarks.discovery import discovery, discovery_scaling, discovery_tables
 from benchmarks.results import Figure, row
 from benchmarks.rig import SERVER_SETTINGS, Rig
 from scanner.demo.server import Server
@@ -21,7 +22,12 @@ from scanner.demo.server import Server
 _ROOT = Path(__file__).parent.parent
 _GROUPS = ("parts", "sources", "backlogs", "two", "idle", "scale", "load")
 _DECLARED = {"declared": declared, "declared-scale": declared_scaling}
-_ALL = (*_DECLARED, *_GROUPS)
+_DISCOVERY = {
+    "discovery": discovery,
+    "discovery-tables": discovery_tables,
+    "discovery-scale": discovery_scaling,
+}
+_ALL = (*_DECLARED, *_DISCOVERY, *_GROUPS)
 
 
 async def _figures(
@@ -57,7 +63,7 @@ async def _run(server: Server, groups: list[str], parts: int, runs: int, folder:
     await connection.close()
 
     async def figures() -> AsyncIterator[Figure]:
-        for name, measure in _DECLARED.items():
+        for name, measure in (_DECLARED | _DISCOVERY).items():
             if name in groups:
                 async for figure in measure(server, parts, runs // 2 + 1):
                     yield figure

@@ -1,0 +1,79 @@
+"""What the tests of `discover` share: a small forum, and checks of a printed profile."""
+
+import tomllib
+
+from tests.discover.random_tables import quote
+from tests.discover.scoring import differ
+
+COUNT = "select count(*) from posts where member_id = members.id"
+
+
+def family(parent="members", child="posts", count="post_count", rows=300):
+    """Parents with 0 to 6 children each, and a count of them that is right."""
+    return f"""
+        create table {parent} (id integer primary key, {count} integer);
+        create table {child} (
+            id serial primary key, member_id integer not null references {parent}, cents integer
+        );
+        insert into {parent} select n, abs(hashint4(n)) % 7 from generate_series(1, {rows}) n;
+        insert into {child} (member_id, cents)
+        select id, 100 + abs(hashint4(-id * 7 - n)) % 900
+        from {parent}, generate_series(1, {count}) n order by n, id;
+        create index on {child} (member_id);
+        analyze {parent}, {child};
+    """
+
+
+def by_name(done):
+    """The lines of `discover --json`, by `schema.table.column`."""
+    return {f"{line['table']}.{line['column']}": line for line in done.lines}
+
+
+def said(done, start):
+    return [line for line in done.stderr.splitlines() if line.startswith(start)]
+
+
+def comments(profile):
+    return "\n".join(line for line in profile.splitlines() if line.lstrip().startswith("#"))
+
+
+async def equal(db, claim, formula):
+    wrong = f"({claim['formula']}) is distinct from ({formula})"
+    return not await db.fetchval(f"select count(*) from {claim['table']} where {wrong}")
+
+
+async def audited(db, cli, profile, claims):
+    """Check that `audit` names exactly the values that differ from the claims, and count them."""
+
+    async def name_of(table):
+        return await db.fetchval(
+            "select relname from pg_class where oid = $1::text::regclass", table
+        )
+
+    tables = {}
+    for entry in tomllib.loads((cli.folder / profile).read_text())["derived"]:
+        tables[entry.get("name") or await name_of(entry["table"])] = await name_of(entry["table"])
+    done = await cli("audit", "--json", profile=profile, code=None)
+    assert done.code == bool(done.lines), done
+    assert "skipped" not in done.stderr and "failed" not in done.stderr, done.stderr
+    assert {line["kind"] for line in done.lines} <= {"wrong"}
+
+    named, keys = set(), {}
+    for line in done.lines:
+        for column in line["stored"]:
+            keys[tables[line["source"]], column] = list(line["key"])
+            named.add((tables[line["source"]], column, *line["key"].values()))
+    differing = set()
+    for claim in claims:
+        table, column = await name_of(claim["table"]), claim["column"]
+        kind = await db.fetchval(
+            "select format_type(atttypid, atttypmod) from pg_attribute"
+            " where attrelid = $1::text::regclass and attname = $2",
+            *(claim["table"], column),
+        )
+        key = ", ".join(f"{quote(name)}::text" for name in keys.get((table, column), ["ctid"]))
+        wrong = differ(quote(column), claim["formula"], kind)
+        rows = await db.fetch(f"select {key} from {claim['table']} where {wrong}")
+        differing |= {(table, column, *row) for row in rows}
+    assert named == differing
+    return len(named)

@@ -1,0 +1,173 @@
+"""`discover` on a production database: what it may not read, and what it must not do."""
+
+import asyncio
+import re
+import uuid
+
+import pytest
+
+from tests.discover.random_tables import quote
+from tests.discover.steps import audited, by_name, family, said
+from tests.support.standby import Standby
+from tests.support.waiting import until
+
+TWO_FAMILIES = family() + family("teams", "goals", "goal_count")
+OTHERS = """
+    select count(*) from pg_stat_activity
+    where datname = $1 and backend_type = 'client backend'
+"""
+HOSTILE = [
+    'it\'s "x" \\',
+    "a\n[[derived]]\r#",
+    "''' \"\"\" $$ $sql$ $1",
+    ":name {slot} %s -- /*",
+    "\x1b[31m\x07\x7f\x9b[/b]",
+    "größe 数\u202e\u2028",
+]
+
+
+async def reads(db, table):
+    """The rows that sequential scans have read from the table, once every backend has reported."""
+    db.close()
+    outside = await db.server_connection()
+
+    async def all_gone():
+        return not await outside.fetchval(OTHERS, db.name)
+
+    await until(all_gone)
+    await db.reconnect()
+    return await db.fetchval(
+        "select seq_tup_read from pg_stat_user_tables where relname = $1", table
+    )
+
+
+def assert_only_teams_were_examined(done, table, reason):
+    assert list(by_name(done)) == ["public.teams.goal_count"]
+    lines = [line for line in said(done, "not examined:") if table in line]
+    assert any(re.search(reason, line) for line in lines), done.stderr
+
+
+@pytest.mark.parametrize("table", ["members", "posts"])
+@pytest.mark.parametrize(
+    ("obstacle", "reason"),
+    [
+        ("revoke select on {table} from {role}", "privilege|permission"),
+        (
+            "alter table {table} enable row level security;"
+            " create policy most on {table} using (id % 10 > 0)",
+            "row.* security",
+        ),
+    ],
+    ids=["privilege", "row security"],
+)
+async def test_a_table_that_the_role_cannot_see_whole(db, scanner, table, obstacle, reason):
+    role = f"role_{uuid.uuid4().hex}"
+    await db.execute(f"""{TWO_FAMILIES}
+        create role {role} login password '{db.server.password}';
+        grant select on all tables in schema public to {role};
+        {obstacle.format(table=table, role=role)}
+    """)
+    done = await scanner("discover", "--json", database_url=db.url.replace("postgres:", f"{role}:"))
+    assert_only_teams_were_examined(done, table, reason)
+
+
+@pytest.mark.parametrize("table", ["members", "posts"])
+async def test_a_locked_table(db, scanner, table):
+    await db.execute(TWO_FAMILIES)
+    await db.execute(f"begin; lock table {table}")
+    assert_only_teams_were_examined(await scanner("discover", "--json"), table, "lock|time")
+
+
+async def test_it_writes_nothing_and_works_on_a_standby(db, scanner):
+    await db.execute(family())
+    next_id = "select pg_snapshot_xmax(pg_current_snapshot())::text"
+    before = await db.fetchval(next_id)
+    assert list(by_name(await scanner("discover", "--json"))) == ["public.members.post_count"]
+    assert await db.fetchval(next_id) == before
+    assert await db.fetchval("select to_regnamespace('scanner')") is None
+
+    with Standby(db.server) as standby:
+        done = await scanner("discover", "--json", database_url=standby.url(db.name))
+    assert list(by_name(done)) == ["public.members.post_count"]
+
+
+async def test_a_large_child_with_no_index_is_not_scanned_for_each_candidate(db, scanner):
+    rows = 300_000
+    await db.execute(f"""{family("teams", "goals", "goal_count")}
+        create table members as
+        select n as id, n % 7 as post_count, n % 11 as a, n % 13 as b, n % 3 = 0 as c
+        from generate_series(1, 3000) n;
+        alter table members add primary key (id);
+        create table posts as
+        select 1 + n % 3000 as member_id, n % 97 as cents, n % 5 as units, n % 7 = 0 as hidden
+        from generate_series(1, {rows}) n;
+        alter table posts add foreign key (member_id) references members; analyze members, posts
+    """)
+    before = await reads(db, "posts")
+    done = await scanner("discover", "--json")
+    read = await reads(db, "posts") - before
+    assert read <= 3 * rows
+    assert list(by_name(done)) == ["public.teams.goal_count"]
+    if read < rows:
+        assert_only_teams_were_examined(done, "posts", "index")
+
+
+async def test_a_hold_is_honoured(db, scanner, tmp_path):
+    await db.execute(family())
+    await db.execute("select pg_advisory_lock(1)")
+    waiters = [await db.connect() for _ in range(2)]
+    waiting = [asyncio.create_task(c.execute("select pg_advisory_lock_shared(1)")) for c in waiters]
+    await until(lambda: db.fetchval("select count(*) = 2 from pg_locks where not granted"))
+
+    log, arguments = tmp_path / "log", ["discover", "--json", "--max-active-backends", 1]
+    with log.open("w") as stderr:
+        process = await scanner.spawn(arguments, {}, stdout=asyncio.subprocess.PIPE, stderr=stderr)
+    await until(lambda: "active_backends" in log.read_text() or process.returncode is not None)
+
+    # It asks again and again, and meanwhile keeps off the tables: a lock on them costs it nothing.
+    await db.execute("begin; lock table members, posts")
+    outside, asked = await db.server_connection(), set()
+
+    async def has_asked_again():
+        assert process.returncode is None, log.read_text()
+        latest = "select max(query_start) from pg_stat_activity where datname = $1 and pid <> $2"
+        asked.add(
+            await outside.fetchval(f"{latest} and state = 'idle'", db.name, db.get_server_pid())
+        )
+        return len(asked - {None}) >= 3
+
+    await until(has_asked_again)
+    await db.execute("commit; select pg_advisory_unlock(1)")
+    await asyncio.gather(*waiting)
+    stdout, _ = await process.communicate()
+    assert (process.returncode, b"post_count" in stdout) == (0, True), log.read_text()
+    assert "not examined:" not in log.read_text()
+
+
+@pytest.mark.parametrize("text", HOSTILE, ids=range(len(HOSTILE)))
+async def test_names_and_values_stay_data(db, scanner, tmp_path, text):
+    schema, count, kind, up = (quote(f"{word} {text}") for word in ("s", "n", "kind", "up"))
+    parent, child, thin = (f"{schema}.{quote(f'{word} {text}')}" for word in ("p", "c", "thin"))
+    await db.execute(f"create schema {schema}; {family(parent, child, count)}")
+    await db.execute(f"""
+        alter table {child} add {kind} text; alter table {child} rename member_id to {up};
+        alter table {parent} add {quote(f"{text} views_count")} integer default random() * 1000;
+        {family(thin, "few", count, rows=3)}
+    """)
+    values = "(array[$1, 'plain', 'other'])[1 + abs(hashint4(id)) % 3]"
+    await db.execute(f"update {child} set {kind} = {values}", text)
+    matching = f"select count(*) from {child} c where {up} = p.id and {kind} = $1"
+    await db.execute(f"update {parent} p set {count} = ({matching}) + (id % 10 = 0)::integer", text)
+    await db.execute(f"analyze {parent}, {child}")
+
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    assert [claim["column"] for claim in done.lines] == [f"n {text}"]
+    await scanner("doctor", profile="found.toml")
+    assert await audited(db, scanner, "found.toml", done.lines) == 30
+
+    printed = await scanner("discover")
+    for output in (done.stdout, done.stderr, printed.stdout, printed.stderr):
+        assert output.replace("\n", "").isprintable(), output
+    assert "\n[[derived]]" not in printed.stderr
+    (tmp_path / "printed.toml").write_text(printed.stdout)
+    assert await audited(db, scanner, "printed.toml", done.lines) == 30
