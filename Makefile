@@ -11,7 +11,7 @@ TOOLS := .venv/tools
 LOWEST := .venv/lowest
 IMAGE_BASE ?= /var/tmp/scanner-image-$(shell id -u)/base
 
-.PHONY: demo test test-quick test-versions test-lowest servers tools node image-test soak lint bench worst lock
+.PHONY: demo test test-quick test-versions test-lowest servers tools node image-test soak lint bench bench-discover worst lock
 
 demo: .venv/postgres
 	$(BIN)/scanner demo
@@ -85,6 +85,9 @@ lint: .venv/dev
 
 bench: .venv/postgres .venv/bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-discover: .venv/postgres .venv/dev
+	$(BIN)/python -m benchmarks.applications $(ARGS)
 
 worst: .venv/postgres
 	$(BIN)/python -m benchmarks.floods

@@ -1,0 +1,1 @@
+"""Measures `scanner discover` on real applications, filled through their own code."""

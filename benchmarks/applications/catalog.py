@@ -1,0 +1,33 @@
+"""The applications, and their pinned versions."""
+
+from dataclasses import dataclass
+
+from benchmarks.applications.runtimes import Python, Ruby, Runtime
+
+
+@dataclass(frozen=True)
+class Application:
+    """`fillers/fill_NAME.*` makes its data, and `truths/NAME.toml` lists its derived columns."""
+
+    name: str
+    runtime: Runtime
+    held_out: bool = False  # discovery is not tuned on it
+
+
+_DRIVER = "psycopg[binary]==3.3.11"
+_REDMINE = "5.0.4-5+deb12u1"
+
+APPLICATIONS = {
+    application.name: application
+    for application in (
+        Application("machina", Python("django-machina==1.3.1", "django==4.2.30", _DRIVER)),
+        Application(
+            "oscar", Python("django-oscar[sorl-thumbnail]==4.2.1", "django==4.2.30", _DRIVER)
+        ),
+        Application("redmine", Ruby(f"redmine={_REDMINE}", f"redmine-pgsql={_REDMINE}")),
+        Application(
+            "spirit", Python("django-spirit==0.14.3", "django==5.2.20", _DRIVER), held_out=True
+        ),
+        Application("misago", Python("misago==0.39.6"), held_out=True),
+    )
+}

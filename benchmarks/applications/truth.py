@@ -1,0 +1,70 @@
+"""An application's list of derived columns, and how a formula is held against its data."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+import asyncpg
+
+_TYPE = """
+    select format_type(atttypid, atttypmod) from pg_attribute
+    where attrelid = $1::text::regclass and attname = $2
+"""
+
+
+@dataclass(frozen=True)
+class Formula:
+    table: str
+    column: str
+    sql: str
+
+    def __str__(self) -> str:
+        return f"{self.table}.{self.column} = {' '.join(self.sql.split())}"
+
+    @property
+    def stored(self) -> str:
+        return f'{self.table}."{self.column}"'
+
+    async def differences(self, db: asyncpg.Connection, other: str) -> tuple[int, int]:
+        """In how many rows `other` gives another value, and of how many, in the column's type."""
+        kind = await db.fetchval(_TYPE, self.table, self.column)
+        # Floats depend on the order of summation.
+        cast = "numeric(40, 6)" if kind in ("real", "double precision") else kind
+        (row,) = await db.fetch(
+            f"select count(*) filter (where ({self.sql})::{cast} is distinct from "
+            f"({other})::{cast}), count(*) from {self.table}"
+        )
+        return row[0], row[1]
+
+
+@dataclass(frozen=True)
+class Truth(Formula):
+    outside: str = ""  # why it is outside discovery's families, if it is
+    damage: bool = True  # false for one that others join by, filter by or are summed from
+    rounding: float = 0  # how far the application's own rounding may leave it from the formula
+
+
+def truths(application: str) -> list[Truth]:
+    path = Path(__file__).parent / "truths" / f"{application}.toml"
+    return [
+        Truth(f"public.{table}", column, entry.pop("formula"), **entry)
+        for table, columns in tomllib.loads(path.read_text()).items()
+        for column, entry in columns.items()
+    ]
+
+
+async def verify(db: asyncpg.Connection, listed: list[Truth]) -> None:
+    """Each formula must give what the application stored, and that must vary."""
+    faults = []
+    for truth in listed:
+        stored = truth.stored
+        if truth.rounding:
+            near = f"abs({stored} - ({truth.sql})) <= {truth.rounding}"
+            stored = f"case when {near} then ({truth.sql}) else {stored} end"
+        wrong, rows = await truth.differences(db, stored)
+        if wrong:
+            faults.append(f"{truth}: differs in {wrong} of {rows} rows")
+        if await db.fetchval(f"select count(distinct {truth.stored}) < 2 from {truth.table}"):
+            faults.append(f"{truth}: the column is constant")
+    if faults:
+        raise RuntimeError("the list does not fit the data:\n" + "\n".join(faults))
