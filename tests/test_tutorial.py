@@ -17,9 +17,10 @@ async def test_the_tutorial(db, cli, tmp_path):
     blocks = re.findall(r"^```(sh|toml|text)\n(.*?)^```", TUTORIAL.read_text(), re.S | re.M)
     for kind, block in blocks:
         if kind == "text":
-            assert re.search(".*".join(map(re.escape, block.split("..."))), output), output
+            shown = block.replace("scratch", db.name).split("...")
+            assert re.search("(?s)" + ".*".join(map(re.escape, shown)), output), output
         elif kind == "toml":
-            line = rf"(?m)^{re.escape(block.split()[0])} = .*\n"
+            line = rf'(?m)^{re.escape(block.split()[0])} = ("""[^"]*"""|.*)\n'
             text, replaced = re.subn(line, block, profile.read_text())
             assert replaced == 1
             profile.write_text(text)
@@ -38,4 +39,4 @@ async def test_the_tutorial(db, cli, tmp_path):
             )
             output = (await shell.communicate())[0].decode()
             assert shell.returncode in (0, 1), output
-    assert await db.column("select distinct photo_count from albums") == [5]
+    assert await db.column("select distinct photo_count - id % 5 from albums") == [3]

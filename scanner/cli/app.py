@@ -14,10 +14,11 @@ from scanner.cli import (
     control,
     cron,
     demo,
+    discover,
+    doctor,
     install,
     journal,
     once,
-    profiles,
     rollout,
     status,
 )
@@ -28,8 +29,9 @@ from scanner.errors import ScannerError
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _command in (
     demo.demo,
-    profiles.init,
-    profiles.doctor,
+    discover.discover,
+    discover.init,
+    doctor.doctor,
     audit.audit,
     audit.sql,
     install.install,

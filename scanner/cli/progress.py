@@ -1,16 +1,22 @@
 """Progress bars on stderr, when that is a terminal."""
 
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import structlog
+
 from scanner.runner.runner import ShowProgress
+
+_LOG_EVERY = 5.0
 
 
 @contextmanager
-def progress_bars() -> Iterator[ShowProgress]:
+def progress_bars(*, logged: bool = False) -> Iterator[ShowProgress]:
+    """With no terminal, `logged` gives a line now and then, for work that has no other output."""
     if not sys.stderr.isatty():
-        yield lambda *_: None
+        yield _now_and_then() if logged else lambda *_: None
         return
 
     from rich.console import Console
@@ -30,3 +36,15 @@ def progress_bars() -> Iterator[ShowProgress]:
             progress.update(bars[label], completed=done, total=whole)
 
         yield show
+
+
+def _now_and_then() -> ShowProgress:
+    last = time.monotonic()
+
+    def show(label: str, done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _LOG_EVERY:
+            last = time.monotonic()
+            structlog.get_logger().info(label, done=done, total=total)
+
+    return show

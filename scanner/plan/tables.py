@@ -30,6 +30,9 @@ class Column:
     length: int | None = None
     hidden_schema: str | None = None  # where the type's operators are, if off the search path
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     def text(self, value: str | None = None) -> str:
         """SQL for the stored form of a value of this column, the same in every time zone."""
         value = value or self.quoted

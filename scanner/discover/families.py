@@ -1,0 +1,232 @@
+"""The families of formula. To add one, write a function like these and put it in FAMILIES."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, product
+
+from scanner.discover.formulas import Measure
+from scanner.discover.links import Links
+from scanner.discover.paths import TIMES, Path
+from scanner.discover.sample import Sample, is_whole, kind_of
+from scanner.plan.tables import Column
+
+_MOST_FACTORS = 12
+_BIGINT, _REAL = 20, 700
+_FEW_ROWS = 2000  # so that looking for a row's siblings needs no index
+
+
+@dataclass
+class Setting:
+    """A path, and the columns at its start that are still to be explained."""
+
+    path: Path
+    wanted: Sequence[Column]
+    links: Links
+
+    @cached_property
+    def sources(self) -> list[Column]:
+        """The columns at the path's end that hold something."""
+        hop = self.path.last
+        filled = [c for c, counts in hop.sample.counts.items() if counts.keys() != {None}]
+        return [column for column in filled if column not in hop.columns]
+
+    @cached_property
+    def _plain(self) -> list[Column]:
+        return [c for c in self.wanted if not self.links.identifies(self.path.start, c)]
+
+    def targets(self, kind: str | None) -> list[Column]:
+        return [column for column in self._plain if kind_of(column) == kind]
+
+    @cached_property
+    def amounts(self) -> list[Column]:
+        numbers = [c for c in self.sources if kind_of(c) in ("number", "interval")]
+        return [c for c in numbers if not self.links.identifies(self.path.last.sample, c)]
+
+    def over(self, column: Column, cost: float, *names: str) -> Measure:
+        """A start for a measure that gives one of this column's values. It lacks its `call`."""
+        kind, value = kind_of(column), self.path.last.of(column)
+        return Measure(
+            "",
+            kind,
+            self.targets(kind),
+            names,
+            cost,
+            reads=((self.path.last.sample, column),),
+            whole=is_whole(column),
+            real=column.type_oid == _REAL,
+            telling=("{} < {}", f"min({value})", f"max({value})"),
+            empties=(None, 0) if kind == "number" else (None,),
+            among=value,
+        )
+
+
+def counts(at: Setting) -> Iterator[Measure]:
+    hop = at.path.last
+    count = Measure(
+        "count(*)",
+        "number",
+        at.targets("number"),
+        ("count", "num", "number", "total", "cnt"),
+        0,
+        whole=True,
+        empties=(0, None),
+        counts=True,
+        between=("0", "count(*)"),
+    )
+    yield count
+    for column in at.sources if not at.path.single else ():
+        if at.links.parents(hop.sample, column):
+            call, reads = f"count(distinct {hop.of(column)})", ((hop.sample, column),)
+            yield replace(count, call=call, cost=2, reads=reads, telling=("{} > 1", call))
+
+
+def existence(at: Setting) -> Iterator[Measure]:
+    yield Measure(
+        "count(*)",
+        "boolean",
+        at.targets("boolean"),
+        ("has", "any"),
+        0,
+        around=("", " > 0"),
+        empties=(False, None),
+        counts=True,
+        direct=("exists (select", ")"),
+    )
+
+
+def sums(at: Setting) -> Iterator[Measure]:
+    hop = at.path.last
+
+    def total(column: Column, value: str) -> Measure:
+        measure = at.over(column, 1, "sum", "total", "subtotal", "balance")
+        measure = replace(measure, call=f"sum({value})", telling=("{} > 1", "count(*)"), among=None)
+        if measure.kind != "number":
+            return measure
+        between = f"sum(least({value}, 0))", f"sum(greatest({value}, 0))"
+        return replace(measure, empties=(0, None), between=between)
+
+    yield from (total(column, hop.of(column)) for column in at.amounts)
+    numbers = [column for column in at.amounts if kind_of(column) == "number"]
+    for a, b in combinations(numbers[:_MOST_FACTORS], 2):
+        whole, types = is_whole(a) and is_whole(b), (a.type_oid, b.type_oid)
+        wider = ("::numeric" if _BIGINT in types else "::bigint") * whole
+        measure = total(a, f"{hop.of(a)}{wider} * {hop.of(b)}")
+        reads = (hop.sample, a), (hop.sample, b)
+        yield replace(measure, cost=2, reads=reads, whole=whole, real=_REAL in types)
+
+
+def averages(at: Setting) -> Iterator[Measure]:
+    # A column with a scale of its own rounds what it is given.
+    unrounded = [c for c in at.targets("number") if not is_whole(c) and "," not in c.type]
+    for column in (column for column in at.amounts if kind_of(column) == "number"):
+        value, measure = at.path.last.of(column), at.over(column, 1.2, "avg", "average", "mean")
+        between = f"min({value})", f"max({value})"
+        yield (mean := replace(measure, call=f"avg({value})", whole=False, between=between))
+        for places in (1, 2):
+            around = "round(", f"::numeric, {places})"
+            yield replace(mean, cost=2, around=around, targets=unrounded)
+
+
+def extremes(at: Setting) -> Iterator[Measure]:
+    ends = {
+        "max": ("max", "last", "latest", "newest", "highest", "updated"),
+        "min": ("min", "first", "earliest", "oldest", "lowest"),
+    }
+    for column in [*at.amounts, *(c for c in at.sources if c.type in TIMES)]:
+        value = at.path.last.of(column)
+        for function, names in ends.items():
+            yield (end := replace(at.over(column, 1.1, *names), call=f"{function}({value})"))
+            if column.type in TIMES[:2]:
+                dates, day = at.targets("date"), f"{value}::date"
+                yield replace(end, cost=1.5, targets=dates, around=("", "::date"), among=day)
+
+
+def latest(at: Setting) -> Iterator[Measure]:
+    """The id of the latest or the first child, or an id that the latest child holds."""
+    hop, start = at.path.last, at.path.start
+    if not (key := hop.sample.key) or len(key.columns) > 1:
+        return
+    (child_id,) = key.columns
+    moments = [c for c in at.sources if c.type in TIMES]
+    ends = {" desc": ("last", "latest", "newest"), "": ("first", "oldest")}
+    for column in at.sources:
+        value, means = hop.of(column), at.links.parents(hop.sample, column)
+        targets = [
+            target
+            for target in at.wanted
+            if kind_of(target) == kind_of(column)
+            and (column == child_id or at.links.parents(start, target) & means)
+        ]
+        if not targets:
+            continue
+        for way, moment in product(ends if column == child_id else [" desc"], [*moments, None]):
+            order = hop.of(child_id) + way
+            if moment:
+                nulls = " nulls last" * (bool(way) and not moment.not_null)
+                order = f"{hop.of(moment)}{way}{nulls}, {order}"
+            yield replace(
+                at.over(column, 1.2 + bool(moment) / 4 + (column != child_id), *ends[way]),
+                call=f"array_agg({value} order by {order})",
+                around=("(", ")[1]"),
+                targets=targets,
+                reads=tuple((hop.sample, c) for c in (column, moment) if c),
+                telling=("{} > 1", f"count({'distinct ' * (column != child_id)}{value})"),
+                direct=(f"select {value}", f" order by {order} limit 1"),
+            )
+
+
+def copies(at: Setting) -> Iterator[Measure]:
+    start, hop, link = at.path.start, at.path.last, at.path.hops[0].link
+    telling: tuple[str, ...] = ("true",)
+    mutual = any(back.parent is start for back in at.links.up[link.parent])
+    pointed = mutual and link.parent.size > start.size
+    # An only child can share a value with its parent without being a copy of it.
+    if not link.one_to_one and (link.indexed or start.size <= _FEW_ROWS):
+        alias = start.table.alias
+        columns = link.columns + (link.tag or ())[:1]
+        same = " and ".join(f"scanner_sibling.{c.quoted} = {alias}.{c.quoted}" for c in columns)
+        siblings = f"select from {start.table.name} scanner_sibling where {same} offset 1"
+        telling = "{}", f"bool_or(exists ({siblings}))"
+    for column in at.sources:
+        values = hop.sample.counts[column].keys() - {None}
+        targets = [
+            target
+            for target in at.wanted
+            if kind_of(target) == kind_of(column)
+            and target.name not in start.stamped
+            and not (hop.sample.whole and values.isdisjoint(start.counts[target]))
+            and _refer_alike(at.links.parents(start, target), at.links.parents(hop.sample, column))
+        ]
+        yield replace(
+            at.over(column, 1.3),
+            call=f"array_agg({hop.of(column)})",
+            around=("(", ")[1]"),
+            targets=targets,
+            telling=telling,
+            pointed=pointed,
+            direct=(f"select {hop.of(column)}", ""),
+        )
+
+
+def _refer_alike(ours: set[Sample], theirs: set[Sample]) -> bool:
+    """The ids of two tables can be equal only by chance."""
+    return not (ours and theirs) or not ours.isdisjoint(theirs)
+
+
+Family = Callable[[Setting], Iterator[Measure]]
+# Each with what its path must lead to: the children, several children, or the parent.
+FAMILIES: list[tuple[Family, Callable[[Path], bool]]] = [
+    (counts, lambda path: path.down),
+    (existence, lambda path: path.down),
+    (sums, lambda path: not path.single),
+    (averages, lambda path: not path.single),
+    (extremes, lambda path: not path.single),
+    (latest, lambda path: not path.single),
+    (copies, lambda path: not path.down),
+]
+
+
+def measures(at: Setting) -> Iterator[Measure]:
+    found = (measure for family, fits in FAMILIES if fits(at.path) for measure in family(at))
+    return (measure for measure in found if measure.targets)

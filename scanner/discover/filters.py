@@ -1,0 +1,60 @@
+"""The conditions under which children may be counted: a flag, a NULL test, one value of a few."""
+
+from collections.abc import Iterator
+
+from scanner.db.sql import literal
+from scanner.discover.formulas import Filter
+from scanner.discover.names import is_reference, words
+from scanner.discover.paths import TIMES, Hop, Path
+from scanner.discover.sample import is_whole, kind_of
+from scanner.plan.tables import Column
+
+_MOST_VALUES = 12  # in a small set
+_LONGEST_VALUE = 64
+_MOST_FILTERS = 120
+
+
+def filters(path: Path) -> list[Filter]:
+    """The simplest come first."""
+    found = [
+        each
+        for hop in reversed(path.hops)
+        for column in hop.sample.values
+        if column not in hop.columns + (hop.link.tag or ())[:1]
+        for each in _on(hop, column)
+    ]
+    return sorted(found, key=lambda each: each.cost)[:_MOST_FILTERS]
+
+
+def _on(hop: Hop, column: Column) -> Iterator[Filter]:
+    """One that every sampled row passes is kept if it is usual, as it may still be the true one."""
+
+    def where(sql: str, cost: float, *names: str) -> Filter:
+        return Filter(sql, (hop.sample, column), names, cost)
+
+    counts, name, own = hop.sample.counts[column], hop.of(column), words(column.name)
+    values, nulls = [value for value in counts if value is not None], None in counts
+    if kind_of(column) == "boolean":
+        negated = ("not", "non", *(f"un{word}" for word in own))
+        if True in counts or not hop.sample.whole:
+            yield where(name, 1, *own)
+        yield where(f"not {name}" if column.not_null else f"{name} is not true", 1, *negated)
+        if nulls and values:
+            yield where(f"{name} is not false", 1.5)
+            yield where(f"{name} is false", 1.5, *negated)
+        return
+    if nulls and (values or column.type in TIMES):
+        yield where(f"{name} is null", 1, *(f"un{word}" for word in own))
+    if nulls and (values or not hop.sample.whole):
+        yield where(f"{name} is not null", 1, *own)
+    labels = column.category in "SE" or is_whole(column)
+    if not labels or not 1 < len(values) <= min(_MOST_VALUES, counts.total() / 2):
+        return
+    cost = 1 + is_whole(column) / 4 + is_reference(column.name) / 4
+    for value in sorted(values, key=str):
+        if len(text := str(value)) <= _LONGEST_VALUE:
+            constant = text if is_whole(column) else literal(text)
+            yield where(f"{name} = {constant}", cost, *words(text))
+            if len(values) > 2 or nulls or not hop.sample.whole:
+                unequal = "<>" if column.not_null else "is distinct from"
+                yield where(f"{name} {unequal} {constant}", cost + 0.3)

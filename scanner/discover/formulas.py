@@ -1,0 +1,149 @@
+"""A guess at a column's formula, and its SQL in both forms of a `[[derived]]` entry."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from scanner.discover.names import words
+from scanner.discover.paths import Path
+from scanner.discover.sample import Sample, fetched
+from scanner.plan.tables import Column
+
+Read = tuple[Sample, Column]
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    sql: str
+    reads: Read
+    words: tuple[str, ...]
+    cost: float = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """What is computed over the rows at the end of a path."""
+
+    call: str  # an aggregate
+    kind: str | None
+    targets: Sequence[Column]  # the columns that could hold it
+    words: tuple[str, ...]  # what such a column might be called
+    cost: float  # the lower, the simpler
+    reads: tuple[Read, ...] = ()
+    around: tuple[str, str] = ("", "")  # SQL before and after the call
+    whole: bool = False
+    # Whether these rows could have told it from a plain copy: a test, and the aggregates in it.
+    telling: tuple[str, ...] = ("true",)
+    # What it may be where there are no rows. The likeliest comes first.
+    empties: tuple[object, ...] = (None,)
+    counts: bool = False  # of no rows it is 0 or false, and not NULL
+    # If a subquery can stop at its first row: SQL before its FROM, and after its WHERE.
+    direct: tuple[str, str] | None = None
+    pointed: bool = False  # it is read from a child that the row points at, as by `last_post_id`
+    real: bool = False  # it has the precision of that type
+    # What it could be under any filter, which spares trying each: a number between two aggregates,
+    # or one of the values of an expression.
+    between: tuple[str, str] | None = None
+    among: str | None = None
+
+    def aggregate(self, condition: str = "") -> str:
+        return f"{self.around[0]}{_only(self.call, condition)}{self.around[1]}"
+
+    @cached_property
+    def fetched(self) -> str:
+        return fetched(self.aggregate(), self.kind, self.whole)
+
+    @cached_property
+    def bounds(self) -> str:
+        if self.between:
+            return f"array[{', '.join(self.between)}]::float8[]"
+        return f"array_agg({fetched(self.among, self.kind, self.whole)})" if self.among else "null"
+
+    def may_give(self, value: Any, bounds: list[Any], same: Callable[[Any, Any], bool]) -> bool:
+        if not (self.between or self.among) or any(same(value, b) for b in bounds if b is not None):
+            return True
+        # Halves allow for a formula that rounds.
+        return bool(self.between) and (bounds[0] or 0) - 0.5 <= value <= (bounds[1] or 0) + 0.5
+
+
+@dataclass(frozen=True)
+class Guess:
+    column: Column
+    path: Path
+    measure: Measure
+    filters: tuple[Filter, ...] = ()
+    empty: object = None  # what the column holds where there are no rows
+
+    @property
+    def condition(self) -> str:
+        return " and ".join(each.sql for each in self.filters)
+
+    @cached_property
+    def tested(self) -> tuple[str, str, str]:
+        """Aggregates for its value, the rows that pass its filters, and whether they tell."""
+        measure, condition = self.measure, self.condition
+        test, *calls = measure.telling
+        return (
+            fetched(measure.aggregate(condition), measure.kind, measure.whole),
+            _only("count(*)", condition),
+            test.format(*(_only(call, condition) for call in calls)),
+        )
+
+    @property
+    def otherwise(self) -> str:
+        return "null" if self.empty is None else str(self.empty).lower()
+
+    @cached_property
+    def formula(self) -> str:
+        """In the column form."""
+        conditions = " and ".join(filter(None, (self.path.joined, self.condition)))
+        rows = f"from {self.path.tables} where {conditions}"
+        if not (direct := self.measure.direct):
+            return f"select {self.aggregate()} {rows}"
+        select = f"{direct[0]} {rows}{direct[1]}"
+        return select if self._natural else self._or_empty(f"({select})")
+
+    def aggregate(self, condition: str = "") -> str:
+        """For the query form, which may compute several values under different conditions."""
+        value = self.measure.aggregate(condition)
+        return value if self._natural else self._or_empty(value)
+
+    @property
+    def _natural(self) -> bool:
+        return (self.empty is not None) == self.measure.counts
+
+    def _or_empty(self, value: str) -> str:
+        if self.empty is None:
+            return f"nullif({value}, {str(self.measure.empties[0]).lower()})"
+        return f"coalesce({value}, {self.otherwise})"
+
+    @cached_property
+    def reads(self) -> frozenset[Read]:
+        return self.path.reads.union(self.measure.reads, (each.reads for each in self.filters))
+
+    @property
+    def circular(self) -> bool:
+        return (self.path.start, self.column) in self.reads
+
+    @cached_property
+    def likeness(self) -> int:
+        """How many words of the column's name the formula accounts for."""
+        ours = {*self.measure.words, *(word for each in self.filters for word in each.words)}
+        for hop in self.path.hops:
+            ours.update(words(hop.sample.bare)[-1:], *(words(c.name) for c in hop.link.columns))
+        ours.update(*(words(column.name) for _, column in self.measure.reads))
+        return len(ours.intersection(words(self.column.name)) - {"id", "at", "on"})
+
+    @cached_property
+    def unlikeliness(self) -> float:
+        """Among formulas that fit the same rows: the simpler, unless the name says otherwise."""
+        guessed = sum(not hop.link.declared for hop in self.path.hops)
+        parts = (
+            self.measure.cost + 2.5 * self.measure.pointed + sum(each.cost for each in self.filters)
+        )
+        return parts + 2.5 * len(self.path.hops) + guessed / 4 - 1.1 * self.likeness
+
+
+def _only(call: str, condition: str) -> str:
+    return f"{call} filter (where {condition})" if condition else call

@@ -1,0 +1,209 @@
+"""The ways from a table's row to the rows that its values could be derived from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from scanner.db.sql import literal
+from scanner.discover.links import Link, Links
+from scanner.discover.sample import Sample
+from scanner.plan import advice
+from scanner.plan.tables import TIMESTAMPTZ, Column
+
+TIMES = (TIMESTAMPTZ, "timestamp without time zone", "date")
+
+
+@dataclass(frozen=True)
+class Hop:
+    """One step along a link: down to the children, or up to the parent."""
+
+    link: Link
+    down: bool
+    alias: str = ""
+
+    @property
+    def sample(self) -> Sample:
+        return self.link.child if self.down else self.link.parent
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Those of the table that it arrives at."""
+        return self.link.columns if self.down else self.link.referenced
+
+    @property
+    def starts(self) -> tuple[Column, ...]:
+        return self.link.referenced if self.down else self.link.columns
+
+    @property
+    def indexed(self) -> bool:
+        return self.link.indexed or not self.down
+
+    @property
+    def index_statement(self) -> str:
+        table = self.sample.table
+        return advice.create_index(table.name, table.kind, (c.quoted for c in self.columns))
+
+    @property
+    def source(self) -> str:
+        table = self.sample.table
+        return table.name + f" {self.alias}" * (self.alias != table.alias)
+
+    def of(self, column: Column) -> str:
+        return f"{self.alias}.{column.quoted}"
+
+    def tagged(self, before: str) -> list[str]:
+        if not (tag := self.link.tag):
+            return []
+        return [f"{self.alias if self.down else before}.{tag[0].quoted} = {literal(tag[1])}"]
+
+    def on(self, before: str, starts: Sequence[Column]) -> list[str]:
+        pairs = zip(self.columns, starts, strict=True)
+        same = [f"{self.of(theirs)} = {before}.{ours.quoted}" for theirs, ours in pairs]
+        return same + self.tagged(before)
+
+
+@dataclass(frozen=True)
+class Day:
+    """How a rollup's row chooses among its parent's children."""
+
+    column: Column  # the rollup's
+    moment: Column  # the child's
+    zone: str
+
+    def of(self, hop: Hop) -> str:
+        zone = f" at time zone {literal(self.zone)}"
+        moment = hop.of(self.moment)
+        if self.moment.type == TIMESTAMPTZ:
+            moment = f"({moment}{zone})"
+        day = moment + "::date" * (self.moment.type != "date")
+        return f"{day}::timestamp{zone}" if self.column.type == TIMESTAMPTZ else day
+
+    def on(self, hop: Hop, before: str) -> str:
+        """As a range, which an index on the child's time can serve."""
+        moment, day = hop.of(self.moment), f"{before}.{self.column.quoted}"
+        if self.moment.type == "date" or self.column.type == TIMESTAMPTZ:
+            return f"{self.of(hop)} = {day}"
+        zone = f" at time zone {literal(self.zone)}" * (self.moment.type == TIMESTAMPTZ)
+        return f"{moment} >= {day}::timestamp{zone} and {moment} < ({day} + interval '1 day'){zone}"
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    start: Sample
+    columns: tuple[Column, ...]  # the start's, which the first hop matches
+    hops: tuple[Hop, ...]
+    day: Day | None = None
+
+    @property
+    def last(self) -> Hop:
+        return self.hops[-1]
+
+    @property
+    def down(self) -> bool:
+        return self.last.down
+
+    @property
+    def indexed(self) -> bool:
+        return all(hop.indexed for hop in self.hops)
+
+    @property
+    def single(self) -> bool:
+        """Whether it leads to one row at most."""
+        return all(hop.link.one_to_one or not hop.down for hop in self.hops)
+
+    @cached_property
+    def reach(self) -> float:
+        """About how many rows are read to follow it from one row."""
+        first = self.hops[0]
+        if not self.down:
+            return 1
+        by_day = self.day and first.sample.has_index(self.day.moment, after=first.columns[0])
+        starts = self.start.size if by_day else first.link.parent.size
+        return max(hop.sample.size for hop in self.hops) / starts
+
+    @cached_property
+    def tables(self) -> str:
+        """What follows FROM."""
+        return self.joining(self.last.source)
+
+    def joining(self, last: str) -> str:
+        if len(self.hops) == 1:
+            return last
+        first, second = self.hops
+        on = " and ".join(second.on(first.alias, second.starts))
+        return f"{first.source} join {last} on {on}"
+
+    @cached_property
+    def joined(self) -> str:
+        """What ties those tables to the start's row."""
+        first, alias = self.hops[0], self.start.table.alias
+        day = [self.day.on(self.last, alias)] if self.day else []
+        return " and ".join(first.on(alias, self.columns) + day)
+
+    @cached_property
+    def reads(self) -> frozenset[tuple[Sample, Column]]:
+        """The columns that it goes by."""
+        read = {(self.start, column) for column in self.columns}
+        for hop in self.hops:
+            read |= {(hop.link.child, column) for column in hop.link.columns}
+            read |= {(hop.link.parent, column) for column in hop.link.referenced}
+        return frozenset(read)
+
+
+def paths_from(start: Sample, links: Links, zones: Sequence[str]) -> list[Path]:
+    """The shortest come first. `zones` are those in which a rollup's day may begin."""
+
+    def onwards(hop: Hop) -> Iterator[tuple[Hop, ...]]:
+        yield (hop,)
+        origin = hop.link.parent if hop.down else hop.link.child
+        for link in (links.down if hop.down else links.up)[hop.sample] if hop.link.named else ():
+            second = Hop(link, hop.down)
+            # A way back, as through a `last_post_id`, leads to the row itself or to its like.
+            back = second.sample in (origin, start) and second.sample is not hop.sample
+            if link != hop.link and link.named and not back:
+                yield hop, second
+
+    paths = []
+    for link in links.down[start]:
+        paths += [Path(start, link.referenced, hops) for hops in onwards(Hop(link, True))]
+    for link in links.up[start]:
+        paths += [Path(start, link.columns, hops) for hops in onwards(Hop(link, False))]
+        days = _days(start, link)
+        if link.tag or not (link.one_to_one or days):
+            continue
+        # A side table and a rollup hold values for their parent, which its other children give.
+        others = [k for k in links.down[link.parent] if k.referenced == link.referenced]
+        for hops in (h for k in others if k.child is not start for h in onwards(Hop(k, True))):
+            if link.one_to_one:
+                paths.append(Path(start, link.columns, hops))
+            paths += [
+                Path(start, link.columns, hops, Day(day, moment, zone))
+                for day in days
+                for moment in hops[-1].sample.values
+                if moment.type in TIMES
+                for zone in (zones if TIMESTAMPTZ in (moment.type, day.type) else zones[:1])
+            ]
+    return sorted(map(_aliased, paths), key=lambda path: (len(path.hops), not path.down))
+
+
+def _days(rollup: Sample, link: Link) -> list[Column]:
+    """The dates that are, with this link, a key of the table."""
+    return [
+        column
+        for column in rollup.values
+        if column.type in TIMES
+        and not link.one_to_one
+        and rollup.is_unique((*link.columns, column))
+        and not rollup.is_unique((column,))
+    ]
+
+
+def _aliased(path: Path) -> Path:
+    """A table with the name of one before it would hide that one."""
+    taken, hops = {path.start.table.alias}, []
+    for hop in path.hops:
+        spare = ("child", "grandchild") if hop.down else ("parent", "grandparent")
+        alias = next(a for a in (hop.sample.table.alias, *spare, "other") if a not in taken)
+        taken.add(alias)
+        hops.append(replace(hop, alias=alias))
+    return replace(path, hops=tuple(hops))

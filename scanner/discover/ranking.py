@@ -1,0 +1,193 @@
+"""From what guesses gave on the sample to claims: which convince, and which of those is best."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Self
+
+from scanner.discover.formulas import Guess, Read
+from scanner.discover.sample import Row
+from scanner.discover.trial import Seen
+
+_LEAST_FIT = 0.6  # two thirds, less some room for the luck of the sample
+_FEWEST_TELLING = 5
+_LEAST_BITS = 20  # about a million to one against chance
+_BITS_TO_WIN = 7
+_CLEAN, _ALL = 0.9, 0.97  # shares of rows that agree
+_MOST_ALTERNATIVES = 3
+
+
+class Verdict(Enum):
+    REFUTED = "refuted"
+    THIN = "thin"  # nothing speaks against it, and too little for it
+    CONVINCING = "convincing"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    guess: Guess
+    verdict: Verdict
+    rows: frozenset[Row]
+    wrong: frozenset[Row]
+    agreed: int  # only rows that could have gone the other way
+
+    @classmethod
+    def of(cls, guess: Guess, seen: Sequence[Seen]) -> Self:
+        rows, wrong = (s.row for s in seen), (s.row for s in seen if not s.agrees)
+        agreed = sum(s.agrees and s.fertile for s in seen)
+        return cls(guess, _verdict(guess, seen), frozenset(rows), frozenset(wrong), agreed)
+
+    @property
+    def drifted(self) -> float:
+        """The share of rows that differ, without those that were sought for their children."""
+        fair = self.rows.intersection(self.guess.path.start.rows)
+        return len(self.wrong & fair) / max(len(fair), 1)
+
+    def lead(self, other: "Evidence") -> int:
+        """How many more rows it fits, of those that both were tried on."""
+        return len(other.wrong & self.rows) - len(self.wrong & other.rows)
+
+    def beats(self, likelier: "Evidence") -> bool:
+        """Where many rows have drifted, one of many rivals will fit a few more by chance."""
+        drift = (len(self.wrong) + 0.1) / len(self.rows)
+        if drift >= 1:
+            return False
+        lucky = drift * (1 if self.guess.measure.kind == "boolean" else 0.2)
+        needed = _BITS_TO_WIN * max(1, 2 * len(self.guess.filters) - 1)
+        lead = self.lead(likelier)
+        return lead > 0 and lead * math.log2((1 - drift) / lucky) >= needed
+
+
+@dataclass(frozen=True)
+class Claim:
+    evidence: Evidence
+    alternatives: list[Guess]  # which the data could not tell from it
+
+    @property
+    def guess(self) -> Guess:
+        return self.evidence.guess
+
+    @property
+    def target(self) -> Read:
+        return self.guess.path.start, self.guess.column
+
+
+def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
+    """A true formula fits each sort of row: with no children, with the usual value, and the rest.
+
+    A coincidence tends to fit only one sort.
+    """
+    if not guess.path.down and 50 * sum(s.telling for s in seen) < len(seen):
+        seen = [s._replace(telling=True) for s in seen]  # one to one, though no index says so
+    bare, fertile = [s for s in seen if not s.fertile], [s for s in seen if s.fertile]
+    usual = max(counts := Counter(s.expected for s in fertile), key=counts.__getitem__, default=0)
+    telling = [s for s in fertile if s.telling and s.expected != usual]
+    sorts = [bare, [s for s in fertile if s.expected == usual], telling]
+    if len(counts) == 1:  # as with a flag, whose other value is that of the rows with no children
+        telling = min(bare, [s for s in fertile if s.telling], key=len)
+    if not all(map(_may_fit, [seen, *sorts])) or 2 * _agreeing(telling) <= len(telling) > 0:
+        return Verdict.REFUTED
+    fit = _share(seen)
+    # Drift does not keep to only children, nor spare them. What does is some other formula.
+    halves = sorted(
+        ([s for s in fertile if s.telling is told] for told in (False, True)), key=_share
+    )
+    if len(halves[1]) >= 20 and _share(halves[1]) > _ALL and not _may_fit(halves[0], _CLEAN):
+        return Verdict.REFUTED
+    # A flag that is wrong one way only may have drifted, or may merely follow from the children.
+    one_way = any(len(sort) >= 20 and _share(sort) > _ALL for sort in sorts)
+    if len(counts) <= 2 and one_way and fit < _CLEAN and not guess.likeness:
+        return Verdict.REFUTED
+    if len(counts) == 1 and guess.measure.kind != "boolean" and not guess.likeness:
+        return Verdict.REFUTED
+    apart = len({s.parent for s in telling if s.agrees})
+    if apart >= _FEWEST_TELLING and _bits(guess, seen) >= _LEAST_BITS:
+        return Verdict.CONVINCING
+    return Verdict.THIN if fit >= _CLEAN and _agreeing(fertile) else Verdict.REFUTED
+
+
+def _agreeing(seen: Iterable[Seen]) -> int:
+    return sum(s.agrees for s in seen)
+
+
+def _share(seen: Sequence[Seen]) -> float:
+    return _agreeing(seen) / len(seen) if seen else 1
+
+
+def _may_fit(seen: Sequence[Seen], share: float = _LEAST_FIT) -> bool:
+    """Whether so few sampled rows could agree, if this share of all rows did."""
+    spread = math.sqrt(len(seen) * share * (1 - share))
+    return _agreeing(seen) >= len(seen) * share - 1.5 * spread
+
+
+def _bits(guess: Guess, seen: Sequence[Seen]) -> float:
+    """How much better the guess predicts the column than the column's other values do."""
+    seen = list({s.parent: s for s in seen}.values())
+    held = Counter(s.stored for s in seen)
+    fit = (_agreeing(seen) + 0.5) / (len(seen) + 1)
+    bits = 0.0
+    for s in seen:
+        if not s.fertile and guess.measure.kind != "boolean":
+            continue
+        value = s.stored if s.agrees else s.expected
+        chance = (held[value] - s.agrees + 3 * _guessable(value)) / (len(seen) + 2)
+        bits += math.log2(fit / chance if s.agrees else (1 - fit) / (1 - chance))
+    return bits
+
+
+def _guessable(value: object) -> float:
+    """The chance of meeting a value that no other row has. Small numbers are met often."""
+    if isinstance(value, str):
+        return 0.02
+    size = abs(float(value or 0))  # type: ignore[arg-type]
+    return 1 / (2 + min(size, 1e6)) if size.is_integer() else 0.02
+
+
+def best(candidates: Sequence[Evidence]) -> Claim | None:
+    """Of one column's convincing formulas, the one that fits more rows, then the likelier."""
+    convincing = [each for each in candidates if each.verdict is Verdict.CONVINCING]
+    if not convincing:
+        return None
+    # A filter that gets a formula over the bar by luck is no part of it.
+    shown = {(each.guess.path, each.guess.measure) for each in convincing}
+    unfiltered = [
+        each
+        for each in candidates
+        if not each.guess.filters and (each.guess.path, each.guess.measure) in shown
+    ]
+    rivals = {each.guess: each for each in (*convincing, *unfiltered)}.values()
+    winner, *others = ranked = sorted(rivals, key=lambda each: each.guess.unlikeliness)
+    for other in others:
+        if other.beats(winner):
+            winner = other
+    equal = [
+        each.guess
+        for each in ranked
+        if each is not winner
+        and each.lead(winner) >= 0
+        and len(each.guess.filters) <= max(1, len(winner.guess.filters))
+    ]
+    return Claim(winner, equal[:_MOST_ALTERNATIVES])
+
+
+def in_order(claims: Sequence[Claim]) -> list[Claim]:
+    """Each below those that it is built on. Of claims that explain each other, the best stays."""
+    kept: dict[Read, Claim] = {}
+
+    def built_on(claim: Claim) -> set[Read]:
+        direct = [read for read in claim.guess.reads if read in kept and read != claim.target]
+        return {*direct}.union(*(built_on(kept[read]) for read in direct))
+
+    def weakness(claim: Claim) -> tuple[bool, float, float]:
+        return (
+            claim.guess.measure.pointed,
+            round(claim.evidence.drifted, 1),
+            claim.guess.unlikeliness,
+        )
+
+    for claim in sorted(claims, key=weakness):
+        if not any(claim.target in kept[read].guess.reads for read in built_on(claim)):
+            kept[claim.target] = claim
+    return sorted((c for c in claims if c.target in kept), key=lambda c: len(built_on(c)))

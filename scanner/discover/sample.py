@@ -1,0 +1,123 @@
+"""A table, and some rows from all over it."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from scanner.db.sql import Sql, queries
+from scanner.db.transaction import Transaction
+from scanner.errors import ProfileError
+from scanner.plan.comparing import INTEGERS
+from scanner.plan.keys import Key
+from scanner.plan.tables import Column, Table, read_table
+
+SQL = queries("discover")
+ROWS = 1000
+_BLOCKS = (300, 3000)  # to read at first, and in a table that proves to be mostly empty space
+_FRACTIONS, _UUID, _LONGEST_TEXT = {700, 701, 1700}, 2950, 200
+
+Row = tuple[str | None, ...]  # a key
+
+
+def kind_of(column: Column) -> str | None:
+    """Values of one kind can be compared. Other types, such as JSON, are not looked at."""
+    if column.is_array:
+        return None
+    if column.type_oid in INTEGERS | _FRACTIONS:
+        return "number"
+    if column.category in "BDET" or column.type_oid == _UUID:
+        return column.type
+    return "text" if column.category == "S" else None
+
+
+def is_whole(column: Column) -> bool:
+    return column.type_oid in INTEGERS
+
+
+def fetched(value: str, kind: str | None, whole: bool) -> str:
+    """SQL for a value as it is compared here. As text, any date can be read."""
+    if kind == "number":
+        return value if whole else f"({value})::float8"
+    if kind == "boolean":
+        return value
+    return f"left(({value})::text, {_LONGEST_TEXT})"
+
+
+def stored(alias: str, column: Column) -> str:
+    return fetched(f"{alias}.{column.quoted}", kind_of(column), is_whole(column))
+
+
+def best_key(table: Table) -> Key | None:
+    for index in table.whole_keys:
+        with suppress(ProfileError):
+            return Key.choose(table, [name for name in index.columns if name])
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    table: Table
+    bare: str  # the table's name, unquoted and without its schema
+    key: Key | None
+    stamped: list[str]
+    percent: float  # of the table's blocks, that were read
+    size: int  # the table's rows, estimated from those
+    rows: list[Row]
+    values: dict[Column, list[object]]
+
+    @property
+    def whole(self) -> bool:
+        return self.size == len(self.rows)
+
+    @cached_property
+    def counts(self) -> dict[Column, Counter[object]]:
+        return {column: Counter(values) for column, values in self.values.items()}
+
+    def commonest(self, column: Column) -> object:
+        return self.counts[column].most_common(1)[0][0]
+
+    def is_unique(self, columns: tuple[Column, ...]) -> bool:
+        names = {column.name for column in columns}
+        return any({*index.columns} <= names for index in self.table.whole_keys)
+
+    def has_index(self, *columns: Column, after: Column | None = None) -> bool:
+        """Whether an index starts with one of these columns, or has it second to `after`."""
+        starts = [[*([after.name] if after else []), column.name] for column in columns]
+        whole = [index.columns for index in self.table.indexes if not index.partial]
+        return any(index[: len(start)] == start for index in whole for start in starts)
+
+
+def drawn(percent: float) -> Sql:
+    return SQL["drawn"].format(percent=f"{percent:.9f}")
+
+
+async def draw(tx: Transaction, name: str, bare: str) -> Sample:
+    table = await read_table(tx, name)
+    blocks, stamped = await tx.row(SQL["facts"], table=name)
+    key = best_key(table)
+    keys = key.columns if key else []
+    columns = [column for column in table.columns.values() if kind_of(column)]
+    values = [column.text() for column in keys] + [stored(table.alias, c) for c in columns]
+    statement = SQL["sample"].format(
+        values="".join(f", {value}" for value in values),
+        columns="".join(f", {column.quoted}" for column in dict.fromkeys([*keys, *columns])),
+        table=table.name,
+        alias=table.alias,
+    )
+    for most in _BLOCKS:
+        percent = min(100, 100 * most / max(blocks, 1))
+        found = await tx.fetch(statement.format(drawn=drawn(percent)), most=ROWS)
+        if percent == 100 or len(found) == ROWS:
+            break
+    first = 1 + len(keys)
+    return Sample(
+        table,
+        bare,
+        key,
+        stamped,
+        percent,
+        round(found[0][0] * 100 / percent) if found else 0,
+        [tuple(row[1:first]) for row in found],
+        {column: [row[n] for row in found] for n, column in enumerate(columns, first)},
+    )

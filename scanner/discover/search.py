@@ -1,0 +1,185 @@
+"""Going through a database, table by table, and keeping account of what could not be told."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from scanner.discover import families, ranking
+from scanner.discover.filters import filters
+from scanner.discover.formulas import Guess
+from scanner.discover.links import Links
+from scanner.discover.names import is_reference, looks_derived
+from scanner.discover.paths import Path, paths_from
+from scanner.discover.ranking import Claim, Evidence, Verdict
+from scanner.discover.reading import Reader, Unreadable
+from scanner.discover.sample import Sample, draw
+from scanner.discover.scope import read_scope
+from scanner.discover.trial import MOST_CHILDREN, Trial
+from scanner.errors import ScannerError
+from scanner.plan.tables import Column
+from scanner.runner.runner import Runner, ShowProgress
+from scanner.wording import counted
+
+# With no index, a child is scanned a few times for each path through it, if it has fewer rows.
+_MOST_SCANNED = {1: 1_000_000, 2: 20_000}  # by the path's hops
+
+
+@dataclass
+class Discovery:
+    database: str = ""
+    claims: list[Claim] = field(default_factory=list)
+    not_examined: dict[str, str] = field(default_factory=dict)  # with the reasons
+    thin: list[str] = field(default_factory=list)
+    unexplained: dict[str, str] = field(default_factory=dict)  # they look derived
+    looked_at: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def summary(self) -> str:
+        tables, columns, relations, formulas = (
+            counted(self.looked_at[thing], thing)
+            for thing in ("table", "column", "relation", "formula")
+        )
+        empty = self.looked_at["empty table"]
+        return (
+            f"Found {counted(len(self.claims), 'derived value')}. Looked at {columns} in {tables}, "
+            f"and tried {formulas} over {relations}."
+        ) + f" Left out {counted(empty, 'empty table')}." * bool(empty)
+
+    @property
+    def caveats(self) -> list[str]:
+        lines = [f"not examined: {what}: {why}" for what, why in self.not_examined.items()]
+        return lines + [f"too few rows to tell: {column}" for column in self.thin]
+
+
+async def discover(
+    runner: Runner, schemas: Sequence[str], tables: Sequence[str], show: ShowProgress
+) -> Discovery:
+    """`schemas` and `tables` narrow where values are sought. Their children may be anywhere."""
+    reader = Reader(runner)
+    try:
+        scope = await reader.once(partial(read_scope, schemas=schemas, tables=tables))
+    except Unreadable as error:
+        raise ScannerError(f"cannot list the tables: {error}") from None
+    found, chosen = Discovery(scope.database), scope.chosen
+    samples: dict[str, Sample] = {}
+    for done, (name, bare) in enumerate(scope.needed.items(), 1):
+        try:
+            samples[name] = await reader.once(partial(draw, name=name, bare=bare))
+        except Unreadable as error:
+            found.not_examined[name] = str(error)
+        show("sampling tables", done, len(scope.needed))
+    filled = {name: sample for name, sample in samples.items() if sample.rows}
+    search = _Search(reader, Links(filled, scope.foreign_keys), scope.zones, found)
+    for done, name in enumerate(chosen, 1):
+        if name in samples:
+            found.looked_at["table" if name in filled else "empty table"] += 1
+        if name in filled:
+            await search.examine(filled[name])
+        show("testing formulas", done, len(chosen))
+    found.claims = ranking.in_order(found.claims)
+    return found
+
+
+@dataclass
+class _Search:
+    reader: Reader
+    links: Links
+    zones: list[str]
+    found: Discovery
+
+    async def examine(self, sample: Sample) -> None:
+        found, name = self.found, sample.table.name
+        keyed = sample.key.columns if sample.key else []
+        columns = [c for c in sample.values if not (c.generated or c in keyed)]
+        varied = [column for column in columns if len(sample.counts[column]) > 1]
+        if not sample.key:
+            if any(not is_reference(column.name) for column in varied):
+                found.looked_at["table"] -= 1
+                found.not_examined[name] = "it has no unique key to walk by"
+            return
+        found.looked_at["column"] += len(columns)
+        evidence: dict[Column, list[Evidence]] = defaultdict(list)
+        for path in paths_from(sample, self.links, self.zones):
+            # A longer way cannot fit better than a shorter one that fits every row.
+            wanted = [
+                column
+                for column in varied
+                if (sample, column) not in path.reads
+                and not (path.day and column == path.day.column)
+                and not any(_settles(each, path) for each in evidence[column])
+            ]
+            try:
+                for each in await self._follow(path, wanted, evidence):
+                    evidence[each.guess.column].append(each)
+            except Unreadable as error:
+                found.not_examined[_label(path)] = str(error)
+        for column in columns:
+            label = f"{name}.{column.quoted}"
+            thin = [each for each in evidence[column] if each.verdict is Verdict.THIN]
+            if claim := ranking.best(evidence[column]):
+                found.claims.append(claim)
+            elif any(looks_derived(column.name) or _suggestive(each) for each in thin):
+                found.thin.append(label)
+            elif looks_derived(column.name) and column.category != "S":
+                constant = "it is the same in every sampled row"
+                found.unexplained[label] = "no formula fits" if column in varied else constant
+
+    async def _follow(
+        self, path: Path, wanted: list[Column], known: Mapping[Column, list[Evidence]]
+    ) -> list[Evidence]:
+        if not any(families.measures(families.Setting(path, wanted, self.links))):
+            return []
+        _require_affordable(path)
+        conditions, trial = filters(path), Trial(self.reader, path)
+        wanted = await trial.possible(wanted)
+        measures = list(families.measures(families.Setting(path, wanted, self.links)))
+        self.found.looked_at["relation"] += 1
+        tried = sum(len(measure.targets) for measure in measures) * (1 + len(conditions))
+        self.found.looked_at["formula"] += tried
+        guesses = await trial.screen(measures, conditions) if measures else []
+        rivals = {column: ranking.best(known[column]) for column in wanted}
+        bars = {c: _bar(rival.evidence) for c, rival in rivals.items() if rival}
+        evidence = await _tested(trial, guesses, bars)
+        # A formula that lacks one of two conditions looks like a true one that has drifted.
+        for column in wanted:
+            claim = ranking.best([each for each in evidence if each.guess.column == column])
+            if claim and len(claim.evidence.wrong) > 2 and (first := claim.guess.filters):
+                refined = [replace(claim.guess, filters=(*first, each)) for each in conditions]
+                refined = [guess for guess in refined if not guess.circular]
+                mending = await trial.mending(refined, sorted(claim.evidence.wrong, key=str))
+                evidence += await _tested(trial, mending, bars)
+        return evidence
+
+
+def _require_affordable(path: Path) -> None:
+    if path.reach > MOST_CHILDREN:
+        raise Unreadable("a row has too many children to test on a sample")
+    for hop in path.hops:
+        if not hop.indexed and hop.sample.size > _MOST_SCANNED[len(path.hops)]:
+            raise Unreadable(f"it is large, and has no index for this: {hop.index_statement}")
+
+
+async def _tested(
+    trial: Trial, guesses: Sequence[Guess], bars: Mapping[Column, float]
+) -> list[Evidence]:
+    return [Evidence.of(*pair) for pair in (await trial.test(guesses, bars)).items()]
+
+
+def _bar(rival: Evidence) -> float:
+    """With some room, since two paths need not be tried on the very same rows."""
+    return 1.2 * len(rival.wrong) / len(rival.rows) + 0.01
+
+
+def _settles(evidence: Evidence, path: Path) -> bool:
+    shorter = len(evidence.guess.path.hops) < len(path.hops)
+    return shorter and evidence.verdict is Verdict.CONVINCING and not evidence.wrong
+
+
+def _suggestive(evidence: Evidence) -> bool:
+    return not (evidence.wrong or evidence.guess.filters) and evidence.guess.likeness > 0
+
+
+def _label(path: Path) -> str:
+    steps = (f"{hop.sample.table.name} ({hop.columns[0].quoted})" for hop in path.hops)
+    return " to ".join([path.start.table.name, *steps])

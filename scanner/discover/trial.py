@@ -1,0 +1,364 @@
+"""Testing guesses on a sample. PostgreSQL computes them, many at once, for one path."""
+
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import compress
+from typing import Any, NamedTuple
+
+from asyncpg import Record
+
+from scanner.db.sql import Sql
+from scanner.db.transaction import Transaction
+from scanner.discover.formulas import Filter, Guess, Measure
+from scanner.discover.paths import Path
+from scanner.discover.reading import Reader
+from scanner.discover.sample import SQL, Row, drawn, is_whole, kind_of, stored
+from scanner.plan.tables import Column
+
+MOST_CHILDREN = 50_000  # of one row, beyond which it is left out
+_ROWS_READ = 30_000  # about, for all the sampled rows of a path
+_FEWEST_ROWS, _ENOUGH = 16, 28  # rows to follow at any cost; rows with children, for a first look
+_FIRST_LOOK, _FIRST_LOOK_CHILDREN = 150, 1000
+_FOR_EACH_COLUMN = 8
+_MOST_MEASURES, _MOST_COLUMNS = 300, 12  # in one statement
+_STEPS_IN_A_ROW = 20  # an aggregate's steps that cost as much as reading a row
+_MOST_BOUNDS = 1200
+_SCREENED, _TESTED = 12, 4  # guesses for one column, that get through each round
+_MOST_WRONG = 0.5
+_REAL = 700
+_EMPTY = (None, 0)  # and so false
+
+Filters = tuple[Filter, ...]
+
+
+class Seen(NamedTuple):
+    """What a guess gives for one sampled row."""
+
+    row: Row
+    stored: object
+    expected: object
+    agrees: bool
+    fertile: bool  # some child gave it a value
+    telling: bool
+    parent: object  # rows that share one are not separate evidence
+
+
+@dataclass
+class _Readings:
+    """One record for each row, and one for each filter that some child of it passes."""
+
+    places: dict[str, int]
+    rows: dict[Row, Record] = field(default_factory=dict)
+    groups: dict[Filters, dict[Row, Record]] = field(default_factory=lambda: defaultdict(dict))
+
+    @cached_property
+    def columns(self) -> dict[Filters, list[tuple[Any, ...]]]:
+        """The same groups, column by column, which is far quicker to compare."""
+        return {
+            filters: [_with_nan(column) for column in zip(*group.values(), strict=True)]
+            for filters, group in self.groups.items()
+        }
+
+
+class _Outcome(NamedTuple):
+    valued: dict[Row, Record]  # the rows to which some child gave a value
+    empty: object  # what most of the others hold
+    wrong: set[Row]
+
+
+class Trial:
+    def __init__(self, reader: Reader, path: Path) -> None:
+        self._reader, self._path, self._alias = reader, path, path.start.table.alias
+        self._rows = path.start.rows[: max(_FEWEST_ROWS, int(_ROWS_READ / max(path.reach, 1)))]
+        self._children: dict[Row, int] = {} if path.down else dict.fromkeys(self._rows, 1)
+
+    async def possible(self, columns: Sequence[Column]) -> list[Column]:
+        """Those that are mostly empty where the path leads to no row, as a derived one must be."""
+        if not self._path.down:
+            return list(columns)
+        await self._count(self._rows[: _FIRST_LOOK if self._path.indexed else None])
+        bare = [n for n, row in enumerate(self._rows) if self._children.get(row) == 0]
+        values = self._path.start.values
+        return [c for c in columns if _may_be(sum(values[c][n] in _EMPTY for n in bare), len(bare))]
+
+    async def screen(self, measures: Sequence[Measure], filters: Sequence[Filter]) -> list[Guess]:
+        """The guesses that a few rows do not rule out, the best first."""
+        rows = await self._first_look({c: None for m in measures for c in m.targets})
+        measures = await self._within_bounds(rows[:_FEWEST_ROWS], measures) if rows else []
+        conditions: list[Filters] = [(), *((each,) for each in filters)]
+        scored: dict[Column, list[tuple[int, Guess]]] = defaultdict(list)
+        for first in range(0, len(measures), _MOST_MEASURES):
+            some = measures[first : first + _MOST_MEASURES]
+            columns = [column for measure in some for column in measure.targets]
+            read = await self._read(rows, columns, [m.fetched for m in some], conditions)
+            for measure in some:
+                for column in measure.targets:
+                    scored[column] += self._promising(read, measure, column)
+        return [guess for each in scored.values() for guess in _leading(each, _SCREENED)]
+
+    async def mending(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> list[Guess]:
+        """Those that fit a good part of these rows."""
+        rows = self._fertile(rows)[:_FEWEST_ROWS]
+        read = await self._read_for(guesses, rows)
+        fitting = {guess: len(rows) - len(self._compare(read, guess).wrong) for guess in guesses}
+        return [guess for guess in guesses if fitting[guess] >= max(2, len(rows) / 4)]
+
+    async def test(
+        self, guesses: Sequence[Guess], bars: Mapping[Column, float]
+    ) -> dict[Guess, list[Seen]]:
+        """On the whole sample. The leading guesses come back, with the `empty` that the data shows.
+
+        So does each of them without its last filter, which may have done nothing. `bars` are
+        the shares of rows that a column's guess may get wrong, where a rival is known.
+        """
+        if not guesses:
+            return {}
+        await self._count(self._rows)
+        rows = [row for row in self._rows if 0 <= self._children.get(row, -1) <= MOST_CHILDREN]
+        columns, seen = list(dict.fromkeys(guess.column for guess in guesses)), {}
+        for first in range(0, len(columns), _MOST_COLUMNS):
+            some = [g for g in guesses if g.column in columns[first : first + _MOST_COLUMNS]]
+            simpler = {guess: replace(guess, filters=guess.filters[:-1]) for guess in some}
+            read = await self._read_for([*some, *simpler.values()], rows)
+            scored: dict[Column, list[tuple[int, Guess]]] = defaultdict(list)
+            for guess in some:
+                if (wrong := len(self._compare(read, guess).wrong)) <= bars.get(
+                    guess.column, _MOST_WRONG
+                ) * len(rows):
+                    scored[guess.column].append((wrong, guess))
+            leading = [guess for each in scored.values() for guess in _leading(each, _TESTED)]
+            for guess in dict.fromkeys([*leading, *(simpler[guess] for guess in leading)]):
+                outcome = self._compare(read, guess)
+                seen[replace(guess, empty=outcome.empty)] = self._seen(read, guess, outcome)
+        return seen
+
+    async def _read_for(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> _Readings:
+        columns = [*(guess.column for guess in guesses), *filter(kind_of, self._path.columns)]
+        return await self._read(rows, columns, [s for guess in guesses for s in guess.tested], [()])
+
+    async def _within_bounds(self, rows: list[Row], measures: Sequence[Measure]) -> list[Measure]:
+        """Each with those of its columns that it could give, under one filter or another."""
+        columns = [column for measure in measures for column in measure.targets]
+        bounds = [measure.bounds for measure in measures][:_MOST_BOUNDS]
+        read = await self._read(rows, columns, bounds, [()])
+        records, kept = read.groups[()].values(), list(measures[_MOST_BOUNDS:])
+
+        def fits(measure: Measure, column: Column) -> bool:
+            held, given = read.places[stored(self._alias, column)], read.places[measure.bounds]
+            same, filled = _sameness(column, measure), [r for r in records if r[held] not in _EMPTY]
+            inside = sum(measure.may_give(r[held], r[given] or [], same) for r in filled)
+            return _may_be(inside, len(filled))
+
+        for measure in measures[:_MOST_BOUNDS]:
+            if targets := [column for column in measure.targets if fits(measure, column)]:
+                kept.append(replace(measure, targets=targets))
+        return kept
+
+    def _promising(
+        self, read: _Readings, measure: Measure, column: Column
+    ) -> Iterable[tuple[int, Guess]]:
+        """Each with the number of rows that it gets wrong."""
+        held, given = read.places[stored(self._alias, column)], read.places[measure.fetched]
+        same, usual = _sameness(column, measure), self._path.start.commonest(column)
+        filled = {row for row, record in read.rows.items() if record[held] not in measure.empties}
+        for filters, group in read.groups.items():
+            values = read.columns[filters]
+            hits = list(compress(values[held], map(same, values[held], values[given])))
+            if 3 * len(hits) < len(group):
+                continue
+            # A flag's rarer value may be the one that it has where there are no children.
+            if all(hit == usual for hit in hits) and measure.kind != "boolean":
+                continue
+            wrong = len(group) - len(hits) + len(filled - group.keys())
+            guess = Guess(column, self._path, measure, filters)
+            if wrong <= _MOST_WRONG * len(read.rows) + 2 and not guess.circular:
+                yield wrong, guess
+
+    def _compare(self, read: _Readings, guess: Guess) -> _Outcome:
+        measure, column = guess.measure, guess.column
+        held = read.places[stored(self._alias, column)]
+        given, passed, _ = (read.places[sql] for sql in guess.tested)
+        valued = {
+            row: r for row, r in read.groups[()].items() if r[passed] and r[given] is not None
+        }
+        bare = {row: read.rows[row][held] for row in read.rows.keys() - valued.keys()}
+        possible = [e for e in measure.empties if e is not None or not (column.not_null and bare)]
+        empty = max(possible or [None], key=[*bare.values()].count)
+        same = _sameness(column, measure)
+        wrong = {
+            row for row, record in valued.items() if not same(_or_nan(record[held]), record[given])
+        }
+        return _Outcome(valued, empty, wrong.union(row for row in bare if bare[row] != empty))
+
+    def _seen(self, read: _Readings, guess: Guess, outcome: _Outcome) -> list[Seen]:
+        held, down = read.places[stored(self._alias, guess.column)], self._path.down
+        given, _, telling = (read.places[sql] for sql in guess.tested)
+        link = [read.places[stored(self._alias, c)] for c in filter(kind_of, self._path.columns)]
+        return [
+            Seen(
+                row,
+                record[held],
+                record[given] if (fertile := row in outcome.valued) else outcome.empty,
+                row not in outcome.wrong,
+                fertile,
+                fertile and bool(record[telling]),
+                row if down else tuple([record[n] for n in link]),
+            )
+            for row, record in read.rows.items()
+        ]
+
+    async def _first_look(self, columns: Iterable[Column]) -> list[Row]:
+        """Rows that have a few children, among them some of each column's rarer values."""
+        start = self._path.start
+        unusual = []
+        for column in columns:
+            usual = start.commonest(column)
+            pairs = zip(self._rows, start.values[column], strict=False)
+            unusual.append([row for row, value in pairs if value != usual][:_ENOUGH])
+        first = [*self._rows[:_FIRST_LOOK], *(row for rows in unusual for row in rows)]
+        await self._count(first)
+        if len(self._fertile(self._rows)) < _ENOUGH:
+            await self._count(self._rows)
+        if len(self._fertile(self._rows)) < _ENOUGH:
+            await self._top_up()
+        chosen = self._fertile(self._rows)[:_ENOUGH]
+        chosen += [row for rows in unusual for row in self._fertile(rows)[:_FOR_EACH_COLUMN]]
+        taken, children = [], 0
+        for row in dict.fromkeys(chosen):
+            taken.append(row)
+            children += self._children[row]
+            if children > 4 * _FIRST_LOOK_CHILDREN and len(taken) >= _FEWEST_ROWS:
+                break
+        return taken
+
+    def _fertile(self, rows: Sequence[Row]) -> list[Row]:
+        """Those that have children. One that has very many comes last, as it costs the most."""
+        found = [row for row in rows if 0 < self._children.get(row, 0) <= MOST_CHILDREN]
+        return sorted(found, key=lambda row: self._children[row] > _FIRST_LOOK_CHILDREN / 10)
+
+    async def _top_up(self) -> None:
+        """Where few rows have children, some children lead to more that do."""
+        path, start = self._path, self._path.start
+        if not (start.key and path.down) or len(self._rows) < len(start.rows) or start.whole:
+            return
+        statement = SQL["parents"].format(
+            keys=", ".join(column.text() for column in start.key.columns),
+            columns=", ".join(f"{self._alias}.{c.quoted}" for c in start.key.columns),
+            tables=path.joining(f"{path.last.source} {drawn(path.last.sample.percent)}"),
+            table=start.table.name,
+            joined=path.joined,
+            alias=self._alias,
+        )
+        found = await self._reader.once(lambda tx: tx.fetch(statement, most=10 * _FIRST_LOOK))
+        self._rows = list(dict.fromkeys([*self._rows, *map(tuple, found[:_FIRST_LOOK])]))
+        await self._count(self._rows)
+
+    async def _count(self, rows: Sequence[Row]) -> None:
+        """Children are counted first, so that no statement meets more than it was sized for."""
+        statement = SQL["census_by_probes" if self._path.indexed else "census_by_scan"]
+
+        def note(row: Row, record: Record) -> None:
+            self._children[row] = record[1]
+
+        new = [row for row in dict.fromkeys(rows) if row not in self._children]
+        await self._each(statement, new, lambda _: 3 + self._path.reach, note)
+
+    async def _read(
+        self,
+        rows: Sequence[Row],
+        columns: Iterable[Column],
+        computed: Iterable[str],
+        conditions: Iterable[Filters],
+    ) -> _Readings:
+        held = list(dict.fromkeys(stored(self._alias, column) for column in columns))
+        measures, filters = list(dict.fromkeys(computed)), list(dict.fromkeys(conditions))
+        read = _Readings({sql: n for n, sql in enumerate([*held, *measures], 3)})
+        statement = SQL["readings"].format(
+            stored="".join(f", {sql}" for sql in held),
+            measures="".join(f", {sql}" for sql in measures),
+            filters=", ".join(" and ".join(f.sql for f in each) or "true" for each in filters),
+            positions="".join(f", {n}" for n in range(4, 4 + len(held))),
+        )
+
+        def note(row: Row, record: Record) -> None:
+            read.rows[row] = record
+            if record[2]:
+                read.groups[filters[record[1] - 1]][row] = record
+
+        effort = 1 + len(filters) * len(measures) / _STEPS_IN_A_ROW
+        unseen = self._path.reach if self._path.day else 0
+        await self._each(statement, rows, lambda r: unseen + (3 + self._children[r]) * effort, note)
+        return read
+
+    async def _each(
+        self,
+        statement: Sql,
+        rows: Sequence[Row],
+        weight: Callable[[Row], float],
+        note: Callable[[Row, Record], None],
+    ) -> None:
+        """With no index, all rows go in one page, so that the children are scanned only once."""
+        path = self._path
+        statement = statement.format(
+            tables=path.tables,
+            nested=f"({path.tables})" if len(path.hops) > 1 else path.tables,
+            joined=path.joined,
+            present=path.last.of(path.last.columns[0]),
+        )
+
+        async def read(tx: Transaction, some: Sequence[Row]) -> None:
+            await tx.script(SQL["probing" if path.indexed else "scanning"])
+            whole = statement.format(chosen=self._chosen(some))
+            for record in await tx.fetch(whole, most=MOST_CHILDREN + 1):
+                note(some[record[0] - 1], record)
+
+        await self._reader.paged(rows, weight if path.indexed else lambda _: 0, read)
+
+    def _chosen(self, rows: Sequence[Row]) -> Sql:
+        start = self._path.start
+        assert start.key is not None
+        terms = list(enumerate(start.key.terms))
+        texts = Sql.of(":texts::text[]")
+        return SQL["chosen"].format(
+            keys=Sql.join(", ", (texts.bind(texts=[row[n] for row in rows]) for n, _ in terms)),
+            names=", ".join(f"scanner_k{n}" for n, _ in terms),
+            same_key=" and ".join(f"{t.sql} = cast(scanner_k{n} as {t.type})" for n, t in terms),
+            table=start.table.name,
+            alias=self._alias,
+        )
+
+
+def _leading(scored: Sequence[tuple[int, Guess]], most: int) -> list[Guess]:
+    """Of one column's guesses, each with its wrong rows: the likeliest of those near the best."""
+    fewest = min((wrong for wrong, _ in scored), default=0)
+    near = [pair for pair in scored if pair[0] <= fewest + math.sqrt(fewest) / 2]
+    best = sorted(near, key=lambda pair: (pair[0], pair[1].unlikeliness))[:most]
+    return [guess for _, guess in best]
+
+
+def _may_be(agreeing: int, rows: int) -> bool:
+    """Whether so few could agree with a true formula. It errs towards yes."""
+    return agreeing >= rows / 2 - 2
+
+
+def _sameness(column: Column, measure: Measure) -> Callable[[Any, Any], bool]:
+    """Whether the column would hold the first value if it were given the second."""
+    if measure.kind != "number" or (measure.whole and is_whole(column)):
+        return operator.eq
+    scale = "0" if is_whole(column) else column.type.partition(",")[2].rstrip(")")
+    half = 0.5000001 * 10 ** -int(scale) if scale else 1e-9
+    share = 1e-5 if measure.real or column.type_oid == _REAL else 1e-12
+    return partial(math.isclose, rel_tol=share, abs_tol=half)
+
+
+def _with_nan(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(_or_nan, values)) if None in values else values
+
+
+def _or_nan(value: Any) -> Any:
+    """NULL as something that can be compared with a number, and equals nothing."""
+    return math.nan if value is None else value
