@@ -179,8 +179,6 @@ def latest(at: Setting) -> Iterator[Measure]:
 def copies(at: Setting) -> Iterator[Measure]:
     start, hop, link = at.path.start, at.path.last, at.path.hops[0].link
     telling: tuple[str, ...] = ("true",)
-    mutual = any(back.parent is start for back in at.links.up[link.parent])
-    pointed = mutual and link.parent.size > start.size
     # An only child can share a value with its parent without being a copy of it.
     if not link.one_to_one and (link.indexed or start.size <= _FEW_ROWS):
         alias = start.table.alias
@@ -204,7 +202,7 @@ def copies(at: Setting) -> Iterator[Measure]:
             around=("(", ")[1]"),
             targets=targets,
             telling=telling,
-            pointed=pointed,
+            pointed=at.links.points_at_a_child(link),
             direct=(f"select {hop.of(column)}", ""),
         )
 

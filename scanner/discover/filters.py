@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scanner.db.sql import literal
 from scanner.discover.formulas import Filter
-from scanner.discover.names import is_reference, words
+from scanner.discover.names import is_reference, looks_derived, words
 from scanner.discover.paths import TIMES, Hop, Path
 from scanner.discover.sample import is_whole, kind_of
 from scanner.plan.tables import Column
@@ -48,13 +48,14 @@ def _on(hop: Hop, column: Column) -> Iterator[Filter]:
     if nulls and (values or not hop.sample.whole):
         yield where(f"{name} is not null", 1, *own)
     labels = column.category in "SE" or is_whole(column)
-    if not labels or not 1 < len(values) <= min(_MOST_VALUES, counts.total() / 2):
+    amount = is_whole(column) and looks_derived(column.name)
+    if amount or not labels or not 1 < len(values) <= min(_MOST_VALUES, counts.total() / 2):
         return
     cost = 1 + is_whole(column) / 4 + is_reference(column.name) / 4
     for value in sorted(values, key=str):
         if len(text := str(value)) <= _LONGEST_VALUE:
             constant = text if is_whole(column) else literal(text)
             yield where(f"{name} = {constant}", cost, *words(text))
-            if len(values) > 2 or nulls or not hop.sample.whole:
+            if (len(values) > 2 or nulls) and len(values) <= _MOST_VALUES / 2:
                 unequal = "<>" if column.not_null else "is distinct from"
                 yield where(f"{name} {unequal} {constant}", cost + 0.3)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from scanner.discover.names import words
+from scanner.discover.names import is_a_cause, is_a_setting, is_a_total, words
 from scanner.discover.paths import Path
 from scanner.discover.sample import Sample, fetched
 from scanner.plan.tables import Column
@@ -126,14 +126,34 @@ class Guess:
     def circular(self) -> bool:
         return (self.path.start, self.column) in self.reads
 
+    @property
+    def backwards(self) -> bool:
+        """Whether the names say that the two merely go together, which the data cannot tell.
+
+        A pinned topic has a log entry that says so, and an order's largest payment is its total.
+        """
+        if self.measure.kind == "boolean" and self.path.down and self.filters:
+            return is_a_cause(self.column.name, (w for each in self.filters for w in each.words))
+        if self.measure.kind == "boolean" and not self.path.down:
+            return not self.likeness and is_a_setting(self.measure.reads[0][1].name)
+        extreme = self.measure.call.startswith(("min(", "max("))
+        return extreme and is_a_total(self.column.name) and not self._accounted & self._own_words
+
+    @property
+    def _own_words(self) -> set[str]:
+        return {*words(self.column.name)} - {"id", "at", "on"}
+
+    @property
+    def _accounted(self) -> set[str]:
+        return {*self.measure.words}.union(*(words(c.name) for _, c in self.measure.reads))
+
     @cached_property
     def likeness(self) -> int:
         """How many words of the column's name the formula accounts for."""
-        ours = {*self.measure.words, *(word for each in self.filters for word in each.words)}
+        ours = self._accounted.union(*(each.words for each in self.filters))
         for hop in self.path.hops:
             ours.update(words(hop.sample.bare)[-1:], *(words(c.name) for c in hop.link.columns))
-        ours.update(*(words(column.name) for _, column in self.measure.reads))
-        return len(ours.intersection(words(self.column.name)) - {"id", "at", "on"})
+        return len(ours & self._own_words)
 
     @cached_property
     def unlikeliness(self) -> float:

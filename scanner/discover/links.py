@@ -3,7 +3,7 @@
 A wrong guess costs only time, since no formula will fit through it.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -64,7 +64,16 @@ class Links:
         for link in dict.fromkeys(links):
             if not link.child.whole or link.child.counts.get(link.columns[0], {}).keys() != {None}:
                 self.up[link.child].append(link)
+        for link in (link for links in list(self.up.values()) for link in links):
+            if not self.points_at_a_child(link):
                 self.down[link.parent].append(link)
+
+    def points_at_a_child(self, link: Link) -> bool:
+        """As a `last_post_id` does. Nothing is counted or summed through such a link."""
+        mutual = any(back.parent is link.child for back in self.up[link.parent])
+        counts = link.child.counts.get(link.columns[0], Counter())
+        repeats = sum(count - 1 for value, count in counts.items() if value is not None)
+        return mutual and link.parent.size > link.child.size and repeats <= len(counts) / 3
 
     def parents(self, sample: Sample, column: Column) -> set[Sample]:
         return {link.parent for link in self.up[sample] if column in link.columns}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 import inflection
@@ -11,6 +11,7 @@ _DERIVED = {
     *("count", "cnt", "counter", "num", "total", "subtotal", "sum", "balance"),
     *("avg", "average", "mean", "latest", "last", "cached", "has"),
 }
+_SETTINGS = {"require", "allow", "can", "enable", "disable", "show", "use"}
 
 
 @cache
@@ -30,6 +31,20 @@ def is_reference(column: str) -> bool:
 
 def looks_derived(column: str) -> bool:
     return bool(_DERIVED.intersection(words(column)))
+
+
+def is_a_setting(flag: str) -> bool:
+    return "".join(words(flag)[:1]) in _SETTINGS
+
+
+def is_a_cause(flag: str, filter_words: Iterable[str]) -> bool:
+    """Whether it reads as a setting or a state, from which some sort of child would follow."""
+    state = words(flag)[:1] == ("is",) and not {*words(flag)[1:]} & {*filter_words}
+    return state or is_a_setting(flag)
+
+
+def is_a_total(column: str) -> bool:
+    return "total" in words(column)
 
 
 class TableNames:

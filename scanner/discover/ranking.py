@@ -22,6 +22,7 @@ _MOST_ALTERNATIVES = 3
 class Verdict(Enum):
     REFUTED = "refuted"
     THIN = "thin"  # nothing speaks against it, and too little for it
+    BACKWARDS = "backwards"  # it fits, but the names say that it is not derived
     CONVINCING = "convincing"
 
 
@@ -55,7 +56,7 @@ class Evidence:
         if drift >= 1:
             return False
         lucky = drift * (1 if self.guess.measure.kind == "boolean" else 0.2)
-        needed = _BITS_TO_WIN * max(1, 2 * len(self.guess.filters) - 1)
+        needed = _BITS_TO_WIN * max(1, len(self.guess.filters))
         lead = self.lead(likelier)
         return lead > 0 and lead * math.log2((1 - drift) / lucky) >= needed
 
@@ -79,8 +80,10 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
 
     A coincidence tends to fit only one sort.
     """
-    if not guess.path.down and 50 * sum(s.telling for s in seen) < len(seen):
-        seen = [s._replace(telling=True) for s in seen]  # one to one, though no index says so
+    if not guess.path.down and len({s.parent for s in seen if s.telling}) < 2 * _FEWEST_TELLING:
+        if not _may_fit([s for s in seen if s.telling], _CLEAN - 0.2):
+            return Verdict.REFUTED
+        seen = [s._replace(telling=True) for s in seen]  # nearly one to one, so all rows must tell
     bare, fertile = [s for s in seen if not s.fertile], [s for s in seen if s.fertile]
     usual = max(counts := Counter(s.expected for s in fertile), key=counts.__getitem__, default=0)
     telling = [s for s in fertile if s.telling and s.expected != usual]
@@ -91,10 +94,11 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
         return Verdict.REFUTED
     fit = _share(seen)
     # Drift does not keep to only children, nor spare them. What does is some other formula.
-    halves = sorted(
-        ([s for s in fertile if s.telling is told] for told in (False, True)), key=_share
-    )
-    if len(halves[1]) >= 20 and _share(halves[1]) > _ALL and not _may_fit(halves[0], _CLEAN):
+    plain, others = ([s for s in fertile if s.telling is told] for told in (False, True))
+    for one, other in ((plain, others), (others, plain)):
+        if len(one) >= 20 and _share(one) > _ALL and not _may_fit(other, _CLEAN):
+            return Verdict.REFUTED
+    if len(others) >= 50 and not _may_fit(plain, max(_share(others) - 0.12, 0)):
         return Verdict.REFUTED
     # A flag that is wrong one way only may have drifted, or may merely follow from the children.
     one_way = any(len(sort) >= 20 and _share(sort) > _ALL for sort in sorts)
@@ -104,7 +108,7 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
         return Verdict.REFUTED
     apart = len({s.parent for s in telling if s.agrees})
     if apart >= _FEWEST_TELLING and _bits(guess, seen) >= _LEAST_BITS:
-        return Verdict.CONVINCING
+        return Verdict.BACKWARDS if guess.backwards else Verdict.CONVINCING
     return Verdict.THIN if fit >= _CLEAN and _agreeing(fertile) else Verdict.REFUTED
 
 

@@ -74,8 +74,16 @@ class Sample:
     def counts(self) -> dict[Column, Counter[object]]:
         return {column: Counter(values) for column, values in self.values.items()}
 
+    @cached_property
+    def _commonest(self) -> dict[Column, object]:
+        return {column: counts.most_common(1)[0][0] for column, counts in self.counts.items()}
+
     def commonest(self, column: Column) -> object:
-        return self.counts[column].most_common(1)[0][0]
+        return self._commonest[column]
+
+    def is_mostly_one(self, column: Column) -> bool:
+        """Whether so many rows hold its commonest value that a few rows may show no other."""
+        return self.counts[column][self.commonest(column)] > 0.5 * len(self.rows)
 
     def is_unique(self, columns: tuple[Column, ...]) -> bool:
         names = {column.name for column in columns}

@@ -1,5 +1,6 @@
 """Going through a database, table by table, and keeping account of what could not be told."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -63,21 +64,31 @@ async def discover(
         raise ScannerError(f"cannot list the tables: {error}") from None
     found, chosen = Discovery(scope.database), scope.chosen
     samples: dict[str, Sample] = {}
-    for done, (name, bare) in enumerate(scope.needed.items(), 1):
+    for name, bare in scope.needed.items():
         try:
             samples[name] = await reader.once(partial(draw, name=name, bare=bare))
         except Unreadable as error:
             found.not_examined[name] = str(error)
-        show("sampling tables", done, len(scope.needed))
+        show("sampling tables", len(samples) + len(found.not_examined), len(scope.needed))
     filled = {name: sample for name, sample in samples.items() if sample.rows}
     search = _Search(reader, Links(filled, scope.foreign_keys), scope.zones, found)
-    for done, name in enumerate(chosen, 1):
-        if name in samples:
-            found.looked_at["table" if name in filled else "empty table"] += 1
-        if name in filled:
-            await search.examine(filled[name])
-        show("testing formulas", done, len(chosen))
-    found.claims = ranking.in_order(found.claims)
+    waiting, done = iter(chosen), 0
+
+    async def work() -> None:
+        nonlocal done
+        for name in waiting:
+            if name in samples:
+                found.looked_at["table" if name in filled else "empty table"] += 1
+            if name in filled:
+                await search.examine(filled[name])
+            show("testing formulas", done := done + 1, len(chosen))
+
+    # At full speed, one table's results are compared while the next one's statement runs.
+    await asyncio.gather(*(work() for _ in range(2 if runner.duty.share == 1 else 1)))
+    found.claims.sort(key=lambda claim: chosen.index(claim.guess.path.start.table.name))
+    found.claims, found.thin = ranking.in_order(found.claims), sorted(found.thin)
+    found.not_examined = dict(sorted(found.not_examined.items()))
+    found.unexplained = dict(sorted(found.unexplained.items()))
     return found
 
 
@@ -119,6 +130,8 @@ class _Search:
             thin = [each for each in evidence[column] if each.verdict is Verdict.THIN]
             if claim := ranking.best(evidence[column]):
                 found.claims.append(claim)
+            elif fitting := [e.guess for e in evidence[column] if e.verdict is Verdict.BACKWARDS]:
+                found.unexplained[label] = f"it fits, and may not follow from: {fitting[0].formula}"
             elif any(looks_derived(column.name) or _suggestive(each) for each in thin):
                 found.thin.append(label)
             elif looks_derived(column.name) and column.category != "S":

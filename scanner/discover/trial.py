@@ -21,8 +21,9 @@ from scanner.plan.tables import Column
 
 MOST_CHILDREN = 50_000  # of one row, beyond which it is left out
 _ROWS_READ = 30_000  # about, for all the sampled rows of a path
-_FEWEST_ROWS, _ENOUGH = 16, 28  # rows to follow at any cost; rows with children, for a first look
+_FEWEST_ROWS, _ENOUGH = 16, 24  # rows to follow at any cost; rows with children, for a first look
 _FIRST_LOOK, _FIRST_LOOK_CHILDREN = 150, 1000
+_AMPLE = 500  # rows, if half of them have children
 _FOR_EACH_COLUMN = 8
 _MOST_MEASURES, _MOST_COLUMNS = 300, 12  # in one statement
 _STEPS_IN_A_ROW = 20  # an aggregate's steps that cost as much as reading a row
@@ -86,7 +87,7 @@ class Trial:
         return [c for c in columns if _may_be(sum(values[c][n] in _EMPTY for n in bare), len(bare))]
 
     async def screen(self, measures: Sequence[Measure], filters: Sequence[Filter]) -> list[Guess]:
-        """The guesses that a few rows do not rule out, the best first."""
+        """The guesses that a few rows do not rule out. Each round leaves the next fewer to try."""
         rows = await self._first_look({c: None for m in measures for c in m.targets})
         measures = await self._within_bounds(rows[:_FEWEST_ROWS], measures) if rows else []
         conditions: list[Filters] = [(), *((each,) for each in filters)]
@@ -117,8 +118,11 @@ class Trial:
         """
         if not guesses:
             return {}
-        await self._count(self._rows)
-        rows = [row for row in self._rows if 0 <= self._children.get(row, -1) <= MOST_CHILDREN]
+        rows = self._rows[:_AMPLE]
+        await self._count(rows)
+        if len(self._fertile(rows)) < _AMPLE / 2:
+            await self._count(rows := self._rows)
+        rows = [row for row in rows if 0 <= self._children.get(row, -1) <= MOST_CHILDREN]
         columns, seen = list(dict.fromkeys(guess.column for guess in guesses)), {}
         for first in range(0, len(columns), _MOST_COLUMNS):
             some = [g for g in guesses if g.column in columns[first : first + _MOST_COLUMNS]]
@@ -174,9 +178,9 @@ class Trial:
             if all(hit == usual for hit in hits) and measure.kind != "boolean":
                 continue
             wrong = len(group) - len(hits) + len(filled - group.keys())
-            guess = Guess(column, self._path, measure, filters)
-            if wrong <= _MOST_WRONG * len(read.rows) + 2 and not guess.circular:
-                yield wrong, guess
+            if wrong <= _MOST_WRONG * len(read.rows) + 2:
+                guess = Guess(column, self._path, measure, filters)
+                yield from [] if guess.circular else [(wrong, guess)]
 
     def _compare(self, read: _Readings, guess: Guess) -> _Outcome:
         measure, column = guess.measure, guess.column
@@ -215,7 +219,7 @@ class Trial:
         """Rows that have a few children, among them some of each column's rarer values."""
         start = self._path.start
         unusual = []
-        for column in columns:
+        for column in filter(start.is_mostly_one, columns):
             usual = start.commonest(column)
             pairs = zip(self._rows, start.values[column], strict=False)
             unusual.append([row for row, value in pairs if value != usual][:_ENOUGH])
