@@ -127,6 +127,12 @@ class Guess:
         return (self.path.start, self.column) in self.reads
 
     @property
+    def repeats_itself(self) -> bool:
+        """Whether a filter leaves out only the NULLs that its aggregate ignores anyway."""
+        nulls = [each.reads for each in self.filters if each.sql.endswith(" is not null")]
+        return not self.measure.direct and any(read in self.measure.reads for read in nulls)
+
+    @property
     def backwards(self) -> bool:
         """Whether the names say that the two merely go together, which the data cannot tell.
 

@@ -90,16 +90,13 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
     sorts = [bare, [s for s in fertile if s.expected == usual], telling]
     if len(counts) == 1:  # as with a flag, whose other value is that of the rows with no children
         telling = min(bare, [s for s in fertile if s.telling], key=len)
-    if not all(map(_may_fit, [seen, *sorts])) or 2 * _agreeing(telling) <= len(telling) > 0:
+    # In families of two, a value that one child merely shares with its parent fits half.
+    half = len(telling) / 2 + (0 if guess.path.down else 0.75 * math.sqrt(len(telling)))
+    if telling and _agreeing(telling) <= half and _share(telling) < _CLEAN:
+        return Verdict.REFUTED
+    if not all(map(_may_fit, [seen, *sorts])) or _depends_on_family_size(fertile):
         return Verdict.REFUTED
     fit = _share(seen)
-    # Drift does not keep to only children, nor spare them. What does is some other formula.
-    plain, others = ([s for s in fertile if s.telling is told] for told in (False, True))
-    for one, other in ((plain, others), (others, plain)):
-        if len(one) >= 20 and _share(one) > _ALL and not _may_fit(other, _CLEAN):
-            return Verdict.REFUTED
-    if len(others) >= 50 and not _may_fit(plain, max(_share(others) - 0.12, 0)):
-        return Verdict.REFUTED
     # A flag that is wrong one way only may have drifted, or may merely follow from the children.
     one_way = any(len(sort) >= 20 and _share(sort) > _ALL for sort in sorts)
     if len(counts) <= 2 and one_way and fit < _CLEAN and not guess.likeness:
@@ -110,6 +107,15 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
     if apart >= _FEWEST_TELLING and _bits(guess, seen) >= _LEAST_BITS:
         return Verdict.BACKWARDS if guess.backwards else Verdict.CONVINCING
     return Verdict.THIN if fit >= _CLEAN and _agreeing(fertile) else Verdict.REFUTED
+
+
+def _depends_on_family_size(fertile: Sequence[Seen]) -> bool:
+    """Drift does not keep to only children, nor spare them. What does is some other formula."""
+    plain, others = ([s for s in fertile if s.telling is told] for told in (False, True))
+    for one, other in ((plain, others), (others, plain)):
+        if len(one) >= 20 and _share(one) > _ALL and not _may_fit(other, _CLEAN):
+            return True
+    return len(others) >= 50 and not _may_fit(plain, max(_share(others) - 0.12, 0))
 
 
 def _agreeing(seen: Iterable[Seen]) -> int:
@@ -171,6 +177,7 @@ def best(candidates: Sequence[Evidence]) -> Claim | None:
         for each in ranked
         if each is not winner
         and each.lead(winner) >= 0
+        and not each.guess.repeats_itself
         and len(each.guess.filters) <= max(1, len(winner.guess.filters))
     ]
     return Claim(winner, equal[:_MOST_ALTERNATIVES])

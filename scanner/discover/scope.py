@@ -43,7 +43,8 @@ async def read_scope(tx: Transaction, schemas: Sequence[str], tables: Sequence[s
 
 
 def _schema(typed: str, known: list[str]) -> str:
-    for name in (typed, typed.strip('"'), typed.lower()):
+    alike = [name for name in known if name.lower() == typed.strip('"').lower()]
+    for name in (typed, typed.strip('"'), typed.lower(), *alike):
         if name in known:
             return name
     raise ScannerError(f"no schema {typed!r} holds a table{suggestion(typed, known)}")
