@@ -77,7 +77,7 @@ async def parts(rig: Rig, runs: int) -> AsyncIterator[Figure]:
     faster = took["loop"] / sweep
     result = f"**{faster:.1f}x faster** ({took['loop']:.3g} s for the loop)"
     yield Figure("The same, against a row-by-row loop", result, "6x faster", faster >= 6)
-    yield Figure("Discovery alone (`audit`)", f"{audit:.3g} s, {rig.parts / audit:,.0f} rows/s")
+    yield Figure("Finding alone (`audit`)", f"{audit:.3g} s, {rig.parts / audit:,.0f} rows/s")
     yield Figure("What committing and delivering add", f"{sweep - audit:.3g} s")
     yield at_most(
         "Its pages' p99, against the target", p99(it.durations) * 1e3, TARGET * 1e3, 2, "ms"

@@ -102,11 +102,11 @@ class Trial:
         return [guess for each in scored.values() for guess in _leading(each, _SCREENED)]
 
     async def mending(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> list[Guess]:
-        """Those that fit a good part of these rows."""
-        rows = self._fertile(rows)[:_FEWEST_ROWS]
+        """Those that fit some of these rows."""
+        rows = self._fertile(rows)[:_ENOUGH]
         read = await self._read_for(guesses, rows)
         fitting = {guess: len(rows) - len(self._compare(read, guess).wrong) for guess in guesses}
-        return [guess for guess in guesses if fitting[guess] >= max(2, len(rows) / 4)]
+        return [guess for guess in guesses if fitting[guess] >= 2]
 
     async def test(
         self, guesses: Sequence[Guess], bars: Mapping[Column, float]
