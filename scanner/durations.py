@@ -19,4 +19,9 @@ def parse_duration(value: object) -> float:
     return seconds
 
 
+def _off_is_zero(value: object) -> object:
+    return 0 if str(value).strip().lower() in ("off", "none", "false") else value
+
+
+OrOff = BeforeValidator(_off_is_zero)
 Seconds = Annotated[float, BeforeValidator(parse_duration)]

@@ -12,7 +12,7 @@ from pydantic_settings import BaseSettings, DotEnvSettingsSource, SettingsConfig
 from scanner.db.database import Database
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
-from scanner.durations import Seconds
+from scanner.durations import OrOff, Seconds
 from scanner.errors import ScannerError
 from scanner.profile.sources import AnyCase
 
@@ -36,12 +36,7 @@ def _share(value: object) -> object:
     return float(percent[1]) / 100 if percent else value
 
 
-def _off_is_zero(value: object) -> object:
-    return 0 if str(value).strip().lower() in ("off", "none", "false") else value
-
-
 Share = Annotated[float, Field(ge=0.0001, le=1), BeforeValidator(_share)]
-OrOff = BeforeValidator(_off_is_zero)
 
 
 class Settings(BaseSettings):
@@ -61,6 +56,7 @@ class Settings(BaseSettings):
     rollover_limit: int = Field(10, ge=0, description="Owners in a rollover page.")
     scan_interval: Timer | None = Field(None, description="Time between scan calls.")
     rollover_interval: Timer | None = Field(None, description="Time between rollover calls.")
+    watch_interval: Timer = Field(0.5, description="Time between looks at the watch inbox.")
     page_target: Timer = Field(0.05, description="How long a page should take, under auto.")
     duty_cycle: Share = Field(0.1, description="The share of time to spend in transactions.")
     max_replica_lag: Annotated[Seconds, OrOff] = Field(30, description="Hold beyond this, or off.")

@@ -1,5 +1,6 @@
 """What a check gives back, and what both kinds of check can do."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -71,3 +72,23 @@ class Check(Protocol):
 
     def plain(self, source: str) -> Sql:
         """One SELECT of all its findings, with no parameters."""
+
+
+class Window(NamedTuple):
+    """The rows that one page of a hand-written check examined."""
+
+    after: str | None
+    until: str
+    size: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Window":
+        return cls(*json.loads(text))
+
+    def __str__(self) -> str:
+        return json.dumps(self)
+
+    async def owners_found(self, tx: Transaction, check: Check) -> set[str]:
+        """Check it again. The size allows for rows that have been added since."""
+        seen = await check.examine(tx, self.after, self.until, 2 * self.size + 10, None)
+        return {str(finding.owner) for finding in seen.findings}

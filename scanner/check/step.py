@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from scanner.check.declared import DeclaredCheck
-from scanner.check.findings import Check, Examined
+from scanner.check.findings import Check, Examined, Window
 from scanner.check.hand_written import HandWrittenCheck
 from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class
 from scanner.db.transaction import Transaction
@@ -43,6 +43,18 @@ class Step:
     seen: Examined | None  # None if the window failed, and the next one will be smaller
     error: str | None = None
     skipped: str | None = None  # the key of the row that it stepped over
+
+    @property
+    def window(self) -> Window | None:
+        """A declared entry needs none, since its findings name their own rows."""
+        if (
+            isinstance(self.check, DeclaredCheck)
+            or not self.seen
+            or self.start.watermark_id is None
+        ):
+            return None
+        until = self.seen.last_key if self.seen.more else self.start.watermark_id
+        return Window(self.start.cursor_id, str(until), self.seen.examined)
 
 
 async def take_step(

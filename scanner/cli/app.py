@@ -11,6 +11,7 @@ import typer
 from scanner.cli import (
     audit,
     batch,
+    causes,
     control,
     cron,
     demo,
@@ -19,6 +20,7 @@ from scanner.cli import (
     install,
     journal,
     once,
+    rehearse,
     rollout,
     status,
 )
@@ -34,6 +36,7 @@ for _command in (
     doctor.doctor,
     audit.audit,
     audit.sql,
+    rehearse.rehearse,
     install.install,
     run_daemon,
     batch.sweep,
@@ -41,6 +44,7 @@ for _command in (
     status.status,
     journal.history,
     journal.undo,
+    causes.causes,
     control.pause,
     control.resume,
     cron.takeover,

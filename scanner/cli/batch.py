@@ -23,6 +23,9 @@ async def sweep(
     until_clean: Annotated[
         bool, typer.Option("--until-clean", help="Repeat until a round changes nothing.")
     ] = False,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Wait to see each repair heal, and exit 1 if not.")
+    ] = False,
 ) -> int:
     """Check every row once, at full speed, and mend or deliver what is found."""
     async with installed(settings) as (db, bindings):
@@ -39,6 +42,8 @@ async def sweep(
                     await sweeps[binding].begin()
             for one in sweeps.values():
                 await (one.run_until_clean() if until_clean else one.run())
+            for one in sweeps.values() if verify else ():
+                await one.verify()
     return _report({binding: one.tally for binding, one in sweeps.items()}, "rows examined")
 
 
@@ -104,12 +109,22 @@ def _report(tallies: dict[Binding, Tally], unit: str) -> int:
         profile, counts = binding.profile, [f"{tally.examined:,} {unit}"]
         if any(entry.action == "write" for entry in profile.derived):
             counts.append(f"{counted(tally.written, 'row')} written")
-        if profile.repair:
+        if profile.repair and profile.repair.in_place:
+            counts.append(f"{tally.enqueued:,} repaired")
+        elif profile.repair:
             counts += [
                 f"{tally.enqueued:,} repairs requested",
                 f"{tally.covered:,} already covered",
             ]
         lines = [", ".join([*counts, f"{tally.undelivered:,} waiting for a retry"])]
+        if tally.verdicts:
+            healed, unhealed = tally.verdicts
+            more = "; `scanner status` names them" * bool(unhealed)
+            lines.append(f"{healed:,} healed, {unhealed:,} unhealed{more}")
+        lines += [
+            f"{name} has no `owner` column, or `verify_within` is off, so was not verified"
+            for name in tally.unverified
+        ]
         if tally.undelivered and profile.derived:
             lines.append("`scanner status` says why they wait")
         if tally.skipped:

@@ -40,13 +40,14 @@ async def history(
         # The journal has a key as its type writes it, and a UUID is often pasted in upper case.
         owners = owner and [*owner, *(text.strip().lower() for text in owner if "-" in text)]
         lines = await journal.history(tx, sources, limit, owners=owners or None, since=start)
+    in_place = {b.name for b in bindings if b.profile.repair and b.profile.repair.in_place}
     for line in lines:
-        print(ascii_json(line) if as_json else _entry_line(json.loads(line)))
+        print(ascii_json(line) if as_json else _entry_line(json.loads(line), in_place))
     if not lines:
         print("The journal has no such entries.", file=sys.stderr)
 
 
-def _entry_line(entry: dict[str, Any]) -> str:
+def _entry_line(entry: dict[str, Any], in_place: set[str]) -> str:
     at = datetime.fromisoformat(entry["at"]).astimezone(UTC)
     if entry["action"] == "request":
         detail = entry["detail"]
@@ -54,7 +55,9 @@ def _entry_line(entry: dict[str, Any]) -> str:
     else:
         words = _change(entry["key"], entry["before"] or {}, entry["after"] or {})
     parts = [str(entry["id"]), f"{at:%Y-%m-%dT%H:%M:%SZ}", f"{entry['profile']}/{entry['source']}"]
-    parts += [entry["action"], words, *["undone"] * entry["undone"]]
+    repaired = entry["action"] == "request" and entry["profile"] in in_place
+    parts += ["repaired" if repaired else entry["action"], words]
+    parts += filter(None, (entry["outcome"], "undone" * entry["undone"]))
     return "\t".join(map(printable, parts))
 
 

@@ -74,6 +74,7 @@ def _details(profile: ProfileStatus) -> list[str]:
         if count := source.reported_count:
             some = ", ".join(source.reported) + (", ..." if count > len(source.reported) else "")
             lines.append(f"{source.source} reports drift for {counted(count, 'owner')}: {some}")
+        lines += _healing(source)
         if source.skipped_count:
             lines.append(f"{source.source} skipped {source.skipped_count:,} rows")
             lines += [f"  {row.row_key}: {row.last_error}" for row in source.skipped]
@@ -102,3 +103,26 @@ def _details(profile: ProfileStatus) -> list[str]:
             line += f"; latest success {rollover.last_success_at:%Y-%m-%d %H:%M:%S %Z}"
         lines.append(line)
     return lines + [f"cannot be read: {problem}" for problem in profile.problems]
+
+
+def _healing(source: SourceStatus) -> list[str]:
+    name, lines = source.source, []
+    if source.healed or source.unhealed or source.verifying:
+        lines.append(
+            f"{name} in the last day: {source.healed:,} healed, {source.unhealed:,} unhealed; "
+            f"{source.verifying:,} being verified"
+        )
+    if source.unhealed_owners:
+        lines.append(f"  unhealed: {', '.join(source.unhealed_owners)}")
+    if watch := source.watch:
+        line = f"{name} is watched: {counted(watch.findings, 'finding')} in the last day"
+        line += f"; the oldest change has waited {age(watch.oldest_age_seconds)}" * (
+            watch.oldest_age_seconds >= 1
+        )
+        lines.append(line + "; a sweep is owed" * watch.sweep_owed)
+        lines += [f"  blind: {problem}" for problem in watch.blind]
+    for cause in source.causes[:1]:
+        lines.append(
+            f"  likeliest cause ({cause.drifted:,} of {cause.changes:,} changes): {cause.statement}"
+        )
+    return lines

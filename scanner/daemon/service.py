@@ -42,7 +42,11 @@ class Service:
         self._monitor = Monitor(db, bindings, self._state, runner.holds)
         self._pausing = Pausing(db, self._monitor)
         self._worker = Worker(runner, self._monitor, self._metrics)
-        self._intervals = {"scan": settings.scan_interval, "rollover": settings.rollover_interval}
+        self._intervals = {
+            "scan": settings.scan_interval,
+            "rollover": settings.rollover_interval,
+            "watch": settings.watch_interval,
+        }
         self._monitor.on_ready = lambda: self._worker.wake(self._intervals)
         self._tasks: set[asyncio.Future[None]] = set()
         self._failure: BaseException | None = None

@@ -2,12 +2,14 @@
 
 The scheduler only puts lanes in line, so ticks that pass during a slow page never pile up. Under
 `auto` pace a lane that had work goes to the back of the line, so none waits for another's backlog.
+
+A watched profile's rechecks may go out of turn, even during a rest, which they then lengthen.
 """
 
 import asyncio
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -15,10 +17,12 @@ from typing import Any
 from scanner.daemon.cooling import Cooling
 from scanner.daemon.monitor import Monitor
 from scanner.errors import DatabaseUnreachable, SchemaError
-from scanner.lanes.lane import Lane, Status
+from scanner.lanes.lane import Lane, Result, Status
 from scanner.observe.metrics import Metrics
 from scanner.plan.binding import Binding
 from scanner.runner.runner import GIVE_WAY, Runner
+
+_MOST_LENT = 1.0  # seconds of rest that pages out of turn may add, before the line moves again
 
 
 class Worker:
@@ -29,11 +33,16 @@ class Worker:
         self._lanes: dict[str, tuple[Binding, dict[str, Lane[Any]]]] = {}
         self._woken, self._stopping = asyncio.Event(), asyncio.Event()
         self._cooling = Cooling()
+        self._urgent: dict[tuple[str, str], None] = {}
+        self._rest_until = self._lent = self._idle = 0.0
 
     def wake(self, schedules: Collection[str]) -> None:
         for name, binding in self._monitor.bindings.items():
             for lane in self._lanes_of(binding).values():
-                if any(schedule in schedules for schedule in lane.schedules):
+                woken = {*schedules}.intersection(lane.schedules)
+                if "watch" in woken:
+                    self._urgent[name, lane.kind] = None
+                elif woken:
                     self._line.setdefault((name, lane.kind), not self._runner.auto)
         self._woken.set()
 
@@ -43,31 +52,73 @@ class Worker:
         self._woken.set()
 
     async def run(self) -> None:
-        state, idle = self._monitor.state, 0.0
         while not self._stopping.is_set():
-            if not self._line:
-                state.beat("worker", math.inf)
-                self._woken.clear()
-                began = time.monotonic()
+            resting = max(self._rest_until - time.monotonic(), 0)
+            if not (resting or self._line):
+                self._lent = 0
+            if self._urgent and self._lent < _MOST_LENT:
+                place = next(iter(self._urgent))
+                del self._urgent[place]
+                self._lent += await self._step(place, self._go_out_of_turn, resting)
+            elif resting or not self._line:
+                await self._wait(resting)
+            else:
+                await self._step(next(iter(self._line)), self._go_in_turn, 0)
+                self._lent = 0
+
+    async def _step(
+        self, place: tuple[str, str], go: Callable[[Lane[Any]], Awaitable[None]], resting: float
+    ) -> float:
+        """Gives the rest that the step has added to what was left of the last."""
+        name, kind = place
+        binding = self._monitor.bindings.get(name)
+        if not (binding and kind in self._lanes_of(binding) and self._may_work):
+            self._line.pop(place, None)
+            return 0
+        self._beat(binding)
+        try:
+            await go(self._lanes_of(binding)[kind])
+        except (DatabaseUnreachable, SchemaError) as error:
+            self._monitor.lost(error)
+        owed, self._idle = self._runner.duty.rest(self._runner.db.busy, self._idle), 0
+        if rest := resting + owed:
+            self._rest_until = time.monotonic() + rest
+        return owed
+
+    async def _go_in_turn(self, lane: Lane[Any]) -> None:
+        if self._line[place := (lane.binding.name, lane.kind)]:
+            del self._line[place]
+            await self._take_turn(lane)
+        else:
+            await self._drop_the_idle(lane.binding)
+
+    async def _go_out_of_turn(self, lane: Lane[Any]) -> None:
+        """A page takes one source, and one source's write may wake the next."""
+        pages = len(lane.binding.profile.watched) + 1
+        for _ in range(pages if await self._runner.with_work([lane]) else 0):
+            self._beat(lane.binding)
+            result = await self._take_turn(lane)
+            if not result or result.status is not Status.OK or result.drained:
+                return
+            if result.walked == result.size:
+                return  # a backlog waits in line
+
+    def _beat(self, binding: Binding) -> None:
+        self._monitor.state.beat(
+            "worker", self._monitor.patience * (3 + len(binding.profile.holds))
+        )
+
+    async def _wait(self, seconds: float) -> None:
+        """For the end of a rest, or with no seconds for work. Any tick cuts it short."""
+        self._monitor.state.beat(
+            "worker", seconds + self._monitor.patience if seconds else math.inf
+        )
+        self._woken.clear()
+        began = time.monotonic()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds or None):
                 await self._woken.wait()
-                idle += time.monotonic() - began
-                continue
-            name, kind = place = next(iter(self._line))
-            binding = self._monitor.bindings.get(name)
-            if not (binding and kind in self._lanes_of(binding) and self._may_work):
-                del self._line[place]
-                continue
-            state.beat("worker", self._monitor.patience * (3 + len(binding.profile.holds)))
-            try:
-                if self._line[place]:
-                    del self._line[place]
-                    await self._take_turn(self._lanes_of(binding)[kind])
-                else:
-                    await self._drop_the_idle(binding)
-            except (DatabaseUnreachable, SchemaError) as error:
-                self._monitor.lost(error)
-            await self._rest(self._runner.duty.rest(self._runner.db.busy, idle))
-            idle = 0.0
+        self._idle += 0 if seconds else time.monotonic() - began
 
     @property
     def _may_work(self) -> bool:
@@ -91,27 +142,22 @@ class Worker:
             if lane not in busy:
                 del self._line[name, lane.kind]
 
-    async def _take_turn(self, lane: Lane[Any]) -> None:
+    async def _take_turn(self, lane: Lane[Any]) -> Result | None:
         runner, name = self._runner, lane.binding.name
         cooled = partial(self._cooling.over, name, lane.kind)
         if not cooled() or await runner.holds.holding(lane.binding.profile) or not self._may_work:
-            return
-        result = await runner.page(lane, allowed=cooled)
+            return None
+        result: Result = await runner.page(lane, allowed=cooled)
         self._cooling.observe(result)
         self._metrics.record(result)
         for kind, other in self._lanes_of(lane.binding).items():
             if other.notice(result):
                 self._line[name, kind] = True
         # When one source fails or blows its fuse, the others may still have work.
-        if runner.auto and (result.source or result.status in (Status.OK, Status.YIELDED)):
+        more = result.source or result.status in (Status.OK, Status.YIELDED)
+        if runner.auto and more and not result.drained:
             self._line.pop((name, lane.kind), None)
             self._line[name, lane.kind] = True
             if result.status is Status.YIELDED:
-                await self._rest(GIVE_WAY)
-
-    async def _rest(self, seconds: float) -> None:
-        if seconds:
-            self._monitor.state.beat("worker", seconds + self._monitor.patience)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await self._stopping.wait()
+                await asyncio.sleep(GIVE_WAY)
+        return result

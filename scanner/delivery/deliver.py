@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from scanner.db.isolation import Failure, Isolation
+from scanner.db.transaction import Transaction
 from scanner.delivery.hooks import Hooks, Lock
+from scanner.plan.binding import Binding
 from scanner.store import journal, rechecks, retries
 from scanner.store.page import Page
 from scanner.store.rechecks import Heading, Recheck
@@ -58,28 +60,38 @@ async def deliver(
     for entry in entries:
         rechecks.file(page, Heading(entry.name), asked)
 
-    hooks, isolation = None, Isolation(tx)
-    if repair := binding.profile.repair:
-        owners = await binding.owners(tx) if binding.profile.owners else None
-        hooks = Hooks(tx, repair, (await binding.owner(tx)).type, owners)
+    hooks, isolation = await hooks_of(tx, binding), Isolation(tx)
+    sources = {request.source for request in fresh if request.reason == "drift"}
+    verified = {str(name) for name in sources if await binding.is_verified(tx, name)}
     for batch in _rounds(fresh):
         if hooks:
-            answers = await _settle(hooks, isolation, batch)
+            answers = await hand_over(hooks, isolation, batch)
         else:  # the entries are all the repair that there is
             answers = [Delivery(r, Outcome.ENQUEUED if entries else Outcome.COVERED) for r in batch]
         if enqueued := [d for d in answers if d.outcome is Outcome.ENQUEUED]:
             await tx.flush()  # an owner's receipt from an earlier round cannot share a statement
             store_receipts(page, enqueued)
             journal.record_requests(
-                page, [d.request for d in enqueued if d.request.reason == "drift"]
+                page, [d.request for d in enqueued if d.request.reason == "drift"], verified
             )
         deliveries += answers
+    settled = [d.request for d in deliveries if d.settled and d.request.reason == "drift"]
+    if (checked := [request for request in settled if request.source in verified]) and hooks:
+        rechecks.verify(page, checked, at_once=hooks.repair.in_place)
     for delivery in deliveries:
         delivery.has_retry = delivery.request.owner in retried
     return deliveries
 
 
-async def _settle(hooks: Hooks, isolation: Isolation, batch: list[Request]) -> list[Delivery]:
+async def hooks_of(tx: Transaction, binding: Binding) -> Hooks | None:
+    if not (repair := binding.profile.repair):
+        return None
+    owners = await binding.owners(tx) if binding.profile.owners else None
+    return Hooks(tx, repair, (await binding.owner(tx)).type, owners)
+
+
+async def hand_over(hooks: Hooks, isolation: Isolation, batch: list[Request]) -> list[Delivery]:
+    """Lock these owners, and run the repair for them."""
     # Locks are taken in a step of their own, so that undoing a repair does not release them.
     locks = await isolation.run(_groups(batch), hooks.lock, followed=True)
     ready = [request for request in batch if locks[request] in (Lock.HELD, Lock.ORPHAN)]

@@ -73,10 +73,11 @@ class Hooks:
             await self._call(hook, rest)
         rows = await self._call(last, rest, SQL["receipts"] if last.returns_rows else None)
         receipts = {row["position"]: (row["job_id"], row["target_version"]) for row in rows}
+        in_place = self.repair.in_place
         for position, request in enumerate(rest):
             job, version = receipts.get(position, (None, None))
             deliveries[request] = Delivery(
-                request, Outcome.ENQUEUED, job_id=job, target_version=version
+                request, Outcome.ENQUEUED, job_id=job, target_version=version, in_place=in_place
             )
         return deliveries
 

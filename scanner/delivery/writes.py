@@ -6,6 +6,7 @@ from functools import lru_cache
 from scanner.db.isolation import Failure, Isolation
 from scanner.db.sql import Sql, queries
 from scanner.plan.comparison import Comparison, json_of
+from scanner.plan.watches import writer
 from scanner.profile.sources import Derived
 from scanner.store import journal, rechecks
 from scanner.store.page import Page, Stop
@@ -26,18 +27,22 @@ async def write_rows(
     fingerprints: Mapping[str, str | None],
     *,
     indexed: bool,
-) -> dict[str, str | Failure | None]:
+) -> tuple[dict[str, str | Failure | None], bool]:
     """For each key: the action that was taken, or why none could be, or None if none was needed.
 
+    It also says whether the table has triggers or rules, which could undo a write.
     The caller has the delivery lock. Under `settle`, a row must still have its fingerprint.
     """
     name = comparison.entry.name
     prepare = SQL["prepare"].format(
-        settings=setting(comparison.entry),
+        settings=setting(page.binding.name, comparison.entry),
         paused=is_paused(name),
         any_rechecks=rechecks.any_of(name),
     )
-    ((_, paused, any_rechecks),) = await page.fetch(prepare)
+    ((_, paused, any_rechecks, doubted),) = await page.fetch(
+        prepare, table=comparison.key.table.name
+    )
+    judged = {"doubted": doubted, "verified": bool(page.binding.profile.verify_within)}
     if paused:  # so once `undo` has paused a source and had the lock, nothing more is written
         raise Stop("paused")
 
@@ -45,7 +50,9 @@ async def write_rows(
         lock, statement = statements(comparison, keys, indexed)
         unlocked = list({*keys}.difference(await page.tx.value(lock)))
         prints = [fingerprints[key] for key in keys] if comparison.entry.settle else []
-        ((written, found),) = await page.fetch(statement, unlocked=unlocked, fingerprints=prints)
+        ((written, found),) = await page.fetch(
+            statement, unlocked=unlocked, fingerprints=prints, **judged
+        )
         left = {key: _IGNORED if tried == "true" else Failure(BUSY) for key, tried in found}
         answers = {**left, **dict(written)}
         return {key: answers.get(key) for key in keys}
@@ -53,12 +60,15 @@ async def write_rows(
     answers = await Isolation(page.tx, _MOST_ATTEMPTS).run(groups, write)
     if any_rechecks:
         rechecks.clear(page, name, [key for key, done in answers.items() if isinstance(done, str)])
-    return answers
+    return answers, doubted
 
 
-def setting(entry: Derived) -> Sql:
+def setting(profile: str, entry: Derived) -> Sql:
     """The settings last to the end of the transaction, so that deferred triggers see them too."""
-    settings = entry.settings | {"scanner.repairing": "on"}
+    settings = entry.settings | {
+        "scanner.repairing": "on",
+        "scanner.writer": writer(profile, entry.name),
+    }
     return SQL["settings"].bind(names=list(settings), values=list(settings.values()))
 
 
@@ -76,9 +86,9 @@ def statements(comparison: Comparison, keys: Sequence[str], indexed: bool) -> tu
 def _write(comparison: Comparison) -> Sql:
     plan, entry, table = comparison.plan, comparison.entry, comparison.key.table
     changes = {"wrong": _update(comparison)} if plan.values else {}
-    if entry.treatment("missing") == "write" and entry.missing == "insert":
+    if entry.missing == "insert":
         changes["missing"] = _insert(comparison)
-    if entry.treatment("extra") == "write" and entry.extra == "delete":
+    if entry.extra == "delete":
         changes["extra"] = SQL["delete"]
     same_row = ["ctid = scanner_ctid"]
     if table.kind == "p":  # the key lets PostgreSQL go to the one partition

@@ -15,6 +15,13 @@ from scanner.plan.explaining import nodes_of
 from scanner.plan.ranges import Fields
 from scanner.profile.sources import Derived
 
+_NO_VALUES = {
+    "profile": "",
+    "unlocked": [],
+    "fingerprints": [],
+    "doubted": False,
+    "verified": False,
+}
 _REWRITE = (
     "A page's range of keys cannot reach it. Have the query GROUP BY the key's own columns, with "
     "no CTE that is used twice and no window across keys; or declare the value with `columns`."
@@ -41,10 +48,10 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
     changes = check.plan.values or entry.missing == "insert" or entry.extra == "delete"
     if entry.action == "write" and changes and await _may_write(report, check):
         async with report.trying(entry.label) as trial:
-            await report.tx.fetch(writes.setting(entry))
+            await report.tx.fetch(writes.setting(binding.name, entry))
             lock, write = writes.statements(check.comparison, [], indexed=True)
             for statement in (lock, write) if report.installed else (lock,):
-                await plan(report, trial, statement, profile="", unlocked=[], fingerprints=[])
+                await plan(report, trial, statement, **_NO_VALUES)
 
 
 async def _may_write(report: Report, check: DeclaredCheck) -> bool:

@@ -15,6 +15,7 @@ from scanner.doctor.plans import SQL, check_where, plan
 from scanner.doctor.report import Remark, Report, Severity
 from scanner.doctor.rollover import check_rollover
 from scanner.doctor.scans import check_scans
+from scanner.doctor.watches import check_watches
 from scanner.doctor.writing import check_only_reads, check_session
 from scanner.errors import NotInstalled, ProfileError, SchemaError
 from scanner.plan.binding import Binding
@@ -38,6 +39,7 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
         for entry in binding.profile.derived:
             if owners or not binding.profile.owners:
                 await check_entry(report, binding, entry)
+        await check_watches(report, binding)
         if not (repair := binding.profile.repair):
             if any(source.action is None for source in binding.profile.sources):
                 report.add(Severity.NOTE, "repair", "there is none, so [[sources]] only report")
@@ -134,7 +136,7 @@ async def _source(
     async with report.trying(name):
         table = await binding.table(report.tx, source.table)
         key = await binding.key(report.tx, source)
-        if owner and (source.owner or source.settle):
+        if owner and (source.owner or source.settle or source.watch):
             await binding.owned_by(report.tx, source)
     if table is None:
         return

@@ -19,6 +19,10 @@ class AuditLane(Lane[SourceResult]):
 
     kind, result = "source", SourceResult
 
+    @property
+    def finished(self) -> bool:
+        return bool(self.cursor.sweep) and self.cursor.watermark_id is None
+
     async def work(self, sizes: Sizes, now: datetime | None) -> SourceResult:
         source, size, fault = self.cursor.source, sizes(self.cursor.source), None
         while True:

@@ -46,6 +46,7 @@ class Result:
     narrowed: bool = False  # it was made smaller to find a fault, so says nothing about speed
     walked: int | None = None  # what to steer the size by, if not the number examined
     locking: float | None = None  # the seconds in which it held rows' locks, if the rest only read
+    drained: bool = False  # it left no work, so the next page can wait for the next tick
     source: str | None = None
     profile: str = ""
     kind: str = ""
@@ -94,9 +95,14 @@ class Lane(ABC, Generic[R]):
 
     kind: ClassVar[str]
     result: ClassVar[type[Result]]
-    schedules: ClassVar[Sequence[str]] = ("scan",)  # the intervals, and the calls of `once`
     fixed_cap: ClassVar[int] = 500  # the largest page under the fixed pace
     reported: ClassVar[bool] = True  # by `once`
+    asks_first: ClassVar[bool] = False  # `once` asks whether it has work, as it mostly has none
+
+    @property
+    def schedules(self) -> Sequence[str]:
+        """The intervals, and the calls of `once`, that run it."""
+        return ("scan",)
 
     @classmethod
     def serves(cls, profile: Profile) -> bool:

@@ -11,7 +11,7 @@ from scanner.db.transaction import Transaction
 from scanner.lanes.lane import Lane, Remark, Result, Sizes, Status
 from scanner.lanes.source import SourceResult
 from scanner.plan.walking import look_up
-from scanner.store import journal, pruning
+from scanner.store import activity, causes, journal, pruning
 from scanner.store.page import Page, Stop, open_page
 
 _BATCH = 500
@@ -50,7 +50,8 @@ class PruneLane(Lane[PruneResult]):
             await page.lock_delivery()
             start, stale = page.opening["reached"], await pruning.delete_stale(page, _BATCH)
             if keep := self.settings.journal_keep:
-                stale += await journal.prune(page, keep, _BATCH)
+                stale += await journal.prune(page, keep, _BATCH) + await causes.prune(page, keep)
+            stale += await activity.prune(page)
             rows = await pruning.receipts_after(page, start, _BATCH)
             gone = await _gone(page, [row["owner_id"] for row in rows if not row["marked"]])
             reached = rows[-1]["owner_id"] if len(rows) == _BATCH else None

@@ -22,7 +22,7 @@ class RetryResult(Result):
 class RetryLane(Lane[RetryResult]):
     due_by: datetime | None = None  # try only those that were due by then
 
-    kind, result, fixed_cap = "retry", RetryResult, 25
+    kind, result, fixed_cap, asks_first = "retry", RetryResult, 25, True
 
     async def question(self, tx: Transaction) -> Sql:
         return retries.any_due(self.due_by)

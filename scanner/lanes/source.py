@@ -8,12 +8,12 @@ from datetime import datetime
 import asyncpg
 
 from scanner.check.declared import DeclaredCheck
-from scanner.check.findings import Finding
+from scanner.check.findings import Finding, Window
 from scanner.check.step import RowFault, Step, take_step
 from scanner.db.failures import RECORDED, describe
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
-from scanner.lanes.findings import FindingsResult, handle, most_findings
+from scanner.lanes.findings import FindingsResult, Occasion, handle, most_findings
 from scanner.lanes.lane import ENDINGS, Lane, Remark, Sizes, Status
 from scanner.plan.binding import Binding
 from scanner.plan.walking import greatest_key
@@ -27,6 +27,7 @@ class SourceResult(FindingsResult):
     skipped: str | None = None  # the key of the row that it stepped over
     finished_sweep: bool = False
     findings: Sequence[Finding] = ()
+    window: Window | None = None
 
     @classmethod
     def of(cls, step: Step) -> "SourceResult":
@@ -42,6 +43,7 @@ class SourceResult(FindingsResult):
             skipped=step.skipped,
             finished_sweep=step.end.watermark_id is None,
             findings=step.seen.findings if step.seen else (),
+            window=step.window,
         )
 
     def counts(self) -> dict[str, object]:
@@ -141,7 +143,9 @@ async def _advance(
         await page.lock_delivery()
         start, began = step.start.cursor_id, time.monotonic()
         key = f"drift:{name}:{sweep}:{'start' if start is None else start}"
-        handled = await handle(page, source, step.check, findings, key, sweep)
+        handled = await handle(
+            page, source, step.check, findings, Occasion(key, sweep, window=step.window)
+        )
         locking = None if result.locking is None else time.monotonic() - began
         result = replace(result, deliveries=handled.deliveries, handled=handled, locking=locking)
     if step.skipped is not None:

@@ -44,7 +44,7 @@ class UndoLane(Lane[UndoResult]):
         async with open_page(self.db, self.binding, now, pausable=False) as page:
             if not self.dry_run:
                 await page.lock_delivery()
-                await page.fetch(setting(self.entry))
+                await page.fetch(setting(self.binding.name, self.entry))
             read = await journal.entries_before(page, name, self.before_id, size)
             if not (batch := self._next_batch(read)):
                 raise Stop(Status.IDLE)

@@ -20,6 +20,7 @@ from scanner.store.requests import Outcome
 
 _REASONS = ("drift", "catalog", "rollover", "manual")
 _BUCKETS = (0.005, 0.01, 0.025, 0.04, 0.05, 0.06, 0.075, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_HEAL_BUCKETS = (0.1, 0.25, 0.5, 1, 2, 3, 5, 10, 30, 60, 120, 300, 600, 1800)
 
 # A reading of None leaves the series out, since 0 would say that all is well.
 _SOURCE_GAUGES: dict[str, tuple[str, Callable[[SourceStatus], float | None]]] = {
@@ -42,6 +43,10 @@ _SOURCE_GAUGES: dict[str, tuple[str, Callable[[SourceStatus], float | None]]] = 
     "last_sweep_findings": ("Findings of the last whole sweep.", lambda s: s.last_sweep_findings),
     "reported_owners": ("Owners whose drift was only reported.", lambda s: s.reported_count),
     "fuse_blown": ("Whether the source paused itself at max_findings.", lambda s: s.fuse_blown),
+    "watch_blind": (
+        "Whether a change to a watched table could go unnoticed.",
+        lambda s: bool(s.watch.blind) if s.watch else None,
+    ),
 }
 _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] = {
     "retries": ("Requests waiting to be tried again.", lambda p: p.retries.count),
@@ -51,6 +56,10 @@ _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] 
         lambda p: p.retries.oldest_age_seconds,
     ),
     "rechecks_due": ("Rows and owners due to be looked at again.", lambda p: p.rechecks.due),
+    "watch_oldest_age_seconds": (
+        "Age of the oldest watched change that has not been looked at.",
+        lambda p: max((s.watch.oldest_age_seconds for s in p.sources if s.watch), default=0),
+    ),
     "slow_owners": ("Owners retried alone after running out of time.", lambda p: p.retries.slow),
     "stuck_owners": ("Owners still broken after their repairs.", lambda p: p.stuck.count),
     "pruned_rows": ("Stale receipts, marks and skipped rows removed.", lambda p: p.pruned),
@@ -116,6 +125,19 @@ class Metrics:
             ("profile", "source", "action"),
             registry=registry,
         )
+        self._verifications = Counter(
+            "scanner_verifications_total",
+            "Verdicts on repairs.",
+            ("profile", "source", "outcome"),
+            registry=registry,
+        )
+        self._healing = Histogram(
+            "scanner_heal_seconds",
+            "Time until drift had healed: from the write if it was watched, else from the finding.",
+            ("profile", "source"),
+            buckets=_HEAL_BUCKETS,
+            registry=registry,
+        )
 
     def declare(self, profiles: list[Profile]) -> None:
         """Start every counter at zero, or `increase()` would miss its first event."""
@@ -129,12 +151,15 @@ class Metrics:
                 self._duration.labels(profile.name, kind, source)
                 for status in (Status.OK, Status.FAILED, Status.YIELDED):
                     self._pages.labels(profile.name, kind, source, status)
-            for source in profile.source_names:
+            for source, each in profile.all_sources.items():
                 self._rows.labels(profile.name, source)
-                self._findings.labels(profile.name, source, "wrong", "sweep")
+                self._healing.labels(profile.name, source)
+                for verdict in ("healed", "unhealed"):
+                    self._verifications.labels(profile.name, source, verdict)
+                kinds = ("wrong", "missing", "extra") if each in profile.derived else ("wrong",)
+                for labels in product(kinds, ("sweep", "watch") if each.watch else ("sweep",)):
+                    self._findings.labels(profile.name, source, *labels)
             for entry in profile.derived:
-                for kind in ("missing", "extra"):
-                    self._findings.labels(profile.name, entry.name, kind, "sweep")
                 for action in ("update", "insert", "delete"):
                     self._written.labels(profile.name, entry.name, action)
             for reason, outcome in product(_REASONS, Outcome):
@@ -153,9 +178,14 @@ class Metrics:
             self._requests.labels(result.profile, *labels).inc(count)
         if isinstance(result, FindingsResult) and (done := result.handled):
             for kind, count in done.found.items():
-                self._findings.labels(result.profile, done.source, kind, "sweep").inc(count)
+                self._findings.labels(result.profile, done.source, kind, done.found_by).inc(count)
             for action, count in collections.Counter(done.written.values()).items():
                 self._written.labels(result.profile, done.source, action).inc(count)
+            for verdict, owners in (("healed", done.healed), ("unhealed", done.unhealed)):
+                self._verifications.labels(result.profile, done.source, verdict).inc(len(owners))
+            healing = self._healing.labels(result.profile, done.source)
+            for seconds in done.healed:
+                healing.observe(seconds)
 
 
 class _StoredState(Collector):

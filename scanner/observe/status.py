@@ -12,17 +12,51 @@ from scanner.db.schema import require_schema
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
 from scanner.plan.binding import Binding
+from scanner.plan.watches import CAPACITY, blind_spots
 from scanner.runner.holds import Holds, HoldStatus
-from scanner.store import due_rows
+from scanner.store import causes, due_rows
 
 SQL = queries("status")
 _LISTED = 10
+_PROFILE = SQL["profile"].format(
+    healing=SQL["healing"].format(
+        causes=causes.ranking("c.profile", "array[c.source]"), capacity=str(CAPACITY)
+    )
+)
 READ_ONLY = "no page can commit: the database is a standby, or default_transaction_read_only is on"
 
 
 class Skipped(BaseModel):
     row_key: str
     last_error: str
+
+
+class Change(BaseModel):
+    """A journal entry without its values, since HTTP shows it to anyone."""
+
+    at: datetime
+    action: str
+    owner: str | None
+    key: dict[str, str | None] | None
+    columns: list[str]
+    outcome: str | None
+    undone: bool
+
+
+class Cause(BaseModel):
+    statement: str
+    application: str
+    role: str
+    changes: int
+    drifted: int
+    last_drift_at: datetime | None
+
+
+class Watch(BaseModel):
+    findings: int = 0  # in the last day
+    oldest_age_seconds: float = 0  # of a change that has not been looked at
+    sweep_owed: bool = False
+    blind: list[str] = []
 
 
 class SourceStatus(BaseModel):
@@ -48,6 +82,14 @@ class SourceStatus(BaseModel):
     last_sweep_findings: int | None = None
     reported_count: int = 0  # owners whose drift was found and left
     reported: list[str] = []
+    recent_findings: list[int] = []  # of the last sweeps, the oldest first
+    healed: int = 0  # in the last day, as are the next two
+    unhealed: int = 0
+    unhealed_owners: list[str] = []
+    verifying: int = 0
+    changes: list[Change] = []
+    causes: list[Cause] = []
+    watch: Watch | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -120,6 +162,7 @@ class ProfileStatus(BaseModel):
     paused: bool
     pause_reason: str | None
     read_only: bool = False
+    in_place: bool = False  # its repair mends the data itself, and queues no job
     sources: list[SourceStatus]
     retries: Retries
     rechecks: Rechecks = Rechecks()
@@ -148,8 +191,21 @@ async def read_status(db: Database, bindings: Sequence[Binding], holds: Holds) -
 
 async def _profile(tx: Transaction, binding: Binding) -> ProfileStatus:
     sources = binding.profile.source_names
-    stored = await tx.value(SQL["profile"], profile=binding.name, sources=sources, listed=_LISTED)
+    watched = [source.name for source in binding.profile.watched]
+    stored = await tx.value(
+        _PROFILE, profile=binding.name, sources=sources, watched=watched, listed=_LISTED
+    )
     status = ProfileStatus.model_validate_json(stored)
+    status.in_place = bool(binding.profile.repair and binding.profile.repair.in_place)
+    if watched:
+        try:
+            async with tx.savepoint():
+                blind = await blind_spots(tx, binding.profile)
+            for source in status.sources:
+                if source.watch:
+                    source.watch.blind = blind.get(source.source, [])
+        except RECORDED as error:
+            status.problems.append(f"triggers: {describe(error)}")
     if binding.profile.rollover:
         try:
             # The due table is the application's, and its being locked must not hide the rest.

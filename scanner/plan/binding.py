@@ -1,7 +1,7 @@
 """A profile joined to one database. Tables are looked up when first needed, and remembered."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
@@ -76,12 +76,21 @@ class Binding:
                 return table.column(source.owner)
             if table.name == owners.table.name:
                 return owners.columns[0]
-            if source.settle:
+            if source.settle or source.watch:
                 raise ProfileError(
-                    f"`settle` looks at an owner's rows again: name the column of {table.name} "
-                    "that holds the owner, as `owner`"
+                    f"`{'settle' if source.settle else 'watch'}` looks at an owner's rows again: "
+                    f"name the column of {table.name} that holds the owner, as `owner`"
                 )
         return None
+
+    async def is_verified(self, tx: Transaction, name: str | None) -> bool:
+        """Whether the repairs that this source requests are checked afterwards."""
+        source = self.profile.all_sources.get(name or "")
+        if not (source and self.profile.verify_within):
+            return False
+        with suppress(ProfileError):
+            return isinstance(source, Derived) or bool(await self.owned_by(tx, source))
+        return False
 
     async def key(self, tx: Transaction, source: Source) -> Key:
         if isinstance(source, Derived):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 import asyncpg
+import structlog
 
 from scanner.db import schema
 from scanner.db.database import Database
@@ -11,8 +12,11 @@ from scanner.db.failures import describe
 from scanner.db.sql import literal
 from scanner.db.transaction import Limits, Transaction
 from scanner.errors import ProfileError, ScannerError
+from scanner.plan import watches
 from scanner.plan.binding import Binding
 from scanner.profile.model import Profile
+
+log = structlog.get_logger()
 
 # While DDL waits for a lock the application queues behind it, so it waits briefly and often.
 _LOCK_WAIT = "200ms"
@@ -29,12 +33,14 @@ def install_script(profiles: Sequence[Profile], grants: Sequence[str]) -> str:
         if profile.setup:
             # On a line of its own, in case the setup ends in a comment.
             parts.append(f"{profile.setup.strip()}\n;")
+    for profile in profiles:
+        parts.append(f"-- The triggers of {profile.name}.\n{watches.install_script(profile)};")
     return "\n\n".join(parts)
 
 
 async def install(db: Database, profiles: Sequence[Profile], grants: Sequence[str] = ()) -> None:
     """Everything happens in one transaction, so a failure leaves the database as it was."""
-    for _ in range(_LOCK_ATTEMPTS):
+    for attempt in range(_LOCK_ATTEMPTS):
         try:
             async with db.transaction(limits=Limits(statement=0, lock=0)) as tx:
                 await tx.script(schema.SQL["lock"])
@@ -45,13 +51,21 @@ async def install(db: Database, profiles: Sequence[Profile], grants: Sequence[st
                 for profile in profiles:
                     await _set_up(tx, profile)
                     await register(tx, Binding(profile))
-        except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+                for profile in profiles:  # last, since writers wait from here until the commit
+                    await tx.script(watches.install_script(profile))
+        except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError) as error:
+            named = str(error.args[0]) if str(error.args[0]).endswith(" is busy") else None
+            if not attempt:
+                log.warning("giving way to the application, and trying again", reason=named)
             await asyncio.sleep(0.3)
         except asyncpg.PostgresError as error:
             raise ScannerError(f"nothing was installed: {describe(error)}") from None
         else:
             return
-    raise ScannerError("nothing was installed: a table that it needs stayed locked; try again")
+    raise ScannerError(
+        f"nothing was installed: a table that it needs stayed locked{f' ({named})' * bool(named)}, "
+        "so it gave way; try again"
+    )
 
 
 async def register(tx: Transaction, binding: Binding, *, verify: bool = True) -> None:

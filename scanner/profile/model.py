@@ -1,12 +1,13 @@
 """What a profile may say. docs/profiles.md describes each key."""
 
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from scanner.profile.repair import Repair
+from scanner.profile.repair import VERIFY_WITHIN, Repair
 from scanner.profile.rollover import Rollover
 from scanner.profile.sources import Derived, HandWritten, Keyed, Source
 from scanner.profile.values import Listed, Name, Query, Script, Section
@@ -77,7 +78,7 @@ class Profile(Section):
     def path(self) -> Path:
         return self._path
 
-    @property
+    @cached_property
     def all_sources(self) -> dict[str, Source]:
         """Both kinds by name, in the order of the file."""
         left: dict[str, list[Source]] = {"sources": [*self.sources], "derived": [*self.derived]}
@@ -88,6 +89,14 @@ class Profile(Section):
     def source_names(self) -> list[str]:
         return list(self.all_sources)
 
+    @property
+    def watched(self) -> list[Source]:
+        return [source for source in self.all_sources.values() if source.watch]
+
+    @property
+    def verify_within(self) -> float:
+        return self.repair.verify_within if self.repair else VERIFY_WITHIN
+
     def source(self, name: str) -> Source:
         return self.all_sources[name]
 
@@ -96,6 +105,14 @@ class Profile(Section):
         if isinstance(source, Derived):
             return source.treatment(kind)
         return getattr(source, "action", None) or ("request" if self.repair else "report")
+
+    def may_report(self, source: Source) -> bool:
+        """Whether any of its findings would only be reported."""
+        kinds = ["wrong"]
+        if isinstance(source, Derived) and source.query:
+            kinds += ["missing"] * (source.missing != "ignore")
+            kinds += ["extra"] * (source.extra != "ignore" and not source.otherwise)
+        return any(self.action_of(source, kind) == "report" for kind in kinds)
 
 
 SECTIONS: dict[str, type[Section]] = {

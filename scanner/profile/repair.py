@@ -1,5 +1,6 @@
 """A profile's `[repair]` section. Naming a queue fills in `pending` and `sql`."""
 
+import re
 from typing import Annotated
 
 from pydantic import (
@@ -11,10 +12,12 @@ from pydantic import (
     field_validator,
 )
 
+from scanner.durations import OrOff, Seconds
 from scanner.profile.hook import Hook
 from scanner.profile.queues import QUEUES, known_queue, ready_made
 from scanner.profile.values import Listed, Query, Section, Statement, column_name, require_rows
 
+VERIFY_WITHIN = 600.0
 # A queue's options: the field, and its key in the file.
 _OPTIONS = {
     "task": "task",
@@ -49,9 +52,16 @@ class Repair(Section):
     priority: StrictInt | None = None
     # Pydantic's models have an attribute named `schema` already.
     queue_schema: Annotated[str, AfterValidator(_schema)] | None = Field(None, alias="schema")
+    verify_within: Annotated[Seconds, OrOff] = VERIFY_WITHIN
     lock: Statements | None = None
     pending: Query | None = Field(default=None, validate_default=True)
     sql: Statements = Field(default=None, validate_default=True)
+
+    @property
+    def in_place(self) -> bool:
+        """Whether it mends the data itself. One that queues a job says so, or gives receipts."""
+        receipts = re.search(r"(?i)\b(job_id|target_version)\b", self.sql[-1].text)
+        return not (self.queue or self.pending or (receipts and self.sql[-1].returns_rows))
 
     @field_validator(*_OPTIONS)
     @classmethod

@@ -23,7 +23,7 @@ _FEW = 100  # findings, up to which a share says nothing
 # The check runs without these, or the engine depends on its own values for them.
 _RESERVED = re.compile(
     r"timezone|search_path|role|session_authorization|datestyle|intervalstyle|extra_float_digits"
-    r"|bytea_output|row_security|scanner\.repairing|transaction_\w+|\w+_timeout"
+    r"|bytea_output|row_security|scanner\.(repairing|writer)|transaction_\w+|\w+_timeout"
 )
 
 
@@ -83,12 +83,22 @@ def _settings(value: object, prefix: str = "") -> dict[str, str]:
     return flat
 
 
+def _dotted(value: object) -> object:
+    """TOML reads `app.posts = "member_id"` as a table within a table."""
+    if not isinstance(value, dict):
+        raise ValueError('must name tables and their columns, such as { posts = "member_id" }')
+    flat = {name: item for name, item in value.items() if not isinstance(item, dict)}
+    nested = ((schema, item) for schema, item in value.items() if isinstance(item, dict))
+    return flat | {f"{schema}.{name}": its for schema, item in nested for name, its in item.items()}
+
+
+Columns = Annotated[list[ColumnName], Listed, Field(min_length=1)]
 AnyCase = BeforeValidator(lambda value: str(value).strip().lower())
 
 
 class Keyed(Section):
     table: TableName
-    key: Annotated[list[ColumnName], Listed, Field(min_length=1)] | None = None
+    key: Columns | None = None
 
 
 class Source(Keyed):
@@ -100,6 +110,16 @@ class Source(Keyed):
     max_findings: Annotated[Fuse, PlainValidator(Fuse.parse)] | None = None
     settle: Seconds = 0
     owner: ColumnName | None = None
+    watch: Annotated[dict[TableName, Columns], BeforeValidator(_dotted)] = Field(
+        default_factory=dict
+    )
+    causes: bool = False
+
+    @model_validator(mode="after")
+    def _causes_are_watched(self) -> Self:
+        if self.causes and not self.watch:
+            raise ValueError("`causes` come from the triggers of `watch`: add that, or remove it")
+        return self
 
     @property
     def label(self) -> str:

@@ -59,7 +59,7 @@ class Audit:
             AuditLane(self.runner.db, self.binding, cursor=Cursor(self.source)),
             self.tally,
         )
-        while not lane.cursor.sweep or lane.cursor.watermark_id is not None:
+        while not lane.finished:
             result = await self.runner.insist(lane)
             if result.status is Status.FAILED:
                 tally.problems.append(f"failed: {result.error}")

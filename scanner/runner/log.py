@@ -37,7 +37,11 @@ class PageLog:
             if more := len(deliveries) - len(owners):
                 owners.append(f"... and {more:,} more")
             if deliveries[0].settled:
-                page.info("delivered", outcome=outcome.value, owners=owners)
+                page.info(
+                    "repaired" if deliveries[0].in_place else "delivered",
+                    outcome=outcome.value,
+                    owners=owners,
+                )
             else:
                 errors = [*{d.error: None for d in deliveries}][:_ERRORS_SHOWN]
                 page.warning("not delivered", outcome=outcome.value, owners=owners, errors=errors)

@@ -13,11 +13,20 @@ async def run_once(
     runner: Runner, lanes: Sequence[Lane[Any]], now: datetime | None = None, held: bool = False
 ) -> dict[str, Any]:
     """Gives the first lane's counts, with each other lane's under its kind."""
-    results = []
+    results: list[Result] = []
+    unsure = [lane for lane in lanes if lane.asks_first]
+    idle: list[Lane[Any]] = []
     for lane in lanes:
-        result = await runner.page(lane, now, lambda _: not held)
-        for other in lanes:
-            other.notice(result)
+        # One question for several costs no more than the empty page of one.
+        if unsure[1:] and lane is unsure[0] and not any(r.status is Status.PAUSED for r in results):
+            busy = await runner.with_work(unsure, now)
+            idle = [each for each in unsure if each not in busy]
+        if lane in idle:
+            result = Result(Status.IDLE, profile=lane.binding.name, kind=lane.kind)
+        else:
+            result = await runner.page(lane, now, lambda _: not held)
+        noticed = [other for other in lanes if other.notice(result)]
+        idle = [each for each in idle if each not in noticed]
         results += [result] if lane.reported else []
     first, *others = results
     report = {"ok": all(r.ok for r in results), "profile": first.profile, "source": first.source}

@@ -39,12 +39,15 @@ class Tally:
     skipped: int = 0
     written: int = 0
     settling: int = 0
+    verdicts: tuple[int, int] | None = None  # healed and unhealed, if they were waited for
+    unverified: list[str] = field(default_factory=list)  # sources that cannot be
     reported: dict[str, int] = field(default_factory=dict)  # owners, by source
     problems: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
-        return not (self.undelivered or self.skipped or self.reported or self.problems)
+        unhealed = self.verdicts and self.verdicts[1]
+        return not (self.undelivered or self.skipped or self.reported or self.problems or unhealed)
 
     def add(self, result: Result) -> None:
         self.enqueued += result.count(Outcome.ENQUEUED)
@@ -73,12 +76,14 @@ class Runner:
         serving = [lane for lane in LANES if lane.serves(binding.profile)]
         return [lane(self.db, binding, self.auto, settings=self.settings) for lane in serving]
 
-    async def with_work(self, lanes: Sequence[Lane[Any]]) -> list[Lane[Any]]:
+    async def with_work(
+        self, lanes: Sequence[Lane[Any]], now: datetime | None = None
+    ) -> list[Lane[Any]]:
         """Those of one profile's lanes that may have work: one question, and no empty pages."""
         try:
             async with self.db.transaction(read_only=True) as tx:
                 questions = [await lane.question(tx) for lane in lanes]
-                said = await answers(tx, lanes[0].binding.name, questions)
+                said = await answers(tx, lanes[0].binding.name, questions, now)
         except (*RECORDED, Cancelled):
             return list(lanes)  # the page that this breaks will say so
         return [lane for lane, yes in zip(lanes, said, strict=True) if yes]

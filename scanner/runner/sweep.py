@@ -3,16 +3,19 @@
 import asyncio
 import json
 from collections.abc import Sequence
+from datetime import datetime
 
+from scanner.db.transaction import Transaction
 from scanner.lanes.clock import ClockLane
 from scanner.lanes.lane import Status
 from scanner.lanes.prune import PruneLane
+from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
 from scanner.lanes.source import SourceLane, nothing_to_scan
 from scanner.plan.binding import Binding
-from scanner.runner.rechecking import finish_rechecks
+from scanner.runner.rechecking import await_verdicts, finish_rechecks, run_due_rechecks
 from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress, Tally
-from scanner.store import cursors, journal, marks, rechecks, retries
+from scanner.store import activity, cursors, journal, marks, rechecks, retries
 from scanner.store.page import database_time
 from scanner.wording import key_words
 
@@ -28,12 +31,15 @@ class Sweep:
         self._runner, self._db, self._binding = runner, runner.db, binding
         self._sources, self._show = sources, show
         self._goal: dict[str, int] = {}
+        self._first: tuple[datetime, tuple[int, int]] | None = None  # the verdicts at the start
         self.tally = Tally()
 
     async def begin(self) -> None:
         """Note where things stand. A sweep already under way does not count."""
         async with self._db.transaction(read_only=True) as tx:
             self._began = await database_time(tx)
+            if self._first is None:
+                self._first = self._began, await self._verdicts(tx, self._began)
             for source in self._sources:
                 row = await cursors.standing(tx, self._binding.name, source)
                 self._goal[source] = row["sweep"] + 1 + row["under_way"]
@@ -65,6 +71,9 @@ class Sweep:
         while (await self._runner.insist(ClockLane(self._db, self._binding), held=False)).examined:
             pass
         for source in self._sources:
+            if self._binding.profile.source(source).watch:
+                # First, or the sweep would mend the drift before its cause could be blamed.
+                await run_due_rechecks(self._runner, self._binding, source, self.tally)
             if problem := await self._sweep(source):
                 self.tally.problems.append(f"{source} {problem}")
             else:
@@ -80,6 +89,23 @@ class Sweep:
             tally.settling = waiting.settling
             tally.skipped = await marks.count_skipped(tx, profile, self._sources)
             tally.reported = await marks.count_reported(tx, profile, self._sources)
+
+    async def verify(self) -> None:
+        """Wait for the verdicts on what has been repaired, also by a daemon, and count them."""
+        binding, tally = self._binding, self.tally
+        assert self._first is not None
+        if RecheckLane.serves(binding.profile):
+            await await_verdicts(self._runner, binding, self._sources, tally)
+        began, before = self._first
+        async with self._db.transaction(read_only=True) as tx:
+            healed, unhealed = await self._verdicts(tx, began)
+            for name in self._sources if tally.enqueued or tally.covered else ():
+                requests = binding.profile.action_of(binding.profile.source(name)) == "request"
+                tally.unverified += [name] * (requests and not await binding.is_verified(tx, name))
+        tally.verdicts = healed - before[0], unhealed - before[1]
+
+    async def _verdicts(self, tx: Transaction, since: datetime) -> tuple[int, int]:
+        return await activity.verdicts(tx, self._binding.name, self._sources, since)
 
     async def _sweep(self, source: str) -> str | None:
         binding = self._binding

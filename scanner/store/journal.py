@@ -1,7 +1,7 @@
 """scanner.journal: what the scanner has written, and whose repair it has asked for."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -26,13 +26,23 @@ class Entry(NamedTuple):
 
 
 def recording_writes(source: str, relation: str, written: str) -> Sql:
-    """A statement that records each row of the CTE named `written`."""
+    """A statement that records each row of the CTE named `written`.
+
+    A `:doubted` write is not known to have healed, and gets a verdict later if `:verified`.
+    """
     return SQL["record_writes"].format(written=written).bind(source=source, relation=relation)
 
 
-def record_requests(page: Page, requests: Sequence[Request]) -> None:
+def record_requests(page: Page, requests: Sequence[Request], verified: Collection[str]) -> None:
+    """`verified` are the sources whose repairs will get a verdict."""
     if requests:
-        page.defer(SQL["record_requests"], **arrays(requests))
+        page.defer(SQL["record_requests"], verified=list(verified), **arrays(requests))
+
+
+def judge(page: Page, source: str, healed: Collection[str], unhealed: Sequence[str]) -> None:
+    """Give these owners' entries that wait for one their outcome."""
+    if healed or unhealed:
+        page.defer(SQL["judge"], source=source, healed=list(healed), unhealed=unhealed)
 
 
 async def history(

@@ -23,6 +23,14 @@ def mark(
     )
 
 
+async def update_reported(
+    page: Page, source: str, found: Sequence[str], clean: Sequence[str]
+) -> set[str]:
+    """The clean are reported no longer. Gives those of the found that were reported before."""
+    rows = await page.fetch(SQL["update_reported"], source=source, found=found, clean=clean)
+    return {row[0] for row in rows}
+
+
 def skip(page: Page, source: str, sweep: int, key: str, error: str) -> None:
     page.defer(SQL["skip"], source=source, sweep=sweep, key=key, error=error)
 

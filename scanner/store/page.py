@@ -38,6 +38,9 @@ class Page:
     def defer(self, statement: Sql, /, **values: object) -> None:
         self.tx.defer(statement, profile=self.binding.name, now=self.now, **values)
 
+    def seconds_since(self, moment: datetime) -> float:
+        return max((self.now - moment).total_seconds() + self.tx.elapsed, 0)
+
     async def lock_delivery(self) -> None:
         """Become the profile's one deliverer until the transaction ends, or yield the page.
 
@@ -72,11 +75,15 @@ async def open_page(
         await binding.confirm(tx)
 
 
-async def answers(tx: Transaction, profile: str, questions: Sequence[Sql | bool]) -> list[bool]:
+async def answers(
+    tx: Transaction, profile: str, questions: Sequence[Sql | bool], now: datetime | None = None
+) -> list[bool]:
     """Ask several questions in one statement. For a paused profile each answer is no."""
     listed = (Sql.concat("(", q if isinstance(q, Sql) else str(q), ")") for q in questions)
-    statement = SQL["questions"].format(questions=Sql.join(", ", listed)).inline(now="now()")
-    return await tx.value(statement, profile=profile) or [False] * len(questions)
+    statement = SQL["questions"].format(questions=Sql.join(", ", listed))
+    if now is None:
+        statement = statement.inline(now="now()")
+    return await tx.value(statement, profile=profile, now=now) or [False] * len(questions)
 
 
 async def await_delivery_lock(tx: Transaction, profile: str) -> None:

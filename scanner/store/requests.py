@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 from asyncpg import Record
 
 from scanner.db.sql import queries
+from scanner.plan.watches import writer
 from scanner.store.page import Page
 
 SQL = queries("requests")
@@ -31,6 +33,10 @@ class Request:
     metadata: str = "{}"  # JSON
     alone: bool = False  # may be slow, so is tried apart from the others
     present: bool = False  # its owner has just been read from the owners table
+    # For drift: its source, the watched write that led to it, and the window where it was found.
+    source: str | None = None
+    touched_at: datetime | None = None
+    origin: tuple[str, str] | None = None  # the check's identity, and the window
 
 
 @dataclass(slots=True)
@@ -43,6 +49,7 @@ class Delivery:
     job_id: str | None = None
     target_version: int | None = None
     has_retry: bool = False  # the owner had a row in scanner.retries beforehand
+    in_place: bool = False  # the repair itself has run, and not only been queued
 
     @property
     def settled(self) -> bool:
@@ -61,8 +68,12 @@ def arrays(requests: Sequence[Request]) -> dict[str, Sequence[object]]:
 
 
 async def history(page: Page, requests: Sequence[Request]) -> list[Record]:
-    """For each: whether it is `repeated`, and whether its owner's retry, if any, is `slow`."""
-    return await page.fetch(SQL["history"], **arrays(requests))
+    """For each: whether it is `repeated`, and whether its owner's retry, if any, is `slow`.
+
+    It also marks the rest of the transaction as the repair's, which its own watches then ignore.
+    """
+    marked = writer(page.binding.name)
+    return await page.fetch(SQL["history"], writer=marked, **arrays(requests))
 
 
 def store_receipts(page: Page, deliveries: Sequence[Delivery]) -> None:

@@ -8,7 +8,11 @@ join unnest(:sources::text[], :rests::float8[]) with ordinality s (source, rest,
 where c.profile = :profile
     and (:eager or c.next_attempt_at is null or c.next_attempt_at <= :now)
     and (c.watermark_id is not null or c.last_finished_at is null or s.rest = 0
-        or c.last_finished_at + make_interval(secs => s.rest) <= :now)
+        or c.last_finished_at + make_interval(secs => s.rest) <= :now
+        or exists (
+            select from scanner.watches w where w.profile = c.profile and w.source = c.source
+                and w.sweep_owed_at between c.last_started_at and :now
+        ))
     and not exists (select from scanner.pauses p where p.profile = c.profile and p.source = c.source)
 
 -- name: any_due
@@ -42,6 +46,9 @@ update scanner.cursors set
     sweep_expected = :expected, sweep_findings = :findings,
     suspect_rows = :suspect_rows, skips_in_a_row = :skips_in_a_row, in_gap = :in_gap,
     last_findings = case when :watermark is null then :findings else last_findings end,
+    recent_findings = case when :watermark is null
+        then recent_findings[greatest(cardinality(recent_findings) - 46, 1) :] || :findings::bigint
+        else recent_findings end,
     last_started_at = case when :watermark is null then :started_at else last_started_at end,
     last_finished_at = case when :watermark is null then :now else last_finished_at end,
     failures = 0, next_attempt_at = null, last_error = null

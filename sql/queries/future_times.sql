@@ -37,7 +37,8 @@ next_attempt_at = :now, created_at = least(created_at, :now)
 next_attempt_at = :now
 
 -- name: reset_rechecks
-due_at = :now::timestamptz + make_interval(secs => :settle), created_at = least(created_at, :now)
+due_at = :now::timestamptz + make_interval(secs => :settle), created_at = least(created_at, :now),
+verify_until = case when verify_until is not null then :now::timestamptz + (verify_until - created_at) end
 
 -- name: reset_rollovers
 next_refresh_at = :now

@@ -1,19 +1,33 @@
 -- name: record_writes
 -- Part of the statement that writes, so neither can commit without the other.
-insert into scanner.journal (profile, source, relation, owner_id, action, key, before, after)
-select :profile, :source, :relation, owner, action, key, before, after from {written}
+insert into scanner.journal (profile, source, relation, owner_id, action, key, before, after, outcome, verifying)
+select :profile, :source, :relation, owner, action, key, before, after,
+    case when not :doubted::boolean then 'healed' end, :doubted and :verified::boolean and owner is not null
+from {written}
 
 -- name: record_requests
-insert into scanner.journal (profile, source, owner_id, action, detail)
-select :profile, metadata ->> 'source', owner, 'request', metadata -> 'detail'
+insert into scanner.journal (profile, source, owner_id, action, detail, verifying)
+select :profile, metadata ->> 'source', owner, 'request', metadata -> 'detail',
+    metadata ->> 'source' = any (:verified::text[])
 from unnest(:owners::text[], :metadata::text[]::jsonb[]) q (owner, metadata)
 where metadata ? 'source'
+
+-- name: judge
+update scanner.journal set verifying = false,
+    outcome = case when owner_id = any (:unhealed::text[]) then 'unhealed' else 'healed' end
+where ctid = any (array(
+    select entry.ctid from unnest(:healed::text[] || :unhealed) owner, lateral (
+        select ctid from scanner.journal
+        where profile = :profile and source = :source and owner_id = owner collate "C" and verifying offset 0
+    ) entry
+))
 
 -- name: history
 -- The newest of each source are read by index, and only those are sorted.
 select jsonb_build_object(
     'id', id, 'at', at, 'profile', profile, 'source', source, 'owner', owner_id, 'action', action,
-    'key', key, 'before', before, 'after', after, 'detail', detail, 'undone', undone_at is not null
+    'key', key, 'before', before, 'after', after, 'detail', detail, 'undone', undone_at is not null,
+    'outcome', outcome
 )::text
 from unnest(:profiles::text[], :sources::text[]) s (wanted_profile, wanted_source), lateral (
     select * from scanner.journal

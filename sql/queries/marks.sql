@@ -22,6 +22,15 @@ on conflict (profile, owner_id, source) do update set
     sweep = excluded.sweep, streak = excluded.streak, counted = excluded.counted,
     reported = excluded.reported
 
+-- name: update_reported
+with cleared as (
+    update scanner.marks set reported = false
+    where profile = :profile and source = :source and owner_id = any (:clean::text[]) and reported
+)
+select owner_id from scanner.marks m join scanner.cursors c using (profile, source)
+where profile = :profile and source = :source and owner_id = any (:found::text[])
+    and reported and m.sweep >= c.sweep - 1
+
 -- name: skip
 insert into scanner.skipped (profile, source, row_key, sweep, last_error)
 values (:profile, :source, :key, :sweep, :error)

@@ -9,6 +9,7 @@ select
     (select bool_or(alone) from scanner.retries where profile = :profile and owner_id = q.owner)
         as slow
 from unnest(:owners::text[], :keys::text[]) with ordinality q (owner, key, position)
+where (select set_config('scanner.writer', :writer, true)) is not null
 order by q.position
 
 -- name: store_receipts

@@ -3,7 +3,8 @@ select next_attempt_at <= coalesce(:due_by::timestamptz, :now) as due from scann
 order by next_attempt_at limit 1
 
 -- name: claim
-select owner_id, reason, request_key, metadata::text, alone from scanner.retries
+select owner_id, reason, request_key, metadata::text, alone, false, metadata ->> 'source'
+from scanner.retries
 where profile = :profile and next_attempt_at <= :due_by
 order by next_attempt_at, owner_id
 limit (select :size::bigint)

@@ -7,7 +7,7 @@ with rechecks as not materialized (
     from scanner.retries where profile = :profile
     union all
     select subject, 'recheck', source, attempts, false, last_error, due_at, created_at
-    from rechecks where attempts > 0
+    from rechecks where attempts > 0 and acts
 ), reported as not materialized (
     select source, owner_id from scanner.cursors c join scanner.marks m using (profile, source)
     where profile = :profile and m.reported and m.sweep >= c.sweep - 1
@@ -40,7 +40,7 @@ select json_build_object(
             ),
             'coverage_age_seconds', case when c.last_started_at <= clock_timestamp()
                 then greatest(extract(epoch from now() - c.last_started_at), 0) end
-        )
+        ) || ({healing})
         from scanner.cursors c
         left join scanner.pauses sp on sp.profile = c.profile and sp.source = c.source
         where c.profile = :profile and c.source = any (:sources::text[])
@@ -97,3 +97,48 @@ select json_build_object(
 )::text
 from (select) one
 left join scanner.pauses p on p.profile = :profile and p.source = ''
+
+-- name: healing
+-- More about the source `c`. "The last day" is the present hour and the 24 before it.
+select jsonb_build_object(
+    'healed', coalesce(sum(healed), 0),
+    'unhealed', coalesce(sum(unhealed), 0),
+    'unhealed_owners', array(
+        select owner from scanner.activity a, unnest(a.unhealed_owners) owner
+        where (a.profile, a.source) = (c.profile, c.source) and a.hour > now() - interval '25 hours'
+        group by owner order by max(a.hour) desc, owner limit :listed
+    ),
+    'verifying', (select count(*) from rechecks r where r.source = c.source and verify_until is not null),
+    'changes', array(
+        select jsonb_build_object(
+            'at', at, 'action', action, 'owner', left(owner_id, 200), 'outcome', outcome,
+            'key', (select jsonb_object_agg(name, left(text, 200)) from jsonb_each_text(j.key) k (name, text)),
+            'columns', array(select jsonb_object_keys(case action when 'update' then after end)),
+            'undone', undone_at is not null
+        )
+        from scanner.journal j
+        where j.profile = c.profile collate "C" and j.source = c.source collate "C" order by id desc limit 5
+    ),
+    'causes', array(select to_jsonb(cause) from ({causes} limit 3) cause),
+    'watch', case when c.source = any (:watched::text[]) then jsonb_build_object(
+        'findings', coalesce(sum(watched), 0),
+        'oldest_age_seconds', greatest(extract(epoch from clock_timestamp() - least(
+            (
+                select (select min(at) from scanner.inbox where watch = w.id) from scanner.watches w
+                where (w.profile, w.source) = (c.profile, c.source)
+            ),
+            (
+                select min(due_at) from rechecks r
+                where r.source = c.source and touched_at is not null and attempts = 0
+            )
+        )), 0),
+        'sweep_owed', exists (
+            select from scanner.watches w where (w.profile, w.source) = (c.profile, c.source) and (
+                overflowed or scanner.inbox_level(id) > {capacity}
+                or sweep_owed_at >= coalesce(c.last_started_at, '-infinity')
+            )
+        )
+    ) end
+)
+from scanner.activity a
+where (a.profile, a.source) = (c.profile, c.source) and hour > now() - interval '25 hours'

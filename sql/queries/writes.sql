@@ -2,7 +2,15 @@
 select count(set_config(name, value, true)) from unnest(:names::text[], :values::text[]) s (name, value)
 
 -- name: prepare
-select ({settings}), ({paused}) as paused, ({any_rechecks}) as any_rechecks
+select ({settings}), ({paused}) as paused, ({any_rechecks}) as any_rechecks, exists (
+    select from pg_class c
+    where c.oid = any (:table::text::regclass::oid || array(select relid::oid from pg_partition_tree(:table::text::regclass)))
+        and (c.relhasrules or exists (
+            select from pg_trigger
+            where tgrelid = c.oid and not tgisinternal and tgenabled <> 'D'
+                and not starts_with(tgname, 'scanner_watch_')
+        ))
+) as doubted
 
 -- name: lock
 select array(

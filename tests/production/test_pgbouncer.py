@@ -11,6 +11,7 @@ from scanner.plan.binding import Binding
 from scanner.plan.install import install
 from scanner.profile.loading import load_profile
 from tests.declared.shop import COUNT, DAILY
+from tests.engine.steps import NOW
 from tests.faults.proxy import Proxy
 from tests.production.steps import DAMAGED_SHOP, connect, mend_list_and_undo
 from tests.support.engine import Engine
@@ -150,9 +151,9 @@ async def test_the_round_trips_of_a_scan_call(forum, db, pooled, broken, most):
     async with Proxy(lambda: pooler) as proxy, connect(proxy.url()) as database:
         engine = Engine(database, binding)
         for _ in range(2):  # a connection describes each statement the first time that it is sent
-            await engine.scan(10)
+            await engine.scan(10, NOW)
         proxy.trap = note
-        report = await engine.scan(10)
+        report = await engine.scan(10, NOW)  # the clock stands, so no verification falls due
     assert (report["examined_count"], report["enqueued_count"]) == (10, 10 if broken else 0)
     assert report["retry"]["outcome"] == "idle"
     # The client waits for an answer after a Query, a Sync or a Flush.

@@ -1,0 +1,61 @@
+"""Judging repairs: an owner has healed once the check no longer finds it."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from scanner.check.findings import Check, Window
+from scanner.db.failures import RECOVERABLE
+from scanner.store import journal
+from scanner.store.page import Page
+from scanner.store.rechecks import Heading, Recheck
+
+_SHORTEST_WAIT, _LONGEST_WAIT = timedelta(seconds=1), timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    healed: list[float] = field(default_factory=list)  # the seconds that each took
+    unhealed: list[str] = field(default_factory=list)
+    pending: dict[str, Recheck] = field(default_factory=dict)  # each owner's next look
+
+
+async def judge(
+    page: Page,
+    check: Check,
+    heading: Heading,
+    batch: Sequence[Recheck],
+    clean: Collection[str],
+    found: Collection[str],
+) -> Verdicts:
+    """`clean` and `found` are owners. Of one that is in neither, nothing is known."""
+    verifying = [recheck for recheck in batch if recheck.verify_until]
+    healed = {recheck.subject for recheck in verifying if recheck.subject in clean}
+    if healed and heading.origin and heading.walk == check.identity:
+        healed -= await _found_again(page, check, Window.parse(heading.origin), healed)
+    verdicts = Verdicts()
+    for recheck in verifying:
+        assert recheck.verify_until and recheck.found_at and recheck.created_at
+        if recheck.subject in healed:
+            verdicts.healed.append(page.seconds_since(recheck.found_at))
+        elif page.now >= recheck.verify_until:
+            verdicts.unhealed.append(recheck.subject)
+        else:
+            # Waiting as long again as it has waited doubles the gap each time.
+            wait = min(max(page.now - recheck.created_at, _SHORTEST_WAIT), _LONGEST_WAIT)
+            verdicts.pending[recheck.subject] = recheck.only_looking(
+                min(page.now + wait, recheck.verify_until),
+                # Found among its own rows, it needs no other proof that those are the right ones.
+                None if recheck.subject in found else recheck.origin,
+            )
+    journal.judge(page, heading.source, healed, verdicts.unhealed)
+    return verdicts
+
+
+async def _found_again(page: Page, check: Check, window: Window, owners: set[str]) -> set[str]:
+    """A check that returns the wrong id finds nothing among that id's own rows, mended or not."""
+    with suppress(*RECOVERABLE):
+        async with page.tx.savepoint():
+            return await window.owners_found(page.tx, check)
+    return owners

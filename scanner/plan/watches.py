@@ -1,0 +1,67 @@
+"""The triggers behind `watch`: the SQL that makes them, and whether they can still see."""
+
+import hashlib
+import json
+from collections import defaultdict
+
+from scanner.db.sql import literal, queries
+from scanner.db.transaction import Transaction
+from scanner.profile.model import Profile
+from scanner.profile.sources import Source
+
+SQL = queries("watches")
+CAPACITY = 200_000  # of one source's inbox, in units of 512 bytes
+_TRIGGER = SQL["trigger"].format(
+    capacity=str(CAPACITY), most_owners="10000", most_rows="200000", longest_statement="8000"
+)
+_FAMILY = SQL["family"].format(relation="relation")
+
+
+def writer(profile: str, entry: str | None = None) -> str:
+    """What `scanner.writer` is while an entry writes, or else while the profile's repair runs."""
+    return f"{profile}/{entry}" if entry else profile
+
+
+def install_script(profile: Profile) -> str:
+    """One repeatable statement that makes the profile's triggers, and drops those not wanted."""
+    body = SQL["install"].format(
+        profile=literal(profile.name),
+        wanted=literal(_wanted(profile)),
+        trigger=literal(f"\n{_TRIGGER}\n"),
+        family=_FAMILY,
+    )
+    return "do " + literal(f"\n{body}\n")
+
+
+async def blind_spots(tx: Transaction, profile: Profile) -> dict[str, list[str]]:
+    """For each source that has any: why a change could go unnoticed until the next sweep."""
+    spots, statement = defaultdict(list), SQL["blind"].format(family=_FAMILY)
+    for source, problem in await tx.fetch(statement, profile=profile.name, wanted=_wanted(profile)):
+        spots[source].append(problem)
+    return spots
+
+
+async def unwanted(tx: Transaction, profile: Profile) -> list[str]:
+    """The sources that have triggers, and no longer ask for any."""
+    rows = await tx.fetch(SQL["unwanted"], profile=profile.name, wanted=_wanted(profile))
+    return [row[0] for row in rows]
+
+
+def _wanted(profile: Profile) -> str:
+    return json.dumps({source.name: _triggers(profile, source) for source in profile.watched})
+
+
+def _triggers(profile: Profile, source: Source) -> dict[str, object]:
+    def routine(table: str) -> str:
+        name = json.dumps([profile.name, source.name, table])
+        return f"watch_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+    requests = profile.action_of(source) == "request"
+    return {
+        "writer": writer(profile.name, None if requests else source.name),
+        "causes": source.causes,
+        "tables": [
+            {"table": table, "columns": sorted({*columns}), "routine": routine(table)}
+            for table, columns in sorted(source.watch.items())
+        ],
+    }

@@ -1,0 +1,35 @@
+-- name: count_changes
+insert into scanner.causes as c (profile, source, id, statement, role, application, changes, last_seen_at)
+select :profile, :source, q.*, :now
+from unnest(:ids::bigint[], :statements::text[], :roles::text[], :applications::text[], :changes::bigint[]) q
+on conflict (profile, source, id) do update set
+    changes = c.changes + excluded.changes, last_seen_at = excluded.last_seen_at
+returning c.xmax = 0 as new
+
+-- name: trim
+-- Those that never led to drift go first, and of those the ones seen longest ago.
+delete from scanner.causes where profile = :profile and source = :source and id in (
+    select id from scanner.causes where profile = :profile and source = :source
+    order by id = any (:ids::bigint[]) desc, drifted > 0 desc, last_seen_at desc offset :most
+)
+
+-- name: blame
+update scanner.causes c set drifted = least(c.drifted + q.times, c.changes), last_drift_at = :now
+from unnest(:ids::bigint[], :times::bigint[]) q (id, times)
+where c.profile = :profile and c.source = :source and c.id = q.id
+
+-- name: ranked
+-- By the lowest share that its counts leave likely (Wilson's bound, at three standard errors).
+select profile, source, statement, application, role, changes, drifted, last_drift_at
+from scanner.causes
+where profile = {profile} and source = any ({sources}) and (drifted > 0 or {everything})
+order by (drifted + 4.5 - 3 * sqrt(drifted::float8 * (changes - drifted) / changes + 2.25)) / (changes + 9) desc,
+    changes desc, id
+
+-- name: prune
+with gone as (
+    delete from scanner.causes
+    where profile = :profile and last_seen_at < :now::timestamptz - make_interval(secs => :keep)
+    returning 1
+)
+select count(*) from gone

@@ -1,0 +1,58 @@
+-- name: watches
+from scanner.watches w
+where w.profile = :profile and w.source = any (:watched::text[])
+    and not exists (select from scanner.pauses p where p.profile = w.profile and p.source = w.source)
+
+-- name: any
+select exists (
+    select {watches} and (
+        select at from scanner.inbox where watch = w.id order by at limit 1
+    ) <= coalesce(:due_by::timestamptz, 'infinity')
+)
+
+-- name: any_high
+select exists (select {watches} and (w.overflowed or scanner.inbox_level(w.id) > {capacity} / 4))
+
+-- name: lower_levels
+-- Triggers only raise a level, so it is set back here to what is really waiting. That cannot be
+-- rolled back, so an overflow is first stored by one page, and only then cleared by another.
+update scanner.watches set
+    overflowed = not high.lowered,
+    sweep_owed_at = case when high.lowered then clock_timestamp() else sweep_owed_at end
+from (
+    select id, was_overflowed, level > {capacity} * 0.9 as is_full, case
+        when level > {capacity} * 0.9 and not was_overflowed then false
+        else (
+            select case when count(*) < 20000 and coalesce(sum(weight), 0) < {capacity} / 2
+                then scanner.set_inbox_level(id, coalesce(sum(weight), 0)) is not null else false end
+            from (select weight from scanner.inbox where watch = id order by at limit 20000) waiting
+        )
+    end as lowered
+    from (
+        select w.id, w.overflowed as was_overflowed, scanner.inbox_level(w.id) as level {watches} offset 0
+    ) levels
+    where was_overflowed or level > {capacity} / 4 offset 0
+) high
+where watches.id = high.id and (high.was_overflowed or high.is_full)
+
+-- name: take
+-- Each source's oldest rows, until they name `size` owners. A row that commits later stays.
+with taken as (
+    delete from scanner.inbox where ctid = any (array(
+        select oldest.ctid from (select w.id {watches}) w, lateral (
+            select ctid, sum(touched) over (order by at rows unbounded preceding) - touched as before
+            from (
+                select ctid, at, coalesce(cardinality(owners), 1) as touched from scanner.inbox
+                where watch = w.id and at <= coalesce(:due_by::timestamptz, 'infinity')
+                order by at limit (select :size::bigint)
+            ) first
+        ) oldest
+        where before < :size
+    ))
+    returning *
+), owed as (
+    update scanner.watches set sweep_owed_at = clock_timestamp()
+    where id in (select watch from taken where owners is null)
+)
+select w.source, t.at, t.owners, t.statement, t.role, t.application
+from taken t join scanner.watches w on w.id = t.watch
