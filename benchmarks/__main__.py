@@ -17,6 +17,10 @@ from benchmarks.declared import declared, declared_scaling
 from benchmarks.discovery import discovery, discovery_scaling, discovery_tables
 from benchmarks.results import Figure, row
 from benchmarks.rig import SERVER_SETTINGS, Rig
+from benchmarks.watching.causes import watch_causes
+from benchmarks.watching.cost import watch_cost
+from benchmarks.watching.latency import watch_latency
+from benchmarks.watching.rate import watch_rate
 from scanner.demo.server import Server
 
 _ROOT = Path(__file__).parent.parent
@@ -27,7 +31,13 @@ _DISCOVERY = {
     "discovery-tables": discovery_tables,
     "discovery-scale": discovery_scaling,
 }
-_ALL = (*_DECLARED, *_DISCOVERY, *_GROUPS)
+_WATCHING = {
+    "watch-latency": watch_latency,
+    "watch-cost": watch_cost,
+    "watch-rate": watch_rate,
+    "watch-causes": watch_causes,
+}
+_ALL = (*_DECLARED, *_DISCOVERY, *_WATCHING, *_GROUPS)
 
 
 async def _figures(
@@ -63,7 +73,7 @@ async def _run(server: Server, groups: list[str], parts: int, runs: int, folder:
     await connection.close()
 
     async def figures() -> AsyncIterator[Figure]:
-        for name, measure in (_DECLARED | _DISCOVERY).items():
+        for name, measure in (_DECLARED | _DISCOVERY | _WATCHING).items():
             if name in groups:
                 async for figure in measure(server, parts, runs // 2 + 1):
                     yield figure

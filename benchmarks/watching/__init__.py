@@ -1,0 +1,1 @@
+"""What watching gains and costs, measured on the real daemon."""

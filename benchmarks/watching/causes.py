@@ -1,0 +1,63 @@
+"""How often `causes` puts one faulty statement above twenty sound ones on the same rows."""
+
+import asyncio
+import json
+import random
+from collections.abc import AsyncIterator, Sequence
+
+import asyncpg
+
+from benchmarks.results import Figure
+from benchmarks.watching.forum import CAUSES, SQL, Forum, seeded
+from scanner.demo.server import Server
+from scanner.masking import masked
+
+_SEEDS, _MEMBERS = 20, 100
+_CLIENTS, _EACH, _RATE = 4, 150, 150  # statements of each client, and a second
+_FAULTY = 20  # of those 600
+
+
+def _statements(forum: Forum, name: str) -> list[str]:
+    listed = forum.statement(name, a_post=str(SQL["a_post"]))
+    return [statement.strip() for statement in listed.split(";")]
+
+
+async def _client(forum: Forum, statements: Sequence[str], dice: random.Random) -> None:
+    connection = await asyncpg.connect(forum.rig.url)
+    for statement in statements:
+        await asyncio.sleep(dice.expovariate(_RATE))
+        await connection.execute(statement, dice.randint(1, _MEMBERS))
+    await connection.close()
+
+
+async def _ranked_first(forum: Forum, seed: int) -> bool:
+    dice = random.Random(seed)
+    sound, faults = _statements(forum, "sound"), _statements(forum, "faulty")
+    faulty = faults[seed % len(faults)]
+    # Some sound statements are much rarer than the faulty one, and some much more common.
+    weights = [10 ** dice.uniform(0, 1.5) for _ in sound]
+    load = [*sound, *[faulty] * _FAULTY]
+    load += dice.choices(sound, weights, k=_CLIENTS * _EACH - len(load))
+    dice.shuffle(load)
+    await forum.forget()
+    await asyncio.gather(
+        *(_client(forum, load[n::_CLIENTS], random.Random(f"{seed} {n}")) for n in range(_CLIENTS))
+    )
+    await forum.worked_off()
+    assert not await forum.value("wrong")
+    ranking = forum.rig.scanner("causes", "--json", "--limit", "1", profile=forum.profile)
+    lines = map(json.loads, ranking.log.read_text().splitlines())
+    return [line["statement"] for line in lines if "drifted" in line] == [masked(faulty)]
+
+
+async def watch_causes(server: Server, _rows: int, _runs: int) -> AsyncIterator[Figure]:
+    async with seeded(server, _MEMBERS, 10) as forum:
+        await forum.install(CAUSES)
+        async with forum.daemon():
+            first = sum([await _ranked_first(forum, seed) for seed in range(_SEEDS)])
+    yield Figure(
+        "Causes: one faulty statement among 20 sound ones on the same rows",
+        f"ranked first in **{first} of {_SEEDS}** runs",
+        f"at least {_SEEDS - 1}",
+        first >= _SEEDS - 1,
+    )

@@ -1,0 +1,39 @@
+"""How fast one daemon at full duty works off an inbox."""
+
+import time
+from collections.abc import AsyncIterator
+from functools import partial
+
+from benchmarks.results import Figure, medians
+from benchmarks.watching.forum import WATCH, Forum, seeded
+from scanner.demo.server import Server
+from scanner.plan.watches import CAPACITY
+
+
+async def _rate(forum: Forum, owners: int, each: int) -> float:
+    await forum.forget()
+    await forum.rig.do(forum.statement("touch", owners=str(owners), each=str(each)))
+    await forum.rig.do("vacuum analyze members")
+    damaged = await forum.value("damaged")
+    assert await forum.value("inbox") == owners // each
+    async with forum.daemon("--duty-cycle", "1") as daemon:
+        await forum.worked_off()
+        seconds = time.time() - daemon.moment("ready", 0)
+    assert await forum.value("written") == damaged
+    assert not (await forum.value("damaged") or await forum.value("swept"))
+    return owners / seconds
+
+
+async def watch_rate(server: Server, rows: int, runs: int) -> AsyncIterator[Figure]:
+    owners = min(rows // 2000 * 100, CAPACITY // 2)
+    async with seeded(server, rows) as forum:
+        await forum.install(WATCH)
+        contenders = {
+            "Watching: touched owners that one daemon works off, one to a statement": partial(
+                _rate, forum, owners, 1
+            ),
+            "The same, 100 to a statement": partial(_rate, forum, 3 * owners, 100),
+        }
+        rates = await medians(runs, contenders)
+    for title, rate in rates.items():
+        yield Figure(title, f"**{rate:,.0f}** a second", "at least 10,000", rate >= 10_000)
