@@ -7,21 +7,26 @@ import re
 from functools import lru_cache
 
 _LONGEST = 1000
+_LETTER = r"A-Za-z_\x80-\U0010ffff"  # to PostgreSQL, all that is not ASCII is one
+_START = rf"(?<![{_LETTER}0-9$])"
+_TAG = rf"\$(?:[{_LETTER}][{_LETTER}0-9]*+)?\$"
 _PIECE = re.compile(
-    r"""
-    (?P<comment> --[^\n\r]* | /\* (?:(?!/\*).)*? \*/ )
+    rf"""
+    (?P<comment> --[^\n\r]* | /\* )
     | (?P<literal>
-        (?<![\w$]) [eE]'(?:[^'\\]|\\.|'')*+'
+        {_START} [eE]'(?:[^'\\]|\\.|'')*+'
         # A quote after a backslash may or may not end a plain string: that depends on a setting.
-        | (?:(?<![\w$])(?:[bBxXnN]|[uU]&))? '(?:[^'\\]|\\[^']|'')*+'
-        | (?<![\w$]) (?P<tag> \$(?:[^\W\d]\w*)?\$ ) .*? (?P=tag)
-        | (?<![\w$]) (?: \$\d+ | \.?\d[\w.]*(?:(?<=[eE])[+-]\d+)? | (?i:true|false)\b ) )
+        | (?:{_START}(?:[bBxXnN]|[uU]&))? '(?:[^'\\]|\\[^']|'')*+'
+        | {_START} (?P<tag> {_TAG} ) .*? (?P=tag)
+        | {_START} (?: \$\d+ | \.?\d[\w.]*(?:(?<=[eE])[+-]\d+)? | (?i:true|false)\b ) )
     | (?P<name> "[^"]*" )
-    | (?P<unclosed> (?: /\* | ['"] | (?<![\w$]) \$(?:[^\W\d]\w*)?\$ ) .* )
+    | (?P<unclosed> (?: ['"] | {_START} {_TAG} ) .* )
     """,
     re.VERBOSE | re.DOTALL,
 )
+_NESTING = re.compile(r"/\*|\*/")
 _ITEM = r"(?:-? ?\?|null|default)(?: ?:: ?[\w\" .]+(?:\[\])?)?"
+_CUT_OFF = rf"{_ITEM}(?: ?, ?{_ITEM})*+(?:[ ,:][^()\[\]]{{0,20}})?$"  # perhaps within an item
 _FOLDS = [
     (re.compile(pattern, re.IGNORECASE), folded)
     for pattern, folded in (
@@ -29,7 +34,8 @@ _FOLDS = [
         (rf"(\bin ?|\bvalues ?|\) ?, ?|\( ?)\( ?{_ITEM}(?: ?, ?{_ITEM})*+ ?\)", r"\1(...)"),
         (rf"\( ?{_ITEM}(?: ?, ?{_ITEM})++ ?\)", "(...)"),
         (rf"(\barray ?)\[ ?{_ITEM}(?: ?, ?{_ITEM})*+ ?\]", r"\1[...]"),
-        (rf"\( ?{_ITEM}(?: ?, ?{_ITEM})*+[ ,]*$", "(...)"),  # a list that was cut off
+        (rf"\( ?{_CUT_OFF}", "(...)"),
+        (rf"(\barray ?)\[ ?{_CUT_OFF}", r"\1[...]"),
         (r"(\((?:[^()]|\([^()]*\)){0,300}+\))(?: ?, ?\1)++(?: ?, ?(?:\(.*)?$)?", r"\1"),
         (r"( when .{1,200}? then [^ ]+)\1++", r"\1"),
     )
@@ -52,14 +58,18 @@ _ID = re.compile(r"(?i)[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16,}|(?<![:\d])\d{4,}|
 def masked(statement: str) -> str:
     """`delete from t where id in (1, 2) /* job=Purge */` keeps its comment, and has `in (...)`."""
     origins: dict[str, None] = {}
-
-    def replacement(piece: re.Match[str]) -> str:
-        if piece["comment"]:
-            origins.update(dict.fromkeys(map(_origin, _ORIGIN.finditer(piece[0]))))
-            return " "
-        return piece[0] if piece["name"] else "?"
-
-    text = " ".join(_PIECE.sub(replacement, statement).split()).rstrip("; ")
+    kept, end = [], 0
+    while piece := _PIECE.search(statement, end):
+        kept.append(statement[end : piece.start()])
+        closed = _end_of_comment(statement, piece.start()) if piece[0] == "/*" else piece.end()
+        end = closed or len(statement)
+        if piece["comment"] and closed:
+            found = _ORIGIN.finditer(statement[piece.start() : end])
+            origins.update(dict.fromkeys(map(_origin, found)))
+            kept.append(" ")
+        else:
+            kept.append(piece["name"] or "?")
+    text = " ".join("".join([*kept, statement[end:]]).split()).rstrip("; ")
     for pattern, folded in _FOLDS if "(" in text or "[" in text or "?" in text else ():
         text = pattern.sub(folded, text)
     if len(text) > _LONGEST:
@@ -70,6 +80,15 @@ def masked(statement: str) -> str:
 def without_ids(name: str) -> str:
     """An `application_name` or a route often holds a process's or a row's id."""
     return _ID.sub("?", name)
+
+
+def _end_of_comment(statement: str, start: int) -> int | None:
+    depth = 0
+    for mark in _NESTING.finditer(statement, start):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    return None
 
 
 def _origin(found: re.Match[str]) -> str:

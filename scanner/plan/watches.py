@@ -14,7 +14,9 @@ CAPACITY = 200_000  # of one source's inbox, in units of 512 bytes
 _TRIGGER = SQL["trigger"].format(
     capacity=str(CAPACITY), most_owners="10000", most_rows="200000", longest_statement="8000"
 )
-_FAMILY = SQL["family"].format(relation="relation")
+# These read `relation`, and `watched`, which is one of the tables in `_triggers`.
+_PARTS = {name: SQL[name] for name in ("family", "columns")}
+_PARTS |= {name: SQL[name].format(**_PARTS) for name in ("has_formats", "unfit")}
 
 
 def writer(profile: str, entry: str | None = None) -> str:
@@ -28,14 +30,14 @@ def install_script(profile: Profile) -> str:
         profile=literal(profile.name),
         wanted=literal(_wanted(profile)),
         trigger=literal(f"\n{_TRIGGER}\n"),
-        family=_FAMILY,
+        **_PARTS,
     )
     return "do " + literal(f"\n{body}\n")
 
 
 async def blind_spots(tx: Transaction, profile: Profile) -> dict[str, list[str]]:
     """For each source that has any: why a change could go unnoticed until the next sweep."""
-    spots, statement = defaultdict(list), SQL["blind"].format(family=_FAMILY)
+    spots, statement = defaultdict(list), SQL["blind"].format(**_PARTS)
     for source, problem in await tx.fetch(statement, profile=profile.name, wanted=_wanted(profile)):
         spots[source].append(problem)
     return spots
@@ -48,7 +50,8 @@ async def unwanted(tx: Transaction, profile: Profile) -> list[str]:
 
 
 def _wanted(profile: Profile) -> str:
-    return json.dumps({source.name: _triggers(profile, source) for source in profile.watched})
+    wanted = {source.name: _triggers(profile, source) for source in profile.watched}
+    return json.dumps(wanted, ensure_ascii=False)  # SQL_ASCII refuses an escape
 
 
 def _triggers(profile: Profile, source: Source) -> dict[str, object]:

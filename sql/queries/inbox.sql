@@ -37,6 +37,8 @@ where watches.id = high.id and (high.was_overflowed or high.is_full)
 
 -- name: take
 -- Each source's oldest rows, until they name `size` owners. A row that commits later stays.
+-- One value that cannot be read or filed would fail every page, so a sweep stands in for it: it may
+-- be too long for an index or, under SQL_ASCII, not be UTF-8.
 with taken as (
     delete from scanner.inbox where ctid = any (array(
         select oldest.ctid from (select w.id {watches}) w, lateral (
@@ -49,10 +51,17 @@ with taken as (
         ) oldest
         where before < :size
     ))
-    returning *
+    returning *, array(
+        select o from unnest(owners) o
+        where octet_length(o) <= 2000 and (getdatabaseencoding() <> 'SQL_ASCII' or o !~ E'[\\x80-\\xff]')
+    ) as usable
 ), owed as (
     update scanner.watches set sweep_owed_at = clock_timestamp()
-    where id in (select watch from taken where owners is null)
+    where id in (select watch from taken where cardinality(owners) is distinct from cardinality(usable))
 )
-select w.source, t.at, t.owners, t.statement, t.role, t.application
+select w.source, t.at, case when t.owners is not null then t.usable end as owners,
+    case getdatabaseencoding()
+        when 'SQL_ASCII' then regexp_replace(t.statement, E'[\\x80-\\xff]', '_', 'g') else t.statement
+    end as statement,
+    t.role, t.application
 from taken t join scanner.watches w on w.id = t.watch

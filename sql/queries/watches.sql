@@ -40,6 +40,7 @@ begin
         ) / 512;
         for scanner_unit in 1 .. scanner_weight loop
             scanner_level := nextval(%2$L::text);
+            exit when scanner_level > {capacity};
         end loop;
         if scanner_level > {capacity} then
             return null;
@@ -69,7 +70,49 @@ end
 
 -- name: family
 -- A statement trigger fires only on the table that a write names, so each partition needs its own.
-select {relation} as relid union select relid from pg_partition_tree({relation})
+-- pg_partition_tree would lock them all.
+with recursive tree (relid) as (
+    select relation union select inhrelid::regclass from tree join pg_inherits on inhparent = relid
+)
+select relid from tree
+
+-- name: columns
+pg_attribute join pg_type on pg_type.oid = atttypid
+where attrelid = relation and attnum > 0 and not attisdropped and watched -> 'columns' ? attname
+
+-- name: has_formats
+-- Whether a writer's own settings could change how an owner is spelt.
+exists (
+    select from {columns} and typcategory not in ('S', 'E', 'B')
+        and coalesce(nullif(typbasetype, 0), atttypid)
+            <> all (array['int2', 'int4', 'int8', 'numeric', 'uuid']::regtype[])
+)
+
+-- name: unfit
+-- Why no trigger can see all the changes to `relation`, or null.
+coalesce(
+    case when relation is null then format('the table %s does not exist', watched ->> 'table') end,
+    (
+        select format('%s has no column %s', relation, name)
+        from jsonb_array_elements_text(watched -> 'columns') name
+        where not exists (select from {columns} and attname = name) limit 1
+    ),
+    (
+        select format('%s.%I is %s: name a stored column that holds one owner', relation, attname,
+            case typcategory when 'A' then 'an array' else 'virtual' end)
+        from {columns} and (typcategory = 'A' or attgenerated = 'v') limit 1
+    ),
+    (
+        select case
+            when c.relispartition then
+                format('%s is a partition: name the table that it belongs to', relation)
+            when c.relkind = 'r' and exists (select from pg_inherits where relation in (inhparent, inhrelid))
+                or exists (select from ({family}) f join pg_class k on k.oid = relid where k.relkind not in ('r', 'p'))
+            then format('%s is not a plain or partitioned table', relation)
+        end
+        from pg_class c where c.oid = relation
+    )
+)
 
 -- name: install
 -- The body of one DO block. It makes a profile's triggers what {wanted} says, and locks only the
@@ -81,9 +124,9 @@ declare
     watched jsonb;
     relation regclass;
     routine text;
-    owners text;
-    dated boolean;
-    found_columns integer;
+    new_owners text;
+    old_owners text;
+    problem text;
     item record;
     busy text;
 begin
@@ -100,6 +143,7 @@ begin
             where tgfoid = to_regproc('scanner.' || routine);
             execute format('drop function if exists scanner.%I() cascade', routine);
         end loop;
+        busy := null;
         if wanted ? watch.source then
             update scanner.watches set installed = wanted -> source where id = watch.id;
         else
@@ -119,41 +163,27 @@ begin
         for watched in select jsonb_array_elements(watch.installed -> 'tables') loop
             relation := to_regclass(watched ->> 'table');
             routine := watched ->> 'routine';
-            select string_agg(
-                    format('select scanner_row.%1$I::text from %2$s scanner_row where scanner_row.%1$I is not null',
-                        attname, 'scanner_new'),
-                    ' union all '
-                ),
-                bool_or(typcategory in ('D', 'T') or typname = 'bytea'), count(*)
-            into owners, dated, found_columns
-            from pg_attribute join pg_type on pg_type.oid = atttypid
-            where attrelid = relation and not attisdropped and watched -> 'columns' ? attname;
-            if relation is null then
-                raise exception '%: watch: the table % does not exist', watch.source, watched ->> 'table';
-            elsif found_columns < jsonb_array_length(watched -> 'columns') then
-                raise exception '%: watch: % has no column %', watch.source, relation,
-                    (select string_agg(c, ' or ') from jsonb_array_elements_text(watched -> 'columns') c);
-            elsif (select relispartition from pg_class where oid = relation) then
-                raise exception '%: watch: % is a partition: name the table that it belongs to',
-                    watch.source, relation;
-            elsif exists (select from pg_inherits i, pg_class c
-                where c.oid = relation and c.relkind = 'r' and relation in (i.inhparent, i.inhrelid))
-                or exists (select from ({family}) f join pg_class on oid = relid where relkind not in ('r', 'p'))
-            then
-                raise exception '%: watch: % is not a plain or partitioned table', watch.source, relation;
+            problem := {unfit};
+            if problem is not null then
+                raise exception '%: watch: %', watch.source, problem;
             end if;
+            select string_agg(format(template, attname, 'scanner_new'), ' union all ' order by attnum),
+                string_agg(format(template, attname, 'scanner_old'), ' union all ' order by attnum)
+            into new_owners, old_owners
+            from concat(
+                'select scanner_row.%1$I::text from %2$s scanner_row where scanner_row.%1$I is not null'
+            ) template, {columns};
             execute format(
                 'create or replace function scanner.%I() returns trigger language plpgsql '
                 'security definer set search_path = pg_catalog, pg_temp %s as %L',
                 routine,
-                -- The writer's own formats must not change how an owner is spelt.
-                case when dated then
-                    'set datestyle = iso set timezone = utc set intervalstyle = postgres set bytea_output = hex'
+                case when {has_formats} then
+                    'set datestyle = iso set timezone = utc set intervalstyle = postgres '
+                    'set bytea_output = hex set extra_float_digits = 1'
                 end,
                 format(
                     {trigger}, watch.installed ->> 'writer', 'scanner.inbox_level_' || watch.id, watch.id,
-                    owners, replace(owners, ' from scanner_new ', ' from scanner_old '),
-                    watch.installed ->> 'causes'
+                    new_owners, old_owners, watch.installed ->> 'causes'
                 )
             );
             -- Those on a table that the name no longer means, or on a partition that was detached.
@@ -184,6 +214,7 @@ begin
                     item.name, item.event, item.relid, item.referencing, routine
                 );
             end loop;
+            busy := null;
         end loop;
     end loop;
 
@@ -212,27 +243,25 @@ end
 select s.source, problem
 from jsonb_each(:wanted::jsonb) s (source, spec)
 left join scanner.watches w on w.profile = :profile and w.source = s.source,
-jsonb_array_elements(spec -> 'tables') t, to_regclass(t ->> 'table') relation,
+jsonb_array_elements(spec -> 'tables') watched, to_regclass(watched ->> 'table') relation,
 lateral (
-    select case
-        when relation is null then format('the table %s does not exist', t ->> 'table')
-        when lacking is not null then format('%s has no column %s', relation, lacking)
-        when w.installed is distinct from spec then
+    select coalesce({unfit}, case
+        when w.installed is distinct from spec or to_regclass('scanner.inbox_level_' || w.id) is null then
             format('the triggers on %s are not as the profile says: run `scanner install`', relation)
         when unwatched is not null then
             format('a trigger on %s is missing or disabled: run `scanner install`', unwatched)
-    end as problem
+        when {has_formats} and not exists (
+            select from pg_proc
+            where oid = to_regproc('scanner.' || (watched ->> 'routine')) and cardinality(proconfig) > 1
+        ) then
+            format('a column of %s has changed its type: run `scanner install`', relation)
+    end) as problem
     from (
-        select min(name) as lacking from jsonb_array_elements_text(t -> 'columns') name
-        where not exists (
-            select from pg_attribute where attrelid = relation and attname = name and not attisdropped
-        )
-    ) columns, (
         select min(relid::text) as unwatched from ({family}) f
         where 4 > (
             select count(*) from pg_trigger
             where tgrelid = relid and tgenabled in ('O', 'A')
-                and starts_with(tgname, format('scanner_%s_', t ->> 'routine'))
+                and starts_with(tgname, format('scanner_%s_', watched ->> 'routine'))
         )
     ) triggers
 ) p
