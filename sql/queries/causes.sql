@@ -29,7 +29,7 @@ order by (drifted + 4.5 - 3 * sqrt(drifted::float8 * (changes - drifted) / chang
 -- name: prune
 with gone as (
     delete from scanner.causes
-    where profile = :profile and last_seen_at < :now::timestamptz - make_interval(secs => :keep)
+    where profile = :profile and last_seen_at < least(:now::timestamptz, now()) - make_interval(secs => :keep)
     returning 1
 )
 select count(*) from gone

@@ -64,13 +64,14 @@ update scanner.journal set undone_at = now()
 where profile = :profile and source = :source and id = any (:ids::bigint[])
 
 -- name: prune
+-- A clock that `once --now` has put forward must not cost anyone their undo.
 with gone as (
     delete from scanner.journal where ctid = any (array(
         select oldest.ctid from scanner.cursors c, lateral (
             select ctid, at from scanner.journal where profile = c.profile and source = c.source
             order by id limit (select :size::bigint)
         ) oldest
-        where c.profile = :profile and oldest.at < :now::timestamptz - make_interval(secs => :keep)
+        where c.profile = :profile and oldest.at < least(:now::timestamptz, now()) - make_interval(secs => :keep)
     ))
     returning 1
 )

@@ -213,7 +213,7 @@ async def test_sweep_and_audit_wait_for_what_is_settling(shop):
         ("by_hand", "1"),
         ("posts", "1"),
     ]
-    assert "1 row written, 1 repairs requested" in (await shop("sweep")).stdout
+    assert "1 row written, 1 repaired" in (await shop("sweep")).stdout
     assert await shop.rows("select owner, metadata ->> 'detail' from jobs") == [(1, "0.50000000")]
     request, write = sorted(await shop.history(), key=lambda entry: entry["action"])
     assert (request["action"], request["owner"], request["detail"]) == ("request", "1", 0.5)

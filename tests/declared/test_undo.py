@@ -40,6 +40,7 @@ async def test_history_lists_exact_values_newest_first(shop):
         "before": {"cents": "4"},
         "after": {"cents": "5"},
         "undone": False,
+        "outcome": "healed",
     }
     assert await shop.history("--owner", 1) == [inserted]
     assert await shop.history("--limit", 1, "--since", updated["at"]) == [deleted]

@@ -56,6 +56,10 @@ IN_PROGRESS = {
     "rechecks": f"values ('forum', 'counts', false, '1', {WALK}, null, 'seen', 0, null,"
     " '2999-01-01Z', now())",
     "journal": "(profile, source, owner_id, action) values ('forum', 'counts', '1', 'request')",
+    "watches": "(profile, source, installed) values ('resting', 'counts', '{}')",
+    "inbox": "values (1, 1, now(), '{1}')",
+    "causes": "values ('forum', 'counts', 1, 'truncate t', 'app', 'web', 9, 3, now(), now())",
+    "activity": "values ('forum', 'counts', now(), 3, 2, 1, '{1}')",
 }
 TABLES = (
     "select tablename from pg_tables where schemaname = 'scanner' and tablename <> 'migrations'"
