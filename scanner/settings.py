@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
+from dotenv import dotenv_values
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, DotEnvSettingsSource, SettingsConfigDict, SettingsError
 
@@ -85,6 +86,20 @@ class Settings(BaseSettings):
         url = self.database_url or self.shared_url
         target = parse_target(url.get_secret_value() if url else None)
         return Database(target, Limits(self.statement_timeout, self.lock_timeout))
+
+
+def secret(name: str) -> str:
+    """A variable that a profile names, from the same places as the settings."""
+    try:
+        value = os.environ.get(name) or dotenv_values(_ENV_FILE, encoding="utf-8-sig").get(name)
+        for file in (_SECRETS / name, _SECRETS / name.lower()):
+            if not value and os.access(file, os.R_OK):
+                value = file.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError):
+        raise ScannerError(f"cannot read {name} from .env or {_SECRETS}") from None
+    if not (value := (value or "").strip()):
+        raise ScannerError(f"the environment variable {name} is not set")
+    return value
 
 
 def variable(name: str) -> str:

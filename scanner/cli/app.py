@@ -25,7 +25,7 @@ from scanner.cli import (
     status,
 )
 from scanner.cli.run import run as run_daemon
-from scanner.db.failures import describe
+from scanner.db.failures import refusal
 from scanner.errors import ScannerError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
@@ -77,9 +77,8 @@ def run() -> int:
     except ScannerError as error:
         return _fail(str(error), error.exit_code)
     except asyncpg.PostgresError as error:
-        return _fail(
-            f"the database refused: {describe(error)}", 2 if error.sqlstate[:2] == "42" else 1
-        )
+        failure = refusal(error)
+        return _fail(str(failure), failure.exit_code)
     except typer.TyperException as error:
         return _fail(f"{error.format_message()}\nSee `scanner --help`.", 2)
     except (KeyboardInterrupt, typer.Abort):

@@ -15,14 +15,12 @@ from scanner.cli.command import (
     command,
     connected,
     paced,
-    paced_runner,
     print_source,
 )
 from scanner.cli.progress import progress_bars
-from scanner.errors import ScannerError
 from scanner.plan.source_option import choose_sources
-from scanner.runner.audit import Audit, owners_for
-from scanner.runner.runner import Tally
+from scanner.runner.audit import audits_of
+from scanner.runner.runner import Runner
 from scanner.settings import Settings
 from scanner.store.journal import Values
 from scanner.wording import ascii_json, key_words, printable, value_words
@@ -43,18 +41,11 @@ async def audit(
     line = _json_line if as_json else _plain_line
     left, examined, ok = limit or sys.maxsize, 0, True
     async with connected(settings) as (db, bindings):
-        chosen = choose_sources(bindings, source or [])
-        async with db.transaction(read_only=True) as tx:
-            for binding, name in chosen:
-                await binding.owned_by(tx, binding.profile.source(name))
-        owners = [await owners_for(db, *pair, owner) if owner else None for pair in chosen]
-        if owner and not any(owners):
-            raise ScannerError(f"{', '.join(map(repr, owner))} cannot be an owner of any source")
         with progress_bars() as show:
-            runner = paced_runner(settings, db)
-            for (binding, name), its_owners in zip(chosen, owners, strict=True):
-                tally, before = Tally(), left
-                pages = Audit(runner, binding, name, tally, show).findings(its_owners)
+            runner = Runner.to_the_end(settings, db)
+            for each in await audits_of(runner, bindings, source or [], owner or None, show):
+                binding, name, tally, before = each.binding, each.source, each.tally, left
+                pages = each.findings()
                 async with aclosing(pages):
                     async for findings in pages:
                         lines = [line(binding.name, name, found) for found in findings[:left]]

@@ -4,14 +4,16 @@ from typing import Annotated
 
 import typer
 
-from scanner.cli.command import Sources, installed, paced, paced_runner
+from scanner.cli.command import Sources, installed, paced
 from scanner.cli.progress import progress_bars
 from scanner.errors import ScannerError
 from scanner.plan.binding import Binding
 from scanner.plan.source_option import choose_sources
+from scanner.relay.senders import sender_for
 from scanner.runner import request as requesting
-from scanner.runner.runner import Tally
-from scanner.runner.sweep import Sweep
+from scanner.runner.relaying import relay_jobs
+from scanner.runner.runner import Runner, Tally
+from scanner.runner.sweep import sweep_all
 from scanner.settings import Settings
 from scanner.wording import counted, printable
 
@@ -29,22 +31,12 @@ async def sweep(
 ) -> int:
     """Check every row once, at full speed, and mend or deliver what is found."""
     async with installed(settings) as (db, bindings):
-        chosen = choose_sources(bindings, source or [])
-        async with db.transaction(read_only=True) as tx:
-            for binding, name in chosen:  # so that a mistake in any entry comes before any write
-                if (entry := binding.profile.source(name)) in binding.profile.derived:
-                    await binding.key(tx, entry)
         with progress_bars() as show:
-            runner, sweeps = paced_runner(settings, db), {}
-            for binding in bindings:
-                if (names := [name for b, name in chosen if b is binding]) or not source:
-                    sweeps[binding] = Sweep(runner, binding, names, show)
-                    await sweeps[binding].begin()
-            for one in sweeps.values():
-                await (one.run_until_clean() if until_clean else one.run())
-            for one in sweeps.values() if verify else ():
-                await one.verify()
-    return _report({binding: one.tally for binding, one in sweeps.items()}, "rows examined")
+            runner, wanted = Runner.to_the_end(settings, db), source or []
+            tallies = await sweep_all(
+                runner, bindings, wanted, show, until_clean=until_clean, verify=verify
+            )
+    return _report(tallies, "rows examined")
 
 
 @paced()
@@ -73,8 +65,10 @@ async def request(
             chosen = [(b, "") for b, _ in chosen if b.profile.owners] or chosen
         entries = {binding: name or _only_entry(binding, everyone) for binding, name in chosen}
         with progress_bars() as show:
-            runner, tallies = paced_runner(settings, db), {}
+            runner, tallies = Runner.to_the_end(settings, db), {}
             for binding, entry in entries.items():
+                if not entry:
+                    sender_for(binding.profile)  # so that a missing secret requests nothing
                 if not owners:
                     tally = await requesting.request_everyone(runner, binding, show)
                 else:
@@ -85,6 +79,8 @@ async def request(
                     )
                     tally = await requesting.request_owners(runner, binding, found, show, entry)
                 await requesting.recompute(runner, binding, tally, entry)
+                if not entry:
+                    await relay_jobs(runner, binding, tally)
                 tallies[binding] = tally
     return _report(tallies, "owners")
 
@@ -117,6 +113,11 @@ def _report(tallies: dict[Binding, Tally], unit: str) -> int:
                 f"{tally.covered:,} already covered",
             ]
         lines = [", ".join([*counts, f"{tally.undelivered:,} waiting for a retry"])]
+        if profile.repair and profile.repair.relayed:
+            line = (
+                f"{counted(tally.relayed, 'job')} relayed, {tally.unrelayed:,} left in the outbox"
+            )
+            lines.append(line + f": {tally.relay_error}" * bool(tally.relay_error))
         if tally.verdicts:
             healed, unhealed = tally.verdicts
             more = "; `scanner status` names them" * bool(unhealed)

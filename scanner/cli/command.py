@@ -8,16 +8,14 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
-import structlog
 import typer
 
 from scanner.db.database import Database
-from scanner.errors import ScannerError
+from scanner.log import log
 from scanner.observe.logs import configure_logging
 from scanner.plan.binding import Binding
 from scanner.plan.install import require_installed
 from scanner.profile.loading import load_profiles
-from scanner.runner.runner import Runner
 from scanner.settings import Settings, flag, load_settings, misspelt_variables
 
 Action = Callable[..., Coroutine[Any, Any, int | None]]
@@ -52,7 +50,7 @@ def command(
             settings = load_settings(**{**fixed, **flags})
             configure_logging(settings.log_level, settings.log_format)
             for name, meant in misspelt_variables().items():
-                structlog.get_logger().warning("unknown setting", name=name, did_you_mean=meant)
+                log.warning("unknown setting", name=name, did_you_mean=meant)
             gc.freeze()  # pages make many small objects, and collections would visit every module
             raise typer.Exit(asyncio.run(action(settings, **arguments)) or 0)
 
@@ -71,12 +69,6 @@ def paced(*names: str) -> Callable[[Action], Callable[..., None]]:
     return command(
         "page_size", "page_target", "duty_cycle", *names, *HOLDS, fixed={"duty_cycle": 1}
     )
-
-
-def paced_runner(settings: Settings, db: Database) -> Runner:
-    if not settings.page_size:
-        raise ScannerError("the page size is 0, so nothing can be done: give --page-size")
-    return Runner(settings, db, auto=True, alone=True)
 
 
 def print_source(text: str) -> None:
@@ -102,7 +94,7 @@ async def connected(settings: Settings) -> AsyncIterator[tuple[Database, list[Bi
     bindings = [Binding(profile) for profile in load_profiles(settings.profile)]
     async with settings.database() as db:
         if db.target.ignored:
-            structlog.get_logger().warning(
+            log.warning(
                 "the driver cannot use these preferred connection settings", names=db.target.ignored
             )
         yield db, bindings

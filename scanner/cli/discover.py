@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scanner.cli.command import paced, paced_runner, print_source
+from scanner.cli.command import paced, print_source
 from scanner.cli.progress import progress_bars
 from scanner.errors import ScannerError
+from scanner.runner.runner import Runner
 from scanner.settings import Settings
 from scanner.wording import printable
 
@@ -44,7 +45,7 @@ async def discover(
     _require_new(output)
     async with settings.database() as db:
         with progress_bars(logged=True) as show:
-            runner = paced_runner(settings, db)
+            runner = Runner.to_the_end(settings, db)
             found = await search.discover(runner, schema or [], table or [], show)
     text = entries.profile_text(found, found.database)
     if as_json:
@@ -75,7 +76,9 @@ async def init(
         found = search.Discovery()
         if named.kind != "m":
             with progress_bars(logged=True) as show:
-                found = await search.discover(paced_runner(settings, db), [], [named.name], show)
+                found = await search.discover(
+                    Runner.to_the_end(settings, db), [], [named.name], show
+                )
             _describe(found)
     if found.claims:
         text = entries.profile_text(found, named.alias)

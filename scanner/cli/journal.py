@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from scanner.cli import moments
-from scanner.cli.command import Owners, Sources, command, installed, paced, paced_runner
+from scanner.cli.command import Owners, Sources, command, installed, paced
 from scanner.errors import ScannerError
 from scanner.plan.source_option import choose_sources
+from scanner.runner.runner import Runner
 from scanner.runner.undo import undo_writes, undoable
 from scanner.settings import Settings
 from scanner.store import journal
@@ -94,7 +95,12 @@ async def undo(
         if len(chosen) > 1:
             raise ScannerError(f"several profiles have a source {source}: pick one with --profile")
         ((binding, name),) = chosen
-        entry, runner, restored, left = undoable(binding, name), paced_runner(settings, db), 0, 0
+        entry, runner, restored, left = (
+            undoable(binding, name),
+            Runner.to_the_end(settings, db),
+            0,
+            0,
+        )
         async for write, reason in undo_writes(
             runner, binding, entry, since=start, id=id, dry_run=dry_run
         ):

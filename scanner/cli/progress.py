@@ -5,8 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import structlog
-
+from scanner.log import log
 from scanner.runner.runner import ShowProgress
 
 _LOG_EVERY = 5.0
@@ -45,6 +44,6 @@ def _now_and_then() -> ShowProgress:
         nonlocal last
         if time.monotonic() - last >= _LOG_EVERY:
             last = time.monotonic()
-            structlog.get_logger().info(label, done=done, total=total)
+            log.info(label, done=done, total=total)
 
     return show

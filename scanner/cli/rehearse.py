@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from scanner.cli.command import Sources, connected, paced, paced_runner
+from scanner.cli.command import Sources, connected, paced
 from scanner.cli.progress import progress_bars
 from scanner.delivery.rehearsal import Written
 from scanner.errors import ScannerError
 from scanner.plan.source_option import choose_sources
 from scanner.profile.repair import Repair
 from scanner.runner import rehearse as rehearsing
+from scanner.runner.runner import Runner
 from scanner.settings import Settings
 from scanner.store.requests import Delivery, Outcome
 from scanner.wording import counted, printable
@@ -38,7 +39,7 @@ async def rehearse(
                 "For a declared entry, `scanner audit` shows what would be written"
             )
         with progress_bars() as show:
-            runner = paced_runner(settings, db)
+            runner = Runner.to_the_end(settings, db)
             for binding, name, repair in chosen:
                 async with db.transaction(read_only=True) as tx:
                     await binding.owned_by(tx, binding.profile.source(name))

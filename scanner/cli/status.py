@@ -93,8 +93,12 @@ def _details(profile: ProfileStatus) -> list[str]:
     lines.append(f"catalog: {profile.catalog.pending_scopes:,} scopes pending")
     if profile.catalog.last_error:
         lines.append(f"  failed: {profile.catalog.last_error}")
-    if profile.outbox_oldest_age_seconds:
-        lines.append(f"outbox: the oldest row has waited {age(profile.outbox_oldest_age_seconds)}")
+    if (outbox := profile.outbox).jobs:
+        lines.append(
+            f"outbox: {counted(outbox.jobs, 'job')}, {outbox.failing:,} failing; "
+            f"the oldest row has waited {age(profile.outbox_oldest_age_seconds)}"
+        )
+        lines += [f"  {j.owner} (attempt {j.attempts}): {j.last_error}" for j in outbox.some]
     if rollover := profile.rollover:
         line = f"rollover: {rollover.due:,} due"
         if rollover.due:

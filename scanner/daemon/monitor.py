@@ -4,20 +4,18 @@ import time
 from collections.abc import Callable, Sequence
 
 import asyncpg
-import structlog
 
 from scanner.cron.jobs import SIDE_BY_SIDE
 from scanner.db.database import Database
 from scanner.db.failures import Cancelled, TooSlow, describe, state_class
 from scanner.db.schema import require_schema
 from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError, SchemaError
+from scanner.log import log
 from scanner.observe.state import State
 from scanner.observe.status import READ_ONLY, read_status
 from scanner.plan.binding import Binding
 from scanner.plan.install import register
 from scanner.runner.holds import Holds
-
-log = structlog.get_logger()
 
 # Counting a large backlog is slow, so snapshots are spaced to take at most this share of the time.
 _SNAPSHOT_SHARE = 0.02

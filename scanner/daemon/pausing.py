@@ -3,15 +3,13 @@
 import asyncio
 
 import asyncpg
-import structlog
 
 from scanner.daemon.monitor import Monitor
 from scanner.db.database import Database
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
+from scanner.log import log
 from scanner.store.pauses import set_paused
-
-log = structlog.get_logger()
 
 
 class Pausing:

@@ -1,7 +1,6 @@
 """Reading the profiles again, on SIGHUP."""
 
 import asyncpg
-import structlog
 
 from scanner.daemon.monitor import Monitor
 from scanner.db.database import Database
@@ -9,10 +8,10 @@ from scanner.db.failures import describe
 from scanner.doctor.diagnosis import diagnose
 from scanner.doctor.report import Severity
 from scanner.errors import ProfileError, ScannerError
+from scanner.log import log
 from scanner.plan.binding import Binding
 from scanner.profile.loading import load_profiles
-
-log = structlog.get_logger()
+from scanner.relay.senders import sender_for
 
 
 async def reload_profiles(db: Database, monitor: Monitor, location: str) -> bool:
@@ -20,6 +19,7 @@ async def reload_profiles(db: Database, monitor: Monitor, location: str) -> bool
     try:
         bindings = [Binding(profile) for profile in load_profiles(location)]
         for binding in bindings:
+            sender_for(binding.profile)
             old = monitor.bindings.get(binding.name)
             if old is None or old.profile != binding.profile:
                 remarks = await diagnose(db, binding)

@@ -5,22 +5,21 @@ import signal
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
-import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from scanner.daemon.monitor import Monitor
 from scanner.daemon.pausing import Pausing
+from scanner.daemon.relays import Relays
 from scanner.daemon.reloading import reload_profiles
 from scanner.daemon.worker import Worker
 from scanner.db.database import Database
+from scanner.log import log
 from scanner.observe.http import serving
 from scanner.observe.metrics import Metrics
 from scanner.observe.state import State
 from scanner.plan.binding import Binding
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
-
-log = structlog.get_logger()
 
 _WATCH_INTERVAL = 2.0
 
@@ -41,7 +40,8 @@ class Service:
         runner = Runner(settings, db, auto=settings.pace == "auto")
         self._monitor = Monitor(db, bindings, self._state, runner.holds)
         self._pausing = Pausing(db, self._monitor)
-        self._worker = Worker(runner, self._monitor, self._metrics)
+        self._relays = Relays(runner, self._monitor, self._metrics)
+        self._worker = Worker(runner, self._monitor, [self._metrics.record, self._relays.notice])
         self._intervals = {
             "scan": settings.scan_interval,
             "rollover": settings.rollover_interval,
@@ -55,14 +55,18 @@ class Service:
     async def run(self) -> None:
         settings = self._settings
         registry = self._metrics.registry
+        relays = self._relays.starting()  # a missing secret stops the daemon before it has begun
         async with serving(self._state, registry, settings.http_host, settings.http_port) as port:
             self._working = self._spawn(self._worker.run)
             self._listen_for_signals()
             log.info("started", pace=settings.pace, http_host=settings.http_host, http_port=port)
             scheduler = self._scheduler = self._schedule()
-            self._spawn(self._watch)
+            for task_of in (self._watch, *relays):
+                self._spawn(task_of)
             await asyncio.wait([self._working])
             scheduler.shutdown()
+            if not (self._working.cancelled() or self._failure):
+                await self._relays.stop()
             if self._state.unsaved_pause and not self._working.cancelled():
                 await asyncio.wait([self._spawn(self._save_pause)], timeout=2)
             for task in self._tasks:
@@ -111,6 +115,8 @@ class Service:
         async with self._reloading:
             if await reload_profiles(self._db, self._monitor, self._settings.profile):
                 self._metrics.declare([b.profile for b in self._monitor.bindings.values()])
+                for relay in self._relays.starting():
+                    self._spawn(relay)
 
     async def _save_pause(self) -> None:
         await self._pausing.save()

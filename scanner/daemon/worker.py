@@ -9,7 +9,7 @@ A watched profile's rechecks may go out of turn, even during a rest, which they 
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -18,7 +18,6 @@ from scanner.daemon.cooling import Cooling
 from scanner.daemon.monitor import Monitor
 from scanner.errors import DatabaseUnreachable, SchemaError
 from scanner.lanes.lane import Lane, Result, Status
-from scanner.observe.metrics import Metrics
 from scanner.plan.binding import Binding
 from scanner.runner.runner import GIVE_WAY, Runner
 
@@ -26,8 +25,11 @@ _MOST_LENT = 1.0  # seconds of rest that pages out of turn may add, before the l
 
 
 class Worker:
-    def __init__(self, runner: Runner, monitor: Monitor, metrics: Metrics) -> None:
-        self._runner, self._monitor, self._metrics = runner, monitor, metrics
+    def __init__(
+        self, runner: Runner, monitor: Monitor, listeners: Sequence[Callable[[Result], None]]
+    ) -> None:
+        """Each of the listeners hears of every page."""
+        self._runner, self._monitor, self._listeners = runner, monitor, listeners
         # Profiles and kinds in the order of their turns, and whether each is known to have work.
         self._line: dict[tuple[str, str], bool] = {}
         self._lanes: dict[str, tuple[Binding, dict[str, Lane[Any]]]] = {}
@@ -149,7 +151,8 @@ class Worker:
             return None
         result: Result = await runner.page(lane, allowed=cooled)
         self._cooling.observe(result)
-        self._metrics.record(result)
+        for listener in self._listeners:
+            listener(result)
         for kind, other in self._lanes_of(lane.binding).items():
             if other.notice(result):
                 self._line[name, kind] = True

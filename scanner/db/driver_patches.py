@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any
 
 import asyncpg
-import structlog
+
+from scanner.log import log
 
 _KNOWN_DRIVER = "0.32."
 _FLUSH, _SYNC, _READY = b"H\0\0\0\4", b"S\0\0\0\4", b"Z\0\0\0\5"
@@ -28,7 +29,7 @@ def patch_driver(driver: Any) -> None:
 
 @cache
 def _warn(reason: str) -> None:
-    structlog.get_logger().warning(
+    log.warning(
         "if this process freezes in mid-request, a server before 17 keeps its locks", reason=reason
     )
 

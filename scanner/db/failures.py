@@ -44,3 +44,10 @@ def describe(error: BaseException) -> str:
     if len(message) > _LONGEST_MESSAGE:
         message = message[:_LONGEST_MESSAGE] + "..."
     return message + suffix
+
+
+def refusal(error: asyncpg.PostgresError) -> ScannerError:
+    """An error that ends a command. One of syntax or privilege is the user's to mend."""
+    failure = ScannerError(f"the database refused: {describe(error)}")
+    failure.exit_code = 2 if state_class(error) == "42" else 1
+    return failure

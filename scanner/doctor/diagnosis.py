@@ -24,6 +24,7 @@ from scanner.plan.tables import Column, Table
 from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
 from scanner.profile.sources import HandWritten
+from scanner.relay.senders import sender_for
 from scanner.runner.holds import Holds
 
 
@@ -47,6 +48,10 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
             await check_repair(report, repair, owner)
         else:
             report.add(Severity.NOTE, "repair", "can be checked only when [owners] is right")
+        try:
+            sender_for(binding.profile)
+        except ProfileError as error:
+            report.add(Severity.ERROR, "repair", str(error).partition(": repair: ")[2])
         if rollover := binding.profile.rollover:
             await check_rollover(report, binding, rollover, owners)
         for hold in binding.profile.holds:

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from scanner.lanes import LANES
 from scanner.lanes.findings import FindingsResult
 from scanner.lanes.lane import Result, Status
+from scanner.lanes.relay import RelayLane, RelayResult
 from scanner.observe.state import State
 from scanner.observe.status import ProfileStatus, SourceStatus
 from scanner.profile.model import Profile
@@ -71,6 +72,8 @@ _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] 
         "Age of the oldest row in the outbox.",
         lambda p: p.outbox_oldest_age_seconds,
     ),
+    "outbox_jobs": ("Jobs in the outbox.", lambda p: p.outbox.jobs),
+    "outbox_failing_jobs": ("Jobs that the relay has tried in vain.", lambda p: p.outbox.failing),
     "rollover_due": (
         "Owners due to roll over.",
         lambda p: p.rollover.due if p.rollover else None,
@@ -131,6 +134,12 @@ class Metrics:
             ("profile", "source", "outcome"),
             registry=registry,
         )
+        self._relayed = Counter(
+            "scanner_relay_attempts_total",
+            "Jobs sent to a webhook or a broker.",
+            ("profile", "outcome"),
+            registry=registry,
+        )
         self._healing = Histogram(
             "scanner_heal_seconds",
             "Time until drift had healed: from the write if it was watched, else from the finding.",
@@ -147,6 +156,10 @@ class Metrics:
             lanes += [
                 (lane.kind, "") for lane in LANES if lane.kind != "source" and lane.serves(profile)
             ]
+            if profile.repair and profile.repair.relayed:
+                lanes.append((RelayLane.kind, ""))
+                for verdict in ("delivered", "failed"):
+                    self._relayed.labels(profile.name, verdict)
             for kind, source in lanes:
                 self._duration.labels(profile.name, kind, source)
                 for status in (Status.OK, Status.FAILED, Status.YIELDED):
@@ -176,6 +189,9 @@ class Metrics:
         kinds = collections.Counter((d.request.reason, d.outcome) for d in result.deliveries)
         for labels, count in kinds.items():
             self._requests.labels(result.profile, *labels).inc(count)
+        if isinstance(result, RelayResult):
+            self._relayed.labels(result.profile, "delivered").inc(len(result.sent))
+            self._relayed.labels(result.profile, "failed").inc(len(result.refused))
         if isinstance(result, FindingsResult) and (done := result.handled):
             for kind, count in done.found.items():
                 self._findings.labels(result.profile, done.source, kind, done.found_by).inc(count)

@@ -146,6 +146,18 @@ class Stuck(BaseModel):
     some: list[StuckOwner]
 
 
+class FailingJob(BaseModel):
+    owner: str
+    attempts: int
+    last_error: str | None
+
+
+class Outbox(BaseModel):
+    jobs: int = 0
+    failing: int = 0  # those that the scanner's relay has tried in vain
+    some: list[FailingJob] = []
+
+
 class Catalog(BaseModel):
     pending_scopes: int
     last_error: str | None
@@ -170,6 +182,7 @@ class ProfileStatus(BaseModel):
     pruned: int
     catalog: Catalog
     outbox_oldest_age_seconds: float
+    outbox: Outbox = Outbox()
     rollover: RolloverBacklog | None = None
     holds: list[HoldStatus] = []
     active_cron_jobs: list[str] = []

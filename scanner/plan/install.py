@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 
 import asyncpg
-import structlog
 
 from scanner.db import schema
 from scanner.db.database import Database
@@ -12,11 +11,10 @@ from scanner.db.failures import describe
 from scanner.db.sql import literal
 from scanner.db.transaction import Limits, Transaction
 from scanner.errors import ProfileError, ScannerError
+from scanner.log import log
 from scanner.plan import watches
 from scanner.plan.binding import Binding
 from scanner.profile.model import Profile
-
-log = structlog.get_logger()
 
 # While DDL waits for a lock the application queues behind it, so it waits briefly and often.
 _LOCK_WAIT = "200ms"

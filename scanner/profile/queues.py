@@ -11,6 +11,7 @@ class Queue:
     options: tuple[str, ...] = ()
     schema: str | None = None  # None leaves it to the search path
     priorities: range = range(-(2**31), 2**31)
+    relayed: bool = False  # its jobs go through the outbox, and the scanner sends them on
 
 
 QUEUES = {
@@ -20,6 +21,9 @@ QUEUES = {
         ("task", "queue_name", "priority", "schema"), "graphile_worker", range(-(2**15), 2**15)
     ),
     "outbox": Queue(),
+    "webhook": Queue(("url", "url_env", "secret_env", "concurrency", "timeout"), relayed=True),
+    "celery": Queue(("task", "broker_env", "queue_name"), relayed=True),
+    "rq": Queue(("task", "broker_env", "queue_name"), relayed=True),
 }
 
 
@@ -41,11 +45,13 @@ def ready_made(
     queue_name: str | None,
     priority: int | None,
     schema: str | None,
+    **_: object,
 ) -> Hook:
     """The queue's `pending` or `sql` hook, with the options written in as constants."""
     schema = schema or QUEUES[queue].schema
     quoted = '"' + schema.replace('"', '""') + '"' if schema else None
-    template = queries(f"../queues/{queue}")[hook].format(**queries("../queues/shared"))
+    file = "outbox" if QUEUES[queue].relayed else queue
+    template = queries(f"../queues/{file}")[hook].format(**queries("../queues/shared"))
     statement = template.format(
         profile=_constant(profile),
         task=_constant(task),

@@ -1,7 +1,9 @@
 """A profile's `[repair]` section. Naming a queue fills in `pending` and `sql`."""
 
 import re
+from contextlib import suppress
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -24,6 +26,14 @@ _OPTIONS = {
     "queue_name": "queue_name",
     "priority": "priority",
     "queue_schema": "schema",
+    **{
+        key: key for key in ("url", "url_env", "secret_env", "broker_env", "concurrency", "timeout")
+    },
+}
+_REQUIRED = {
+    "task": "name the task that repairs one owner",
+    "secret_env": "name the environment variable that holds the signing secret",
+    "broker_env": "name the environment variable that holds the broker's URL",
 }
 
 
@@ -40,6 +50,31 @@ def _schema(value: str) -> str:
         raise ValueError("is not a schema name; write it as in SQL, such as '\"Jobs\"'") from None
 
 
+def _variable(value: str) -> str:
+    """What is here by mistake may be the secret itself, so it is never quoted."""
+    name = value.strip().removeprefix("$").strip("{}")
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", name) or name.startswith("whsec_"):
+        raise ValueError("must be the name of an environment variable, and not its value")
+    return name
+
+
+def web_address(value: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(value := value.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return value
+    raise ValueError("must be an http:// or https:// URL")
+
+
+def _no_password(url: str) -> str:
+    if "@" in urlsplit(url).netloc:
+        raise ValueError(
+            "has a password in it: put the URL in a variable, and name that as url_env"
+        )
+    return url
+
+
+Variable = Annotated[str, AfterValidator(_variable)]
 Statements = Annotated[list[Statement], Listed, Field(min_length=1)]
 Label = Annotated[str, AfterValidator(_label)]
 
@@ -52,10 +87,20 @@ class Repair(Section):
     priority: StrictInt | None = None
     # Pydantic's models have an attribute named `schema` already.
     queue_schema: Annotated[str, AfterValidator(_schema)] | None = Field(None, alias="schema")
+    url: Annotated[str, AfterValidator(web_address), AfterValidator(_no_password)] | None = None
+    url_env: Variable | None = Field(default=None, validate_default=True)
+    secret_env: Variable | None = Field(default=None, validate_default=True)
+    broker_env: Variable | None = Field(default=None, validate_default=True)
+    concurrency: Annotated[StrictInt, Field(ge=1, le=256)] | None = None
+    timeout: Annotated[Seconds, Field(ge=0.01, le=600)] | None = None
     verify_within: Annotated[Seconds, OrOff] = VERIFY_WITHIN
     lock: Statements | None = None
     pending: Query | None = Field(default=None, validate_default=True)
     sql: Statements = Field(default=None, validate_default=True)
+
+    @property
+    def relayed(self) -> bool:
+        return bool(self.queue and QUEUES[self.queue].relayed)
 
     @property
     def in_place(self) -> bool:
@@ -75,9 +120,12 @@ class Repair(Section):
         elif key not in QUEUES[name].options:
             if value is not None:
                 raise ValueError(f"{name} has no such option: remove it")
+        elif key == "url_env":
+            if "url" in info.data and (value is None) == (info.data["url"] is None):
+                raise ValueError("a webhook needs either this or url, and not both")
         elif value is None:
-            raise ValueError(f"is required with {name}: name the task that repairs one owner")
-        elif isinstance(value, int) and value not in (allowed := QUEUES[name].priorities):
+            raise ValueError(f"is required with {name}: {_REQUIRED[key]}")
+        elif key == "priority" and value not in (allowed := QUEUES[name].priorities):
             raise ValueError(f"must be from {allowed[0]} to {allowed[-1]} with {name}")
         return value
 

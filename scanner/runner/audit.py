@@ -4,13 +4,15 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scanner.check.findings import Finding
 from scanner.db.database import Database
+from scanner.errors import ScannerError
 from scanner.lanes.audit import AuditLane, SubjectsAuditLane
 from scanner.lanes.lane import Status
 from scanner.plan.binding import Binding
+from scanner.plan.source_option import choose_sources
 from scanner.plan.walking import spelt_as
 from scanner.profile.sources import Derived
 from scanner.runner.runner import Runner, ShowProgress, Tally
@@ -20,7 +22,7 @@ Pages = AsyncGenerator[Sequence[Finding], None]
 _MOST_SETTLING = 50_000  # findings held in memory, before the walk waits for the oldest
 
 
-async def owners_for(db: Database, binding: Binding, name: str, typed: Sequence[str]) -> list[str]:
+async def _owners_for(db: Database, binding: Binding, name: str, typed: Sequence[str]) -> list[str]:
     """Those of the typed owners that this source could have."""
     source = binding.profile.source(name)
     async with db.transaction(read_only=True) as tx:
@@ -35,11 +37,13 @@ class Audit:
     runner: Runner
     binding: Binding
     source: str
-    tally: Tally
+    owners: Sequence[str] | None  # None is everyone
     show: ShowProgress
+    tally: Tally = field(default_factory=Tally)
 
-    async def findings(self, owners: Sequence[str] | None = None) -> Pages:
+    async def findings(self) -> Pages:
         """Gives each page's findings as they are known, outside any transaction."""
+        owners = self.owners
         settle, held = self.binding.profile.source(self.source).settle, 0
         suspects: deque[tuple[float, Sequence[Finding]]] = deque()
         async for findings in self._whole() if owners is None else self._of_owners(owners):
@@ -103,3 +107,24 @@ class Audit:
             {subject for subject, _ in seen} - {f.subject for f in unchanged}
         )
         return unchanged
+
+
+async def audits_of(
+    runner: Runner,
+    bindings: Sequence[Binding],
+    sources: Sequence[str],
+    owners: Sequence[str] | None,
+    show: ShowProgress,
+) -> list[Audit]:
+    """One for each source. A mistake in any of them is raised before the first has begun."""
+    chosen = choose_sources(bindings, sources)
+    async with runner.db.transaction(read_only=True) as tx:
+        for binding, name in chosen:
+            await binding.owned_by(tx, binding.profile.source(name))
+    audits = []
+    for binding, name in chosen:
+        its = None if owners is None else await _owners_for(runner.db, binding, name, owners)
+        audits.append(Audit(runner, binding, name, its, show))
+    if owners and not any(audit.owners for audit in audits):
+        raise ScannerError(f"{', '.join(map(repr, owners))} cannot be an owner of any source")
+    return audits

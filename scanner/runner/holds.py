@@ -4,17 +4,16 @@ import time
 from dataclasses import dataclass, field
 
 import asyncpg
-import structlog
 from pydantic import BaseModel
 
 from scanner.db.database import Database
 from scanner.db.failures import Cancelled, TooSlow, describe
 from scanner.db.sql import Sql, queries
+from scanner.log import log
 from scanner.profile.model import Profile
 from scanner.settings import Settings
 
 SQL = queries("holds")
-log = structlog.get_logger()
 
 _BLIND = "this role cannot see other roles' activity: GRANT pg_monitor to it"
 

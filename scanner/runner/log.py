@@ -2,16 +2,13 @@
 
 import time
 
-import structlog
-
 from scanner.lanes.lane import Result, Status
+from scanner.log import log
 from scanner.store.requests import Outcome
 
 _REPEAT_AFTER = 60.0
 _ERRORS_SHOWN = 3
 _OWNERS_SHOWN = 500  # as many as a page delivers
-
-log = structlog.get_logger()
 
 
 class PageLog:

@@ -8,6 +8,7 @@ from typing import Any
 
 from scanner.db.database import Database
 from scanner.db.failures import RECORDED, Cancelled
+from scanner.errors import ScannerError
 from scanner.lanes import LANES
 from scanner.lanes.findings import FindingsResult
 from scanner.lanes.lane import Lane, R, Result, Status
@@ -39,6 +40,9 @@ class Tally:
     skipped: int = 0
     written: int = 0
     settling: int = 0
+    relayed: int = 0
+    unrelayed: int = 0
+    relay_error: str | None = None
     verdicts: tuple[int, int] | None = None  # healed and unhealed, if they were waited for
     unverified: list[str] = field(default_factory=list)  # sources that cannot be
     reported: dict[str, int] = field(default_factory=dict)  # owners, by source
@@ -47,7 +51,8 @@ class Tally:
     @property
     def ok(self) -> bool:
         unhealed = self.verdicts and self.verdicts[1]
-        return not (self.undelivered or self.skipped or self.reported or self.problems or unhealed)
+        left = self.undelivered or self.unrelayed or self.skipped or self.reported
+        return not (left or self.problems or unhealed)
 
     def add(self, result: Result) -> None:
         self.enqueued += result.count(Outcome.ENQUEUED)
@@ -70,6 +75,13 @@ class Runner:
         target = settings.page_target if auto else None
         self._pace = Pace(settings.page_size, settings.rollover_limit, target, alone)
         self.settings, self._log = settings, PageLog()
+
+    @classmethod
+    def to_the_end(cls, settings: Settings, db: Database) -> "Runner":
+        """For a command that runs until its work is done."""
+        if not settings.page_size:
+            raise ScannerError("the page size is 0, so nothing can be done: give --page-size")
+        return cls(settings, db, auto=True, alone=True)
 
     def lanes(self, binding: Binding) -> list[Lane[Any]]:
         """A new one of each lane that runs by itself."""

@@ -13,7 +13,10 @@ from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
 from scanner.lanes.source import SourceLane, nothing_to_scan
 from scanner.plan.binding import Binding
+from scanner.plan.source_option import choose_sources
+from scanner.relay.senders import sender_for
 from scanner.runner.rechecking import await_verdicts, finish_rechecks, run_due_rechecks
+from scanner.runner.relaying import relay_jobs
 from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress, Tally
 from scanner.store import activity, cursors, journal, marks, rechecks, retries
 from scanner.store.page import database_time
@@ -79,6 +82,7 @@ class Sweep:
             else:
                 await finish_rechecks(self._runner, self._binding, source, self.tally)
         await self._try_retries()
+        await relay_jobs(self._runner, self._binding, self.tally)
         prune = PruneLane(self._db, self._binding, owed=True, settings=self._runner.settings)
         while (await self._runner.insist(prune, held=False)).examined:
             pass
@@ -149,3 +153,31 @@ class Sweep:
             self.tally.problems.append(f"retries failed: {result.error}")
         elif result.status is Status.PAUSED and not self.tally.problems:
             self.tally.problems.append("is paused")
+
+
+async def sweep_all(
+    runner: Runner,
+    bindings: Sequence[Binding],
+    sources: Sequence[str],
+    show: ShowProgress,
+    *,
+    until_clean: bool = False,
+    verify: bool = False,
+) -> dict[Binding, Tally]:
+    """A mistake in any entry or relay is raised before any write."""
+    chosen = choose_sources(bindings, sources)
+    async with runner.db.transaction(read_only=True) as tx:
+        for binding, name in chosen:
+            sender_for(binding.profile)
+            if (entry := binding.profile.source(name)) in binding.profile.derived:
+                await binding.key(tx, entry)
+    sweeps = {}
+    for binding in bindings:
+        if (names := [name for its, name in chosen if its is binding]) or not sources:
+            sweeps[binding] = Sweep(runner, binding, names, show)
+            await sweeps[binding].begin()
+    for one in sweeps.values():
+        await (one.run_until_clean() if until_clean else one.run())
+    for one in sweeps.values() if verify else ():
+        await one.verify()
+    return {binding: one.tally for binding, one in sweeps.items()}

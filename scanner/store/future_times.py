@@ -5,7 +5,7 @@ from scanner.profile.model import Profile
 from scanner.store.page import Page
 
 SQL = queries("future_times")
-_TABLES = ("cursors", "retries", "catalog", "rechecks", "rollovers")
+_TABLES = ("cursors", "retries", "catalog", "rechecks", "outbox", "rollovers")
 
 
 def any_ahead(profile: Profile) -> Sql:

@@ -19,6 +19,10 @@ from scanner.catalog where profile = :profile
 from scanner.rechecks where profile = :profile and source = any (:sources::text[])
     and due_at > :now::timestamptz + interval '16 minutes' + make_interval(secs => :settle)
 
+-- name: outbox
+-- An endpoint may ask for a wait of an hour.
+from scanner.outbox where profile = :profile and next_attempt_at > :now::timestamptz + interval '2 hours'
+
 -- name: rollovers
 from scanner.rollovers where profile = :profile
     and next_refresh_at > :now::timestamptz + interval '3 days' and next_refresh_at < 'infinity'
@@ -39,6 +43,9 @@ next_attempt_at = :now
 -- name: reset_rechecks
 due_at = :now::timestamptz + make_interval(secs => :settle), created_at = least(created_at, :now),
 verify_until = case when verify_until is not null then :now::timestamptz + (verify_until - created_at) end
+
+-- name: reset_outbox
+next_attempt_at = :now, held_until = null
 
 -- name: reset_rollovers
 next_refresh_at = :now

@@ -86,6 +86,14 @@ select json_build_object(
         select greatest(extract(epoch from now() - created_at), 0) from scanner.outbox
         where profile = :profile order by created_at limit 1
     ), 0),
+    'outbox', json_build_object(
+        'jobs', (select count(*) from scanner.outbox where profile = :profile),
+        'failing', (select count(*) from scanner.outbox where profile = :profile and attempts > 0),
+        'some', array(
+            select json_build_object('owner', left(owner_id, 200), 'attempts', attempts, 'last_error', last_error)
+            from scanner.outbox where profile = :profile and attempts > 0 order by id limit :listed
+        )
+    ),
     'catalog', (
         select json_build_object(
             'pending_scopes',

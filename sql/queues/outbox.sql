@@ -1,9 +1,9 @@
 -- name: pending
--- A row that a relay has locked may have been pushed and run already, so it covers nothing.
+-- A row that a relay has locked, or has left in doubt, may have been pushed and run already, so it covers nothing.
 -- There is no LIMIT, which would tempt the planner into a sequential scan for each owner.
 select distinct r.owner from request r
 cross join lateral (
-    select from scanner.outbox where profile = {profile} and owner_id = r.owner::text
+    select from scanner.outbox where profile = {profile} and owner_id = r.owner::text and not in_doubt
     offset 0 for share skip locked
 ) waiting
 

@@ -1,0 +1,68 @@
+"""Running a profile's relay: page after page while there are jobs, within pauses and holds."""
+
+import asyncio
+from typing import Self
+
+from scanner.lanes.lane import Status
+from scanner.lanes.relay import RelayLane, RelayResult
+from scanner.plan.binding import Binding
+from scanner.relay.dispatch import Dispatch
+from scanner.relay.sender import Sender
+from scanner.relay.senders import sender_for
+from scanner.runner.runner import Runner, Tally
+from scanner.store import outbox
+from scanner.store.page import database_time
+
+_ATTEMPTS = 3  # of a page
+_LOOK_EVERY = 0.25  # seconds, at the pause switch and the holds, while jobs are in hand
+
+
+class Relay:
+    def __init__(self, runner: Runner, binding: Binding, sender: Sender) -> None:
+        self._runner, self.dispatch = runner, Dispatch(sender)
+        self.lane = RelayLane(runner.db, binding, dispatch=self.dispatch)
+        self.held = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.dispatch.close()
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether it has jobs in hand, or outcomes to record."""
+        return bool(self.dispatch.busy or self.dispatch.delivered or self.dispatch.returned)
+
+    async def step(self) -> RelayResult:
+        """One page, and then a wait for the jobs in hand to run low."""
+        self.held = bool(await self._runner.holds.holding(self.lane.binding.profile))
+        result = await self._runner.page(self.lane, allowed=lambda _: not self.held)
+        if self.dispatch.busy:
+            await self.dispatch.until_hungry(_LOOK_EVERY)
+        return result
+
+
+async def relay_jobs(runner: Runner, binding: Binding, tally: Tally) -> None:
+    """Give each waiting job one attempt, and wait for those that another scanner has in hand."""
+    if not (sender := sender_for(binding.profile)):
+        return
+    async with runner.db.transaction() as tx:
+        await outbox.hurry(tx, binding.name)
+        moment = await database_time(tx)
+    async with Relay(runner, binding, sender) as relay:
+        relay.lane.due_by, failures = moment, 0
+        while True:
+            result = await relay.step()
+            tally.relayed += len(result.sent)
+            failures = failures + 1 if result.status is Status.FAILED else 0
+            relay.lane.claiming &= not relay.dispatch.breaker.open
+            if failures < _ATTEMPTS and (result.status is Status.OK or relay.unfinished):
+                continue
+            async with runner.db.transaction() as tx:
+                left = await outbox.left(tx, binding.name, moment)
+            waiting = relay.held or (left.leased and result.status is Status.IDLE)
+            if not (left.jobs and (waiting or 0 < failures < _ATTEMPTS)):
+                break
+            await asyncio.sleep(_LOOK_EVERY)
+    tally.unrelayed, tally.relay_error = left.jobs, result.error or left.error

@@ -1,0 +1,70 @@
+"""scanner.outbox, as the scanner's own relay uses it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from scanner.db.sql import Sql, queries
+from scanner.db.transaction import Transaction
+from scanner.store.page import Page
+
+_QUERIES = queries("outbox")
+SQL = {name: statement.format(due=_QUERIES["due"]) for name, statement in _QUERIES.items()}
+
+
+class Job(NamedTuple):
+    id: int
+    message_id: str  # the same in every attempt
+    owner: str
+    payload: str  # JSON
+    attempts: int
+    in_doubt: bool  # an earlier attempt may have arrived
+
+
+class Returned(NamedTuple):
+    """A job that stays in the outbox."""
+
+    id: int
+    error: str | None  # None if it was not tried
+    wait: float | None  # the seconds that the endpoint asked for
+    in_doubt: bool
+
+
+class Left(NamedTuple):
+    jobs: int
+    leased: bool
+    error: str | None
+
+
+def any_due(due_by: datetime | None) -> Sql:
+    return SQL["any_due"].bind(due_by=due_by)
+
+
+async def claim(
+    page: Page, lease: UUID, seconds: float, size: int | None, due_by: datetime | None
+) -> list[Job]:
+    """With no size, one job to probe with."""
+    statement = SQL["claim"].format(chosen=SQL["oldest" if size else "probe"])
+    rows = await page.fetch(statement, lease=lease, seconds=seconds, size=size, due_by=due_by)
+    return sorted(Job(*row) for row in rows)
+
+
+def record(
+    tx: Transaction, lease: UUID, delivered: Sequence[int], returned: Sequence[Returned]
+) -> None:
+    if delivered:
+        tx.defer(SQL["delivered"], ids=delivered)
+    if returned:
+        ids, errors, waits, doubts = zip(*returned, strict=True)
+        tx.defer(SQL["returned"], lease=lease, ids=ids, errors=errors, waits=waits, doubts=doubts)
+
+
+async def hurry(tx: Transaction, profile: str) -> None:
+    """End the failed jobs' backoff. A wait that the endpoint asked for stays."""
+    await tx.fetch(SQL["hurry"], profile=profile)
+
+
+async def left(tx: Transaction, profile: str, moment: datetime) -> Left:
+    await tx.fetch(SQL["expire"], profile=profile)
+    return Left(*await tx.row(SQL["left"], profile=profile, moment=moment))
