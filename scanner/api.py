@@ -4,11 +4,18 @@ The engine is imported only when one is called, so that `import scanner` costs n
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from scanner.errors import ScannerError
+
+# pytest would print the arguments of these functions, and the URL may have a password.
+__tracebackhide__ = True
+
 Values = Mapping[str, str | None]
+_BINARY = (bytes, bytearray, memoryview)
 
 
 @dataclass(frozen=True)
@@ -49,19 +56,16 @@ def audit(
     *,
     source: str | Iterable[str] | None = None,
     owners: Iterable[object] | None = None,
-) -> Iterator[Finding]:
+) -> Generator[Finding, None, None]:
     """Yield the drift that is committed, a page at a time. It only reads, and needs no install.
 
     Raises ScannerError, at the latest after the last finding, if any row could not be checked.
     """
     from scanner import embedded
 
-    sources = [source] if isinstance(source, str) else list(source or [])
-    several = [owners] if isinstance(owners, str) else owners
-    chosen = None if several is None else list(map(str, several))
-    return (
-        Finding(**fields) for fields in embedded.audit(url, os.fspath(profile), sources, chosen)
-    )
+    sources = [] if source is None else _texts(source)
+    chosen = None if owners is None else _texts(owners)
+    return _findings(embedded.blocking(embedded.audit(*_checked(url, profile), sources, chosen)))
 
 
 def sweep(url: str, profile: str | os.PathLike[str]) -> Totals:
@@ -71,4 +75,28 @@ def sweep(url: str, profile: str | os.PathLike[str]) -> Totals:
     """
     from scanner import embedded
 
-    return Totals(**embedded.sweep(url, os.fspath(profile)))
+    (fields,) = embedded.blocking(embedded.sweep(*_checked(url, profile)))
+    return Totals(**fields)
+
+
+def _checked(url: object, profile: object) -> tuple[str, str]:
+    # An empty URL would fall back on the environment, and a test could reach another database.
+    if not (isinstance(url, str) and url.strip()):
+        raise ScannerError("the database URL must be a string, and not empty")
+    path = os.fspath(profile) if isinstance(profile, os.PathLike) else profile
+    if not (isinstance(path, str) and path.strip()):
+        raise ScannerError("the profile must be a string or a path, and not empty")
+    return url, path
+
+
+def _texts(values: object) -> list[str]:
+    """One value or several, as PostgreSQL reads them."""
+    if isinstance(values, (str, *_BINARY)) or not isinstance(values, Iterable):
+        return _texts([values])
+    return [f"\\x{value.hex()}" if isinstance(value, _BINARY) else str(value) for value in values]
+
+
+def _findings(pages: Generator[list[dict[str, Any]], None, None]) -> Generator[Finding, None, None]:
+    with closing(pages):
+        for page in pages:
+            yield from (Finding(**fields) for fields in page)

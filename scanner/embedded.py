@@ -4,19 +4,22 @@ So it does not matter whether the caller has a loop running, nor which kind it p
 """
 
 import asyncio
+import atexit
 import json
+import sys
 import threading
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Generator, Sequence
 from contextlib import aclosing, suppress
 from decimal import Decimal
-from typing import Any, TypeVar
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
 
 import asyncpg
 
 from scanner.check.findings import Finding
 from scanner.db.failures import refusal
 from scanner.errors import ScannerError
-from scanner.log import embedded
+from scanner.log import embedded, without_passwords
 from scanner.plan.binding import Binding
 from scanner.plan.install import require_installed
 from scanner.profile.loading import load_profiles
@@ -24,73 +27,64 @@ from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
 from scanner.runner.sweep import sweep_all
 from scanner.settings import Settings, load_settings
+from scanner.wording import counted
 
 T = TypeVar("T")
 Fields = dict[str, Any]
 
-
-def audit(
-    url: str, profile: str, sources: Sequence[str], owners: Sequence[str] | None
-) -> Iterator[Fields]:
-    settings, bindings = _load(url, profile)
-
-    async def pages() -> AsyncGenerator[list[Fields], None]:
-        problems = []
-        async with settings.database() as db:
-            runner = Runner.to_the_end(settings, db)
-            for each in await audits_of(runner, bindings, sources, owners, _show_nothing):
-                async with aclosing(each.findings()) as found:
-                    async for page in found:
-                        yield [_fields(each.binding.name, each.source, one) for one in page]
-                label, tally = f"{each.binding.name}/{each.source}", each.tally
-                problems += [f"{label} {problem}" for problem in tally.problems]
-                problems += [f"{label}: the check fails on {tally.skipped:,} rows"] * bool(
-                    tally.skipped
-                )
-        if problems:
-            raise ScannerError("; ".join(problems))
-
-    return (fields for page in _blocking(pages()) for fields in page)
-
-
-def sweep(url: str, profile: str) -> Fields:
-    settings, bindings = _load(url, profile)
-
-    async def totals() -> AsyncGenerator[Fields, None]:
-        async with settings.database() as db:
-            await require_installed(db, bindings)
-            tallies = await sweep_all(Runner.to_the_end(settings, db), bindings, [], _show_nothing)
-        counts = {
-            name: sum(getattr(tally, own) for tally in tallies.values())
-            for name, own in _COUNTS.items()
-        }
-        yield counts | {
-            "ok": all(tally.ok for tally in tallies.values()),
-            "reported": sum(sum(tally.reported.values()) for tally in tallies.values()),
-            "problems": tuple(
-                f"{binding.name}: {problem}"
-                for binding, tally in tallies.items()
-                for problem in (*tally.problems, *filter(None, [tally.relay_error]))
-            ),
-        }
-
-    (fields,) = _blocking(totals())
-    return fields
-
-
+# The fields of `Totals` that are sums, each with its name in a tally.
 _COUNTS = {
-    **{
-        name: name for name in ("examined", "written", "covered", "skipped", "relayed", "unrelayed")
-    },
+    "examined": "examined",
+    "written": "written",
     "requested": "enqueued",
+    "covered": "covered",
     "retries": "undelivered",
+    "skipped": "skipped",
+    "relayed": "relayed",
+    "unrelayed": "unrelayed",
 }
 
 
+async def audit(
+    url: str, profile: str, sources: Sequence[str], owners: Sequence[str] | None
+) -> AsyncGenerator[list[Fields], None]:
+    settings, bindings = _load(url, profile)
+    problems = []
+    async with settings.database() as db:
+        runner = Runner.to_the_end(settings, db)
+        for each in await audits_of(runner, bindings, sources, owners, _show_nothing):
+            async with aclosing(each.findings()) as found:
+                async for page in found:
+                    yield [_fields(each.binding.name, each.source, one) for one in page]
+            label, tally = f"{each.binding.name}/{each.source}", each.tally
+            problems += [f"{label} {problem}" for problem in tally.problems]
+            if tally.skipped:
+                problems.append(f"{label}: the check fails on {counted(tally.skipped, 'row')}")
+    if problems:
+        raise ScannerError("; ".join(problems))
+
+
+async def sweep(url: str, profile: str) -> AsyncGenerator[Fields, None]:
+    settings, bindings = _load(url, profile)
+    async with settings.database() as db:
+        await require_installed(db, bindings)
+        tallies = await sweep_all(Runner.to_the_end(settings, db), bindings, [], _show_nothing)
+    counts = {
+        name: sum(getattr(tally, own) for tally in tallies.values())
+        for name, own in _COUNTS.items()
+    }
+    yield counts | {
+        "ok": all(tally.ok for tally in tallies.values()),
+        "reported": sum(sum(tally.reported.values()) for tally in tallies.values()),
+        "problems": tuple(
+            f"{binding.name}: {problem}"
+            for binding, tally in tallies.items()
+            for problem in (*tally.problems, *filter(None, [tally.relay_error]))
+        ),
+    }
+
+
 def _load(url: str, profile: str) -> tuple[Settings, list[Binding]]:
-    # An empty one would fall back on the environment, and a test could reach another database.
-    if not (isinstance(url, str) and url.strip()):
-        raise ScannerError("the database URL must be a string, and not empty")
     settings = load_settings(database_url=url, profile=profile, duty_cycle=1)
     return settings, [Binding(each) for each in load_profiles(profile)]
 
@@ -107,42 +101,64 @@ def _fields(profile: str, source: str, finding: Finding) -> Fields:
     )
 
 
-def _blocking(items: AsyncGenerator[T, None]) -> Iterator[T]:
+def blocking(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
     """Each item is made only when it is asked for. Ctrl-C, or closing this, ends the work."""
-    loop = asyncio.SelectorEventLoop()
-    thread = threading.Thread(target=loop.run_forever, name="scanner", daemon=True)
-    turn = asyncio.Lock()
-
-    async def advance() -> list[T]:
-        embedded.set(True)
-        async with turn:
-            return [await anext(items)]
-
-    async def finish() -> None:
-        embedded.set(True)
-        async with turn:
-            await items.aclose()
-        await loop.shutdown_asyncgens()
-        await asyncio.sleep(0)  # sockets close on the loop's next turn
-
-    thread.start()
+    worker = _Worker(items)
+    atexit.register(worker.stop)
     try:
-        while True:
-            future = asyncio.run_coroutine_threadsafe(advance(), loop)
-            try:
-                (item,) = future.result()
-            except StopAsyncIteration:
-                return
-            except asyncpg.PostgresError as error:
-                raise refusal(error) from None
-            finally:
-                future.cancel()
-            yield item
+        worker.start()
+        while answer := worker.answers.get():
+            if isinstance(answer, list):
+                yield answer[0]
+                worker.ask()
+            else:
+                raise answer
     finally:
-        # At the interpreter's exit the thread has stopped, and would never answer.
-        if threading.main_thread().is_alive():
-            with suppress(Exception):
-                asyncio.run_coroutine_threadsafe(finish(), loop).result()
-            loop.call_soon_threadsafe(loop.stop)
-            thread.join()
-            loop.close()
+        worker.stop()
+        atexit.unregister(worker.stop)
+
+
+class _Worker(threading.Thread, Generic[T]):
+    """Answers with each item in a list of one, and then with an empty list or a failure."""
+
+    def __init__(self, items: AsyncGenerator[T, None]) -> None:
+        super().__init__(name="scanner", daemon=True)
+        self.answers: SimpleQueue[list[T] | Exception] = SimpleQueue()
+        self._asked = asyncio.Semaphore(0)
+        self._loop = asyncio.SelectorEventLoop()
+        self._task = self._loop.create_task(self._serve(items))
+
+    def run(self) -> None:
+        # Leaving a runner ends the tasks and threads that are left, and closes the sockets.
+        with suppress(asyncio.CancelledError), asyncio.Runner(loop_factory=lambda: self._loop):
+            self._loop.run_until_complete(self._task)
+
+    def ask(self) -> None:
+        self._loop.call_soon_threadsafe(self._asked.release)
+
+    def stop(self) -> None:
+        # After a fork, or once the interpreter is being torn down, the thread would never answer.
+        if not self.is_alive() or sys.is_finalizing():
+            return
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._task.cancel)
+        if threading.current_thread() is not self:  # the garbage collector runs in any thread
+            self.join()
+
+    async def _serve(self, items: AsyncGenerator[T, None]) -> None:
+        embedded.set(True)
+        try:
+            async with aclosing(items):
+                async for item in items:
+                    if self._task.cancelling():  # the cancellation was lost on its way
+                        return
+                    self.answers.put([item])
+                    await self._asked.acquire()
+        except (ScannerError, asyncpg.PostgresError) as error:
+            # A new one, because the old one's frames and chain of exceptions hold the URL.
+            message = str(error if isinstance(error, ScannerError) else refusal(error))
+            self.answers.put(ScannerError(without_passwords(message)))
+        except Exception as error:
+            self.answers.put(error)
+        else:
+            self.answers.put([])

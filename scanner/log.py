@@ -5,12 +5,19 @@ structlog up for itself, it hands lines to the standard logger `scanner`, and pr
 """
 
 import logging
+import re
 from contextvars import ContextVar
 from typing import Any
 
 import structlog
 
 embedded = ContextVar("embedded", default=False)
+
+
+def without_passwords(message: str) -> str:
+    """A connection string given in the wrong place would otherwise be quoted back."""
+    message = re.sub(r"(:/+[^\s:/@]*:).*@", r"\1***@", message)  # a path keeps one slash of two
+    return re.sub(r"(?i)(password\s*=\s*)('[^']*'|\S+)", r"\1***", message)
 
 
 def _as_text(_: object, __: str, fields: dict[str, Any]) -> str:
