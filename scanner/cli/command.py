@@ -26,6 +26,7 @@ Owners = Annotated[
     list[str] | None,
     typer.Option("--owner", metavar="OWNER", help="Only this owner. May be repeated."),
 ]
+Yes = Annotated[bool, typer.Option("--yes", help="Do it. Without this, only say what is lost.")]
 HOLDS = ("max_replica_lag", "max_active_backends")
 _ALWAYS = (
     *("database_url", "profile", "statement_timeout", "lock_timeout"),

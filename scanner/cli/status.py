@@ -37,6 +37,9 @@ async def status(
         for line in _details(profile):
             console.print(printable(line), soft_wrap=True)
         console.print()
+    for each in snapshot.unclaimed:
+        for line in (f"unclaimed: {each.summary}", f"  {each.advice}"):
+            console.print(printable(line), soft_wrap=True)
 
 
 def _paused(reason: str | None) -> str:

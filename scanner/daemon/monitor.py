@@ -9,17 +9,19 @@ from scanner.cron.jobs import SIDE_BY_SIDE
 from scanner.db.database import Database
 from scanner.db.failures import Cancelled, TooSlow, describe, state_class
 from scanner.db.schema import require_schema
+from scanner.db.transaction import Limits
 from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError, SchemaError
 from scanner.log import log
 from scanner.observe.state import State
 from scanner.observe.status import READ_ONLY, read_status
 from scanner.plan.binding import Binding
-from scanner.plan.install import register
+from scanner.plan.registration import moves, register
 from scanner.runner.holds import Holds
 
 # Counting a large backlog is slow, so snapshots are spaced to take at most this share of the time.
 _SNAPSHOT_SHARE = 0.02
 _SNAPSHOT_GAP = (1.5, 30.0)
+_RENAME_TIMEOUT = 60.0  # a rename rewrites every row of the journal
 _REMIND_AFTER = 300.0
 _WAITING = "waiting for the database"
 
@@ -71,10 +73,17 @@ class Monitor:
 
     async def register(self, bindings: Sequence[Binding], *, verify: bool) -> None:
         """Only a start or a reload verifies: later, one dropped table must not stop the rest."""
-        async with self._db.transaction() as tx:
+        profiles, limits = [binding.profile for binding in bindings], self._db.limits
+        before = [binding.profile for binding in self.bindings.values()]
+        if any(map(moves, profiles)):
+            limits = Limits(max(limits.statement, _RENAME_TIMEOUT), limits.lock)
+        async with self._db.transaction(limits=limits) as tx:
             await require_schema(tx)
-            for binding in bindings:
-                await register(tx, binding, verify=verify)
+            for binding in bindings if verify else ():
+                await binding.verify(tx)
+            paused = await register(tx, profiles, before)
+        for each in paused:
+            each.warn()
 
     def lost(self, error: Exception) -> None:
         """Stop work until a check passes. An outage is a few lines of log, however long it is."""

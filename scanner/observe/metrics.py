@@ -217,6 +217,12 @@ class _StoredState(Collector):
         for name, (text, read) in _PROFILE_GAUGES.items():
             yield self._gauge(name, text, ["profile"], {(p.profile,): read(p) for p in profiles})
 
+        waiting = collections.Counter({(p.profile,): 0 for p in profiles})
+        for unclaimed in state.snapshot.unclaimed:
+            waiting[unclaimed.profile,] += unclaimed.waiting
+        text = "Work that waits under a profile or source which this process has not loaded."
+        yield self._gauge("unclaimed_waiting", text, ["profile"], waiting)
+
         age = GaugeMetricFamily(
             "scanner_status_age_seconds", "Time since these gauges were read.", labels=["profile"]
         )

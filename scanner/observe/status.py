@@ -15,6 +15,7 @@ from scanner.plan.binding import Binding
 from scanner.plan.watches import CAPACITY, blind_spots
 from scanner.runner.holds import Holds, HoldStatus
 from scanner.store import causes, due_rows
+from scanner.store.unclaimed import Unclaimed, read_unclaimed
 
 SQL = queries("status")
 _LISTED = 10
@@ -191,15 +192,17 @@ class ProfileStatus(BaseModel):
 
 class Snapshot(BaseModel):
     profiles: list[ProfileStatus] = []
+    unclaimed: list[Unclaimed] = []  # which other daemons may own
 
 
 async def read_status(db: Database, bindings: Sequence[Binding], holds: Holds) -> Snapshot:
     async with db.transaction(read_only=True) as tx:
         await require_schema(tx)
         profiles = [await _profile(tx, binding) for binding in bindings]
+        unclaimed = await read_unclaimed(tx, [binding.profile for binding in bindings])
     for status, binding in zip(profiles, bindings, strict=True):
         status.holds = await holds.read(binding.profile)
-    return Snapshot(profiles=profiles)
+    return Snapshot(profiles=profiles, unclaimed=unclaimed)
 
 
 async def _profile(tx: Transaction, binding: Binding) -> ProfileStatus:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from scanner.errors import ProfileError
-from scanner.profile.model import SECTIONS, Profile, suggestion
+from scanner.profile.model import SECTIONS, Profile, in_use, suggestion
 from scanner.profile.sources import entry_name
 from scanner.profile.values import read_text
 from scanner.resources import SQL_DIR
@@ -31,6 +31,12 @@ def load_profiles(location: str) -> list[Profile]:
         first = profiles.setdefault(profile.name, profile)
         if first is not profile:
             problems.append(f"{path}: name: {first.path} is also named {profile.name}")
+    taken = set(profiles)
+    for profile in profiles.values():
+        for name in profile.renamed_from:
+            if name in taken:
+                problems.append(f"{profile.path}: renamed_from: {in_use(name, 'profile')}")
+            taken.add(name)
     if problems:
         raise ProfileError("\n".join(problems))
     return list(profiles.values())

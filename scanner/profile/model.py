@@ -10,7 +10,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from scanner.profile.repair import VERIFY_WITHIN, Repair
 from scanner.profile.rollover import Rollover
 from scanner.profile.sources import Derived, HandWritten, Keyed, Source
-from scanner.profile.values import Listed, Name, Query, Script, Section
+from scanner.profile.values import Listed, Name, Names, Query, Script, Section
 
 
 class Owners(Keyed):
@@ -36,6 +36,7 @@ class Takeover(Section):
 
 class Profile(Section):
     name: Name
+    renamed_from: Names = Field(default_factory=list)
     setup: Script | None = None
     cron_jobs: Annotated[list[str], Listed] = Field(default_factory=list)
     takeover: Takeover = Takeover()
@@ -55,6 +56,11 @@ class Profile(Section):
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"two sources are named {name}: give one of them another `name`")
+        for source in (*self.sources, *self.derived):
+            for name in source.renamed_from:
+                if name in names:
+                    raise ValueError(f"{source.label}.renamed_from: {in_use(name, 'source')}")
+                names.append(name)
         holds = ["replica_lag", "active_backends", *(hold.name for hold in self.holds)]
         for name in holds:
             if holds.count(name) > 1:
@@ -77,6 +83,11 @@ class Profile(Section):
     @property
     def path(self) -> Path:
         return self._path
+
+    @property
+    def names(self) -> list[str]:
+        """Its own, and those that it had before."""
+        return [self.name, *self.renamed_from]
 
     @cached_property
     def all_sources(self) -> dict[str, Source]:
@@ -124,6 +135,10 @@ SECTIONS: dict[str, type[Section]] = {
     "holds": Hold,
     "takeover": Takeover,
 }
+
+
+def in_use(name: str, kind: str) -> str:
+    return f"{name} is the name of a loaded {kind}, or is in another `renamed_from`: remove one"
 
 
 def suggestion(name: str, known: list[str]) -> str:

@@ -13,6 +13,7 @@ from scanner.profile.values import (
     Formula,
     Listed,
     Name,
+    Names,
     Query,
     Section,
     Select,
@@ -105,6 +106,7 @@ class Source(Keyed):
     """What both kinds have: each is walked in pages, with a cursor, a fuse and a pause."""
 
     name: Name
+    renamed_from: Names = Field(default_factory=list)
     where: Condition | None = None
     every: Seconds = 300
     max_findings: Annotated[Fuse, PlainValidator(Fuse.parse)] | None = None
@@ -120,6 +122,11 @@ class Source(Keyed):
         if self.causes and not self.watch:
             raise ValueError("`causes` come from the triggers of `watch`: add that, or remove it")
         return self
+
+    @property
+    def names(self) -> list[str]:
+        """Its own, and those that it had before."""
+        return [self.name, *self.renamed_from]
 
     @property
     def label(self) -> str:

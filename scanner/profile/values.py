@@ -123,6 +123,7 @@ def column_name(value: str) -> str:
 
 Listed = BeforeValidator(_listed)
 Name = Annotated[str, AfterValidator(_name)]
+Names = Annotated[list[Name], Listed]
 TableName = Annotated[str, AfterValidator(_table)]
 ColumnName = Annotated[str, AfterValidator(column_name)]
 Script = Annotated[str, PlainValidator(_sql_text)]

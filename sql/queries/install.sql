@@ -98,17 +98,6 @@ end
         insert into scanner.migrations (version, name) values ({version}, {name});
     end if;
 
--- name: register
--- Existing rows are passed over first: ON CONFLICT would wait for a page that is updating one.
-with registered as (
-    insert into scanner.profiles (profile) values ({profile}) on conflict do nothing
-)
-insert into scanner.cursors (profile, source)
-select {profile}, s.source from unnest(array[{sources}]::text[]) s (source)
-where not exists (select from scanner.cursors c where c.profile = {profile} and c.source = s.source)
-order by s.source
-on conflict do nothing
-
 -- name: version
 select coalesce(max(version), 0) from scanner.migrations
 

@@ -1,0 +1,51 @@
+"""Dropping the state and the triggers of one profile, or of one of its sources."""
+
+from scanner.db.database import Database
+from scanner.db.giving_way import giving_way
+from scanner.db.schema import require_schema
+from scanner.db.sql import queries
+from scanner.db.transaction import Limits, Transaction
+from scanner.errors import ScannerError
+from scanner.plan.holdings import SQL, Holdings, Share
+from scanner.profile.model import suggestion
+
+_AWAIT_DELIVERY = queries("page")["await_delivery"].format(key=queries("page")["delivery_lock"])
+
+
+async def would_forget(db: Database, profile: str, source: str | None) -> Holdings:
+    async with db.transaction(read_only=True, limits=Limits(statement=0, lock=2)) as tx:
+        return await _holdings(Share(tx, profile, source))
+
+
+async def forget(db: Database, profile: str, source: str | None) -> Holdings:
+    """It is one transaction, and gives what was lost."""
+
+    async def work(tx: Transaction) -> Holdings:
+        await tx.fetch(_AWAIT_DELIVERY, profile=profile)
+        lost = await _holdings(share := Share(tx, profile, source))
+        tables = await share.tables()
+        watches, of_watches = tables.pop("watches")
+        for table, chosen in tables.values():
+            await tx.fetch(SQL["delete"].format(table=table, chosen=chosen))
+        if source:
+            await tx.fetch(SQL["delete_receipts"], profile=profile, source=source)
+        await share.drop_triggers()
+        for (watch,) in await share.fetch("watch_ids"):
+            await tx.script(SQL["drop_inbox"].format(id=str(watch)))
+        await tx.fetch(SQL["delete"].format(table=watches, chosen=of_watches))
+        return lost
+
+    return await giving_way(db, work, "forgotten")
+
+
+async def _holdings(share: Share) -> Holdings:
+    await require_schema(share.tx)
+    if (holdings := await share.holdings()).rows:
+        return holdings
+    name, kind = share.profile or "", "profile"
+    known = [row[0] for row in await share.tx.fetch(SQL["profiles"])]
+    if share.source and name in known:
+        known = [row[0] for row in await share.tx.fetch(SQL["sources"], profile=name)]
+        name, kind = share.source, f"source of {name}"
+    hint = suggestion(name, known) or f"; there are: {', '.join(known) or 'none'}"
+    raise ScannerError(f"the database has no {kind} named {name!r}{hint}")

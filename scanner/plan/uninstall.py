@@ -1,0 +1,61 @@
+"""Removing all that `install` made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scanner.db import schema
+from scanner.db.database import Database
+from scanner.db.giving_way import WAIT_BRIEFLY, giving_way
+from scanner.db.transaction import Limits, Transaction
+from scanner.plan.dependents import Dependent, dependents
+from scanner.plan.holdings import SQL, Holdings, Share
+from scanner.profile.model import Profile
+from scanner.profile.scripts import created_by
+
+
+@dataclass(frozen=True)
+class Installation:
+    holdings: Holdings
+    dependents: list[Dependent]  # while there is one, nothing is removed
+    # What each registered profile's `setup` made, or None if the profile is not loaded.
+    set_up: dict[str, list[str] | None]
+
+
+async def would_uninstall(db: Database, profiles: Sequence[Profile]) -> Installation | None:
+    async with db.transaction(read_only=True, limits=Limits(statement=0, lock=2)) as tx:
+        return await _survey(tx, profiles) if await _is_installed(tx) else None
+
+
+async def uninstall(db: Database, profiles: Sequence[Profile]) -> Installation | None:
+    """It is one transaction. It gives what there was, and None if nothing was installed."""
+
+    async def work(tx: Transaction) -> Installation | None:
+        if not await _is_installed(tx):
+            return None
+        await tx.script(SQL["keep_pages_out"])
+        found = await _survey(tx, profiles)
+        if found.dependents:
+            return found
+        # Triggers go first, so that no writer is left waiting for the inbox that they fill.
+        if "watches" in found.holdings.rows:
+            await Share(tx).drop_triggers()
+        await tx.script(WAIT_BRIEFLY)
+        await tx.script(SQL["drop_schema"])
+        return found
+
+    return await giving_way(db, work, "removed")
+
+
+async def _is_installed(tx: Transaction) -> bool:
+    """A schema of that name that lacks the scanner's tables is someone else's."""
+    if not {"migrations", "cursors"} <= {row["name"] for row in await tx.fetch(SQL["tables"])}:
+        return False
+    if (version := await tx.value(schema.SQL["version"])) > schema.VERSION:
+        schema.require_version(version)
+    return True
+
+
+async def _survey(tx: Transaction, profiles: Sequence[Profile]) -> Installation:
+    made = {name: created_by(profile.setup or "") for profile in profiles for name in profile.names}
+    set_up = {name: made.get(name) for (name,) in await tx.fetch(SQL["profiles"])}
+    return Installation(await Share(tx).holdings(), await dependents(tx), set_up)

@@ -1,0 +1,74 @@
+-- name: tables
+-- Read from the catalog, so that it is right for a schema of any version.
+select relname::text as name, oid::regclass::text as quoted,
+    array(select attname::text from pg_attribute where attrelid = c.oid and not attisdropped) as columns
+from pg_class c where relnamespace = to_regnamespace('scanner') and relkind = 'r' order by 1
+
+-- name: of_profile
+(:profile::text is null or profile = :profile)
+
+-- name: of_source
+(:profile::text is null or profile = :profile) and (:source::text is null or source = :source)
+
+-- name: count
+select count(*) from {table} where {chosen}
+
+-- name: delete
+delete from {table} where {chosen}
+
+-- name: pauses
+select profile, source, reason from scanner.pauses where {chosen} and not {marker} order by 1, 2
+
+-- name: undoable
+select count(*) from scanner.journal where {chosen} and action <> 'request' and undone_at is null
+
+-- name: cron_jobs
+select job_name from scanner.takeovers where {chosen} and active order by 1
+
+-- name: routines
+-- The trigger functions of the chosen watches, and the tables whose triggers call them.
+select p.oid::regproc::text as routine,
+    array(select distinct tgrelid::regclass::text from pg_trigger where tgfoid = p.oid order by 1) as tables
+from pg_proc p
+where pronamespace = 'scanner'::regnamespace and proname in (
+    select jsonb_path_query(installed, '$.tables[*].routine') #>> '{}' from scanner.watches where {chosen}
+)
+order by 1
+
+-- name: watch_ids
+select id from scanner.watches where {chosen}
+
+-- name: watched_changes
+select count(*) from scanner.inbox where watch in (select id from scanner.watches where {chosen})
+
+-- name: drop_routine
+-- The body of one DO block. Its triggers go with it.
+begin
+    drop function {routine}() cascade;
+exception when lock_not_available then
+    raise exception '% is busy', {tables} using errcode = '55P03';
+end
+
+-- name: drop_inbox
+drop sequence if exists scanner.inbox_level_{id};
+delete from scanner.inbox where watch = {id}
+
+-- name: delete_receipts
+-- A source that comes back counts its sweeps from 0 again, and would take these for its own.
+delete from scanner.requests
+where profile = :profile and starts_with(request_key, concat_ws(':', 'drift', :source::text, ''))
+
+-- name: profiles
+select profile from scanner.profiles p
+where not exists (select from scanner.pauses where profile = p.profile and {marker}) order by 1
+
+-- name: sources
+select source from scanner.cursors where profile = :profile order by 1
+
+-- name: keep_pages_out
+-- Every page reads the ledger first, and the application never does.
+lock table scanner.migrations in access exclusive mode
+
+-- name: drop_schema
+set local client_min_messages = warning;
+drop schema scanner cascade
