@@ -2,13 +2,15 @@
 
 import secrets
 import time
+from datetime import datetime
 
 from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from scanner.observe import answers
 from scanner.observe.state import State
 from scanner.observe.status import ProfileStatus, SourceStatus
-from scanner.wording import age
+from scanner.wording import age, counted, key_words, printable
 
 _STALE_SECONDS = 60  # twice the longest time that the monitor leaves between readings
 _POLICY = (
@@ -22,7 +24,23 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(age=age, number="{:,}".format)
+_QUESTIONS = {
+    "Is my data right?": answers.is_it_right,
+    "Is it getting better?": answers.is_it_improving,
+    "What is breaking it?": answers.what_breaks_it,
+}
+
+
+def _since(moment: datetime) -> str:
+    return age(max(time.time() - moment.timestamp(), 0))
+
+
+_TEMPLATES.filters.update(
+    age=age, counted=counted, number="{:,}".format, printable=printable, since=_since
+)
+_TEMPLATES.globals.update(
+    key_words=key_words, late_seconds=answers.LATE_SECONDS, questions=_QUESTIONS
+)
 
 
 def seconds_left(source: SourceStatus, now: float) -> float | None:
@@ -50,6 +68,7 @@ def status_page(state: State) -> web.Response:
     text = _TEMPLATES.get_template("page.html").render(
         state=state,
         stale=stale,
+        current=state.ready and not stale,
         nonce=nonce,
         activity=activity,
         seconds_left=seconds_left,

@@ -1,13 +1,17 @@
 """The status page, in a real browser against a real daemon."""
 
 import signal
+import time
 
 import aiohttp
+import pytest
 
+from scanner.observe import answers
 from scanner.observe.page import status_page
 from scanner.observe.state import State
-from scanner.observe.status import Snapshot
+from scanner.observe.status import Cause, Change, Snapshot, Watch
 from scanner.runner.holds import HoldStatus
+from tests.declared.shop import Shop
 from tests.support.browser import browser
 
 OWNER, ERROR, REASON = (
@@ -90,3 +94,112 @@ async def test_time_remaining_and_warnings(scanner, forum):
     ):
         assert expected in text
         assert " left<" not in text
+
+
+async def test_drift_and_its_cause_in_a_browser(db, cli, tmp_path):
+    shop = Shop(db, cli)
+    await shop.open(
+        "create table people (id integer primary key, name text);"
+        "create table badges (id integer primary key, label text);"
+        "insert into people values (7, 'secret-new'); insert into badges values (7, 'secret-old')",
+        {
+            "table": "badges",
+            "columns": {"label": "select name from people where id = badges.id"},
+            "watch": {"people": "id"},
+            "causes": True,
+        },
+    )
+    await shop("sweep")
+    await shop("sweep")
+    daemon = await cli.daemon()
+    async with browser(tmp_path / "chromium") as tab:
+        await tab.open(f"http://127.0.0.1:{daemon.port}/", width=375)
+        await tab.until_text("no known drift is left", "found 0, down from 1")
+
+        # Quoted names are not masked, so they are how markup reaches a statement.
+        markup = "</code><img src=x onerror=window.ran=1>"
+        writer = await db.connect()
+        await writer.execute(f"set application_name = '{markup}'")
+        await writer.execute(
+            f"""update people "{markup}" set name = 'secret-newer' /* secret-note */"""
+            f""" returning id as "<script>window.ran=1</script>", id as "{"W" * 200}" """
+        )
+        text = await tab.until_text("Most likely this statement", "Still drifting", "2 of 2 in")
+        assert text.count(f'update people "{markup}" set name = ?') == 2
+        assert text.count(f"{markup}, role postgres") == 2
+        assert text.count("updated id=7 label") == 2
+        assert await tab.evaluate("window.ran") is None
+        assert await tab.evaluate("document.querySelectorAll('img, main script').length") == 0
+        assert await tab.evaluate("document.documentElement.scrollWidth") <= 375
+        bars = "[...document.querySelectorAll('rect')].map(r => r.getBoundingClientRect().height)"
+        assert (await tab.evaluate(bars))[:2] == pytest.approx([37, 1.85], abs=0.1)
+
+        assert "secret-old" in str(await shop.history())
+        for path in ("/", "/status"):
+            _, body = await daemon.get(path)
+            assert "label" in body
+            assert "secret" not in body
+
+        await db.execute("alter table people disable trigger user")
+        await tab.until_text("Not sure.", "The watch is blind:")
+
+
+async def test_the_answers_claim_no_more_than_is_known(scanner):
+    stored = (await scanner("status", "--json")).json
+    swept = {"coverage_age_seconds": 30, "recent_findings": [0, 0], "last_sweep_findings": 0}
+
+    def snapshot(profile=(), **source):
+        snapshot = Snapshot.model_validate(stored)
+        vars(snapshot.profiles[0]).update(profile)
+        vars(snapshot.profiles[0].sources[0]).update(swept | source)
+        return snapshot
+
+    def leads(doing="running", profile=(), **source):
+        (status,) = snapshot(profile, **source).profiles
+        asked = (answers.is_it_right, answers.is_it_improving, answers.what_breaks_it)
+        return " ".join(ask(status, doing).lead for ask in asked)
+
+    def page(profile=(), read_at=None, **source):
+        state = State(database_up=True, problem=None, snapshot=snapshot(profile, **source))
+        state.read_at = read_at or state.read_at
+        return status_page(state).text
+
+    unknown = "Unknown. Unknown. Unknown."
+    assert leads() == "Yes. Staying clean. Nothing seen."
+    assert leads("unknown") == leads("paused") == leads("held") == unknown
+    assert leads(paused=True) == leads(last_error="no such column") == unknown
+    assert leads(profile={"read_only": True}) == unknown
+    who = {"statement": "delete", "application": "", "role": "app", "last_drift_at": time.time()}
+    old = Cause(changes=9, drifted=9, **who | {"last_drift_at": 0})
+    for source, expected in (
+        ({"coverage_age_seconds": None, "recent_findings": []}, "Unknown. Too early to say. Unk"),
+        ({"coverage_age_seconds": 90_000}, "Unknown. Staying"),
+        ({"skipped_count": 1}, "Unknown. Staying"),
+        ({"reported_count": 4, "recent_findings": [4, 4]}, "No. About the same. Unknown."),
+        ({"paused": True, "fuse_blown": True}, "Probably not."),
+        ({"unhealed": 1, "healed": 999}, "Maybe not."),
+        ({"verifying": 1}, "Catching up."),
+        ({"last_sweep_findings": 9, "recent_findings": [1, 9]}, "Not sure. No, worse."),
+        ({"recent_findings": [90, 0], "watch": Watch(findings=5)}, "Yes. Still drifting."),
+        ({"recent_findings": [90, 0]}, "Yes. Yes."),
+        ({"watch": Watch(blind=["gone"])}, "Not sure. Staying clean. Unknown."),
+        ({"watch": Watch(oldest_age_seconds=90)}, "Not sure."),
+        ({"watch": Watch(sweep_owed=True)}, "Not sure."),
+        ({"causes": [old]}, "Yes. Staying clean. Nothing seen."),
+        ({"causes": [old], "healed": 1}, "Yes. Staying clean. Unknown."),
+        ({"causes": [old, Cause(changes=900, drifted=3, **who)]}, "Yes. Staying clean. Perhaps"),
+    ):
+        assert leads(**source).startswith(expected), source
+
+    assert (
+        page({"paused": True}, read_at=State().read_at - 600, reported_count=1).count("Unknown.")
+        == 3
+    )
+    assert "99%" in page(healed=999, unhealed=1)
+    assert "The watch is late" in page(watch=Watch(oldest_age_seconds=90))
+    assert "The watch is late" not in page(watch=Watch(oldest_age_seconds=90), paused=True)
+    asked = Change(
+        at=0, action="request", owner="9", key=None, columns=[], outcome=None, undone=False
+    )
+    assert "requested <b>9" in page({"in_place": False}, changes=[asked])
+    assert "repaired <b>9" in page({"in_place": True}, changes=[asked])
