@@ -28,6 +28,11 @@ groups:
         expr: |
           max by (profile, source) (scanner_cursor_sweep and on (instance, profile) scanner:fresh) == 0
 
+      # Sweeps and watching together, since what one mends the other never finds.
+      - record: scanner:findings_1h
+        expr: |
+          sum by (profile, source) (increase(scanner_findings_total{job="scanner"}[1h]))
+
       - alert: ScannerAbsent
         expr: |
           absent(up{job="scanner"} == 1)
@@ -151,6 +156,53 @@ groups:
         annotations:
           summary: "{{ $labels.profile }}/{{ $labels.source }} has drift that it only reports"
           runbook_url: docs/runbooks.md#scannerdriftreported
+
+      # Against the busiest hour and not the mean, so that a nightly sweep or batch is no news.
+      # A new source has no such hour, so the backlog of its first sweep fires nothing.
+      - alert: ScannerDriftRising
+        expr: |
+          scanner:findings_1h >= 20
+          and scanner:findings_1h > 2 * max_over_time(scanner:findings_1h[2d] offset 6h)
+          and on (profile, source) scanner:source_running
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.profile }}/{{ $labels.source }} finds over twice its usual drift"
+          runbook_url: docs/runbooks.md#scannerdriftrising
+
+      - alert: ScannerRepairsNotHealing
+        expr: |
+          sum by (profile, source) (increase(scanner_verifications_total{job="scanner",outcome="unhealed"}[1h])) > 0
+          and on (profile, source) scanner:source_running
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Repairs of {{ $labels.profile }}/{{ $labels.source }} are delivered, and do not heal"
+          runbook_url: docs/runbooks.md#scannerrepairsnothealing
+
+      - alert: ScannerWatchBlind
+        expr: |
+          max by (profile, source) (scanner_watch_blind and on (instance, profile) scanner:fresh) == 1
+          and on (profile, source) scanner:source_running
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A trigger of {{ $labels.profile }}/{{ $labels.source }} misses writes"
+          runbook_url: docs/runbooks.md#scannerwatchblind
+
+      # The age is the whole profile's, and grows while any watched source is paused.
+      # Only a watched source has scanner_watch_blind.
+      - alert: ScannerWatchLate
+        expr: |
+          max by (profile) (scanner_watch_oldest_age_seconds and on (instance, profile) scanner:fresh) > 60
+          and on (profile) scanner:profile_running
+          unless on (profile) (scanner_watch_blind and on (instance, profile) scanner:fresh unless on (profile, source) scanner:source_running)
+          unless on (profile) (scanner_held and on (instance, profile) scanner:fresh) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Watched changes of {{ $labels.profile }} wait over a minute"
+          runbook_url: docs/runbooks.md#scannerwatchlate
 
       - alert: ScannerSkippedRows
         expr: |

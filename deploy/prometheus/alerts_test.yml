@@ -749,3 +749,272 @@ tests:
       - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
         eval_time: 60m
         exp_samples: []
+
+  - name: "ScannerDriftRising fires: sweeps and watching add up, across replicas"
+    interval: 5m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - *b_source_on
+      - {series: 'scanner_findings_total{job="scanner",instance="a",profile="p",source="s",kind="wrong",found_by="sweep"}', values: 0x96 1+1x50}
+      - {series: 'scanner_findings_total{job="scanner",instance="b",profile="p",source="s",kind="wrong",found_by="watch"}', values: 0x96 1+1x50}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 620m
+        exp_samples:
+          - {labels: '{alertname="ScannerDriftRising",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerDriftRising fires: three times a steady rate"
+    interval: 5m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_findings_total{job="scanner",instance="a",profile="p",source="s",kind="wrong",found_by="watch"}', values: 0+10x96 990+30x50}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 620m
+        exp_samples:
+          - {labels: '{alertname="ScannerDriftRising",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerDriftRising is quiet: watching takes over from sweeps"
+    interval: 5m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_findings_total{job="scanner",instance="a",profile="p",source="s",kind="wrong",found_by="sweep"}', values: 0+10x96 960x50}
+      - {series: 'scanner_findings_total{job="scanner",instance="a",profile="p",source="s",kind="wrong",found_by="watch"}', values: 0x96 10+10x50}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 620m
+        exp_samples: []
+
+  - name: "ScannerDriftRising is quiet: a handful"
+    interval: 5m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_findings_total{job="scanner",instance="a",profile="p",source="s",kind="wrong",found_by="sweep"}', values: 0x96 1+1x50}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 620m
+        exp_samples: []
+
+  - name: "ScannerDriftRising is quiet: a rare sweep finds as much as the last"
+    interval: 5m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_findings_total{job="scanner",instance="a",profile="p",source="s",kind="wrong",found_by="sweep"}', values: 0x6 500x107 1100x50}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 620m
+        exp_samples: []
+
+  - name: "ScannerDriftRising is quiet: the first sweep's backlog"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_findings_total{job="scanner",instance="a",profile="p",source="s",kind="wrong",found_by="sweep"}', values: 0+1000x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 120m
+        exp_samples: []
+
+  - name: "ScannerDriftRising is quiet: a restart resets the count"
+    interval: 5m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_findings_total{job="scanner",instance="a",profile="p",source="s",kind="wrong",found_by="sweep"}', values: 0+10x112 0+10x50}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 620m
+        exp_samples: []
+
+  - name: "ScannerRepairsNotHealing fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - *b_source_on
+      - {series: 'scanner_verifications_total{job="scanner",instance="a",profile="p",source="s",outcome="unhealed"}', values: 0x30 1x200}
+      - {series: 'scanner_verifications_total{job="scanner",instance="b",profile="p",source="s",outcome="unhealed"}', values: 0x30 2x200}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerRepairsNotHealing",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerRepairsNotHealing is quiet: every repair since has healed"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_verifications_total{job="scanner",instance="a",profile="p",source="s",outcome="unhealed"}', values: 0x10 4x200}
+      - {series: 'scanner_verifications_total{job="scanner",instance="a",profile="p",source="s",outcome="healed"}', values: 0+5x200}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 90m
+        exp_samples: []
+
+  - name: "ScannerRepairsNotHealing is quiet: the source is paused"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_verifications_total{job="scanner",instance="a",profile="p",source="s",outcome="unhealed"}', values: 0x30 1x200}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerWatchBlind fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - *b_source_on
+      - {series: 'scanner_watch_blind{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_watch_blind{job="scanner",instance="b",profile="p",source="s"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerWatchBlind",profile="p",source="s"}', value: 1}
+
+  - name: "ScannerWatchBlind is quiet: a migration, and then install"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_watch_blind{job="scanner",instance="a",profile="p",source="s"}', values: 0x20 1x8 0x60}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerWatchBlind is quiet: the watch was removed"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_watch_blind{job="scanner",instance="a",profile="p",source="s"}', values: 1x26 stale}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerWatchLate fires: though an unwatched source is paused"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - *b_source_on
+      - {series: 'scanner_watch_blind{job="scanner",instance="a",profile="p",source="s"}', values: 0x300}
+      - {series: 'scanner_watch_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 0+30x300}
+      - {series: 'scanner_watch_oldest_age_seconds{job="scanner",instance="b",profile="p"}', values: 0+30x300}
+      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="other"}', values: 1x300}
+      - {series: 'scanner_held{job="scanner",instance="a",profile="p",hold="h"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerWatchLate",profile="p"}', value: 1}
+
+  - name: "ScannerWatchLate is quiet: a burst is worked off"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_watch_blind{job="scanner",instance="a",profile="p",source="s"}', values: 0x300}
+      - {series: 'scanner_watch_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 1x23 90x6 1x60}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerWatchLate is quiet: the profile is paused"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - {series: 'scanner_paused{job="scanner",instance="a",profile="p"}', values: 1x300}
+      - *a_source_on
+      - {series: 'scanner_watch_blind{job="scanner",instance="a",profile="p",source="s"}', values: 0x300}
+      - {series: 'scanner_watch_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 0+60x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerWatchLate is quiet: a watched source is paused"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_watch_blind{job="scanner",instance="a",profile="p",source="s"}', values: 0x300}
+      - {series: 'scanner_watch_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 0+60x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerWatchLate is quiet: a hold"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_watch_blind{job="scanner",instance="a",profile="p",source="s"}', values: 0x300}
+      - {series: 'scanner_watch_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 0+60x300}
+      - {series: 'scanner_held{job="scanner",instance="a",profile="p",hold="h"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []

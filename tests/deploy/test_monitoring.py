@@ -52,14 +52,18 @@ def test_the_dashboard_asks_its_questions_in_order():
         "Is my data being checked?",
         "How fresh is the coverage?",
         "What is broken?",
+        "Is it getting better?",
         "What does it cost?",
     ]
 
 
 async def test_every_query_works_on_a_live_daemon(forum, scanner):
     await forum.add_members(range(1, 21), broken=[3])
-    entry = {"table": "members", "columns": {"post_count": "post_count"}}
-    daemon = await scanner.daemon(profile=forum.profile(derived=[entry]))
+    count = "select count(*) from posts where member_id = members.id"
+    entry = {"table": "members", "columns": {"post_count": count}}
+    profile = forum.profile(derived=[entry | {"watch": {"members": "id"}}])
+    await scanner("install", profile=profile)
+    daemon = await scanner.daemon(profile=profile)
     await until(lambda: daemon.metric("scanner_coverage_age_seconds"))
     _, metrics = await daemon.get("/metrics")
     promtool("check", "metrics", stdin=metrics)
@@ -72,6 +76,9 @@ async def test_every_query_works_on_a_live_daemon(forum, scanner):
     async with Prometheus(daemon.port, RULES_FILE) as prometheus:
         await until(lambda: prometheus.query("rate(scanner_rows_examined_total[1m]) > 0"))
         await until(lambda: prometheus.query("scanner:source_running"))
+        # Heal time has a value only if something heals between two scrapes.
+        await forum.add_members([0], broken=[0])
+        await until(lambda: prometheus.query("rate(scanner_heal_seconds_count[1m]) > 0"))
         for query in panels:
             assert any(math.isfinite(value) for _, value in await prometheus.query(query)), query
         for name, rule in ALERTS.items():
