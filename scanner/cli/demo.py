@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -13,7 +12,7 @@ from rich.table import Table
 
 from scanner.demo.server import Server
 from scanner.demo.stage import Scene, Stage
-from scanner.demo.story import linger, play
+from scanner.demo.story import play
 
 
 def demo(
@@ -21,13 +20,13 @@ def demo(
 ) -> None:
     """Watch the daemon repair a damaged application, on a throwaway PostgreSQL."""
     # However it is ended, the demo stops its server and removes its folder.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` has it ignored
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     console = Console(markup=False, highlight=False)
     console.print("Starting a throwaway PostgreSQL.")
-    with Server() as server, Live(console=console) as live:
+    with Server() as server, Live(console=console, transient=True) as live:
         asyncio.run(_run(server, live, keep))
-    console.print()
 
 
 async def _run(server: Server, live: Live, keep: bool) -> None:
@@ -35,10 +34,7 @@ async def _run(server: Server, live: Live, keep: bool) -> None:
         live.console.print(line, soft_wrap=True)
 
     async with Stage(server, lambda scene: live.update(_picture(scene))) as stage:
-        await play(stage, say)
-        if keep:
-            with suppress(asyncio.CancelledError):
-                await linger(stage, say)
+        await play(stage, say, keep)
 
 
 def _picture(scene: Scene) -> Group:

@@ -6,18 +6,18 @@ from textwrap import indent
 from scanner.demo.stage import Stage
 from scanner.resources import SQL_DIR
 
-_FOLDER = SQL_DIR / "reference" / "albums"
+FOLDER = SQL_DIR / "reference" / "albums"
 
 
 async def mend_albums(stage: Stage, say: Callable[[str], None]) -> None:
-    profile = _FOLDER / "profile.toml"
+    profile = FOLDER / "profile.toml"
 
     async def show(command: str, code: int = 0) -> None:
         output = await stage.command(command, profile=str(profile), code=code)
         say(indent(f"$ scanner {command}\n{output}", "    "))
 
     app = await stage.connect()
-    await app.connection.execute((_FOLDER / "tables.sql").read_text(encoding="utf-8"))
+    await app.connection.execute((FOLDER / "tables.sql").read_text(encoding="utf-8"))
     say("Each of 1,000 albums caches its number of photos. This is the whole profile:\n")
     say(indent(profile.read_text(encoding="utf-8"), "    "))
 

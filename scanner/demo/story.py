@@ -1,9 +1,12 @@
 """The demo's plot: break the application in every way, and watch the daemon put it right."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from scanner.demo.albums import mend_albums
 from scanner.demo.application import FOUR_YEARS, Application
+from scanner.demo.culprit import catch_culprit
 from scanner.demo.recompute import wrong_users
 from scanner.demo.stage import DemoFailed, Scene, Stage
 
@@ -14,8 +17,16 @@ _DUE = 40
 Say = Callable[[str], None]
 
 
-async def play(stage: Stage, say: Say) -> None:
+async def play(stage: Stage, say: Say, keep: bool) -> None:
     await mend_albums(stage, say)
+    await _mend_statistics(stage, say)
+    gallery_port = await catch_culprit(stage, say)
+    if keep:
+        with suppress(asyncio.CancelledError):
+            await _linger(stage, say, gallery_port)
+
+
+async def _mend_statistics(stage: Stage, say: Say) -> None:
     say("Next, a training log with hand-written checks, whose own worker does the repairs.")
     app = await stage.connect()
     await app.create()
@@ -54,9 +65,10 @@ async def play(stage: Stage, say: Say) -> None:
     await _verify(app, say)
 
 
-async def linger(stage: Stage, say: Say) -> None:
-    say(f"Still running; Ctrl-C ends it. The daemon is process {stage.daemon.pid}.")
+async def _linger(stage: Stage, say: Say, gallery_port: int) -> None:
+    say(f"\nStill running; Ctrl-C ends it. The daemon is process {stage.daemon.pid}.")
     say(f"Status page and /metrics: http://127.0.0.1:{stage.port}")
+    say(f"The gallery has its own daemon: http://127.0.0.1:{gallery_port}")
     settings = stage.server.write("demo.env", f"export SCANNER_DATABASE_URL={stage.server.url()}\n")
     say(f"To use other commands on this database: . {settings}")
     await stage.until(lambda _: False, patience=None)

@@ -23,6 +23,20 @@ where user_id = any (:users)
 with uncounted as (insert into photos (album_id) values (7))
 update albums set photo_count = null where id = 42
 
+-- name: name_application
+select set_config('application_name', 'web', false)
+
+-- name: upload_photo
+with photo as (insert into photos (album_id) values (:album))
+update albums set photo_count = photo_count + 1 where id = :album
+
+-- name: merge_albums
+update photos set album_id = 1 where album_id between 2 and 12 /* controller=albums, action=merge */
+
+-- name: wrong_albums
+select count(*) from albums
+where photo_count is distinct from (select count(*) from photos where album_id = albums.id)
+
 -- name: jobs
 select reason, count(*) filter (where status <> 'done') as open,
     count(*) filter (where status = 'done') as done
