@@ -24,8 +24,13 @@ _SABOTAGE = {
     _AS_SCANNER + "delete from board.tallies": {"lost increment", "right row written"},
     "delete from scanner.journal": {"write without a journal entry"},
     _JOURNAL_AGAIN: {"journal entry without a write"},
+    "delete from board.votes": {"watched drift", "left in the inbox"},
+    "update scanner.cursors set calls = 1": {"swept, not watched"},
 }
-_PROBLEMS = "select problem from ledger.problems union select problem from ledger.write_problems"
+_PROBLEMS = """
+select problem from ledger.problems union select problem from ledger.write_problems
+union select problem from ledger.watch_problems
+"""
 
 
 async def test_nothing_is_lost_or_doubled_under_any_fault(tmp_path):
@@ -35,6 +40,7 @@ async def test_nothing_is_lost_or_doubled_under_any_fault(tmp_path):
         assert all(trial.reached(Stage.PAGE, fault) for fault in WEIGHTS), trial.report()
         assert trial.in_declared_writes.total(), trial.report()
         assert trial.figures["Declared rows written"], trial.report()
+        assert trial.figures["Rows that watching repaired"], trial.report()
 
         # The verdict is worth something only if each of its checks can fail.
         async with trial.cluster.connect() as connection:

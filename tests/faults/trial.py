@@ -39,6 +39,9 @@ _COUNTS = {
     "Declared rows written": "ledger.writes",
     "Journal entries for them": "ledger.journalled",
     "Declared rows left to a recheck": "ledger.rechecks",
+    "Watched writes": "ledger.ballots",
+    "Watched writes with a bug": "ledger.ballots where kind <> 'sound'",
+    "Rows that watching repaired": "scanner.journal where source = 'polls'",
 }
 
 
@@ -100,9 +103,10 @@ class Trial(AsyncExitStack):
             app = Application(connection)
             await app.create()
             users = await app.generate(str(self._seed), 30, 4)
-            await connection.execute((_HERE / "board.sql").read_text())
+            for schema in ("board.sql", "polls.sql"):
+                await connection.execute((_HERE / schema).read_text())
             await cli.use(profile=profiles)("install", database_url=cluster.primary.url())
-            for ledger in ("ledger.sql", "board_ledger.sql"):
+            for ledger in ("ledger.sql", "board_ledger.sql", "polls_ledger.sql"):
                 await connection.execute((_HERE / ledger).read_text())
             # A claim whose worker was cut off comes back when its lease ends.
             await connection.execute("update stats_projection_worker_settings set lease = '2s'")
@@ -120,6 +124,7 @@ class Trial(AsyncExitStack):
                 nonlocal wrong, backlog
                 backlog = await connection.fetchval("table ledger.backlog")
                 backlog += await connection.fetchval("select count(*) from board.drift")
+                backlog += await connection.fetchval("table ledger.watch_backlog")
                 return not backlog and not (wrong := await wrong_users(Application(connection)))
 
             with suppress(AssertionError):
@@ -129,8 +134,10 @@ class Trial(AsyncExitStack):
             broken = await connection.fetch("table ledger.problems")
             miswritten = await connection.fetch("table ledger.write_problems")
             drifted = await connection.fetchval("select count(*) from board.drift")
+            unwatched = await connection.fetch("table ledger.watch_problems")
             for name, rows in _COUNTS.items():
                 self.figures[name] = await connection.fetchval(f"select count(*) from {rows}")
+        watching = Counter(problem for problem, _ in unwatched)
         self.figures |= {
             "Application transactions": writers.committed,
             "Cut off by a crash or promotion": writers.interrupted,
@@ -140,11 +147,14 @@ class Trial(AsyncExitStack):
             "Owners with drift at the end": len(wrong),
             "Declared writes that were wrong, needless or not journalled once": len(miswritten),
             "Declared rows with drift at the end": drifted,
+            "Watched rows with drift at the end": watching["watched drift"],
+            "Changes left in the inbox": watching["left in the inbox"],
         }
         self.problems += [f"{backlog} pieces of work never finished"] if backlog else []
         self.problems += [f"drift: {owner}" for owner in wrong]
         self.problems += [f"{problem}: {owner} {key}" for problem, owner, key in broken]
         self.problems += [f"{problem}: {write}" for problem, write in miswritten]
+        self.problems += [f"{problem}: {detail}" for problem, detail in unwatched]
         self.problems += writers.failures
         for victim in self._victims:
             await until(lambda victim=victim: victim.daemon.answers("/readyz"))

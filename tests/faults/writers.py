@@ -1,6 +1,7 @@
 """The live application: users who write, and the reference worker."""
 
 import asyncio
+import itertools
 import random
 import time
 
@@ -21,6 +22,7 @@ _OUTAGE = (
 )
 _CHANGE = "update exercise set load_factor = $1::int / 4.0 where "
 _TOPICS = 12
+_BALLOTS = 3  # for each poll
 
 
 class Writers:
@@ -34,10 +36,11 @@ class Writers:
         self.writing = self.working = True
         self.committed, self.interrupted, self.slowest = 0, 0, 0.0
         self.failures = []
+        self._ballots = itertools.count()
 
     async def write(self):
         pauses = {self._save: 0.1, self._damage: 0.1, self._catalog: 0.2, self._fall_due: 0.1}
-        pauses |= {self._reply: 0.02, self._miscount: 0.05}
+        pauses |= {self._reply: 0.02, self._miscount: 0.05, self._vote: 0.2, self._misvote: 0.1}
         await asyncio.gather(
             *(self._repeat(step, pause, lambda: self.writing) for step, pause in pauses.items())
         )
@@ -103,4 +106,23 @@ class Writers:
         kind = dice.choice(["count", "count", "words", "missing", "extra"])
         await app.connection.execute(
             "select board.damage($1, $2, $3)", kind, dice.randrange(_TOPICS), dice.randrange(3)
+        )
+
+    async def _vote(self, app, dice):
+        await self._cast(app, dice, "sound")
+
+    async def _misvote(self, app, dice):
+        await self._cast(app, dice, dice.choice(["uncounted", "counted twice", "withdrawn"]))
+
+    async def _cast(self, app, dice, kind):
+        # A poll is soon left alone for good, or its next ballot would make up for a lost change.
+        poll = next(self._ballots) // _BALLOTS
+        await app.connection.execute(
+            "insert into board.polls values ($1) on conflict do nothing", poll
+        )
+        # It lingers, so that it commits after later changes, or while its poll is being checked.
+        await app.connection.execute(
+            "with noted as (insert into ledger.ballots values ($1))"
+            " select board.vote($1, $2), pg_sleep($3)",
+            *(kind, poll, dice.choice([0, 0.03, 0.3])),
         )

@@ -8,7 +8,7 @@ from tests.support.database import Databases
 from tests.support.engine import Engines
 from tests.support.forum import Forum
 
-pytest.register_assert_rewrite("tests.model.machine", "tests.model.declared")
+pytest.register_assert_rewrite("tests.model.machine", "tests.model.declared", "tests.model.watched")
 
 
 @pytest.fixture

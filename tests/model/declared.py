@@ -62,15 +62,15 @@ WRITES = {
 
 
 class CountingWorld(World):
-    pages = PAGES | {"recheck": recheck_page}
+    pages, writes = PAGES | {"recheck": recheck_page}, WRITES
 
-    def __init__(self, run, forum, form):
+    def __init__(self, run, forum, form, **keys):
         run(forum.db.execute(GATES))
-        entry = {"name": "counts", "table": "members", **FORMS[form]}
+        entry = {"name": "counts", "table": "members", **FORMS[form], **keys}
         super().__init__(run, forum, derived=[entry], **ONLY_DECLARED)
 
     def write(self, write, member, on=None):
-        return self.run((on or self.db).fetchval(WRITES[write], member)) is not None
+        return self.run((on or self.db).fetchval(self.writes[write], member)) is not None
 
     def held_page(self, kind, size, now, gate, meanwhile):
         """Call `meanwhile` while the page waits at the gate, if it gets there."""
@@ -99,7 +99,9 @@ class CountingWorld(World):
         ]
 
     def rechecks(self):
-        return set(self.run(self.db.column("select subject::integer from scanner.rechecks")))
+        """Without those that only verify, since they would mend nothing."""
+        query = "select subject::integer from scanner.rechecks where acts"
+        return set(self.run(self.db.column(query)))
 
 
 class Counting(RuleBasedStateMachine):
@@ -210,16 +212,25 @@ class Counting(RuleBasedStateMachine):
 
     def _converge(self):
         """Rechecks alone mend what was found, and then one whole sweep mends the rest."""
-        while self.open:
-            self.end_transaction(0, "commit")
-        self.fail_writes_of(set())
-        self.now = self.latest + LONGEST_BACKOFF
-        assert any(self._page("recheck", 9).status == "idle" for _ in range(3)), "endless rechecks"
+        self._end_trouble()
+        self._work_off(pages=5)
         assert not self.owed, f"lost finding: {self.owed}"
         for _ in range(2):
             self.page("source", 9)
         self.nothing_is_lost()
         assert not (self.wrong or self.world.rechecks()), f"never repaired: {self.wrong}"
+        self._work_off(pages=2)
+
+    def _end_trouble(self):
+        while self.open:
+            self.end_transaction(0, "commit")
+        self.fail_writes_of(set())
+        self.now = self.latest + LONGEST_BACKOFF
+
+    def _work_off(self, pages):
+        idle = any(self._page("recheck", 9).status == "idle" for _ in range(pages))
+        left = self.world.value("select count(*) from scanner.rechecks")
+        assert idle and not left, "endless rechecks"
 
     def _committed(self, write, member):
         self.stored[member] += {"post": 1, "damage": 100, "lock": 0}[write]
@@ -246,11 +257,14 @@ class Counting(RuleBasedStateMachine):
         assert not any("lock timeout" in error for error in errors), "waited for a writer"
         assert not passed_over, f"held up by a neighbour: {passed_over}"
 
+    def _may_write(self, member):
+        return {self.posts[member]}
+
     def _read_journal(self):
         written = set()
         for id, member, before, after in self.world.journal(self.journal_id):
             posts, stored = self.posts[member], self.stored[member]
-            assert after == posts, f"lost increment: wrote {after} for {posts} posts"
+            assert after in self._may_write(member), f"lost increment: wrote {after} for {posts}"
             assert before == stored, f"wrong journal entry: {before} for {stored}"
             assert before != after, f"wrote a right row: {member}"
             self.stored[member], self.journal_id = after, id

@@ -11,7 +11,7 @@ PAGES = {
 TABLES = """
 select oid::regclass::text from pg_class
 where relkind = 'r' and relnamespace::regnamespace::text in ('public', 'scanner')
-    and relname not in ('migrations', 'profiles')
+    and relname not in ('migrations', 'profiles', 'watches')
 order by 1
 """
 # Sequences ignore rollbacks, so the count of rows written survives the abort that it causes.
