@@ -196,7 +196,6 @@ groups:
         expr: |
           max by (profile) (scanner_watch_oldest_age_seconds and on (instance, profile) scanner:fresh) > 60
           and on (profile) scanner:profile_running
-          unless on (profile) (scanner_watch_blind and on (instance, profile) scanner:fresh unless on (profile, source) scanner:source_running)
           unless on (profile) (scanner_held and on (instance, profile) scanner:fresh) == 1
         for: 10m
         labels: {severity: warning}

@@ -990,20 +990,6 @@ tests:
         eval_time: 30m
         exp_samples: []
 
-  - name: "ScannerWatchLate is quiet: a watched source is paused"
-    interval: 1m
-    input_series:
-      - *a_up
-      - *a_fresh
-      - *a_running
-      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
-      - {series: 'scanner_watch_blind{job="scanner",instance="a",profile="p",source="s"}', values: 0x300}
-      - {series: 'scanner_watch_oldest_age_seconds{job="scanner",instance="a",profile="p"}', values: 0+60x300}
-    promql_expr_test:
-      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
-        eval_time: 30m
-        exp_samples: []
-
   - name: "ScannerWatchLate is quiet: a hold"
     interval: 1m
     input_series:

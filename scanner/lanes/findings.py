@@ -14,6 +14,7 @@ from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
 from scanner.delivery.writes import MOST_ROWS, write_rows
 from scanner.lanes.lane import Remark, Result
 from scanner.lanes.verifying import Verdicts
+from scanner.lanes.watching import later_suspects
 from scanner.profile.model import Profile
 from scanner.profile.sources import Derived, Source
 from scanner.store import activity, causes, marks, rechecks
@@ -114,6 +115,9 @@ async def handle(
         verdicts or Verdicts(),
     )
     confirmed, unsettled = _settled(source, findings, occasion)
+    new = _new(confirmed, occasion)
+    if new and occasion.watched and source.causes:
+        await _blame(page, source, new, occasion)
     rechecks.file(page, heading, _to_settle(unsettled, occasion), source.settle)
 
     actions = {k: page.binding.profile.action_of(source, k) for k in {f.kind for f in confirmed}}
@@ -145,9 +149,6 @@ async def handle(
     if states:
         marks.mark(page, source.name, occasion.sweep, states, reported)
 
-    new = _new(confirmed, occasion)
-    behind = {r.subject: r for r in map(occasion.behind, new) if r} if occasion.watched else {}
-    causes.blame(page, source.name, (recheck.suspects or () for recheck in behind.values()))
     activity.record(page, source.name, len(new) * occasion.watched, len(healed), verdicts.unhealed)
     return Handled(
         source.name,
@@ -160,6 +161,14 @@ async def handle(
         healed,
         verdicts.unhealed,
     )
+
+
+async def _blame(page: Page, source: Source, new: Sequence[Finding], occasion: Occasion) -> None:
+    behind = {recheck.subject: recheck for recheck in map(occasion.behind, new) if recheck}
+    suspects = [recheck.suspects or () for recheck in behind.values()]
+    if not source.settle:  # what has settled has not been changed since
+        suspects += await later_suspects(page, source.name, [f.owner or "" for f in new])
+    causes.blame(page, source.name, suspects)
 
 
 def _new(findings: Sequence[Finding], occasion: Occasion) -> Sequence[Finding]:

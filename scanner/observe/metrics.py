@@ -58,7 +58,9 @@ _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] 
     "rechecks_due": ("Rows and owners due to be looked at again.", lambda p: p.rechecks.due),
     "watch_oldest_age_seconds": (
         "Age of the oldest watched change that has not been looked at.",
-        lambda p: max((s.watch.oldest_age_seconds for s in p.sources if s.watch), default=0),
+        lambda p: max(
+            (s.watch.oldest_age_seconds for s in p.sources if s.watch and not s.paused), default=0
+        ),
     ),
     "slow_owners": ("Owners retried alone after running out of time.", lambda p: p.retries.slow),
     "stuck_owners": ("Owners still broken after their repairs.", lambda p: p.stuck.count),

@@ -36,3 +36,9 @@ async def take(
 ) -> list[Change]:
     rows = await page.fetch(SQL["take"], watched=watched, size=size, due_by=due_by)
     return [Change(*row) for row in rows]
+
+
+async def still_waiting(page: Page, source: str, owners: Sequence[str]) -> list[Change]:
+    """They stay in the inbox. Each comes with only those of its owners that were asked about."""
+    rows = await page.fetch(SQL["still_waiting"], source=source, owners=owners)
+    return [Change(*row) for row in rows]

@@ -14,14 +14,19 @@ delete from scanner.causes where profile = :profile and source = :source and id 
 )
 
 -- name: blame
-update scanner.causes c set drifted = least(c.drifted + q.times, c.changes), last_drift_at = :now
+update scanner.causes c set drifted = c.drifted + q.times, last_drift_at = :now
 from unnest(:ids::bigint[], :times::bigint[]) q (id, times)
 where c.profile = :profile and c.source = :source and c.id = q.id
 
 -- name: ranked
 -- By the lowest share that its counts leave likely (Wilson's bound, at three standard errors).
 select profile, source, statement, application, role, changes, drifted, last_drift_at
-from scanner.causes
+from (
+    -- Blame can come before a change has been counted.
+    select profile, source, id, statement, application, role, greatest(changes, drifted, 1) as changes,
+        drifted, last_drift_at
+    from scanner.causes
+) causes
 where profile = {profile} and source = any ({sources}) and (drifted > 0 or {everything})
 order by (drifted + 4.5 - 3 * sqrt(drifted::float8 * (changes - drifted) / changes + 2.25)) / (changes + 9) desc,
     changes desc, id

@@ -65,3 +65,20 @@ select w.source, t.at, case when t.owners is not null then t.usable end as owner
     end as statement,
     t.role, t.application
 from taken t join scanner.watches w on w.id = t.watch
+
+-- name: still_waiting
+-- Of a source's oldest changes, those that name any of these owners. The rest are not read.
+select :source::text, at, named, case getdatabaseencoding()
+        when 'SQL_ASCII' then regexp_replace(statement, E'[\\x80-\\xff]', '_', 'g') else statement
+    end, role, application
+from (
+    select *, array(select o from unnest(owners) o where o = any (:owners::text[])) as named from (
+        select *, sum(weight) over (order by at rows unbounded preceding) as read from (
+            select * from scanner.inbox
+            where watch = (select id from scanner.watches where profile = :profile and source = :source)
+            order by at limit (select 10000)
+        ) oldest
+    ) weighed
+    where read <= 10000 and statement is not null offset 0
+) changes
+where cardinality(named) > 0

@@ -4,14 +4,13 @@
 -- the new and the old rows' owners, and %6$ says whether to note the statement.
 --
 -- All that can fail is in the inner block, which writes no row and so takes no transaction id.
+-- Each expression is set up anew in every transaction, so the usual small write meets only a few.
 declare
-    scanner_writer text := coalesce(current_setting('scanner.writer', true), '');
     scanner_owners text[];
     scanner_statement text;
     scanner_weight integer;
-    scanner_level bigint;
 begin
-    if scanner_writer = %1$L then
+    if current_setting('scanner.writer', true) = %1$L then
         return null;
     end if;
     begin
@@ -22,27 +21,24 @@ begin
         elsif tg_op = 'DELETE' then
             scanner_owners := array(%5$s limit {most_rows} + 1);
         end if;
-        if cardinality(scanner_owners) = 0 then
-            return null;
-        elsif cardinality(scanner_owners) > {most_rows} then
-            scanner_owners := null;
-        elsif cardinality(scanner_owners) > 2 then
-            scanner_owners := array(select distinct o collate "C" from unnest(scanner_owners) o);
+        if %6$s or (cardinality(scanner_owners) in (1, 2) and pg_column_size(scanner_owners) < 512) is not true then
+            if cardinality(scanner_owners) = 0 then
+                return null;
+            elsif cardinality(scanner_owners) > 2 then
+                scanner_owners := case when cardinality(scanner_owners) <= {most_rows}
+                    then array(select distinct o collate "C" from unnest(scanner_owners) o) end;
+                scanner_owners := case when cardinality(scanner_owners) <= {most_owners} then scanner_owners end;
+            end if;
+            scanner_statement := case when %6$s and coalesce(current_setting('scanner.writer', true), '') = ''
+                then left(current_query(), {longest_statement}) end;
+            scanner_weight := 1 + (
+                coalesce(pg_column_size(scanner_owners), 0) + coalesce(octet_length(scanner_statement), 0)
+            ) / 512;
+            for scanner_unit in 2 .. scanner_weight loop
+                exit when nextval(%2$L::text) > {capacity};
+            end loop;
         end if;
-        if cardinality(scanner_owners) > {most_owners} then
-            scanner_owners := null;
-        end if;
-        if %6$s and scanner_writer = '' then
-            scanner_statement := left(current_query(), {longest_statement});
-        end if;
-        scanner_weight := 1 + (
-            coalesce(pg_column_size(scanner_owners), 0) + coalesce(octet_length(scanner_statement), 0)
-        ) / 512;
-        for scanner_unit in 1 .. scanner_weight loop
-            scanner_level := nextval(%2$L::text);
-            exit when scanner_level > {capacity};
-        end loop;
-        if scanner_level > {capacity} then
+        if nextval(%2$L::text) > {capacity} then
             return null;
         end if;
         lock table scanner.inbox in row exclusive mode nowait;
@@ -61,7 +57,7 @@ begin
     end;
     insert into scanner.inbox (watch, weight, at, owners, statement, role, application)
     values (
-        %3$s, scanner_weight, clock_timestamp(), scanner_owners, scanner_statement,
+        %3$s, coalesce(scanner_weight, 1), clock_timestamp(), scanner_owners, scanner_statement,
         case when %6$s then coalesce(nullif(current_setting('role'), 'none'), session_user) end,
         case when %6$s then current_setting('application_name') end
     );

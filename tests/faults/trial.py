@@ -122,6 +122,7 @@ class Trial(AsyncExitStack):
 
             async def settled():
                 nonlocal wrong, backlog
+                await asyncio.sleep(0.5)  # recomputing without a break would starve the daemons
                 backlog = await connection.fetchval("table ledger.backlog")
                 backlog += await connection.fetchval("select count(*) from board.drift")
                 backlog += await connection.fetchval("table ledger.watch_backlog")

@@ -94,6 +94,16 @@ async def test_a_few_cases_do_not_outrank_many(watching, shop, db):
     assert [(cause["drifted"], cause["changes"]) for cause in ranked] == [(181, 200), (2, 2)]
 
 
+async def test_a_culprit_that_is_still_in_the_inbox_is_blamed(watching, db):
+    engine = await watching(WATCHED)
+    await db.execute(SOUND.format(1))
+    for _ in range(3):
+        await db.execute("update posts set title = null where id > 1")  # more than a page takes
+    await db.execute(BUGGY.format(1))
+    await drain(engine)
+    assert tuple(await db.fetchrow(RANKED, "insert%")) == (1, 1)
+
+
 async def test_the_list_of_causes_is_bounded_and_keeps_the_guilty(watching, db):
     engine = await watching(WATCHED)
     await db.execute(BUGGY.format(1))
