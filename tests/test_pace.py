@@ -82,3 +82,12 @@ def test_only_a_page_that_mostly_reads_may_outlast_the_target(long_reads, lockin
     pace = Pace(1000, 0, TARGET, long_reads)
     pace.observe(Result(Status.OK, 1000, 1000, profile="p", kind="k", seconds=0.1, locking=locking))
     assert (pace.size("p", "k") > 1000) == grows
+
+
+def test_one_slow_recheck_does_not_shrink_the_next_pages():
+    sizer = Sizer(0.05, 50, least=50)
+    sizer.observe(50, 1, 0.07)
+    sizer.observe(50, 50, 0.1)
+    assert sizer.size == 50
+    sizer.observe(50, 50, 2.0)
+    assert sizer.size == 1

@@ -26,7 +26,7 @@ def _run(forum: Forum, *arguments: str) -> str:
     server = forum.rig.server
     return subprocess.run(
         [
-            *(server.binaries / "pgbench", *arguments, "--username=postgres"),
+            *(str(server.binaries / "pgbench"), *arguments, "--username=postgres"),
             *("--host=127.0.0.1", f"--port={server.port}", forum.rig.name),
         ],
         env=os.environ | {"PGPASSWORD": server.password},

@@ -67,27 +67,42 @@ class RecheckLane(Lane[FindingsResult]):
     async def work(self, sizes: Sizes, now: datetime | None) -> FindingsResult:
         profile, watched = self.binding.profile, self._watched
         most = min(most_findings(profile, profile.source(name)) for name in self._sources)
-        size, taken = min(sizes(None), most), 0
+        size = min(sizes(None), most)
         async with open_page(self.db, self.binding, now, self._opening()) as page:
             if not (size and any(page.opening[name] for name in ("due", "changed", "high"))):
                 raise Stop(Status.IDLE)
             await page.lock_delivery()
             if page.opening["high"]:
                 await inbox.lower_levels(page, watched)
-            if page.opening["changed"]:
-                taken = await take_in(page, watched, size, self.due_by)
-            if claimed := await rechecks.claim(page, self._sources, size, self.due_by):
-                result = await _attempt(page, *claimed, size)
-            elif taken or page.opening["high"]:
-                result = FindingsResult(Status.OK, size)
-            else:
-                raise Stop(Status.IDLE)
+            result, taken = await self._look(page, size)
             # A trickle of writes is left to the next tick, so that it goes in batches.
             wrote = result.handled and (result.handled.written or result.deliveries)
-            if watched and taken < size and not (page.opening["high"] or wrote):
+            left = taken >= size or (page.opening["changed"] and not taken) or page.opening["high"]
+            if watched and not (left or (wrote and watched[1:])):
                 drained = not await rechecks.any_due_now(page, self._sources, self.due_by)
                 result = replace(result, drained=drained)
-        return replace(result, walked=min(max(taken, result.examined), size))
+        return replace(
+            result, walked=min(max(taken, result.examined), size) if result.examined else None
+        )
+
+    async def _look(self, page: Page, size: int) -> tuple[FindingsResult, int]:
+        """What is stored goes first. It also gives the number of owners taken from the inbox."""
+        taken, result, changed = 0, FindingsResult(Status.OK, size), page.opening["changed"]
+        claimed = (
+            await rechecks.claim(page, self._sources, size, self.due_by)
+            if page.opening["due"]
+            else None
+        )
+        if claimed:
+            result = await _attempt(page, *claimed, size)
+        # While earlier changes are still being worked off, later ones can wait where they are.
+        if changed and not (claimed and claimed.batch[0].touched_at):
+            taken, kept = await take_in(page, self._watched, size, self.due_by, keep=not claimed)
+            if kept:
+                result = await _attempt(page, *kept, size)
+        if not (claimed or taken or page.opening["high"]):
+            raise Stop(Status.IDLE)
+        return result, taken
 
 
 async def _attempt(

@@ -10,23 +10,49 @@ from scanner.store import causes, inbox, rechecks
 from scanner.store.causes import Cause
 from scanner.store.inbox import Change
 from scanner.store.page import Page
+from scanner.store.rechecks import Claimed, Heading, Recheck
 
 # Merging is cheap, so repeats of a few owners never wait for a page that has had to be small.
 _FEWEST_TAKEN = 500
 
 
-async def take_in(page: Page, watched: Sequence[str], size: int, due_by: datetime | None) -> int:
-    """Gives how many owners the busiest source's changes named, with repeats."""
+async def take_in(
+    page: Page, watched: Sequence[str], size: int, due_by: datetime | None, *, keep: bool
+) -> tuple[int, Claimed | None]:
+    """Gives how many owners the busiest source's changes named, with repeats.
+
+    With `keep` it also gives a batch for this very page, which is then never stored.
+    """
     by_source: dict[str, list[Change]] = defaultdict(list)
     for change in await inbox.take(page, watched, max(size, _FEWEST_TAKEN), due_by):
         by_source[change.source].append(change)
-    for source, changes in by_source.items():
-        await _merge(page, source, changes)
+    kept = None
+    for source in sorted(by_source, key=lambda name: min(c.at for c in by_source[name])):
+        touched, suspects = await _merge(page, source, by_source[source])
+        if keep and not kept and touched:
+            sweep, waiting = await rechecks.among(page, source, list(touched))
+            oldest = [
+                owner for owner in sorted(touched, key=touched.__getitem__) if owner not in waiting
+            ]
+            batch = [
+                Recheck(
+                    owner,
+                    created_at=page.now,
+                    touched_at=touched.pop(owner),
+                    suspects=suspects.get(owner),
+                )
+                for owner in oldest[:size]
+            ]
+            kept = Claimed(Heading(source), sweep, batch) if batch else None
+        rechecks.touch(page, source, touched, suspects)
     named = (sum(len(change.owners or "?") for change in each) for each in by_source.values())
-    return max(named, default=0)
+    return max(named, default=0), kept
 
 
-async def _merge(page: Page, source: str, changes: Sequence[Change]) -> None:
+async def _merge(
+    page: Page, source: str, changes: Sequence[Change]
+) -> tuple[dict[str, datetime], dict[str, list[int]]]:
+    """When each owner was first touched, and its suspects."""
     first: dict[str, datetime] = {}
     suspects: dict[str, Counter[int]] = defaultdict(Counter)
     counts: Counter[Cause] = Counter()
@@ -39,8 +65,7 @@ async def _merge(page: Page, source: str, changes: Sequence[Change]) -> None:
             for owner in owners:
                 suspects[owner][causes.id_of(cause)] += 1
     await causes.count_changes(page, source, counts)
-    listed = {owner: [*chain(*times.items())] for owner, times in suspects.items()}
-    rechecks.touch(page, source, first, listed)
+    return first, {owner: [*chain(*times.items())] for owner, times in suspects.items()}
 
 
 async def later_suspects(page: Page, source: str, owners: Sequence[str]) -> list[list[int]]:

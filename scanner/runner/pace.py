@@ -11,6 +11,8 @@ _MEMORY = 0.5  # the weight of the past, when rows have become cheaper
 _STRETCH, _LONGEST_READ = 5, 0.25  # times the target, and seconds, for a long read
 _WORTH_IT = 2.5  # times its fixed cost, for a page that can never meet the target
 _PROBE_EVERY = 32  # pages
+# A recheck page is often nearly all fixed cost, which smaller pages would only multiply.
+_FEWEST_RECHECKS = 50
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Sizer:
 
     target: float
     _size: float
+    least: int = 1  # it stays this large, unless a page takes several times the target
     _row_cost: float = 0.0
     _fixed_cost: float = 0.0
     _since_probe: int = 0
@@ -49,7 +52,8 @@ class Sizer:
             self._since_probe += 1
         aim = max(aim, self._fixed_cost * _WORTH_IT)
 
-        if examined < size and seconds <= aim:
+        tolerable = seconds <= aim * _STRETCH
+        if examined < size and (seconds <= aim or (tolerable and examined < self.least)):
             return  # there was too little work to tell how much would fit
         cost = max(seconds, 1e-6) / max(examined, 1)
         # Dearer rows count at once, and cheaper ones slowly, so one lucky page does not overshoot.
@@ -57,7 +61,8 @@ class Sizer:
         self._row_cost = memory * self._row_cost + (1 - memory) * cost
         # The fraction is kept, or a page of one row could never grow.
         current = self._size if int(self._size) == size else size
-        self._size = max(1.0, min(current * _GROWTH, aim / max(cost, self._row_cost), _LARGEST))
+        fitting = min(current * _GROWTH, aim / max(cost, self._row_cost), _LARGEST)
+        self._size = max(self.least if tolerable else 1.0, fitting)
 
 
 @dataclass
@@ -89,7 +94,9 @@ class Pace:
 
     def _sizer(self, profile: str, kind: str, source: str | None) -> Sizer:
         first = self.rollover_limit if kind == "rollover" else self.page_size
-        return self._sizers.setdefault((profile, kind, source), Sizer(self.target or 0, first))
+        least = max(min(first, _FEWEST_RECHECKS), 1) if kind == "recheck" else 1
+        sizer = Sizer(self.target or 0, first, least)
+        return self._sizers.setdefault((profile, kind, source), sizer)
 
 
 @dataclass

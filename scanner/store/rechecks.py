@@ -55,6 +55,12 @@ class Heading(NamedTuple):
     origin: str | None = None
 
 
+class Claimed(NamedTuple):
+    heading: Heading
+    sweep: int  # the latest of their source
+    batch: list[Recheck]
+
+
 class Waiting(NamedTuple):
     failing: int
     settling: int
@@ -63,7 +69,8 @@ class Waiting(NamedTuple):
 
 
 _ANY_DUE = SQL["any_due"].format(oldest=SQL["oldest"])
-_CLAIM = SQL["claim"].format(oldest=SQL["oldest"])
+_CLAIM = SQL["claim"].format(oldest=SQL["oldest"], sweep=SQL["sweep"].inline(source="r.source"))
+_AMONG = SQL["among"].format(sweep=SQL["sweep"])
 _FILE, _TOUCH = (SQL[name].format(suspects=SQL["suspects"]) for name in ("file", "touch"))
 
 
@@ -84,12 +91,18 @@ def any_of(source: str) -> Sql:
 
 async def claim(
     page: Page, sources: Sequence[str], size: int, due_by: datetime | None
-) -> tuple[Heading, int, list[Recheck]] | None:
-    """Take the oldest out of the table. The number is that of their source's latest sweep."""
+) -> Claimed | None:
+    """Take the oldest out of the table."""
     if not (rows := await page.fetch(_CLAIM, sources=sources, size=size, due_by=due_by)):
         return None
     heading = Heading(*rows[0][:4])._replace(origin=rows[0]["origin"])
-    return heading, rows[0]["sweep"], [Recheck(*row[5:]) for row in rows]
+    return Claimed(heading, rows[0]["sweep"], [Recheck(*row[5:]) for row in rows])
+
+
+async def among(page: Page, source: str, owners: Sequence[str]) -> tuple[int, set[str]]:
+    """The source's latest sweep, and those of the owners that have a recheck waiting."""
+    ((sweep, waiting),) = await page.fetch(_AMONG, source=source, owners=owners)
+    return sweep, set(waiting)
 
 
 def file(page: Page, heading: Heading, rechecks: Sequence[Recheck], delay: float = 0) -> None:

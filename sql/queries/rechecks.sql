@@ -15,6 +15,18 @@ select exists ({oldest})
 -- name: any_work
 select ({due}) as due, ({changed}) as changed, ({high}) as high
 
+-- name: sweep
+select greatest(sweep - (watermark_id is null)::integer, 0) from scanner.cursors
+where profile = :profile and source = :source
+
+-- name: among
+select ({sweep}), array(
+    select owner from unnest(:owners::text[]) owner where exists (
+        select from scanner.rechecks
+        where profile = :profile and source = :source and not by_row and subject = owner offset 0
+    )
+)
+
 -- name: claim
 -- The oldest, and those that can share its statement. Whatever is not finished is filed again.
 delete from scanner.rechecks r where ctid = any (array(
@@ -27,10 +39,7 @@ delete from scanner.rechecks r where ctid = any (array(
         is not distinct from (o.by_row, o.walk, o.after_key, o.origin, o.touched_at is null)
 ))
 returning source, by_row, walk, after_key,
-    (
-        select greatest(sweep - (watermark_id is null)::integer, 0) from scanner.cursors
-        where profile = :profile and source = r.source
-    ) as sweep,
+    ({sweep}) as sweep,
     subject, fingerprint, attempts, last_error, created_at, due_at,
     acts, touched_at, suspects, found_at, verify_until, origin
 

@@ -29,6 +29,7 @@ RELEASED = {
     "0005_skipped_and_stuck": "16ea23b8645e5c65ff9b0988d1c00d5d12eeb01ce959215a6f2df0f0e1bbaca6",
     "0006_takeovers": "d7290e4144a99d33f5b2976779ec6f38c3c17092765cfd67e11f273f1ae2d773",
     "0007_declared_values": "e3df52696272b3b41fe84e8a669f2cc77a527a84f556c57cc92a3e0fd91260f4",
+    "0008_watching": "bf32ed7a2e87a53d900f23c105ff30f142f11b5f57d06e70eb1fc78c1ff5e93b",
 }
 TOKEN = "'00000000-0000-0000-0000-000000000001'"
 WALK = "'public.members (id integer)'"
