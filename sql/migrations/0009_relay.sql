@@ -13,3 +13,6 @@ alter table scanner.outbox
 create index outbox_due on scanner.outbox (profile, next_attempt_at, id);
 -- Failing jobs are counted and listed without reading the others.
 create index outbox_failing on scanner.outbox (profile, id) where attempts > 0;
+
+-- It has no primary key, so a publication of all tables would forbid its updates and deletes.
+alter table scanner.skipped replica identity full;

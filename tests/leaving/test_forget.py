@@ -32,6 +32,7 @@ async def test_a_source_is_forgotten_alone(shop, db):
     await shop.open(LIKES, WATCHED, WATCHED | {"name": "more"})
     await fill(db)
     await fill(db, source="more", owner=2)
+    await db.execute("create publication everything for all tables")  # it can forbid deletes
     before = await counts(db, "shop", "posts")
     await shop("forget", "--source", "more", "--yes")
     assert await left(db, "shop", "more") == set()

@@ -10,6 +10,7 @@ from tests.support.waiting import until
 
 RENAMED = WATCHED | {"name": "likes", "renamed_from": "posts"}
 STORE = {"name": "store", "renamed_from": "shop"}
+FAILED = "reload failed; keeping the old profiles"
 
 
 async def reload(daemon):
@@ -17,9 +18,6 @@ async def reload(daemon):
     daemon.signal(signal.SIGHUP)
     await until(lambda: len(daemon.events("reloaded")) > before or daemon.events(FAILED))
     assert not daemon.events(FAILED)
-
-
-FAILED = "reload failed; keeping the old profiles"
 
 
 @pytest.mark.parametrize("printed", [False, True])
@@ -80,6 +78,19 @@ async def test_the_old_name_cannot_write_and_can_be_taken_back(shop, db):
     shop.declare(COUNT, renamed_from="store")
     await shop("install")
     assert await pauses(db) == {"shop": "renamed to nothing", "store": "renamed to shop"}
+
+
+async def test_a_rename_beside_a_busy_daemon_stops_it_and_strands_nothing(shop, db):
+    rows = "insert into posts select n, (n % 10 = 0)::integer from generate_series(1, 20000) n"
+    await shop.open(LIKES + rows, COUNT)
+    daemon = await shop.cli.daemon(pace="fixed", scan_interval="10ms")
+    await until(lambda: db.fetchval("select count(*) from scanner.journal"))
+    shop.declare(COUNT, **STORE)
+    await shop("install")
+    written = await db.fetchval("select count(*) from scanner.journal")
+    await daemon.until_metric("scanner_paused", 1, profile="shop")
+    assert await left(db, "shop", "posts") == set()
+    assert await db.fetchval("select 2000 - sum(likes_count) from posts") == written < 2000
 
 
 async def test_a_daemon_with_only_a_grant_carries_renames_on_sighup_and_at_start(shop, db):

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 from structlog.testing import capture_logs
 
+from scanner.db import giving_way
 from scanner.errors import ScannerError
-from scanner.plan import install as installer
 from scanner.plan.watches import install_script
 from tests.declared.shop import COUNT
 from tests.support.waiting import until
@@ -31,7 +31,7 @@ def bench(shop, engines):
 
 
 async def test_installing_again_needs_no_lock_on_a_watched_table(bench, shop, monkeypatch):
-    monkeypatch.setattr(installer, "_LOCK_ATTEMPTS", 1)
+    monkeypatch.setattr(giving_way, "_ATTEMPTS", 1)
     await bench.open(PARTITIONED)
     await bench.write(LIKE)
     before = await shop.rows(TRIGGERS)
@@ -87,7 +87,7 @@ async def test_installing_again_mends_a_blind_trigger(bench, db):
 
 @pytest.mark.parametrize(("before", "after"), [(COUNT, BOTH), (BOTH, COUNT)], ids=["make", "drop"])
 async def test_it_gives_way_to_a_busy_table_and_says_so(bench, shop, monkeypatch, before, after):
-    monkeypatch.setattr(installer, "_LOCK_ATTEMPTS", 2)
+    monkeypatch.setattr(giving_way, "_ATTEMPTS", 2)
     await bench.open(entry=before)
     triggers = await shop.rows(TRIGGERS)
     other = await shop.hold("update posts set title = 'busy' where id = 9")
@@ -98,7 +98,7 @@ async def test_it_gives_way_to_a_busy_table_and_says_so(bench, shop, monkeypatch
         await installing
     assert await shop.rows(TRIGGERS) == triggers
 
-    monkeypatch.setattr(installer, "_LOCK_ATTEMPTS", 30)
+    monkeypatch.setattr(giving_way, "_ATTEMPTS", 30)
     with capture_logs() as logs:
         installing = asyncio.create_task(bench.install(after))
         await until(lambda: logs)
@@ -109,7 +109,7 @@ async def test_it_gives_way_to_a_busy_table_and_says_so(bench, shop, monkeypatch
 
 
 async def test_a_wait_for_the_scanner_is_not_blamed_on_the_application(bench, shop, monkeypatch):
-    monkeypatch.setattr(installer, "_LOCK_ATTEMPTS", 1)
+    monkeypatch.setattr(giving_way, "_ATTEMPTS", 1)
     await bench.open()
     await shop.hold("update scanner.watches set overflowed = true")
     with pytest.raises(ScannerError, match="the scanner's inbox is busy"):
