@@ -29,7 +29,7 @@ class Relays:
         """The relays of profiles that have none yet. That of a replaced profile ends by itself."""
         new = [b for b in self._monitor.bindings.values() if b not in self._woken]
         relays = [Relay(self._runner, b, s) for b in new if (s := sender_for(b.profile))]
-        self._woken |= {relay.lane.binding: asyncio.Event() for relay in relays}
+        self._woken |= {relay.binding: asyncio.Event() for relay in relays}
         return [partial(self._run, relay) for relay in relays]
 
     def notice(self, result: Result) -> None:
@@ -48,28 +48,31 @@ class Relays:
                     await asyncio.sleep(0.02)
 
     async def _run(self, relay: Relay) -> None:
-        binding, state = relay.lane.binding, self._monitor.state
-        woken = self._woken[binding]
-        async with relay:
-            while True:
-                wanted = self._monitor.bindings.get(binding.name) is binding and not self._stopping
-                if not (wanted or (relay.unfinished and state.ready)):
-                    break
-                relay.lane.claiming = wanted and not state.unsaved_pause
-                woken.clear()
-                if not (state.ready and await self._step(relay)):
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(_IDLE):
-                            await woken.wait()
-        del self._woken[binding]
+        try:
+            async with relay:
+                await self._while_wanted(relay)
+        finally:
+            del self._woken[relay.binding]
 
-    async def _step(self, relay: Relay) -> bool:
+    async def _while_wanted(self, relay: Relay) -> None:
+        binding, state, woken = relay.binding, self._monitor.state, self._woken[relay.binding]
+        while True:
+            wanted = self._monitor.bindings.get(binding.name) is binding and not self._stopping
+            if not (wanted or (relay.unfinished and state.ready)):
+                return
+            woken.clear()
+            if not (state.ready and await self._step(relay, wanted and not state.unsaved_pause)):
+                relay.dispatch.give_back()  # nobody is looking at the pause switch meanwhile
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_IDLE):
+                        await woken.wait()
+
+    async def _step(self, relay: Relay, claiming: bool) -> bool:
         """Says whether to go on at once."""
         try:
-            result = await relay.step()
+            result = await relay.step(claiming=claiming)
         except (DatabaseUnreachable, SchemaError) as error:
             self._monitor.lost(error)
-            relay.dispatch.give_back()
             return False
         self._metrics.record(result)
         return result.status is Status.OK or (relay.unfinished and not result.error)

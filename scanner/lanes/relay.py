@@ -34,39 +34,49 @@ class RelayResult(Result):
 
 @dataclass(eq=False, kw_only=True)
 class RelayLane(Lane[RelayResult]):
+    """Its size is the dispatch's to choose, so a page size of 0 does not stop it."""
+
     dispatch: Dispatch
     due_by: datetime | None = None  # claim only those that were due by then
     claiming: bool = True
     lease: UUID = field(default_factory=uuid4)
+    _sent: list[str] = field(default_factory=list, init=False)
+    _refused: list[tuple[str, str]] = field(default_factory=list, init=False)
 
     kind, result = "relay", RelayResult
 
+    async def page(self, sizes: Sizes, now: datetime | None = None) -> RelayResult:
+        """What has been recorded is reported, however the claim after it ends."""
+        result = replace(await super().page(sizes, now), sent=self._sent, refused=self._refused)
+        self._sent, self._refused = [], []
+        if result.status in (Status.PAUSED, Status.FAILED):  # after a failure, it may be paused too
+            self.dispatch.give_back()
+        return result
+
     async def work(self, sizes: Sizes, now: datetime | None) -> RelayResult:
         """What was sent is recorded even under a pause, or it would be sent again."""
-        recorded = await self._record()
-        try:
-            claimed = await self._claim(now, sizes(None) > 0)
-        except Stop as stop:
-            if stop.args[0] != Status.IDLE:
-                self.dispatch.give_back()
-            return replace(recorded, status=Status(stop.args[0]))
-        return replace(recorded, size=claimed, examined=claimed)
+        if not self.claiming:
+            self.dispatch.give_back()
+        await self._record()
+        claimed = await self._claim(now)
+        return RelayResult(size=claimed, examined=claimed)
 
-    async def _record(self) -> RelayResult:
+    async def _record(self) -> None:
         dispatch = self.dispatch
         delivered, returned = [*dispatch.delivered], [*dispatch.returned]
-        if delivered or returned:
-            async with self.db.transaction() as tx:
-                ids = [job.id for job in delivered]
-                outbox.record(tx, self.lease, ids, [row for _, row in returned])
-            # More may have been added meanwhile. After an error, all are kept for the next page.
-            del dispatch.delivered[: len(delivered)], dispatch.returned[: len(returned)]
-        refused = [(job.owner, row.error) for job, row in returned if row.error]
-        return RelayResult(sent=[job.owner for job in delivered], refused=refused)
+        if not (delivered or returned):
+            return
+        async with self.db.transaction() as tx:
+            ids = [job.id for job in delivered]
+            outbox.record(tx, self.lease, ids, [row for _, row in returned])
+        # More may have been added meanwhile. After an error, all are kept for the next page.
+        del dispatch.delivered[: len(delivered)], dispatch.returned[: len(returned)]
+        self._sent += [job.owner for job in delivered]
+        self._refused += [(job.owner, row.error) for job, row in returned if row.error]
 
-    async def _claim(self, now: datetime | None, allowed: bool) -> int:
-        dispatch, began = self.dispatch, time.monotonic()
-        if not (self.claiming and allowed):
+    async def _claim(self, now: datetime | None) -> int:
+        dispatch = self.dispatch
+        if not self.claiming:
             raise Stop(Status.PAUSED)
         if not (dispatch.room or dispatch.busy):
             raise Stop(Status.IDLE)
@@ -77,5 +87,5 @@ class RelayLane(Lane[RelayResult]):
             jobs = await outbox.claim(page, self.lease, dispatch.lease_seconds, size, self.due_by)
             if not jobs:
                 raise Stop(Status.IDLE)
-        dispatch.add(jobs, began)
+        dispatch.add(jobs, time.monotonic() - page.tx.elapsed)
         return len(jobs)

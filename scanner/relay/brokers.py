@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,6 +19,7 @@ from scanner.store.outbox import Job
 
 _SOCKET_TIMEOUT = 5.0
 _PASSWORDS = re.compile(r"://[^:/@]*:(.+)@|password=([^&;]+)")
+_URLS = re.compile(r"://.*?(?=;[\w+]+://|$)")  # Celery takes several, to fail over
 
 
 class _BrokerSender(ABC):
@@ -26,10 +28,17 @@ class _BrokerSender(ABC):
     def __init__(self, repair: Repair) -> None:
         self._task, self._queue_name = str(repair.task), repair.queue_name
         url = secret(str(repair.broker_env))
+        if any("@" in re.sub(r"^.*?://[^/?#]*|password=[^&]*", "", u) for u in _URLS.findall(url)):
+            raise ScannerError(
+                f"{repair.broker_env} has an @ after its host: percent-encode any /, ? or # in "
+                "the password, or a piece of it would be taken for the host"
+            )
         # A client that misreads a password quotes pieces of it, as a host or a port.
         found = [text for pair in _PASSWORDS.findall(url) for text in pair if text]
         pieces = [piece for text in found for piece in re.split(r"[/?#@:\[\]]", text)]
-        self._secrets = sorted({url, *found, *map(unquote, found), *pieces} - {""}, key=len)[::-1]
+        secrets = sorted({url, *found, *map(unquote, found), *pieces} - {""}, key=len)[::-1]
+        self._secrets = re.compile("|".join(map(re.escape, secrets)), re.IGNORECASE)
+        self._reached = False
         try:
             self._connect(url)
         except ImportError as error:
@@ -49,20 +58,28 @@ class _BrokerSender(ABC):
         """Make the client. Nothing goes over the network yet."""
 
     @abstractmethod
+    def _reach(self) -> None:
+        """Connect and log in, so that a failure of those leaves no job in doubt."""
+
+    @abstractmethod
     def _push(self, message_id: str, fields: dict[str, Any]) -> None: ...
 
     @abstractmethod
     def _disconnect(self) -> None: ...
 
     async def send(self, job: Job) -> Refusal | None:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._send, job)
+
+    def _send(self, job: Job) -> Refusal | None:
         try:
-            await asyncio.get_running_loop().run_in_executor(
-                self._thread, self._push, job.message_id, json.loads(job.payload)
-            )
+            if not self._reached:
+                self._reach()
+                self._reached = True
+            self._push(job.message_id, json.loads(job.payload))
         except Exception as error:  # each transport has errors of its own
-            problem = self._describe(error)
-            refused = "Connection refused" in problem
-            return Refusal(f"the broker did not take it: {problem}", in_doubt=not refused)
+            reached, self._reached = self._reached, False
+            what = "the broker did not take it" if reached else "cannot connect to the broker"
+            return Refusal(f"{what}: {self._describe(error)}", in_doubt=reached)
         return None
 
     async def close(self) -> None:
@@ -70,10 +87,9 @@ class _BrokerSender(ABC):
         self._thread.shutdown(wait=False)
 
     def _describe(self, error: Exception) -> str:
-        text = str(error) or type(error).__name__
-        for hidden in self._secrets:
-            text = text.replace(hidden, "***")
-        return describe(Exception(text))
+        text = self._secrets.sub("***", str(error) or type(error).__name__)
+        # PostgreSQL would refuse a NUL, and with it the record of every job beside this one.
+        return describe(Exception("".join(c if c.isprintable() else " " for c in text)))
 
 
 class CelerySender(_BrokerSender):
@@ -97,22 +113,24 @@ class CelerySender(_BrokerSender):
         self._template.get_transport_cls()
         self._connection = self._template.clone()
 
+    def _reach(self) -> None:
+        with suppress(Exception):
+            self._connection.collect()
+        self._connection = self._template.clone()
+        self._connection.ensure_connection(max_retries=0)
+
     def _push(self, message_id: str, fields: dict[str, Any]) -> None:
-        try:
-            self._app.send_task(
-                self._task,
-                kwargs=fields,
-                task_id=message_id,
-                queue=self._queue_name,
-                connection=self._connection,
-                retry=False,
-                ignore_result=True,
-            )
-        except Exception:
-            with suppress(Exception):
-                self._connection.collect()
-            self._connection = self._template.clone()
-            raise
+        self._app.send_task(
+            self._task,
+            kwargs=fields,
+            task_id=message_id,
+            queue=self._queue_name,
+            connection=self._connection,
+            retry=False,
+            ignore_result=True,
+            # Celery's own would load the application's CELERY_RESULT_BACKEND, after sending.
+            result_cls=lambda _: SimpleNamespace(),
+        )
 
     def _disconnect(self) -> None:
         self._connection.release()
@@ -127,6 +145,9 @@ class RqSender(_BrokerSender):
             url, socket_timeout=_SOCKET_TIMEOUT, socket_connect_timeout=_SOCKET_TIMEOUT
         )
         self._queue = Queue(self._queue_name or "default", connection=self._redis)
+
+    def _reach(self) -> None:
+        self._redis.ping()
 
     def _push(self, message_id: str, fields: dict[str, Any]) -> None:
         self._queue.enqueue_call(self._task, kwargs=fields, job_id=message_id)

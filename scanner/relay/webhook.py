@@ -63,7 +63,8 @@ class WebhookSender:
                         await reply.read()
                 return _refusal(reply)
         except aiohttp.ClientConnectorError as error:
-            return Refusal(f"cannot connect to the webhook: {_reason(error.os_error)}")
+            cause = getattr(error, "certificate_error", None) or error.os_error
+            return Refusal(f"cannot connect to the webhook: {_reason(cause)}")
         except TimeoutError:
             return Refusal(f"the webhook gave no answer in {self.timeout:g}s", in_doubt=True)
         except (aiohttp.ClientError, OSError, ValueError) as error:  # their texts may hold the URL

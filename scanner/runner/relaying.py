@@ -1,6 +1,7 @@
 """Running a profile's relay: page after page while there are jobs, within pauses and holds."""
 
 import asyncio
+import time
 from typing import Self
 
 from scanner.lanes.lane import Status
@@ -19,8 +20,9 @@ _LOOK_EVERY = 0.25  # seconds, at the pause switch and the holds, while jobs are
 
 class Relay:
     def __init__(self, runner: Runner, binding: Binding, sender: Sender) -> None:
-        self._runner, self.dispatch = runner, Dispatch(sender)
-        self.lane = RelayLane(runner.db, binding, dispatch=self.dispatch)
+        self._runner, self.binding, self.dispatch = runner, binding, Dispatch(sender)
+        # Its pages run beside others, and must not make their binding forget what they rely on.
+        self.lane = RelayLane(runner.db, Binding(binding.profile), dispatch=self.dispatch)
         self.held = False
 
     async def __aenter__(self) -> Self:
@@ -34,10 +36,11 @@ class Relay:
         """Whether it has jobs in hand, or outcomes to record."""
         return bool(self.dispatch.busy or self.dispatch.delivered or self.dispatch.returned)
 
-    async def step(self) -> RelayResult:
+    async def step(self, *, claiming: bool) -> RelayResult:
         """One page, and then a wait for the jobs in hand to run low."""
-        self.held = bool(await self._runner.holds.holding(self.lane.binding.profile))
-        result = await self._runner.page(self.lane, allowed=lambda _: not self.held)
+        self.held = bool(await self._runner.holds.holding(self.binding.profile))
+        self.lane.claiming = claiming and not self.held
+        result = await self._runner.page(self.lane)
         if self.dispatch.busy:
             await self.dispatch.until_hungry(_LOOK_EVERY)
         return result
@@ -51,18 +54,23 @@ async def relay_jobs(runner: Runner, binding: Binding, tally: Tally) -> None:
         await outbox.hurry(tx, binding.name)
         moment = await database_time(tx)
     async with Relay(runner, binding, sender) as relay:
-        relay.lane.due_by, failures = moment, 0
+        relay.lane.due_by, dispatch = moment, relay.dispatch
+        failures, given_up, last_worked = 0, False, time.monotonic()
         while True:
-            result = await relay.step()
+            result = await relay.step(claiming=not given_up)
             tally.relayed += len(result.sent)
             failures = failures + 1 if result.status is Status.FAILED else 0
-            relay.lane.claiming &= not relay.dispatch.breaker.open
-            if failures < _ATTEMPTS and (result.status is Status.OK or relay.unfinished):
+            given_up |= dispatch.breaker.open or dispatch.quiet
+            if result.status is Status.OK or relay.unfinished or relay.held:
+                last_worked = time.monotonic()
+            if not failures and (result.status is Status.OK or relay.unfinished):
                 continue
             async with runner.db.transaction() as tx:
                 left = await outbox.left(tx, binding.name, moment)
-            waiting = relay.held or (left.leased and result.status is Status.IDLE)
-            if not (left.jobs and (waiting or 0 < failures < _ATTEMPTS)):
+            # A daemon that goes on retrying always has some job in hand, so the wait has an end.
+            patient = time.monotonic() - last_worked < dispatch.lease_seconds + 2 * _LOOK_EVERY
+            waiting = relay.held or (result.status is Status.IDLE and left.open and patient)
+            if not (left.jobs and (failures < _ATTEMPTS if failures else waiting and not given_up)):
                 break
             await asyncio.sleep(_LOOK_EVERY)
     tally.unrelayed, tally.relay_error = left.jobs, result.error or left.error

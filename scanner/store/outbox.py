@@ -33,7 +33,7 @@ class Returned(NamedTuple):
 
 class Left(NamedTuple):
     jobs: int
-    leased: bool
+    open: bool  # some are in a relay's hands, or have not had their attempt yet
     error: str | None
 
 

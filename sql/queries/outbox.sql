@@ -3,7 +3,8 @@ from scanner.outbox
 where profile = :profile and next_attempt_at <= coalesce(:due_by::timestamptz, :now)
 
 -- name: any_due
-select exists (select {due} order by next_attempt_at limit 1) as due
+-- EXISTS would drop the order, and with it the index.
+select (select true {due} order by next_attempt_at limit 1) as due
 
 -- name: oldest
 select id, in_doubt {due} order by next_attempt_at, id limit (select :size::bigint)
@@ -20,14 +21,15 @@ order by attempts, random() limit 1
 -- name: claim
 -- A claim is a lease, since no transaction may stay open while the job is sent. The message's id
 -- holds the row's time too, so that it is not used again after a new install.
+-- The ids go in an array, here and below, since a join could be planned to read the whole outbox.
+with chosen as materialized ({chosen})
 update scanner.outbox o set
     lease = :lease, in_doubt = true,
     held_until = :now::timestamptz + make_interval(secs => :seconds),
     next_attempt_at = :now::timestamptz + make_interval(secs => :seconds)
-from ({chosen}) chosen
-where o.id = chosen.id
+where o.id = any (array(select id from chosen))
 returning o.id, md5(concat_ws(' ', profile, o.id, extract(epoch from created_at)))::uuid::text,
-    owner_id, payload::text, attempts, chosen.in_doubt
+    owner_id, payload::text, attempts, o.id = any (array(select id from chosen where in_doubt))
 
 -- name: delivered
 delete from scanner.outbox where id = any (:ids::bigint[])
@@ -43,7 +45,7 @@ update scanner.outbox o set
         now() + scanner.backoff(attempts + 1), now() + make_interval(secs => q.wait)
     ) end
 from unnest(:ids::bigint[], :errors::text[], :waits::float8[], :doubts::boolean[]) q (id, error, wait, in_doubt)
-where o.id = q.id and o.lease = :lease
+where o.id = any (:ids::bigint[]) and o.id = q.id and o.lease = :lease
 
 -- name: hurry
 update scanner.outbox set next_attempt_at = greatest(now(), held_until)
@@ -54,8 +56,8 @@ where id = any (array(
 ))
 
 -- name: left
--- Of the jobs that were there at a moment: how many are left, and whether a relay has any of them.
-select count(*), coalesce(bool_or(lease is not null), false), max(last_error)
+-- Of the jobs that were there at a moment: how many are left, and whether any may yet be sent.
+select count(*), coalesce(bool_or(lease is not null or next_attempt_at <= :moment), false), max(last_error)
 from scanner.outbox where profile = :profile and created_at <= :moment
 
 -- name: expire
