@@ -137,6 +137,30 @@ groups:
           summary: "The outbox of {{ $labels.profile }} is not draining"
           runbook_url: docs/runbooks.md#scanneroutboxnotdraining
 
+      # Failed attempts must be recent: jobs keep their count after a change to a relay of your own.
+      # A job's backoff reaches 15 minutes, and the wait that an endpoint may ask for, an hour.
+      - alert: ScannerRelayFailing
+        expr: |
+          max by (profile) (scanner_outbox_failing_jobs and on (instance, profile) scanner:fresh) > 0
+          and sum by (profile) (increase(scanner_relay_attempts_total{job="scanner",outcome="failed"}[65m])) > 0
+          and on (profile) scanner:profile_running
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The webhook or broker of {{ $labels.profile }} does not take its jobs"
+          runbook_url: docs/runbooks.md#scannerrelayfailing
+
+      # Daemons may share a database and load different profiles. A loaded one has scanner_paused.
+      - alert: ScannerUnclaimedWork
+        expr: |
+          max by (profile) (scanner_unclaimed_waiting and on (instance) scanner:fresh) > 0
+          unless on (profile) scanner_paused{job="scanner"}
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Work waits for {{ $labels.profile }}, which no scanner has loaded"
+          runbook_url: docs/runbooks.md#scannerunclaimedwork
+
       - alert: ScannerStuckOwners
         expr: |
           max by (profile) (scanner_stuck_owners and on (instance, profile) scanner:fresh) > 0

@@ -384,6 +384,105 @@ tests:
         eval_time: 30m
         exp_samples: []
 
+  - name: "ScannerRelayFailing fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_outbox_failing_jobs{job="scanner",instance="a",profile="p"}', values: 3x300}
+      - {series: 'scanner_relay_attempts_total{job="scanner",instance="a",profile="p",outcome="failed"}', values: 0+1x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_outbox_failing_jobs{job="scanner",instance="b",profile="p"}', values: 3x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerRelayFailing",profile="p"}', value: 1}
+
+  - name: "ScannerRelayFailing is quiet: the jobs got through"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_outbox_failing_jobs{job="scanner",instance="a",profile="p"}', values: 3x50 0x200}
+      - {series: 'scanner_relay_attempts_total{job="scanner",instance="a",profile="p",outcome="failed"}', values: 0+1x50 50x200}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerRelayFailing is quiet: the scanner no longer relays"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_outbox_failing_jobs{job="scanner",instance="a",profile="p"}', values: 3x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerRelayFailing is quiet: paused"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - {series: 'scanner_paused{job="scanner",instance="a",profile="p"}', values: 1x300}
+      - {series: 'scanner_outbox_failing_jobs{job="scanner",instance="a",profile="p"}', values: 3x300}
+      - {series: 'scanner_relay_attempts_total{job="scanner",instance="a",profile="p",outcome="failed"}', values: 0+1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerUnclaimedWork fires: once for two replicas"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_unclaimed_waiting{job="scanner",instance="a",profile="old"}', values: 8x300}
+      - *b_up
+      - *b_fresh
+      - *b_running
+      - {series: 'scanner_unclaimed_waiting{job="scanner",instance="b",profile="old"}', values: 8x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerUnclaimedWork",profile="old"}', value: 1}
+
+  - name: "ScannerUnclaimedWork is quiet: another daemon has the profile"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_unclaimed_waiting{job="scanner",instance="a",profile="old"}', values: 8x300}
+      - *b_up
+      - {series: 'scanner_paused{job="scanner",instance="b",profile="old"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
+  - name: "ScannerUnclaimedWork is quiet: nothing waits"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_unclaimed_waiting{job="scanner",instance="a",profile="old"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples: []
+
   - name: "ScannerStuckOwners fires: once for two replicas"
     interval: 1m
     input_series:

@@ -6,8 +6,10 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 
+from tests.relay.endpoint import SECRET, Endpoint
 from tests.support.prometheus import Prometheus
 from tests.support.waiting import require, until
 
@@ -17,6 +19,12 @@ CASES_FILE = ROOT / "deploy/prometheus/alerts_test.yml"
 RULES = [r for group in yaml.safe_load(RULES_FILE.read_text())["groups"] for r in group["rules"]]
 ALERTS = {rule["alert"]: rule for rule in RULES if "alert" in rule}
 PANELS = json.loads((ROOT / "deploy/grafana/dashboard.json").read_text())["panels"]
+
+
+@pytest.fixture
+async def endpoint():
+    async with Endpoint() as endpoint:
+        yield endpoint
 
 
 def promtool(*arguments, stdin=""):
@@ -57,11 +65,13 @@ def test_the_dashboard_asks_its_questions_in_order():
     ]
 
 
-async def test_every_query_works_on_a_live_daemon(forum, scanner):
+async def test_every_query_works_on_a_live_daemon(forum, scanner, endpoint, monkeypatch):
     await forum.add_members(range(1, 21), broken=[3])
     count = "select count(*) from posts where member_id = members.id"
     entry = {"table": "members", "columns": {"post_count": count}}
-    profile = forum.profile(derived=[entry | {"watch": {"members": "id"}}])
+    monkeypatch.setenv("REPAIR_SECRET", SECRET)
+    repair = {"queue": "webhook", "url": endpoint.url, "secret_env": "REPAIR_SECRET"}
+    profile = forum.profile(derived=[entry | {"watch": {"members": "id"}}], repair=repair)
     await scanner("install", profile=profile)
     daemon = await scanner.daemon(profile=profile)
     await until(lambda: daemon.metric("scanner_coverage_age_seconds"))
@@ -86,8 +96,9 @@ async def test_every_query_works_on_a_live_daemon(forum, scanner):
 
         queries = " ".join([*panels, *(rule["expr"] for rule in RULES)])
         known = {*await prometheus.api("label/__name__/values"), *(r.get("record") for r in RULES)}
-        # This one has a series only while a job is active.
-        known.update(re.findall(r"# TYPE (scanner_cron_job_active) gauge", metrics))
+        # These have a series only while a job is active, or some state is unclaimed.
+        rare = r"# TYPE (scanner_cron_job_active|scanner_unclaimed_waiting) gauge"
+        known.update(re.findall(rare, metrics))
         assert set(re.findall(r"\b(?:scanner|process)[_:]\w+", queries)) - known == set()
 
         await scanner("pause")

@@ -6,10 +6,8 @@ from tests.relay.outbox import Outbox
 
 @pytest.fixture
 async def endpoint():
-    endpoint = Endpoint()
-    await endpoint.start()
-    yield endpoint
-    await endpoint.stop()
+    async with Endpoint() as endpoint:
+        yield endpoint
 
 
 @pytest.fixture

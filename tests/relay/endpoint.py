@@ -32,6 +32,13 @@ class Endpoint:
         self.calls, self.accepted, self.in_flight, self.most_in_flight = [], [], 0, 0
         self._runner = None
 
+    async def __aenter__(self):
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_):
+        await self.stop()
+
     async def start(self, tls=None):
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", self._handle)

@@ -76,9 +76,8 @@ async def test_a_wrong_password_is_never_shown_and_leaves_no_doubt(
 ):
     monkeypatch.setenv("REPAIR_BROKER", broker.url.replace("Hunter2", "Hunter3"))
     await outbox.fill([1])
-    daemon = await scanner.daemon(log_level="debug")
-    output = await outbox.all_output(daemon)
+    done = await scanner("sweep", code=1, log_level="debug")
+    output = done.stdout + done.stderr + (await scanner("status", code=None)).stdout
     assert "cannot connect to the broker: invalid username-password pair" in output
     assert "unter3" not in output and "w0rdfish" not in output
-    assert await daemon.stop() == 0
     assert await outbox.owners("not in_doubt") == [1]

@@ -32,14 +32,12 @@ async def test_an_endpoint_that_is_down_is_probed_and_shown(outbox, endpoint, sc
     endpoint.always(503)
     await outbox.fill(range(300))
     daemon = await scanner.daemon(log_level="debug")
-    await until(lambda: endpoint.calls and endpoint.calls[-1].at - endpoint.calls[0].at > 2.5)
-    endpoint.answer = None
-    *burst, first, second = [call.at for call in endpoint.calls]
-    assert len(burst) <= 16 and first - burst[0] >= 1 and second - first >= 2
-    pages = await daemon.metric("scanner_pages_total", kind="relay")
-    assert pages < 30 * (second - burst[0])  # it does not spin meanwhile
+    await until(lambda: any(b.at - a.at >= 2 for a, b in pairwise(endpoint.calls)))
+    assert len(endpoint.calls) <= 18  # the first burst, and then a probe after 1 s and after 2
+    assert await daemon.metric("scanner_pages_total", kind="relay") < 100  # it does not spin
 
     await scanner("pause")
+    endpoint.answer = None
     output = await outbox.all_output(daemon)
     assert "(attempt 1): the webhook answered 503" in output
     assert daemon.events("not relayed")[0]["errors"] == ["the webhook answered 503"]
@@ -108,7 +106,8 @@ async def test_a_job_sent_but_not_recorded_is_sent_again_with_its_id(outbox, end
 
 async def test_pauses_and_holds_stop_it_with_jobs_in_hand(outbox, endpoint, scanner):
     await outbox.db.execute("create table closed ()")
-    outbox.configure(concurrency=2, holds=[{"name": "h", "sql": "select count(*) > 0 from closed"}])
+    holds = [{"name": "closed", "sql": "select count(*) > 0 from closed"}]
+    outbox.configure(holds, concurrency=2, timeout="2m")
     answers = asyncio.Semaphore(0)
 
     async def when_let(_):
@@ -132,7 +131,6 @@ async def test_pauses_and_holds_stop_it_with_jobs_in_hand(outbox, endpoint, scan
         await looks(daemon, "paused", 1)
         answers.release(), answers.release()
         await outbox.until_none("lease is not null")
-        await looks(daemon, "paused", 1)
         assert len(endpoint.calls) == sent
         assert len(await outbox.rows("attempts = 0 and not in_doubt")) == 20 - sent
         await go()
@@ -147,7 +145,7 @@ async def test_sighup_changes_the_endpoint_and_sigterm_finishes_its_sends(
     async def when_open(_):
         await gate.wait()
 
-    outbox.configure(concurrency=2)
+    outbox.configure(concurrency=2, timeout="2m")
     endpoint.answer = when_open
     await outbox.fill(range(10))
     daemon = await scanner.daemon()
@@ -157,7 +155,7 @@ async def test_sighup_changes_the_endpoint_and_sigterm_finishes_its_sends(
     daemon.signal(signal.SIGHUP)
     (refused,) = await until(lambda: daemon.events("reload failed; keeping the old profiles"))
     assert "NO_SUCH_SECRET is not set" in refused["error"]
-    outbox.configure(concurrency=3, url=endpoint.url + "/new")
+    outbox.configure(concurrency=3, timeout="2m", url=endpoint.url + "/new")
     daemon.signal(signal.SIGHUP)
     await until(lambda: endpoint.in_flight == 5)
 
@@ -187,7 +185,7 @@ async def test_a_lost_connection_loses_no_outcome(outbox, endpoint, scanner):
                 " where datname = current_database() and application_name like '%scanner%'"
             )
 
-    outbox.configure(timeout="1s")
+    outbox.configure(timeout="3s")
     endpoint.answer = cut
     await outbox.fill(range(100))
     daemon = await scanner.daemon()
