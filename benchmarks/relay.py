@@ -17,7 +17,7 @@ from benchmarks.results import Figure, medians, row
 from benchmarks.rig import SERVER_SETTINGS, Rig
 from scanner.demo.server import Server
 
-_JOBS, _CONCURRENCY = 20_000, 8
+_JOBS, _CONCURRENCY = 8_000, 8
 _JOB = {"owner": "12345", "request_key": "k" * 40, "reason": "drift", "metadata": {"source": "all"}}
 _FILL = """
 insert into scanner.outbox (profile, owner_id, payload)
