@@ -3,7 +3,9 @@ ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS build
 WORKDIR /src
-COPY requirements/runtime.lock .
+# LOCK=brokers adds the clients of Celery and RQ.
+ARG LOCK=runtime
+COPY requirements/${LOCK}.lock runtime.lock
 # Both secrets are optional. They let pip use a private index, and reach no layer.
 RUN --mount=type=secret,id=pip-conf,target=/etc/pip.conf --mount=type=secret,id=pip-ca \
     python3 -m venv /opt/scanner \

@@ -15,6 +15,7 @@ from benchmarks import backlogs, footprint, sweeps
 from benchmarks.cliffs import cliffs
 from benchmarks.declared import declared, declared_scaling
 from benchmarks.discovery import discovery, discovery_scaling, discovery_tables
+from benchmarks.relay import relay
 from benchmarks.results import Figure, row
 from benchmarks.rig import SERVER_SETTINGS, Rig
 from benchmarks.watching.causes import watch_causes
@@ -37,7 +38,8 @@ _WATCHING = {
     "watch-rate": watch_rate,
     "watch-causes": watch_causes,
 }
-_ALL = (*_DECLARED, *_DISCOVERY, *_WATCHING, *_GROUPS)
+_ALONE = _DECLARED | _DISCOVERY | _WATCHING | {"relay": relay}  # each makes its own database
+_ALL = (*_ALONE, *_GROUPS)
 
 
 async def _figures(
@@ -73,7 +75,7 @@ async def _run(server: Server, groups: list[str], parts: int, runs: int, folder:
     await connection.close()
 
     async def figures() -> AsyncIterator[Figure]:
-        for name, measure in (_DECLARED | _DISCOVERY | _WATCHING).items():
+        for name, measure in _ALONE.items():
             if name in groups:
                 async for figure in measure(server, parts, runs // 2 + 1):
                     yield figure

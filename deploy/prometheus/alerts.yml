@@ -153,12 +153,13 @@ groups:
       # Daemons may share a database and load different profiles. A loaded one has scanner_paused.
       - alert: ScannerUnclaimedWork
         expr: |
-          max by (profile) (scanner_unclaimed_waiting and on (instance) scanner:fresh) > 0
-          unless on (profile) scanner_paused{job="scanner"}
+          (max by (profile) (scanner_unclaimed_waiting and on (instance) scanner:fresh) > 0
+            unless on (profile) scanner_paused{job="scanner"})
+          or min by (profile) (scanner_unclaimed_waiting and on (instance, profile) scanner:fresh) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "Work waits for {{ $labels.profile }}, which no scanner has loaded"
+          summary: "Work waits for {{ $labels.profile }}, or a source of it, that no scanner has loaded"
           runbook_url: docs/runbooks.md#scannerunclaimedwork
 
       - alert: ScannerStuckOwners

@@ -457,6 +457,19 @@ tests:
         exp_samples:
           - {labels: '{alertname="ScannerUnclaimedWork",profile="old"}', value: 1}
 
+  - name: "ScannerUnclaimedWork fires: for a source that has left a loaded profile"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_unclaimed_waiting{job="scanner",instance="a",profile="p"}', values: 8x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ScannerUnclaimedWork",profile="p"}', value: 1}
+
   - name: "ScannerUnclaimedWork is quiet: another daemon has the profile"
     interval: 1m
     input_series:

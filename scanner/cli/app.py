@@ -1,6 +1,5 @@
 """The commands, and the one place where a failure becomes a message and an exit code."""
 
-import re
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -29,6 +28,7 @@ from scanner.cli import (
 from scanner.cli.run import run as run_daemon
 from scanner.db.failures import refusal
 from scanner.errors import ScannerError
+from scanner.log import without_passwords
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _command in (
@@ -91,8 +91,5 @@ def run() -> int:
 
 
 def _fail(message: str, exit_code: int) -> int:
-    # A connection string given in the wrong place would otherwise be quoted back.
-    message = re.sub(r"(://[^\s:/@]*:).*@", r"\1***@", message)
-    message = re.sub(r"(?i)(password\s*=\s*)('[^']*'|\S+)", r"\1***", message)
-    print(f"scanner: {message}", file=sys.stderr)
+    print(f"scanner: {without_passwords(message)}", file=sys.stderr)
     return exit_code

@@ -66,7 +66,8 @@ class Service:
             await asyncio.wait([self._working])
             scheduler.shutdown()
             if not (self._working.cancelled() or self._failure):
-                await self._relays.stop()
+                self._working = self._spawn(self._relays.stop)  # which a second signal cancels
+                await asyncio.wait([self._working])
             if self._state.unsaved_pause and not self._working.cancelled():
                 await asyncio.wait([self._spawn(self._save_pause)], timeout=2)
             for task in self._tasks:

@@ -28,7 +28,7 @@ update scanner.outbox o set
     held_until = :now::timestamptz + make_interval(secs => :seconds),
     next_attempt_at = :now::timestamptz + make_interval(secs => :seconds)
 where o.id = any (array(select id from chosen))
-returning o.id, md5(concat_ws(' ', profile, o.id, extract(epoch from created_at)))::uuid::text,
+returning o.id, md5(concat_ws(' ', o.id, extract(epoch from created_at)))::uuid::text,
     owner_id, payload::text, attempts, o.id = any (array(select id from chosen where in_doubt))
 
 -- name: delivered

@@ -46,7 +46,7 @@ async def test_history_lists_exact_values_newest_first(shop):
     assert await shop.history("--limit", 1, "--since", updated["at"]) == [deleted]
     assert await shop.history("--since", "2999-01-01") == []
     lines = (await shop("history")).stdout.splitlines()
-    assert len(lines) == 3 and lines[2].endswith(": cents 4 -> 5")
+    assert len(lines) == 3 and lines[2].endswith(": cents 4 -> 5\thealed")
     assert "such as 2h" in (await shop("history", "--since", "lately", code=2)).stderr
 
 

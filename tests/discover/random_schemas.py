@@ -16,8 +16,8 @@ from tests.discover.random_tables import KEYS, STYLES, Table, Tables, plural, qu
 AGGREGATES = ("count", "sum", "product", "min", "max", "average", "exists", "latest")
 FILTERS = ("flag", "null", "value")
 _DRIFTS = (0, 0, 0.01, 0.03, 0.1, 0.2, 0.33)
-_NEUTRAL = ("alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa")
-_NEUTRAL += ("mu", "nu", "xi", "rho", "sigma", "tau")
+_NEUTRAL = ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa"]
+_NEUTRAL += ["mu", "nu", "xi", "rho", "sigma", "tau"]
 
 
 @dataclass(frozen=True)
