@@ -25,7 +25,7 @@ def test_a_profiles_own_pending_replaces_the_queues(tmp_path):
     ("repair", "message"),
     [
         ({}, "sql: is required, unless queue is set"),
-        ({"queue": "celery", "task": "t"}, "queue: must be one of procrastinate, pgqueuer"),
+        ({"queue": "sidekiq", "task": "t"}, "queue: must be one of procrastinate, pgqueuer"),
         ({"queue": "pgqueuer"}, "task: is required with pgqueuer"),
         (GRAPHILE | {"sql": "select 1"}, "sql: cannot go with queue"),
         ({"sql": "select 1", "task": "t"}, "task: is an option of a queue"),
