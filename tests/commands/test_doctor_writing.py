@@ -72,6 +72,7 @@ async def test_the_advised_grants_cure(forum, cli, doctor, role):
     await cli(
         "install", "--grant", name, database_url=forum.db.url, profile=forum.profile(**profile)
     )
+    await cli("forget", "forum", "--source", "counts", "--yes", database_url=forum.db.url)
     text = await doctor(1, url, **profile)
     assert await follow(forum.db, text) == [f"ALTER ROLE {name} BYPASSRLS;"], text
     assert "GRANT UPDATE" in (await follow(forum.db, await doctor(1, url, **profile)))[0]

@@ -41,8 +41,8 @@ class Commands:
 
     async def audit(self, owners=None):
         tally, found = Tally(), Counter()
-        audit = Audit(self._runner(), self.binding, "things", tally, lambda *_: None)
-        async for findings in audit.findings(owners):
+        audit = Audit(self._runner(), self.binding, "things", owners, lambda *_: None, tally)
+        async for findings in audit.findings():
             for finding in findings:
                 found[await self.case.read(self.db, finding.kind, json.loads(finding.detail))] += 1
         assert tally.ok, tally

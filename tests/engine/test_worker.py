@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter
-from types import SimpleNamespace
 
 from scanner.daemon import worker
 from scanner.daemon.monitor import Monitor
@@ -27,7 +26,7 @@ async def first_pages(engine, count):
 
     runner = Runner(settings, engine.database, auto=True)
     monitor = Monitor(engine.database, [engine.binding], State(problem=None), runner.holds)
-    loop = worker.Worker(runner, monitor, SimpleNamespace(record=record))
+    loop = worker.Worker(runner, monitor, [record])
     loop.wake(["scan", "rollover"])
     await asyncio.wait_for(loop.run(), 120)
     return kinds
