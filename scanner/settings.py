@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from dotenv import dotenv_values
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, DotEnvSettingsSource, SettingsConfigDict, SettingsError
 
 from scanner.db.database import Database
@@ -77,6 +78,17 @@ class Settings(BaseSettings):
     log_format: Annotated[Literal["console", "json"], AnyCase] | None = Field(
         None, description="console or json."
     )
+
+    _schemas: tuple[str, ...] = PrivateAttr(())
+
+    @property
+    def schemas(self) -> tuple[str, ...]:
+        """What `--schema` narrows the tenants to. No variable sets it."""
+        return self._schemas
+
+    def narrowed(self, schemas: Iterable[str]) -> Self:
+        self._schemas = tuple(schemas)
+        return self
 
     @property
     def default_interval(self) -> float:

@@ -42,7 +42,7 @@ async def _report(settings: Settings, schedule: str, now: datetime | None) -> in
     async with installed(settings) as (db, bindings):
         runner = Runner(settings, db, auto=False)
         for binding in bindings:
-            held = await runner.holds.holding(binding.profile)
+            held = await runner.holds.holding(binding)
             lanes = [lane for lane in runner.lanes(binding) if schedule in lane.schedules]
             report = await run_once(runner, lanes, now, bool(held))
             print(json.dumps(report | ({"held": held} if held else {})), flush=True)

@@ -14,13 +14,13 @@ class Cooling:
         self._failures: dict[tuple[str, str, str | None], tuple[int, float]] = {}
 
     def observe(self, result: Result) -> None:
-        lane = (result.profile, result.kind, result.source)
+        lane = (result.state_name, result.kind, result.source)
         count, _ = self._failures.pop(lane, (0, 0.0))
         if result.unrecorded:
             wait = min(2.0 ** min(count, 10) / 2, _LONGEST_COOLING)
             self._failures[lane] = count + 1, time.monotonic() + wait
         else:
-            self._failures.pop((result.profile, result.kind, None), None)
+            self._failures.pop((result.state_name, result.kind, None), None)
 
     def over(self, profile: str, kind: str, source: str | None = None) -> bool:
         return self._failures.get((profile, kind, source), (0, 0.0))[1] <= time.monotonic()

@@ -147,7 +147,7 @@ class Worker:
     async def _take_turn(self, lane: Lane[Any]) -> Result | None:
         runner, name = self._runner, lane.binding.name
         cooled = partial(self._cooling.over, name, lane.kind)
-        if not cooled() or await runner.holds.holding(lane.binding.profile) or not self._may_work:
+        if not cooled() or await runner.holds.holding(lane.binding) or not self._may_work:
             return None
         result: Result = await runner.page(lane, allowed=cooled)
         self._cooling.observe(result)

@@ -39,7 +39,7 @@ class Database:
 
     @asynccontextmanager
     async def transaction(
-        self, *, read_only: bool = False, limits: Limits | None = None
+        self, *, read_only: bool = False, limits: Limits | None = None, schema: str | None = None
     ) -> AsyncIterator[Transaction]:
         """Commit when the block ends; roll back if it raises."""
         limits, loop = limits or self.limits, asyncio.get_running_loop()
@@ -50,7 +50,7 @@ class Database:
             watchdog = loop.call_later(limits.total, hang_up) if limits.total else None
             ended = False
             try:
-                await transaction.begin(read_only)
+                await transaction.begin(read_only, schema)
                 yield transaction
                 await transaction.script("commit")
                 ended = True

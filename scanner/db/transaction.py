@@ -12,7 +12,7 @@ from asyncpg import Record
 
 from scanner.db.connection import Connection
 from scanner.db.failures import Cancelled, ConnectionLost, TooSlow, describe
-from scanner.db.sql import Sql, queries
+from scanner.db.sql import Sql, literal, queries
 
 SQL = queries("transaction")
 T = TypeVar("T")
@@ -44,6 +44,7 @@ class Savepoint:
 class Transaction:
     def __init__(self, connection: Connection, limits: Limits) -> None:
         self.limits = limits
+        self.schema: str | None = None  # the tenant that is first on the search path
         self._connection = connection
         self._began = time.monotonic()
         self._deferred: list[Sql] = []
@@ -58,7 +59,7 @@ class Transaction:
         """Whether it is too late to start more work."""
         return self.elapsed >= self.limits.statement
 
-    async def begin(self, read_only: bool) -> None:
+    async def begin(self, read_only: bool, schema: str | None = None) -> None:
         def milliseconds(seconds: float) -> str:
             return str(max(1, round(seconds * 1000)) if seconds else 0)
 
@@ -74,7 +75,14 @@ class Transaction:
             # A second later than the client's own deadline, which therefore comes first.
             total = SQL["limit_total"].format(timeout=milliseconds(limits.total + 1))
             script = Sql.join(";", [script, total])
-        await self.script(script)
+        await self.script(Sql.join(";", [script, entering(schema)]) if schema else script)
+        self.schema = schema
+
+    async def enter(self, schema: str | None) -> None:
+        """Put this tenant first on the search path, or with None no tenant."""
+        if schema != self.schema:
+            await self.script(entering(schema))
+            self.schema = schema
 
     async def script(self, statements: Sql | str) -> None:
         """Run statements that have no parameters, in one round trip."""
@@ -127,7 +135,7 @@ class Transaction:
         `setup` is run in the round trip that opens it.
         """
         await self.flush()
-        point, name = Savepoint(), self._spare or _savepoint_name()
+        point, name, schema = Savepoint(), self._spare or _savepoint_name(), self.schema
         undo = f"rollback to savepoint {name}; release savepoint {name}"
         if opening := ("" if self._spare else f"savepoint {name};") + str(setup):
             await self.script(opening)
@@ -137,11 +145,12 @@ class Transaction:
             ending = f"release savepoint {name}" if point.keep else undo
             ending += f"; savepoint {spare}" if spare else ""
             await self.script(f"{SQL['check_deferred']}; {ending}" if check_deferred else ending)
-            self._spare = spare
+            self._spare, self.schema = spare, self.schema if point.keep else schema
         except (Cancelled, ConnectionLost):
             raise
         except Exception:
             await self.roll_back(undo)
+            self.schema = schema
             raise
 
     async def roll_back(self, statement: str = "rollback") -> None:
@@ -166,6 +175,10 @@ class Transaction:
             raise ConnectionLost(f"lost the connection: {describe(error)}") from None
         except (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
             raise ConnectionLost(f"lost the connection: {describe(error)}") from None
+
+
+def entering(schema: str | None) -> Sql:
+    return SQL["enter_schema"].format(schema=literal(schema)) if schema else SQL["leave_schema"]
 
 
 def _savepoint_name() -> str:

@@ -20,3 +20,5 @@ LANES: list[type[Lane[Any]]] = [
     CatalogLane,
     RecheckLane,
 ]
+# For what the tenants of a profile with `schemas` have in common.
+ROOT_LANES: list[type[Lane[Any]]] = [ClockLane]

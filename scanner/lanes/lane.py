@@ -14,6 +14,7 @@ from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.plan.binding import Binding, Stale
 from scanner.profile.model import Profile
+from scanner.profile.schemas import state_name
 from scanner.settings import Settings
 from scanner.store.page import Stop
 from scanner.store.requests import Delivery, Outcome
@@ -49,8 +50,13 @@ class Result:
     drained: bool = False  # it left no work, so the next page can wait for the next tick
     source: str | None = None
     profile: str = ""
+    schema: str | None = None
     kind: str = ""
     seconds: float = 0.0
+
+    @property
+    def state_name(self) -> str:
+        return state_name(self.profile, self.schema)
 
     @property
     def ok(self) -> bool:
@@ -136,7 +142,8 @@ class Lane(ABC, Generic[R]):
         if result.error:
             self.binding.forget()
         seconds = time.monotonic() - began
-        return replace(result, profile=self.binding.name, kind=self.kind, seconds=seconds)
+        profile, schema = self.binding.profile.name, self.binding.schema
+        return replace(result, profile=profile, schema=schema, kind=self.kind, seconds=seconds)
 
     def ended(self, error: Exception, size: int, source: str | None = None) -> R:
         """The result of a page that was rolled back."""

@@ -201,7 +201,7 @@ async def read_status(db: Database, bindings: Sequence[Binding], holds: Holds) -
         profiles = [await _profile(tx, binding) for binding in bindings]
         unclaimed = await read_unclaimed(tx, [binding.profile for binding in bindings])
     for status, binding in zip(profiles, bindings, strict=True):
-        status.holds = await holds.read(binding.profile)
+        status.holds = await holds.read(binding)
     return Snapshot(profiles=profiles, unclaimed=unclaimed)
 
 

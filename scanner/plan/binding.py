@@ -11,6 +11,7 @@ from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_table, unchanged
 from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
+from scanner.profile.schemas import state_name
 from scanner.profile.sources import Derived, Keyed, Source
 
 
@@ -19,12 +20,21 @@ class Stale(Exception):
 
 
 class Binding:
-    def __init__(self, profile: Profile) -> None:
-        self.profile = profile
-        self.name = profile.name
+    """With `schemas` a profile has one for each tenant, and a root for what they have in common.
+
+    Each look-up also puts the tenant first on the transaction's search path.
+    """
+
+    def __init__(self, profile: Profile, schema: str | None = None) -> None:
+        self.profile, self.schema = profile, schema
+        self.name = state_name(profile.name, schema)
         self._tables: dict[str, Table] = {}
         self._keys: dict[str, Key] = {}
         self._entries: dict[str, Declared] = {}
+
+    @property
+    def is_root(self) -> bool:
+        return bool(self.profile.schemas and not self.schema)
 
     def forget(self) -> None:
         """Look everything up afresh, since a migration may have changed it."""
@@ -98,6 +108,7 @@ class Binding:
         return await self._key(tx, source.label, source, source.where)
 
     async def declared(self, tx: Transaction, entry: Derived) -> Declared:
+        await tx.enter(self.schema)
         if entry.name not in self._entries:
             owners = await self.owners(tx) if self.profile.owners else None
             with self.blaming(entry.label):
@@ -118,6 +129,7 @@ class Binding:
         return entries
 
     async def _key(self, tx: Transaction, name: str, section: Keyed, where: Hook | None) -> Key:
+        await tx.enter(self.schema)
         if name not in self._keys:
             with self.blaming(name):
                 table = await self.table(tx, section.table)
@@ -143,6 +155,7 @@ class Binding:
             await self.due_table(tx)
 
     async def table(self, tx: Transaction, name: str) -> Table:
+        await tx.enter(self.schema)
         table = self._tables.get(name) or await read_table(tx, name)
         self._tables[name] = table
         return table

@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from scanner.profile.repair import VERIFY_WITHIN, Repair
 from scanner.profile.rollover import Rollover
+from scanner.profile.schemas import Schemas, Tenancy
 from scanner.profile.sources import Derived, HandWritten, Keyed, Source
 from scanner.profile.values import Listed, Name, Names, Query, Script, Section
 
@@ -37,6 +38,7 @@ class Takeover(Section):
 class Profile(Section):
     name: Name
     renamed_from: Names = Field(default_factory=list)
+    schemas: Tenancy | None = None
     setup: Script | None = None
     cron_jobs: Annotated[list[str], Listed] = Field(default_factory=list)
     takeover: Takeover = Takeover()
@@ -134,6 +136,7 @@ SECTIONS: dict[str, type[Section]] = {
     "rollover": Rollover,
     "holds": Hold,
     "takeover": Takeover,
+    "schemas": Schemas,
 }
 
 

@@ -1,6 +1,7 @@
 """Holds: conditions that stop new pages while they last, and lift by themselves."""
 
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import asyncpg
@@ -10,7 +11,7 @@ from scanner.db.database import Database
 from scanner.db.failures import Cancelled, TooSlow, describe
 from scanner.db.sql import Sql, queries
 from scanner.log import log
-from scanner.profile.model import Profile
+from scanner.plan.binding import Binding
 from scanner.settings import Settings
 
 SQL = queries("holds")
@@ -32,28 +33,47 @@ class Holds:
     db: Database
     max_replica_lag: float | None = None
     max_active_backends: int | None = None
-    _readings: dict[str, tuple[list[HoldStatus], float]] = field(default_factory=dict)
+    _readings: dict[str | None, tuple[list[HoldStatus], float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, settings: Settings, db: Database) -> "Holds":
         return cls(db, settings.max_replica_lag, settings.max_active_backends)
 
-    async def holding(self, profile: Profile) -> list[str]:
-        return [hold.hold for hold in await self.read(profile) if hold.held]
+    async def holding(self, binding: Binding) -> list[str]:
+        return [hold.hold for hold in await self.read(binding) if hold.held]
 
-    async def read(self, profile: Profile) -> list[HoldStatus]:
-        old, expires = self._readings.get(profile.name, ([], 0.0))
+    async def read(self, binding: Binding) -> list[HoldStatus]:
+        return [*await self.read_shared(), *await self.read_own(binding)]
+
+    async def read_shared(self) -> list[HoldStatus]:
+        """Those that are the same for every profile, and so are read once for all."""
+        return await self._remembered(None, self.read_built_in)
+
+    async def read_own(self, binding: Binding) -> list[HoldStatus]:
+        async def ask() -> list[HoldStatus]:
+            reason = "its condition is true"
+            return [
+                await self._ask(hold.name, hold.sql.alone(), reason, schema=binding.schema)
+                for hold in binding.profile.holds
+            ]
+
+        if binding.is_root or not binding.profile.holds:
+            return []
+        return await self._remembered(binding.name, ask)
+
+    async def _remembered(
+        self, name: str | None, ask: Callable[[], Awaitable[list[HoldStatus]]]
+    ) -> list[HoldStatus]:
+        old, expires = self._readings.get(name, ([], 0.0))
         if (began := time.monotonic()) < expires:
             return old
-        holds = await self.read_built_in()
-        for hold in profile.holds:
-            holds.append(await self._ask(hold.name, hold.sql.alone(), "its condition is true"))
+        holds = await ask()
 
         # Cheap holds are read often, since a backlog can fill a queue within a second.
         cost = time.monotonic() - began
         fresh_for = max(min(100 * cost, 1.0), 5 * cost)
-        _log_changes(profile.name, self._readings.get(profile.name, (old,))[0], holds)
-        self._readings[profile.name] = holds, began + cost + fresh_for
+        _log_changes(name, self._readings.get(name, (old,))[0], holds)
+        self._readings[name] = holds, began + cost + fresh_for
         return holds
 
     async def read_built_in(self) -> list[HoldStatus]:
@@ -67,10 +87,15 @@ class Holds:
         return holds
 
     async def _ask(
-        self, name: str, statement: Sql, reason: str, limit: float | None = None
+        self,
+        name: str,
+        statement: Sql,
+        reason: str,
+        limit: float | None = None,
+        schema: str | None = None,
     ) -> HoldStatus:
         try:
-            async with self.db.transaction(read_only=True) as tx:
+            async with self.db.transaction(read_only=True, schema=schema) as tx:
                 answer = await tx.value(statement, limit=limit)
         except (TooSlow, Cancelled, asyncpg.LockNotAvailableError) as error:
             return HoldStatus(hold=name, held=True, reason=f"no answer: {describe(error)}")
@@ -83,7 +108,7 @@ class Holds:
         return HoldStatus(hold=name, held=bool(answer), reason=reason if answer else None)
 
 
-def _log_changes(profile: str, before: list[HoldStatus], after: list[HoldStatus]) -> None:
+def _log_changes(profile: str | None, before: list[HoldStatus], after: list[HoldStatus]) -> None:
     known = {hold.hold: hold for hold in before}
     for new in after:
         old = known.get(new.hold) or HoldStatus(hold=new.hold)

@@ -19,6 +19,7 @@ class PageLog:
 
     def record(self, result: Result) -> None:
         page = log.bind(profile=result.profile, kind=result.kind, source=result.about)
+        page = page.bind(schema=result.schema) if result.schema else page
         page.debug(
             "page",
             outcome=result.status.value,
@@ -48,7 +49,7 @@ class PageLog:
                 getattr(page, level)(event, **fields)
 
     def _is_news(self, result: Result) -> bool:
-        lane, now = (result.profile, result.kind, result.source), time.monotonic()
+        lane, now = (result.state_name, result.kind, result.source), time.monotonic()
         last_error, when = self._last_failure.get(lane, ("", 0.0))
         if result.error == last_error and now - when < _REPEAT_AFTER:
             return False

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from scanner.lanes.lane import Result, Status
+from scanner.profile.schemas import split_name
 
 _GROWTH = 1.5
 _LARGEST = 100_000
@@ -13,6 +14,8 @@ _WORTH_IT = 2.5  # times its fixed cost, for a page that can never meet the targ
 _PROBE_EVERY = 32  # pages
 # A recheck page is often nearly all fixed cost, which smaller pages would only multiply.
 _FEWEST_RECHECKS = 50
+# A tenant starts at the size that the last one reached, up to this. Its rows may be dearer.
+_MOST_INHERITED = 2000
 
 
 @dataclass
@@ -74,6 +77,7 @@ class Pace:
     target: float | None  # None is the fixed pace, under which sizes never change
     long_reads: bool = False  # a page may take longer, as long as it locks for no longer
     _sizers: dict[tuple[str, str, str | None], Sizer] = field(default_factory=dict)
+    _latest: dict[tuple[str, str, str | None], Sizer] = field(default_factory=dict)
 
     def size(self, profile: str, kind: str, source: str | None = None) -> int:
         return self._sizer(profile, kind, source).size
@@ -81,7 +85,7 @@ class Pace:
     def observe(self, result: Result) -> None:
         if self.target is None:
             return
-        sizer = self._sizer(result.profile, result.kind, result.source)
+        sizer = self._sizer(result.state_name, result.kind, result.source)
         rows = result.walked or result.examined
         if result.status is Status.OK and rows and not result.narrowed:
             seconds = result.seconds
@@ -89,12 +93,15 @@ class Pace:
                 stretch = max(1.0, min(_STRETCH, _LONGEST_READ / self.target))
                 seconds = max(result.locking, seconds / stretch)
             sizer.observe(result.size, rows, seconds)
+            self._latest[result.profile, result.kind, result.source] = sizer
         elif result.status is Status.FAILED and result.size > 1 and result.seconds > self.target:
             sizer.observe(result.size, result.size, result.seconds)
 
     def _sizer(self, profile: str, kind: str, source: str | None) -> Sizer:
         first = self.rollover_limit if kind == "rollover" else self.page_size
         least = max(min(first, _FEWEST_RECHECKS), 1) if kind == "recheck" else 1
+        if other := self._latest.get((split_name(profile)[0], kind, source)):
+            first = max(first, min(other.size, _MOST_INHERITED))
         sizer = Sizer(self.target or 0, first, least)
         return self._sizers.setdefault((profile, kind, source), sizer)
 

@@ -38,7 +38,7 @@ class Relay:
 
     async def step(self, *, claiming: bool) -> RelayResult:
         """One page, and then a wait for the jobs in hand to run low."""
-        self.held = bool(await self._runner.holds.holding(self.binding.profile))
+        self.held = bool(await self._runner.holds.holding(self.binding))
         self.lane.claiming = claiming and not self.held
         result = await self._runner.page(self.lane)
         if self.dispatch.busy:

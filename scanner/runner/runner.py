@@ -9,7 +9,7 @@ from typing import Any
 from scanner.db.database import Database
 from scanner.db.failures import RECORDED, Cancelled
 from scanner.errors import ScannerError
-from scanner.lanes import LANES
+from scanner.lanes import LANES, ROOT_LANES
 from scanner.lanes.findings import FindingsResult
 from scanner.lanes.lane import Lane, R, Result, Status
 from scanner.plan.binding import Binding
@@ -85,7 +85,8 @@ class Runner:
 
     def lanes(self, binding: Binding) -> list[Lane[Any]]:
         """A new one of each lane that runs by itself."""
-        serving = [lane for lane in LANES if lane.serves(binding.profile)]
+        kinds = ROOT_LANES if binding.is_root else LANES
+        serving = [lane for lane in kinds if lane.serves(binding.profile)]
         return [lane(self.db, binding, self.auto, settings=self.settings) for lane in serving]
 
     async def with_work(
@@ -93,7 +94,7 @@ class Runner:
     ) -> list[Lane[Any]]:
         """Those of one profile's lanes that may have work: one question, and no empty pages."""
         try:
-            async with self.db.transaction(read_only=True) as tx:
+            async with self.db.transaction(read_only=True, schema=lanes[0].binding.schema) as tx:
                 questions = [await lane.question(tx) for lane in lanes]
                 said = await answers(tx, lanes[0].binding.name, questions, now)
         except (*RECORDED, Cancelled):
@@ -122,7 +123,7 @@ class Runner:
         failures = 0
         while True:
             await asyncio.sleep(self.duty.rest(self.db.busy))
-            if held and await self.holds.holding(lane.binding.profile):
+            if held and await self.holds.holding(lane.binding):
                 await asyncio.sleep(_WHILE_HELD)
                 continue
             result = await self.page(lane)

@@ -64,7 +64,7 @@ async def open_page(
     `now` fixes the scanner's clock; without it the database's is used.
     """
     gate = SQL["gate"].format(opening=opening.inline(now="scanner_gate.now"))
-    async with db.transaction() as tx:
+    async with db.transaction(schema=binding.schema) as tx:
         row = await tx.row(gate, profile=binding.name, fixed_now=now, version=schema.VERSION)
         schema.require_version(row["version"])
         if not row["registered"]:

@@ -3,8 +3,12 @@
 
 -- name: request
 -- {present} is true, except for a lock: an owner who is not in the owners table has nothing to lock.
+-- In a tenant, each request's metadata gains the `schema`.
 scanner_request as (
-    select cast(scanner_owner as {owner_type}) as owner, request_key, reason, metadata::jsonb,
+    select cast(scanner_owner as {owner_type}) as owner, request_key, reason,
+        metadata::jsonb || (
+            select jsonb_strip_nulls(jsonb_build_object('schema', nullif(current_setting('scanner.schema', true), '')))
+        ) as metadata,
         position - 1 as position, {present} as present
     from unnest(:owners::text[], :keys::text[], :reasons::text[], :metadata::text[])
         with ordinality q (scanner_owner, request_key, reason, metadata, position)

@@ -28,3 +28,13 @@ savepoint scanner_deferred;
 set constraints all immediate;
 rollback to savepoint scanner_deferred;
 release savepoint scanner_deferred
+
+-- name: leave_schema
+set local search_path to default;
+set local scanner.schema = ''
+
+-- name: enter_schema
+-- The role's own path follows the tenant's schema, so that shared tables are still found.
+set local search_path to default;
+select set_config('scanner.schema', {schema}, true),
+    set_config('search_path', concat_ws(', ', quote_ident({schema}), nullif(current_setting('search_path'), '')), true)
