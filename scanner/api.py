@@ -31,6 +31,7 @@ class Finding:
     stored: Values | None = None
     expected: Values | None = None
     detail: Any = None  # what a hand-written check gave
+    schema: str | None = None  # the tenant, if the profile has `schemas`
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def audit(
     *,
     source: str | Iterable[str] | None = None,
     owners: Iterable[object] | None = None,
+    schema: str | Iterable[str] | None = None,
 ) -> Generator[Finding, None, None]:
     """Yield the drift that is committed, a page at a time. It only reads, and needs no install.
 
@@ -65,17 +67,20 @@ def audit(
 
     sources = [] if source is None else _texts(source)
     chosen = None if owners is None else _texts(owners)
-    return _findings(embedded.blocking(embedded.audit(*_checked(url, profile), sources, chosen)))
+    pages = embedded.audit(*_checked(url, profile), sources, chosen, _texts(schema or []))
+    return _findings(embedded.blocking(pages))
 
 
-def sweep(url: str, profile: str | os.PathLike[str]) -> Totals:
+def sweep(
+    url: str, profile: str | os.PathLike[str], *, schema: str | Iterable[str] | None = None
+) -> Totals:
     """Check every row once, mend or request what is found, and relay the jobs.
 
     Raises ScannerError if it cannot run. Whatever it leaves undone shows in the totals.
     """
     from scanner import embedded
 
-    (fields,) = embedded.blocking(embedded.sweep(*_checked(url, profile)))
+    (fields,) = embedded.blocking(embedded.sweep(*_checked(url, profile), _texts(schema or [])))
     return Totals(**fields)
 
 

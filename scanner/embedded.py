@@ -20,9 +20,12 @@ from scanner.check.findings import Finding
 from scanner.db.failures import refusal
 from scanner.errors import ScannerError
 from scanner.log import embedded, without_passwords
-from scanner.plan.binding import Binding
+from scanner.plan.admission import admit_all
 from scanner.plan.install import require_installed
+from scanner.plan.tenants import bind
 from scanner.profile.loading import load_profiles
+from scanner.profile.model import Profile
+from scanner.profile.schemas import name_fields
 from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
 from scanner.runner.sweep import sweep_all
@@ -46,12 +49,16 @@ _COUNTS = {
 
 
 async def audit(
-    url: str, profile: str, sources: Sequence[str], owners: Sequence[str] | None
+    url: str,
+    profile: str,
+    sources: Sequence[str],
+    owners: Sequence[str] | None,
+    schemas: Sequence[str],
 ) -> AsyncGenerator[list[Fields], None]:
-    settings, bindings = _load(url, profile)
+    settings, profiles = _load(url, profile)
     problems = []
     async with settings.database() as db:
-        runner = Runner.to_the_end(settings, db)
+        runner, bindings = Runner.to_the_end(settings, db), await bind(db, profiles, schemas)
         for each in await audits_of(runner, bindings, sources, owners, _show_nothing):
             async with aclosing(each.findings()) as found:
                 async for page in found:
@@ -64,10 +71,12 @@ async def audit(
         raise ScannerError("; ".join(problems))
 
 
-async def sweep(url: str, profile: str) -> AsyncGenerator[Fields, None]:
-    settings, bindings = _load(url, profile)
+async def sweep(url: str, profile: str, schemas: Sequence[str]) -> AsyncGenerator[Fields, None]:
+    settings, profiles = _load(url, profile)
     async with settings.database() as db:
+        bindings = await bind(db, profiles, schemas)
         await require_installed(db, bindings)
+        await admit_all(db, bindings, profiles)
         tallies = await sweep_all(Runner.to_the_end(settings, db), bindings, [], _show_nothing)
     counts = {
         name: sum(getattr(tally, own) for tally in tallies.values())
@@ -84,17 +93,17 @@ async def sweep(url: str, profile: str) -> AsyncGenerator[Fields, None]:
     }
 
 
-def _load(url: str, profile: str) -> tuple[Settings, list[Binding]]:
+def _load(url: str, profile: str) -> tuple[Settings, list[Profile]]:
     settings = load_settings(database_url=url, profile=profile, duty_cycle=1)
-    return settings, [Binding(each) for each in load_profiles(profile)]
+    return settings, load_profiles(profile)
 
 
 def _show_nothing(*_: object) -> None:
     pass
 
 
-def _fields(profile: str, source: str, finding: Finding) -> Fields:
-    fields = {"profile": profile, "source": source, "owner": finding.owner}
+def _fields(name: str, source: str, finding: Finding) -> Fields:
+    fields = {**name_fields(name), "source": source, "owner": finding.owner}
     detail = json.loads(finding.detail or "null", parse_float=Decimal)
     return fields | (
         {"detail": detail} if finding.row is None else {"kind": finding.kind, **detail}

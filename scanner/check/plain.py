@@ -11,6 +11,8 @@ from scanner.profile.sources import HandWritten
 
 
 async def plain_select(tx: Transaction, sources: Sequence[tuple[Binding, str]]) -> str:
+    if len({binding.schema for binding, _ in sources}) > 1:
+        raise ScannerError("one SELECT has one search path: pick a tenant with --schema")
     selects = []
     for binding, name in sources:
         source = binding.profile.source(name)

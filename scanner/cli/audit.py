@@ -18,7 +18,9 @@ from scanner.cli.command import (
     print_source,
 )
 from scanner.cli.progress import progress_bars
+from scanner.plan.binding import Binding
 from scanner.plan.source_option import choose_sources
+from scanner.profile.schemas import name_fields
 from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
@@ -48,7 +50,7 @@ async def audit(
                 pages = each.findings()
                 async with aclosing(pages):
                     async for findings in pages:
-                        lines = [line(binding.name, name, found) for found in findings[:left]]
+                        lines = [line(binding, name, found) for found in findings[:left]]
                         print(*lines, sep="\n", end="\n" if lines else "", flush=True)
                         if not (left := left - len(lines)):
                             break
@@ -67,8 +69,8 @@ async def audit(
     return 0 if ok else 1
 
 
-def _json_line(profile: str, source: str, finding: Finding) -> str:
-    fields = {"profile": profile, "source": source, "owner": finding.owner}
+def _json_line(binding: Binding, source: str, finding: Finding) -> str:
+    fields = {**name_fields(binding.name), "source": source, "owner": finding.owner}
     if finding.row is not None:
         return json.dumps({**fields, "kind": finding.kind, **json.loads(finding.detail or "{}")})
     line = json.dumps(fields)
@@ -76,13 +78,13 @@ def _json_line(profile: str, source: str, finding: Finding) -> str:
     return f'{line[:-1]}, "detail": {ascii_json(finding.detail)}}}' if finding.detail else line
 
 
-def _plain_line(profile: str, source: str, finding: Finding) -> str:
+def _plain_line(binding: Binding, source: str, finding: Finding) -> str:
     detail = finding.detail
     if detail and finding.row is not None:
         detail = _difference(finding.kind, **json.loads(detail))
     elif detail and detail[0] == '"':
         detail = json.loads(detail)
-    parts = (profile, source, finding.owner or "", *([detail] if detail else []))
+    parts = (binding.name, source, finding.owner or "", *([detail] if detail else []))
     return "\t".join(map(printable, parts))
 
 

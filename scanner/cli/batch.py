@@ -1,6 +1,7 @@
 """`scanner sweep` and `scanner request`."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Any
 
 import typer
 
@@ -8,7 +9,7 @@ from scanner.cli.command import Sources, installed, paced
 from scanner.cli.progress import progress_bars
 from scanner.errors import ScannerError
 from scanner.plan.binding import Binding
-from scanner.plan.source_option import choose_sources
+from scanner.plan.source_option import choose_sources, misfit
 from scanner.relay.senders import sender_for
 from scanner.runner import request as requesting
 from scanner.runner.relaying import relay_jobs
@@ -57,7 +58,12 @@ async def request(
     if source and everyone:
         raise ScannerError("for every owner of one entry, run `scanner sweep --source NAME`")
     async with installed(settings) as (db, bindings):
-        chosen = choose_sources(bindings, [source]) if source else [(b, "") for b in bindings]
+        working = [binding for binding in bindings if not binding.is_root]
+        chosen = choose_sources(bindings, [source]) if source else [(b, "") for b in working]
+        if not chosen or (owners and chosen[1:] and all(b.tenant for b, _ in chosen)):
+            raise ScannerError(
+                "say whose owners these are with --schema" if chosen else "there is no tenant"
+            )
         if owners and len(chosen) > 1:
             files = ", ".join(str(binding.profile.path) for binding, _ in chosen)
             raise ScannerError(f"say whose owners these are with --profile, one of: {files}")
@@ -69,6 +75,9 @@ async def request(
             for binding, entry in entries.items():
                 if not entry:
                     sender_for(binding.profile)  # so that a missing secret requests nothing
+                if binding.tenant and (problem := await misfit(db, binding, binding.source_names)):
+                    tallies[binding] = Tally(problems=[f"failed: {problem}"])
+                    continue
                 if not owners:
                     tally = await requesting.request_everyone(runner, binding, show)
                 else:
@@ -79,9 +88,10 @@ async def request(
                     )
                     tally = await requesting.request_owners(runner, binding, found, show, entry)
                 await requesting.recompute(runner, binding, tally, entry)
-                if not entry:
-                    await relay_jobs(runner, binding, tally)
                 tallies[binding] = tally
+            asked = {binding.profile.name for binding, entry in entries.items() if not entry}
+            for binding in (b for b in bindings if b.name in asked):
+                await relay_jobs(runner, binding, tallies.setdefault(binding, Tally()))
     return _report(tallies, "owners")
 
 
@@ -101,8 +111,16 @@ def _only_entry(binding: Binding, everyone: bool) -> str | None:
 
 
 def _report(tallies: dict[Binding, Tally], unit: str) -> int:
+    """A tenant has lines of its own only if something is left. Its profile's give the sum."""
     for binding, tally in tallies.items():
-        profile, counts = binding.profile, [f"{tally.examined:,} {unit}"]
+        if binding.tenant and tally.ok:
+            continue
+        profile, counts = binding.profile, []
+        if binding.is_root:
+            its = [t for b, t in tallies.items() if b.tenant and b.profile is profile]
+            tally = _summed(tally, its)
+            counts.append(counted(len(its), "tenant"))
+        counts.append(f"{tally.examined:,} {unit}")
         if any(entry.action == "write" for entry in profile.derived):
             counts.append(f"{counted(tally.written, 'row')} written")
         if profile.repair and profile.repair.in_place:
@@ -113,7 +131,7 @@ def _report(tallies: dict[Binding, Tally], unit: str) -> int:
                 f"{tally.covered:,} already covered",
             ]
         lines = [", ".join([*counts, f"{tally.undelivered:,} waiting for a retry"])]
-        if profile.repair and profile.repair.relayed:
+        if profile.repair and profile.repair.relayed and not binding.tenant:
             line = (
                 f"{counted(tally.relayed, 'job')} relayed, {tally.unrelayed:,} left in the outbox"
             )
@@ -138,5 +156,14 @@ def _report(tallies: dict[Binding, Tally], unit: str) -> int:
                 "`scanner audit` lists it"
             )
         for line in [*lines, *tally.problems]:
-            print(printable(f"{profile.name}: {line}"))
+            print(printable(f"{binding.name}: {line}"))
     return 0 if all(tally.ok for tally in tallies.values()) else 1
+
+
+def _summed(root: Tally, tenants: list[Tally]) -> Tally:
+    counts = ("examined", "enqueued", "covered", "undelivered", "skipped", "written", "settling")
+    sums: dict[str, Any] = {name: sum(getattr(t, name) for t in tenants) for name in counts}
+    if verdicts := [tally.verdicts for tally in tenants if tally.verdicts]:
+        sums["verdicts"] = tuple(map(sum, zip(*verdicts, strict=True)))
+    unverified = dict.fromkeys(name for tally in tenants for name in tally.unverified)
+    return replace(root, unverified=[*unverified], **sums)

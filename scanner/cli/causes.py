@@ -8,6 +8,7 @@ import typer
 
 from scanner.cli.command import Sources, command, installed
 from scanner.plan.source_option import choose_sources
+from scanner.profile.schemas import name_fields
 from scanner.settings import Settings
 from scanner.store.causes import ranked
 from scanner.wording import printable
@@ -25,15 +26,22 @@ async def causes(
 ) -> None:
     """Rank the statements that touch watched owners, by how often drift follows them."""
     rows = []
-    async with installed(settings) as (db, bindings), db.transaction(read_only=True) as tx:
-        chosen = choose_sources(bindings, source or [])
+    async with (
+        installed(settings, working=False) as (db, bindings),
+        db.transaction(read_only=True) as tx,
+    ):
+        chosen = {*choose_sources(bindings, source or [])}
         for binding in bindings:
-            names = [name for its, name in chosen if its is binding]
+            names = [name for name in binding.source_names if (binding, name) in chosen]
             rows += (await ranked(tx, binding.name, names, everything))[:limit]
     for row in rows:
         if as_json:
             at = row["last_drift_at"]
-            print(json.dumps({**row, "last_drift_at": at and at.isoformat()}))
+            print(
+                json.dumps(
+                    {**row, **name_fields(row["profile"]), "last_drift_at": at and at.isoformat()}
+                )
+            )
             continue
         share = f"{row['drifted']:,} of {row['changes']:,} ({row['drifted'] / row['changes']:.0%})"
         who = ", ".join(filter(None, (row["application"], f"role {row['role']}")))

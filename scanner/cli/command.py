@@ -13,9 +13,12 @@ import typer
 from scanner.db.database import Database
 from scanner.log import log
 from scanner.observe.logs import configure_logging
+from scanner.plan.admission import admit_all
 from scanner.plan.binding import Binding
 from scanner.plan.install import require_installed
+from scanner.plan.tenants import bind
 from scanner.profile.loading import load_profiles
+from scanner.profile.model import Profile
 from scanner.settings import Settings, flag, load_settings, misspelt_variables
 
 Action = Callable[..., Coroutine[Any, Any, int | None]]
@@ -28,6 +31,14 @@ Owners = Annotated[
 ]
 Yes = Annotated[bool, typer.Option("--yes", help="Do it. Without this, only say what is lost.")]
 HOLDS = ("max_replica_lag", "max_active_backends")
+_SCHEMA = inspect.Parameter(
+    "schema",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=None,
+    annotation=Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this tenant. May be repeated.")
+    ],
+)
 _ALWAYS = (
     *("database_url", "profile", "statement_timeout", "lock_timeout"),
     *("log_level", "log_format"),
@@ -35,20 +46,21 @@ _ALWAYS = (
 
 
 def command(
-    *names: str, fixed: Mapping[str, object] = {}, **aliases: str
+    *names: str, fixed: Mapping[str, object] = {}, tenants: bool = True, **aliases: str
 ) -> Callable[[Action], Callable[..., None]]:
     """The action takes the settings first and returns its exit code.
 
     `names` are the settings that it takes as flags, beside those that all commands do;
     `aliases` are more such settings, each with a second flag. `fixed` gives values that only a
-    flag can change, whatever the environment says.
+    flag can change, whatever the environment says. With `tenants` it takes `--schema`.
     """
     wanted = [*names, *aliases, *_ALWAYS]
 
     def decorate(action: Action) -> Callable[..., None]:
         def invoke(**arguments: object) -> None:
             flags = {name: value for name in wanted if (value := arguments.pop(name)) is not None}
-            settings = load_settings(**{**fixed, **flags})
+            only: Any = arguments.pop("schema") if tenants else None
+            settings = load_settings(**{**fixed, **flags}).narrowed(only or ())
             configure_logging(settings.log_level, settings.log_format)
             for name, meant in misspelt_variables().items():
                 log.warning("unknown setting", name=name, did_you_mean=meant)
@@ -56,7 +68,11 @@ def command(
             raise typer.Exit(asyncio.run(action(settings, **arguments)) or 0)
 
         own = list(inspect.signature(action).parameters.values())[1:]
-        parameters = [*own, *(_flag_for(name, aliases.get(name)) for name in wanted)]
+        parameters = [
+            *own,
+            *[_SCHEMA] * tenants,
+            *(_flag_for(name, aliases.get(name)) for name in wanted),
+        ]
         invoke.__name__, invoke.__doc__ = action.__name__, action.__doc__
         invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -65,10 +81,16 @@ def command(
     return decorate
 
 
-def paced(*names: str) -> Callable[[Action], Callable[..., None]]:
+def paced(*names: str, tenants: bool = True) -> Callable[[Action], Callable[..., None]]:
     """The daemon's duty cycle is often in the environment, and these run at full speed anyway."""
     return command(
-        "page_size", "page_target", "duty_cycle", *names, *HOLDS, fixed={"duty_cycle": 1}
+        "page_size",
+        "page_target",
+        "duty_cycle",
+        *names,
+        *HOLDS,
+        fixed={"duty_cycle": 1},
+        tenants=tenants,
     )
 
 
@@ -91,18 +113,31 @@ def _flag_for(name: str, alias: str | None) -> inspect.Parameter:
 
 
 @asynccontextmanager
-async def connected(settings: Settings) -> AsyncIterator[tuple[Database, list[Binding]]]:
-    bindings = [Binding(profile) for profile in load_profiles(settings.profile)]
+async def opened(settings: Settings) -> AsyncIterator[tuple[Database, list[Profile]]]:
+    """It has not yet tried to reach the database."""
+    profiles = load_profiles(settings.profile)
     async with settings.database() as db:
         if db.target.ignored:
             log.warning(
                 "the driver cannot use these preferred connection settings", names=db.target.ignored
             )
-        yield db, bindings
+        yield db, profiles
 
 
 @asynccontextmanager
-async def installed(settings: Settings) -> AsyncIterator[tuple[Database, list[Binding]]]:
-    async with connected(settings) as (db, bindings):
-        await require_installed(db, bindings)
+async def connected(settings: Settings) -> AsyncIterator[tuple[Database, list[Binding]]]:
+    async with opened(settings) as (db, profiles):
+        yield db, await bind(db, profiles, settings.schemas)
+
+
+@asynccontextmanager
+async def installed(
+    settings: Settings, *, working: bool = True
+) -> AsyncIterator[tuple[Database, list[Binding]]]:
+    """A command that is `working` on the tables needs the right ones, and takes new tenants on."""
+    async with opened(settings) as (db, profiles):
+        bindings = await bind(db, profiles, settings.schemas)
+        await require_installed(db, bindings, strict=working)
+        if working:
+            await admit_all(db, bindings, profiles)
         yield db, bindings

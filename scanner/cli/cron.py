@@ -12,11 +12,11 @@ from scanner.settings import Settings
 from scanner.wording import printable
 
 
-@command()
+@command(tenants=False)
 async def takeover(settings: Settings) -> None:
     """Switch the profile's pg_cron jobs off, and carry their work in progress over."""
     async with installed(settings) as (db, bindings):
-        if not (named := [binding for binding in bindings if binding.profile.cron_jobs]):
+        if not (named := [b for b in bindings if b.profile.cron_jobs and not b.tenant]):
             raise ScannerError("no profile names any `cron_jobs`")
         for job in await switch_off(db, named):
             state = "Switched off" if job["active"] else "Already off:"
@@ -32,14 +32,14 @@ async def takeover(settings: Settings) -> None:
     print("Start the daemon with SCANNER_PACE=fixed for the first day.")
 
 
-@command()
+@command(tenants=False)
 async def handback(
     settings: Settings,
     force: Annotated[bool, typer.Option("--force", help="Leave undelivered work behind.")] = False,
 ) -> None:
     """Put the pg_cron jobs back as `takeover` found them."""
     async with installed(settings) as (db, bindings):
-        jobs = await hand_back(db, bindings, force)
+        jobs = await hand_back(db, [b for b in bindings if not b.tenant], force)
     for job, found in jobs:
         state = f"{job['schedule']}, {'active' if job['active'] else 'off'}"
         outcome = f"restored ({state})" if found else "not found, so not restored"

@@ -27,7 +27,7 @@ Output = Annotated[
 ]
 
 
-@paced()
+@paced(tenants=False)
 async def discover(
     settings: Settings,
     output: Output = None,
@@ -59,7 +59,7 @@ async def discover(
         print(hint, file=sys.stderr)
 
 
-@paced()
+@paced(tenants=False)
 async def init(
     settings: Settings,
     table: Annotated[str, typer.Argument(help="As in SQL, with its schema if needed.")],

@@ -1,14 +1,18 @@
 """`scanner install`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
-from scanner.cli.command import command, connected, print_source
+from scanner.cli.command import command, opened, print_source
 from scanner.db.schema import VERSION
 from scanner.plan import install as installer
+from scanner.plan.admission import admit
+from scanner.plan.tenants import bind
 from scanner.profile.loading import load_profiles
 from scanner.settings import Settings
+from scanner.wording import counted, printable
 
 
 @command()
@@ -21,12 +25,29 @@ async def install(
     print_only: Annotated[
         bool, typer.Option("--print", help="Write the SQL instead of running it.")
     ] = False,
-) -> None:
+) -> int:
     """Create or upgrade the scanner schema, register the profiles and run their setup."""
     if print_only:
-        print_source(installer.install_script(load_profiles(settings.profile), grant or []))
-        return
-    async with connected(settings) as (db, bindings):
-        await installer.install(db, [binding.profile for binding in bindings], grant or [])
-    names = ", ".join(binding.name for binding in bindings)
-    print(f"The scanner schema is at version {VERSION}. Registered: {names}.")
+        print_source(await _script(settings, grant or []))
+        return 0
+    async with opened(settings) as (db, profiles):
+        bindings = await bind(db, profiles, settings.schemas)
+        await installer.install(db, profiles, grant or [])
+        names = ", ".join(profile.name for profile in profiles)
+        print(f"The scanner schema is at version {VERSION}. Registered: {names}.", flush=True)
+        tenants = [each async for each in admit(db, bindings, profiles, anew=True)]
+    failed = [each for each in tenants if each.problem]
+    for each in failed:
+        print(printable(f"{each.binding.name}: {each.problem}"), file=sys.stderr)
+    if any(profile.schemas for profile in profiles):
+        print(f"Set up {len(tenants) - len(failed):,} of {counted(len(tenants), 'tenant')}.")
+    return 1 if failed else 0
+
+
+async def _script(settings: Settings, grants: list[str]) -> str:
+    """Only a profile with `schemas` needs the database, for the list of them."""
+    profiles, tenants = load_profiles(settings.profile), []
+    if settings.schemas or any(profile.schemas for profile in profiles):
+        async with settings.database() as db:
+            tenants = [b for b in await bind(db, profiles, settings.schemas) if b.tenant]
+    return installer.install_script(profiles, grants, tenants)

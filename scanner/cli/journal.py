@@ -1,6 +1,7 @@
 """`scanner history` and `scanner undo`."""
 
 import json
+import shlex
 import sys
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -10,9 +11,11 @@ import typer
 from scanner.cli import moments
 from scanner.cli.command import Owners, Sources, command, installed, paced
 from scanner.errors import ScannerError
+from scanner.plan.binding import Binding
 from scanner.plan.source_option import choose_sources
+from scanner.profile.schemas import state_name
 from scanner.runner.runner import Runner
-from scanner.runner.undo import undo_writes, undoable
+from scanner.runner.undo import UndoFailed, undo_writes, undoable
 from scanner.settings import Settings
 from scanner.store import journal
 from scanner.store.journal import Values
@@ -35,7 +38,10 @@ async def history(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line an entry.")] = False,
 ) -> None:
     """List what was written, and whose repair was requested, newest first."""
-    async with installed(settings) as (db, bindings), db.transaction(read_only=True) as tx:
+    async with (
+        installed(settings, working=False) as (db, bindings),
+        db.transaction(read_only=True) as tx,
+    ):
         sources = [(binding.name, name) for binding, name in choose_sources(bindings, source or [])]
         start = moments.since(since, await database_time(tx)) if since else None
         # The journal has a key as its type writes it, and a UUID is often pasted in upper case.
@@ -55,7 +61,8 @@ def _entry_line(entry: dict[str, Any], in_place: set[str]) -> str:
         words = entry["owner"] + ("" if detail is None else f": {detail}")
     else:
         words = _change(entry["key"], entry["before"] or {}, entry["after"] or {})
-    parts = [str(entry["id"]), f"{at:%Y-%m-%dT%H:%M:%SZ}", f"{entry['profile']}/{entry['source']}"]
+    label = f"{state_name(entry['profile'], entry.get('schema'))}/{entry['source']}"
+    parts = [str(entry["id"]), f"{at:%Y-%m-%dT%H:%M:%SZ}", label]
     repaired = entry["action"] == "request" and entry["profile"] in in_place
     parts += ["repaired" if repaired else entry["action"], words]
     parts += filter(None, (entry["outcome"], "undone" * entry["undone"]))
@@ -92,28 +99,49 @@ async def undo(
                 chosen = [(b, name) for b, name in chosen if holders[b] == name]
         if not chosen:
             raise ScannerError(f"the journal has no entry {id} of {source or 'these profiles'}")
-        if len(chosen) > 1:
+        if len({binding.profile.name for binding, _ in chosen}) > 1:
             raise ScannerError(f"several profiles have a source {source}: pick one with --profile")
-        ((binding, name),) = chosen
-        entry, runner, restored, left = (
-            undoable(binding, name),
-            Runner.to_the_end(settings, db),
-            0,
-            0,
+        runner, whole = Runner.to_the_end(settings, db), True
+        for binding, name in chosen:
+            try:
+                whole &= await _undo(runner, binding, name, since=start, id=id, dry_run=dry_run)
+            except UndoFailed as error:
+                if not binding.tenant:
+                    raise
+                print(printable(f"{binding.name}/{name}: {error}"), file=sys.stderr)
+                whole = False
+    if not dry_run:
+        only = (
+            f" --schema {shlex.quote(binding.schema)}" if binding.schema and not chosen[1:] else ""
         )
-        async for write, reason in undo_writes(
-            runner, binding, entry, since=start, id=id, dry_run=dry_run
-        ):
-            restored, left = restored + (not reason), left + bool(reason)
-            done = "left" if reason else "would undo" if dry_run else "undone"
-            words = _change(write.key, write.before, write.after) + (
-                f" ({reason})" if reason else ""
-            )
-            print("\t".join(map(printable, (str(write.id), done, write.action, words))))
-    label, verb = f"{binding.name}/{name}", "would be " * dry_run
+        print(
+            printable(f"It stays paused until `scanner resume --source {name}{only}`."),
+            file=sys.stderr,
+        )
+    return 0 if whole else 1
+
+
+async def _undo(
+    runner: Runner,
+    binding: Binding,
+    name: str,
+    *,
+    since: datetime | None,
+    id: int | None,
+    dry_run: bool,
+) -> bool:
+    """Says whether no write was left."""
+    entry, restored, left = undoable(binding, name), 0, 0
+    async for write, reason in undo_writes(
+        runner, binding, entry, since=since, id=id, dry_run=dry_run
+    ):
+        restored, left = restored + (not reason), left + bool(reason)
+        done = "left" if reason else "would undo" if dry_run else "undone"
+        words = _change(write.key, write.before, write.after) + f" ({reason})" * bool(reason)
+        parts = (str(write.id), done, write.action, words, *filter(None, [binding.schema]))
+        print("\t".join(map(printable, parts)))
+    label, verb = printable(f"{binding.name}/{name}"), "would be " * dry_run
     print(
         f"{label}: {counted(restored, 'write')} {verb}undone, {left:,} {verb}left", file=sys.stderr
     )
-    if not dry_run:
-        print(f"It stays paused until `scanner resume --source {name}`.", file=sys.stderr)
-    return 1 if left else 0
+    return not left

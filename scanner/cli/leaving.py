@@ -49,16 +49,17 @@ async def forget(
             raise ScannerError(f"name the profile to forget, such as one of: {', '.join(names)}")
         (name,) = names
     async with settings.database() as db:
-        lost = await (forgetting.forget if yes else forgetting.would_forget)(db, name, source)
-    label = f"{name}/{source}" if source else name
-    _show([f"Forgot {label}, and lost:" if yes else f"Forgetting {label} would lose:"])
-    _show(_losses(lost, done=yes))
+        for state in await forgetting.states(db, name, source, settings.schemas):
+            lost = await (forgetting.forget if yes else forgetting.would_forget)(db, state, source)
+            label = f"{state}/{source}" if source else state
+            _show([f"Forgot {label}, and lost:" if yes else f"Forgetting {label} would lose:"])
+            _show(_losses(lost, done=yes))
     if not yes:
         raise ScannerError(f"nothing was forgotten: add --yes. {_STOP_FIRST}")
     print("A daemon that still runs it registers it again, with no pause.")
 
 
-@command()
+@command(tenants=False)
 async def uninstall(settings: Settings, yes: Yes = False) -> None:
     """Remove the scanner schema and the triggers of `watch`. Stop every daemon first."""
     try:

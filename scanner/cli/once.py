@@ -8,6 +8,7 @@ import typer
 
 from scanner.cli.command import HOLDS, command, installed
 from scanner.cli.moments import timestamp
+from scanner.profile.schemas import name_fields
 from scanner.runner.once import run_once
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
@@ -44,7 +45,10 @@ async def _report(settings: Settings, schedule: str, now: datetime | None) -> in
         for binding in bindings:
             held = await runner.holds.holding(binding)
             lanes = [lane for lane in runner.lanes(binding) if schedule in lane.schedules]
-            report = await run_once(runner, lanes, now, bool(held))
+            if binding.is_root:  # it only passes catalog changes on, and has no line of its own
+                ok &= all([(await runner.page(lane, now)).ok for lane in lanes if not held])
+                continue
+            report = await run_once(runner, lanes, now, bool(held)) | name_fields(binding.name)
             print(json.dumps(report | ({"held": held} if held else {})), flush=True)
-            ok &= report["ok"]
+            ok &= bool(report["ok"])
     return 0 if ok else 1

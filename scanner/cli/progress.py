@@ -1,5 +1,6 @@
 """Progress bars on stderr, when that is a terminal."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 
 from scanner.log import log
 from scanner.runner.runner import ShowProgress
+from scanner.wording import printable
 
 _LOG_EVERY = 5.0
 
@@ -19,6 +21,7 @@ def progress_bars(*, logged: bool = False) -> Iterator[ShowProgress]:
         return
 
     from rich.console import Console
+    from rich.markup import escape
     from rich.progress import Progress, TaskID, TextColumn
 
     console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
@@ -28,11 +31,13 @@ def progress_bars(*, logged: bool = False) -> Iterator[ShowProgress]:
     with Progress(*columns, console=console, redirect_stdout=sys.stdout.isatty()) as progress:
 
         def show(label: str, done: int, total: int) -> None:
-            if label not in bars:
-                bars[label] = progress.add_task(label, total=None)
+            bar = re.sub("@.*", "", label)  # tenants take turns in their profile's
+            if bar not in bars:
+                bars[bar] = progress.add_task("", total=None)
             # An estimate that has been passed must not make the bar look finished.
             whole = total if total >= done else done * 1.05
-            progress.update(bars[label], completed=done, total=whole)
+            text = escape(printable(label))
+            progress.update(bars[bar], completed=done, total=whole, description=text)
 
         yield show
 

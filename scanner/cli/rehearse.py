@@ -9,7 +9,7 @@ from scanner.cli.command import Sources, connected, paced
 from scanner.cli.progress import progress_bars
 from scanner.delivery.rehearsal import Written
 from scanner.errors import ScannerError
-from scanner.plan.source_option import choose_sources
+from scanner.plan.source_option import choose_sources, misfit
 from scanner.profile.repair import Repair
 from scanner.runner import rehearse as rehearsing
 from scanner.runner.runner import Runner
@@ -41,8 +41,10 @@ async def rehearse(
         with progress_bars() as show:
             runner = Runner.to_the_end(settings, db)
             for binding, name, repair in chosen:
-                async with db.transaction(read_only=True) as tx:
-                    await binding.owned_by(tx, binding.profile.source(name))
+                if problem := await misfit(db, binding, [name]):
+                    print(printable(f"{binding.name}/{name}: failed: {problem}"))
+                    ok = False
+                    continue
                 done = await rehearsing.rehearse(runner, binding, name, limit, show)
                 for line in _lines(f"{binding.name}/{name}", repair, done):
                     print(printable(line))

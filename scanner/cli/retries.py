@@ -9,6 +9,7 @@ import typer
 from scanner.cli.command import Owners, Sources, Yes, installed, paced
 from scanner.db.database import Database
 from scanner.errors import ScannerError
+from scanner.profile.schemas import state_name
 from scanner.runner import retrying
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
@@ -39,10 +40,15 @@ async def retries(
         raise ScannerError("give --now or --drop, and not both")
     if yes and not drop:
         raise ScannerError("--yes goes with --drop")
-    async with installed(settings) as (db, bindings):
+    async with installed(settings, working=now) as (db, bindings):
         most = limit if now or drop else limit or _LISTED
-        choices, code = retrying.choose(bindings, source or [], owner or [], most), 0
+        narrowed, code = bool(settings.schemas), 0
+        choices = retrying.choose(bindings, source or [], owner or [], most, narrowed=narrowed)
         for binding, choice in choices.items():
+            if binding.tenant and not narrowed:
+                async with db.transaction(read_only=True, limits=retrying.PATIENT) as tx:
+                    if not await failing.count(tx, choice):
+                        continue
             if now:
                 done = await retrying.retry_now(Runner.to_the_end(settings, db), binding, choice)
                 await _list(db, choice, as_json)
@@ -78,7 +84,8 @@ async def _list(db: Database, choice: Choice, as_json: bool) -> tuple[int, Count
 
 def _line(line: str) -> str:
     row = json.loads(line)
-    parts = [row["profile"], row["kind"], row["source"] or row["reason"] or "", row["owner"]]
+    name = state_name(row["profile"], row.get("schema"))
+    parts = [name, row["kind"], row["source"] or row["reason"] or "", row["owner"]]
     return "\t".join(
         map(printable, [*parts, f"attempt {row['attempts']}", row["last_error"] or ""])
     )
@@ -91,4 +98,4 @@ def _words(counts: Counts) -> str:
 
 def _say(choice: Choice, *lines: str) -> None:
     for line in lines:
-        print(printable(f"{choice.profile.name}: {line}"), file=sys.stderr)
+        print(printable(f"{choice.binding.name}: {line}"), file=sys.stderr)

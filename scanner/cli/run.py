@@ -1,8 +1,10 @@
 """`scanner run`."""
 
-from scanner.cli.command import HOLDS, command, connected
+from scanner.cli.command import HOLDS, command, opened
 from scanner.observe.background_stderr import BackgroundStderr
 from scanner.observe.logs import configure_logging
+from scanner.plan.binding import Binding
+from scanner.plan.tenants import chosen_profiles
 from scanner.settings import Settings
 
 
@@ -17,7 +19,8 @@ async def run(settings: Settings) -> None:
     stderr = BackgroundStderr()
     configure_logging(settings.log_level, settings.log_format, stderr)
     try:
-        async with connected(settings) as (db, bindings):
+        async with opened(settings) as (db, profiles):
+            bindings = [Binding(p) for p in chosen_profiles(profiles, settings.schemas)]
             await Service(settings, db, bindings, lambda: stderr.dropped).run()
     finally:
         stderr.finish()

@@ -8,7 +8,9 @@ from rich.table import Table
 
 from scanner.cli.command import HOLDS, command, installed
 from scanner.cron.jobs import SIDE_BY_SIDE
-from scanner.observe.status import READ_ONLY, ProfileStatus, SourceStatus, read_status
+from scanner.observe.reading import read_status
+from scanner.observe.status import READ_ONLY, ProfileStatus, SourceStatus
+from scanner.profile.schemas import state_name
 from scanner.runner.holds import Holds
 from scanner.settings import Settings
 from scanner.wording import age, ascii_json, counted, printable
@@ -20,19 +22,21 @@ async def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show cursors, retries, backlog, holds and pauses."""
-    async with installed(settings) as (db, bindings):
-        snapshot = await read_status(db, bindings, Holds.of(settings, db))
+    async with installed(settings, working=False) as (db, bindings):
+        holds = Holds.of(settings, db)
+        snapshot = await read_status(db, bindings, holds, narrowed=bool(settings.schemas))
     if as_json:
-        print(ascii_json(snapshot.model_dump_json()))
+        print(ascii_json(snapshot.model_dump_json(by_alias=True)))
         return
     console = Console(markup=False, highlight=False, emoji=False)
-    for profile in snapshot.profiles:
+    for profile in snapshot.schemas if settings.schemas else snapshot.profiles:
         state = _paused(profile.pause_reason) if profile.paused else "active"
         if not profile.paused and any(hold.held for hold in profile.holds):
             state = "held"
         if profile.read_only:
             state = f"{state if profile.paused else 'stopped'} ({READ_ONLY})"
-        console.print(printable(f"{profile.profile}: {state}"), style="bold", soft_wrap=True)
+        name = state_name(profile.profile, profile.tenant)
+        console.print(printable(f"{name}: {state}"), style="bold", soft_wrap=True)
         console.print(_sources(profile.sources))
         for line in _details(profile):
             console.print(printable(line), soft_wrap=True)
@@ -64,7 +68,11 @@ def _sources(sources: list[SourceStatus]) -> Table:
 
 
 def _details(profile: ProfileStatus) -> list[str]:
-    lines = [f"held by {hold.hold}: {hold.reason}" for hold in profile.holds if hold.held]
+    lines = []
+    if tenants := profile.tenants:
+        counts = f"{tenants.count:,} ({tenants.paused:,} paused, {tenants.failing:,} failing)"
+        lines += [f"tenants: {counts}", *(f"  {trouble}" for trouble in tenants.troubles)]
+    lines += [f"held by {hold.hold}: {hold.reason}" for hold in profile.holds if hold.held]
     lines += [
         f"the hold {hold.hold} is broken: {hold.error}" for hold in profile.holds if hold.error
     ]

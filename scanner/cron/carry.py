@@ -15,6 +15,8 @@ _NO_RELATION = Sql.of("scanner_nothing as (select)")
 
 async def carry_over(tx: Transaction, binding: Binding) -> dict[str, int | None]:
     """How many rows each of the profile's queries gave; None where its table does not exist."""
+    if binding.is_root:
+        return {}
     profile = binding.profile
     values = {
         "profile": profile.name,

@@ -12,15 +12,16 @@ from scanner.db.schema import require_schema
 from scanner.db.transaction import Limits
 from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError, SchemaError
 from scanner.log import log
+from scanner.observe.reading import StatusReader
 from scanner.observe.state import State
-from scanner.observe.status import READ_ONLY, read_status
+from scanner.observe.status import READ_ONLY
 from scanner.plan.binding import Binding
-from scanner.plan.registration import moves, register
+from scanner.plan.registration import moves, pinning_script, register, require_same_tables
 from scanner.runner.holds import Holds
 
 # Counting a large backlog is slow, so snapshots are spaced to take at most this share of the time.
-_SNAPSHOT_SHARE = 0.02
-_SNAPSHOT_GAP = (1.5, 30.0)
+_SNAPSHOT_SHARE = 0.01
+_SNAPSHOT_GAP = (1.5, 45.0)
 _RENAME_TIMEOUT = 60.0  # a rename rewrites every row of the journal
 _REMIND_AFTER = 300.0
 _WAITING = "waiting for the database"
@@ -33,7 +34,7 @@ class Monitor:
         self.state = state
         self.bindings = {binding.name: binding for binding in bindings}
         self.on_ready: Callable[[], None] = lambda: None
-        self._db, self._holds = db, holds
+        self._db, self._reader = db, StatusReader(db, holds)
         self._verified = False
         self._next_snapshot = 0.0
         self._logged: dict[tuple[str, str], float] = {}  # when each complaint was last made
@@ -43,6 +44,11 @@ class Monitor:
         """Longer than connecting and any one transaction can take."""
         return (self._db.limits.total or 0) + self._db.target.connect_timeout + 10
 
+    @property
+    def profiles(self) -> list[Binding]:
+        """The bindings that are not tenants."""
+        return [binding for binding in self.bindings.values() if not binding.tenant]
+
     def refresh_soon(self) -> None:
         self._next_snapshot = 0.0
 
@@ -51,7 +57,7 @@ class Monitor:
         try:
             was_ready = self.state.ready
             if not was_ready:
-                await self.register(list(self.bindings.values()), verify=not self._verified)
+                await self.register(self.profiles, verify=not self._verified)
                 self._verified = True
             if not was_ready or time.monotonic() >= self._next_snapshot:
                 await self._take_snapshot()
@@ -66,7 +72,7 @@ class Monitor:
             self.lost(error)
             return
         if not was_ready:
-            log.info("ready", profiles=list(self.bindings))
+            log.info("ready", profiles=[binding.name for binding in self.profiles])
             self.state.database_up, self.state.problem = True, None
             self._logged = {k: v for k, v in self._logged.items() if k[0] != _WAITING}
             self.on_ready()
@@ -74,14 +80,17 @@ class Monitor:
     async def register(self, bindings: Sequence[Binding], *, verify: bool) -> None:
         """Only a start or a reload verifies: later, one dropped table must not stop the rest."""
         profiles, limits = [binding.profile for binding in bindings], self._db.limits
-        before = [binding.profile for binding in self.bindings.values()]
+        before = [binding.profile for binding in self.profiles]
         if any(map(moves, profiles)):
             limits = Limits(max(limits.statement, _RENAME_TIMEOUT), limits.lock)
         async with self._db.transaction(limits=limits) as tx:
             await require_schema(tx)
             for binding in bindings if verify else ():
                 await binding.verify(tx)
-            paused = await register(tx, profiles, before)
+                await require_same_tables(tx, binding)
+            paused = await register(tx, bindings, profiles, before)
+            for binding in bindings if verify else ():
+                await tx.script(pinning_script(binding))
         for each in paused:
             each.warn()
 
@@ -92,9 +101,9 @@ class Monitor:
         if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
             self.state.problem = problem = READ_ONLY
             self._db.close_idle()  # a connection keeps the default, and the host, that it got
-        self._complain(_WAITING, problem)
+        self.complain(_WAITING, problem)
 
-    def _complain(self, event: str, problem: str) -> None:
+    def complain(self, event: str, problem: str) -> None:
         now = time.monotonic()
         if now - self._logged.get((event, problem), -_REMIND_AFTER) >= _REMIND_AFTER:
             self._logged[event, problem] = now
@@ -103,16 +112,18 @@ class Monitor:
     async def _take_snapshot(self) -> None:
         began = time.monotonic()
         try:
-            snapshot = await read_status(self._db, list(self.bindings.values()), self._holds)
+            snapshot = await self._reader.read(list(self.bindings.values()))
+            for profile in snapshot.profiles:
+                profile.problems += filter(None, [self.state.unlisted.get(profile.profile)])
             self.state.snapshot, self.state.read_at = snapshot, time.monotonic()
         except (TooSlow, Cancelled, asyncpg.LockNotAvailableError) as error:
             # A backlog that is too large to count must not stop the pages that would clear it.
-            self._complain("cannot read the status; the gauges are stale", describe(error))
+            self.complain("cannot read the status; the gauges are stale", describe(error))
         for profile in self.state.snapshot.profiles:
             for job in profile.active_cron_jobs:
-                self._complain("a cron job is still active", f"{job} {SIDE_BY_SIDE}")
+                self.complain("a cron job is still active", f"{job} {SIDE_BY_SIDE}")
             for problem in profile.problems:
-                self._complain("cannot read part of the status", problem)
+                self.complain("cannot read part of the status", problem)
         ended = time.monotonic()
         shortest, longest = _SNAPSHOT_GAP
         self._next_snapshot = ended + min(max((ended - began) / _SNAPSHOT_SHARE, shortest), longest)

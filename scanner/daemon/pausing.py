@@ -53,7 +53,8 @@ class Pausing:
 
     async def _store(self, paused: bool) -> str | None:
         try:
-            await set_paused(self._db, list(self._monitor.bindings), paused, reason="SIGUSR1")
+            names = [binding.name for binding in self._monitor.profiles]
+            await set_paused(self._db, names, paused, reason="SIGUSR1")
         except (ScannerError, asyncpg.PostgresError) as error:
             return describe(error)
         for profile in self._state.snapshot.profiles:

@@ -27,7 +27,7 @@ class Relays:
 
     def starting(self) -> list[Callable[[], Coroutine[Any, Any, None]]]:
         """The relays of profiles that have none yet. That of a replaced profile ends by itself."""
-        new = [b for b in self._monitor.bindings.values() if b not in self._woken]
+        new = [b for b in self._monitor.profiles if b not in self._woken]
         relays = [Relay(self._runner, b, s) for b in new if (s := sender_for(b.profile))]
         self._woken |= {relay.binding: asyncio.Event() for relay in relays}
         return [partial(self._run, relay) for relay in relays]

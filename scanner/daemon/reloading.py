@@ -10,21 +10,24 @@ from scanner.doctor.report import Severity
 from scanner.errors import ProfileError, ScannerError
 from scanner.log import log
 from scanner.plan.binding import Binding
+from scanner.plan.tenants import chosen_profiles, find_tenants
 from scanner.profile.loading import load_profiles
 from scanner.relay.senders import sender_for
+from scanner.settings import Settings
+
+_TRIED = 5
 
 
-async def reload_profiles(db: Database, monitor: Monitor, location: str) -> bool:
+async def reload_profiles(db: Database, monitor: Monitor, settings: Settings) -> bool:
     """Swap in all the profiles, or none if a changed one could not run."""
     try:
-        bindings = [Binding(profile) for profile in load_profiles(location)]
+        profiles = chosen_profiles(load_profiles(settings.profile), settings.schemas)
+        bindings = [Binding(profile) for profile in profiles]
         for binding in bindings:
             sender_for(binding.profile)
             old = monitor.bindings.get(binding.name)
             if old is None or old.profile != binding.profile:
-                remarks = await diagnose(db, binding)
-                if errors := [str(r) for r in remarks if r.severity is Severity.ERROR]:
-                    raise ProfileError("\n".join(errors))
+                await _require_sound(db, binding)
         await monitor.register(bindings, verify=False)
     except (ScannerError, asyncpg.PostgresError) as error:
         log.error("reload failed; keeping the old profiles", error=describe(error))
@@ -33,3 +36,16 @@ async def reload_profiles(db: Database, monitor: Monitor, location: str) -> bool
     monitor.refresh_soon()
     log.info("reloaded", profiles=list(monitor.bindings))
     return True
+
+
+async def _require_sound(db: Database, binding: Binding) -> None:
+    """With tenants, one that it fits will do: the fault of another is not the profile's."""
+    tenants = await find_tenants(db, binding.profile) if binding.is_root else []
+    tried = [Binding(binding.profile, t) for t in tenants[:: max(len(tenants) // _TRIED, 1)]]
+    errors: list[str] = []
+    for each in tried if binding.is_root else [binding]:
+        errors = [str(r) for r in await diagnose(db, each) if r.severity is Severity.ERROR]
+        if not errors:
+            return
+    if errors:
+        raise ProfileError("\n".join(errors))

@@ -11,6 +11,7 @@ from scanner.daemon.monitor import Monitor
 from scanner.daemon.pausing import Pausing
 from scanner.daemon.relays import Relays
 from scanner.daemon.reloading import reload_profiles
+from scanner.daemon.tenancy import Tenancy
 from scanner.daemon.worker import Worker
 from scanner.db.database import Database
 from scanner.log import log
@@ -18,6 +19,7 @@ from scanner.observe.http import serving
 from scanner.observe.metrics import Metrics
 from scanner.observe.state import State
 from scanner.plan.binding import Binding
+from scanner.profile.model import Profile
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
 
@@ -61,7 +63,7 @@ class Service:
             self._listen_for_signals()
             log.info("started", pace=settings.pace, http_host=settings.http_host, http_port=port)
             scheduler = self._scheduler = self._schedule()
-            for task_of in (self._watch, *relays):
+            for task_of in (self._watch, *self._tenancies(), *relays):
                 self._spawn(task_of)
             await asyncio.wait([self._working])
             scheduler.shutdown()
@@ -114,10 +116,16 @@ class Service:
 
     async def _reload(self) -> None:
         async with self._reloading:
-            if await reload_profiles(self._db, self._monitor, self._settings.profile):
-                self._metrics.declare([b.profile for b in self._monitor.bindings.values()])
-                for relay in self._relays.starting():
-                    self._spawn(relay)
+            before = [binding.profile for binding in self._monitor.profiles]
+            if await reload_profiles(self._db, self._monitor, self._settings):
+                self._metrics.declare([b.profile for b in self._monitor.profiles])
+                for task_of in (*self._tenancies(before), *self._relays.starting()):
+                    self._spawn(task_of)
+
+    def _tenancies(self, before: Sequence[Profile] = ()) -> list[Callable[[], Awaitable[None]]]:
+        roots = [binding for binding in self._monitor.profiles if binding.is_root]
+        only = self._settings.schemas
+        return [Tenancy(self._db, self._monitor, root, only, before).run for root in roots]
 
     async def _save_pause(self) -> None:
         await self._pausing.save()

@@ -9,12 +9,13 @@ A watched profile's rechecks may go out of turn, even during a rest, which they 
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence, Set
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from scanner.daemon.cooling import Cooling
+from scanner.daemon.lookout import Lookout
 from scanner.daemon.monitor import Monitor
 from scanner.errors import DatabaseUnreachable, SchemaError
 from scanner.lanes.lane import Lane, Result, Status
@@ -34,19 +35,49 @@ class Worker:
         self._line: dict[tuple[str, str], bool] = {}
         self._lanes: dict[str, tuple[Binding, dict[str, Lane[Any]]]] = {}
         self._woken, self._stopping = asyncio.Event(), asyncio.Event()
-        self._cooling = Cooling()
+        self._cooling, self._lookout = Cooling(), Lookout(runner.db)
+        self._to_look: set[str] = set()  # the schedules that have ticked since the last look
         self._urgent: dict[tuple[str, str], None] = {}
         self._rest_until = self._lent = self._idle = 0.0
 
     def wake(self, schedules: Collection[str]) -> None:
-        for name, binding in self._monitor.bindings.items():
-            for lane in self._lanes_of(binding).values():
-                woken = {*schedules}.intersection(lane.schedules)
-                if "watch" in woken:
-                    self._urgent[name, lane.kind] = None
-                elif woken:
-                    self._line.setdefault((name, lane.kind), not self._runner.auto)
+        bindings, schedules = self._monitor.bindings, {*schedules}
+        if len(bindings) > 1:
+            # The fixed pace makes every call, whether there is work or not.
+            looked_for = schedules if self._runner.auto else schedules & {"watch"}
+            self._to_look |= looked_for
+            schedules -= looked_for
+        for binding in bindings.values() if schedules else ():
+            self._line_up(binding, schedules)
         self._woken.set()
+
+    def _line_up(self, binding: Binding, schedules: Set[str], kind: str | None = None) -> None:
+        """All its lanes on these schedules, or the one `kind` that is known to have work."""
+        for lane in self._lanes_of(binding).values():
+            place = binding.name, lane.kind
+            woken = schedules & {*lane.schedules} if kind in (None, lane.kind) else set()
+            if "watch" in woken:
+                self._urgent[place] = None
+            elif woken:
+                self._line[place] = bool(kind) or self._line.get(place, not self._runner.auto)
+
+    async def _look(self) -> None:
+        bindings, schedules, self._to_look = {**self._monitor.bindings}, self._to_look, set()
+        if not self._may_work:
+            return
+        self._monitor.state.beat("worker", 3 * self._monitor.patience)
+        try:
+            found = await self._lookout.stirring(bindings, schedules)
+        except DatabaseUnreachable as error:
+            self._monitor.lost(error)
+            return
+        for name, kind in found or ():
+            self._line_up(bindings[name], schedules, kind)
+        everyone = [*bindings.values()]
+        for binding in everyone if found is None else self._lookout.whose_turn(everyone, schedules):
+            self._line_up(binding, schedules)
+        for name in self._lanes.keys() - bindings.keys():
+            del self._lanes[name]
 
     def stop(self) -> None:
         """Finish the page in flight, and start no other."""
@@ -58,6 +89,8 @@ class Worker:
             resting = max(self._rest_until - time.monotonic(), 0)
             if not (resting or self._line):
                 self._lent = 0
+            if "watch" in self._to_look or (self._to_look and not resting):
+                await self._look()
             if self._urgent and self._lent < _MOST_LENT:
                 place = next(iter(self._urgent))
                 del self._urgent[place]
@@ -90,7 +123,9 @@ class Worker:
     async def _go_in_turn(self, lane: Lane[Any]) -> None:
         if self._line[place := (lane.binding.name, lane.kind)]:
             del self._line[place]
-            await self._take_turn(lane)
+            result = await self._take_turn(lane)
+            if lane.kind == "source" and (not result or result.status is Status.IDLE):
+                self._lookout.found_nothing(lane.binding.name, len(self._monitor.bindings))
         else:
             await self._drop_the_idle(lane.binding)
 

@@ -16,7 +16,8 @@ from scanner.db.url import parse_target
 from scanner.demo.application import Application
 from scanner.demo.server import Server, free_port
 from scanner.errors import ScannerError
-from scanner.observe.status import ProfileStatus, read_status
+from scanner.observe.reading import read_status
+from scanner.observe.status import ProfileStatus
 from scanner.plan.binding import Binding
 from scanner.profile.loading import load_profiles
 from scanner.runner.holds import Holds

@@ -16,11 +16,11 @@ async def check_watches(report: Report, binding: Binding) -> None:
     if not report.installed:
         return
     async with report.trying("watch"):
-        blind = await watches.blind_spots(report.tx, profile)
+        blind = await watches.blind_spots(report.tx, binding)
         for source in sound:
             for problem in blind.get(source.name, []):
                 report.add(Severity.WARNING, f"{source.label}.watch", f"it is blind: {problem}")
-        for name in await watches.unwanted(report.tx, profile):
+        for name in await watches.unwanted(report.tx, binding):
             message = f"{name} no longer has it, and its triggers remain: run `scanner install`"
             report.add(Severity.WARNING, "watch", message)
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from scanner.lanes.broadcast import BroadcastLane
 from scanner.lanes.catalog import CatalogLane
 from scanner.lanes.clock import ClockLane
 from scanner.lanes.lane import Lane
@@ -21,4 +22,4 @@ LANES: list[type[Lane[Any]]] = [
     RecheckLane,
 ]
 # For what the tenants of a profile with `schemas` have in common.
-ROOT_LANES: list[type[Lane[Any]]] = [ClockLane]
+ROOT_LANES: list[type[Lane[Any]]] = [ClockLane, BroadcastLane]

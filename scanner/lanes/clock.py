@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.lanes.lane import Lane, Remark, Result, Sizes, Status
 from scanner.store import future_times
@@ -24,11 +25,15 @@ class ClockResult(Result):
 @dataclass(eq=False)
 class ClockLane(Lane[ClockResult]):
     next_look: float = 0.0
+    next_question: float = 0.0
 
     kind, result, schedules, reported = "clock", ClockResult, ("scan", "rollover"), False
 
-    async def question(self, tx: Transaction) -> bool:
-        return time.monotonic() >= self.next_look
+    async def question(self, tx: Transaction) -> Sql | bool:
+        if time.monotonic() < max(self.next_look, self.next_question):
+            return False
+        self.next_question = time.monotonic() + _EVERY[self.auto]
+        return future_times.any_ahead(self.binding.profile)
 
     async def work(self, sizes: Sizes, now: datetime | None) -> ClockResult:
         if time.monotonic() < self.next_look:

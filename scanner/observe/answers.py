@@ -126,6 +126,8 @@ def _stopped(profile: ProfileStatus, doing: str) -> str | None:
         return "Nothing is checked while the database is read-only."
     if paused := _names(s for s in profile.sources if s.paused):
         return f"Checking of {paused} is paused."
+    if profile.tenants and profile.tenants.paused:
+        return f"Checking of {counted(profile.tenants.paused, 'tenant')} is paused."
     if failing := _names(s for s in profile.sources if s.state == "failing"):
         return f"Checking of {failing} fails."
     return None

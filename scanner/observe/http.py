@@ -32,7 +32,7 @@ def _application(state: State, registry: CollectorRegistry) -> web.Application:
                 "problem": state.problem,
                 "unsaved_pause": state.unsaved_pause,
                 "age_seconds": round(state.snapshot_age, 3),
-                **state.snapshot.model_dump(mode="json"),
+                **state.snapshot.model_dump(mode="json", by_alias=True, exclude={"schemas"}),
             }
         )
 

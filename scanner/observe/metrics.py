@@ -17,6 +17,7 @@ from scanner.lanes.relay import RelayLane, RelayResult
 from scanner.observe.state import State
 from scanner.observe.status import ProfileStatus, SourceStatus
 from scanner.profile.model import Profile
+from scanner.profile.schemas import split_name
 from scanner.store.requests import Outcome
 
 _REASONS = ("drift", "catalog", "rollover", "manual")
@@ -221,9 +222,16 @@ class _StoredState(Collector):
 
         waiting = collections.Counter({(p.profile,): 0 for p in profiles})
         for unclaimed in state.snapshot.unclaimed:
-            waiting[unclaimed.profile,] += unclaimed.waiting
+            waiting[split_name(unclaimed.profile)[0],] += unclaimed.waiting
         text = "Work that waits under a profile or source which this process has not loaded."
         yield self._gauge("unclaimed_waiting", text, ["profile"], waiting)
+
+        census = {
+            (p.profile, name): getattr(p.tenants, name)
+            for p in profiles
+            for name in (("active", "paused", "failing") if p.tenants else ())
+        }
+        yield self._gauge("tenants", "Schemas of the profile.", ["profile", "state"], census)
 
         age = GaugeMetricFamily(
             "scanner_status_age_seconds", "Time since these gauges were read.", labels=["profile"]

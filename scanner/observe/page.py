@@ -12,7 +12,7 @@ from scanner.observe.state import State
 from scanner.observe.status import ProfileStatus, SourceStatus
 from scanner.wording import age, counted, key_words, printable
 
-_STALE_SECONDS = 60  # twice the longest time that the monitor leaves between readings
+_STALE_SECONDS = 90  # twice the longest time that the monitor leaves between readings
 _POLICY = (
     "default-src 'none'; style-src 'nonce-{0}'; script-src 'nonce-{0}'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"

@@ -15,6 +15,7 @@ class State:
     snapshot: Snapshot = field(default_factory=Snapshot)
     read_at: float = field(default_factory=time.monotonic)
     dropped_log_lines: Callable[[], int] = lambda: 0
+    unlisted: dict[str, str] = field(default_factory=dict)  # why a profile's tenants are unknown
     _beats: dict[str, float] = field(default_factory=dict)
 
     @property

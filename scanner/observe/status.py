@@ -1,29 +1,13 @@
 """The stored state of each profile. `status`, `/status` and the gauges all show this."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, Field, computed_field
 
-from scanner.cron.jobs import active_jobs
-from scanner.db.database import Database
-from scanner.db.failures import RECORDED, describe
-from scanner.db.schema import require_schema
-from scanner.db.sql import queries
-from scanner.db.transaction import Transaction
-from scanner.plan.binding import Binding
-from scanner.plan.watches import CAPACITY, blind_spots
-from scanner.runner.holds import Holds, HoldStatus
-from scanner.store import causes, due_rows
-from scanner.store.unclaimed import Unclaimed, read_unclaimed
+from scanner.runner.holds import HoldStatus
+from scanner.store.unclaimed import Unclaimed
 
-SQL = queries("status")
-_LISTED = 10
-_PROFILE = SQL["profile"].format(
-    healing=SQL["healing"].format(
-        causes=causes.ranking("c.profile", "array[c.source]"), capacity=str(CAPACITY)
-    )
-)
+LISTED = 10
 READ_ONLY = "no page can commit: the database is a standby, or default_transaction_read_only is on"
 
 
@@ -55,7 +39,7 @@ class Cause(BaseModel):
 
 class Watch(BaseModel):
     findings: int = 0  # in the last day
-    oldest_age_seconds: float = 0  # of a change that has not been looked at
+    oldest_age_seconds: float = 0.0  # of a change that has not been looked at
     sweep_owed: bool = False
     blind: list[str] = []
 
@@ -170,8 +154,24 @@ class RolloverBacklog(BaseModel):
     last_success_at: datetime | None = None
 
 
+class Tenants(BaseModel):
+    active: int = 0
+    paused: int = 0
+    failing: int = 0
+    troubles: list[str] = []  # of a few that are not active
+
+    @property
+    def count(self) -> int:
+        return self.active + self.paused + self.failing
+
+
 class ProfileStatus(BaseModel):
+    """Of a profile with `schemas`: the sum of its tenants, or the worst of them."""
+
     profile: str
+    # Pydantic's models have an attribute named `schema` already.
+    tenant: str | None = Field(default=None, serialization_alias="schema")
+    tenants: Tenants | None = None
     paused: bool
     pause_reason: str | None
     read_only: bool = False
@@ -192,46 +192,5 @@ class ProfileStatus(BaseModel):
 
 class Snapshot(BaseModel):
     profiles: list[ProfileStatus] = []
+    schemas: list[ProfileStatus] = []  # each tenant by itself; the daemon does not keep these
     unclaimed: list[Unclaimed] = []  # which other daemons may own
-
-
-async def read_status(db: Database, bindings: Sequence[Binding], holds: Holds) -> Snapshot:
-    async with db.transaction(read_only=True) as tx:
-        await require_schema(tx)
-        profiles = [await _profile(tx, binding) for binding in bindings]
-        unclaimed = await read_unclaimed(tx, [binding.profile for binding in bindings])
-    for status, binding in zip(profiles, bindings, strict=True):
-        status.holds = await holds.read(binding)
-    return Snapshot(profiles=profiles, unclaimed=unclaimed)
-
-
-async def _profile(tx: Transaction, binding: Binding) -> ProfileStatus:
-    sources = binding.profile.source_names
-    watched = [source.name for source in binding.profile.watched]
-    stored = await tx.value(
-        _PROFILE, profile=binding.name, sources=sources, watched=watched, listed=_LISTED
-    )
-    status = ProfileStatus.model_validate_json(stored)
-    status.in_place = bool(binding.profile.repair and binding.profile.repair.in_place)
-    if watched:
-        try:
-            async with tx.savepoint():
-                blind = await blind_spots(tx, binding.profile)
-            for source in status.sources:
-                if source.watch:
-                    source.watch.blind = blind.get(source.source, [])
-        except RECORDED as error:
-            status.problems.append(f"triggers: {describe(error)}")
-    if binding.profile.rollover:
-        try:
-            # The due table is the application's, and its being locked must not hide the rest.
-            async with tx.savepoint():
-                backlog = await due_rows.backlog(tx, binding.name, await binding.due_table(tx))
-            status.rollover = RolloverBacklog(**backlog)
-        except RECORDED as error:
-            status.problems.append(f"rollover: {describe(error)}")
-    try:
-        status.active_cron_jobs = await active_jobs(tx, binding.profile)
-    except RECORDED as error:
-        status.problems.append(f"cron jobs: {describe(error)}")
-    return status

@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 
+from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.plan.declared import Declared, plan_entry
 from scanner.plan.due_table import DueTable
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_table, unchanged
+from scanner.plan.tenant import Tenant
 from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
+from scanner.profile.names import mentioned
 from scanner.profile.schemas import state_name
 from scanner.profile.sources import Derived, Keyed, Source
+
+OTHER_TABLE = (
+    "Its state is for the tables that it was installed for: restore the search path, give the "
+    "profile `schemas` or another `name`, or write the table's schema in the profile"
+)
 
 
 class Stale(Exception):
@@ -25,9 +34,10 @@ class Binding:
     Each look-up also puts the tenant first on the transaction's search path.
     """
 
-    def __init__(self, profile: Profile, schema: str | None = None) -> None:
-        self.profile, self.schema = profile, schema
-        self.name = state_name(profile.name, schema)
+    def __init__(self, profile: Profile, tenant: Tenant | None = None) -> None:
+        self.profile, self.tenant = profile, tenant
+        self.schema = tenant.schema if tenant else None
+        self.name = state_name(profile.name, self.schema)
         self._tables: dict[str, Table] = {}
         self._keys: dict[str, Key] = {}
         self._entries: dict[str, Declared] = {}
@@ -35,6 +45,23 @@ class Binding:
     @property
     def is_root(self) -> bool:
         return bool(self.profile.schemas and not self.schema)
+
+    @property
+    def source_names(self) -> list[str]:
+        return [] if self.is_root else self.profile.source_names
+
+    @property
+    def watched(self) -> list[Source]:
+        return [] if self.is_root else self.profile.watched
+
+    @cached_property
+    def pinned(self) -> list[str]:
+        """The names that must go on meaning the tables that the profile was installed for."""
+        return [] if self.profile.schemas else mentioned(self.profile)
+
+    def refuse_other_table(self, problem: str | None) -> None:
+        if problem:
+            raise ProfileError(f"{self.name}: {problem}. {OTHER_TABLE}")
 
     def forget(self) -> None:
         """Look everything up afresh, since a migration may have changed it."""
@@ -51,7 +78,10 @@ class Binding:
 
         It comes last in a page, since the tables that the page has used can no longer change.
         """
-        if not await tx.flush(unchanged(self._tables)):
+        same = unchanged(self._tables)
+        if self.tenant and self._tables:
+            same = Sql.concat("select (", same, ") and not exists (", self.tenant.strays(), ")")
+        if not await tx.flush(same):
             self.forget()
             raise Stale
 
@@ -147,6 +177,8 @@ class Binding:
     async def verify(self, tx: Transaction) -> None:
         """Raise ProfileError unless every table and key that the profile names will do."""
         self.forget()
+        if self.is_root:
+            return
         if self.profile.owners:
             await self.owners(tx)
         for source in self.profile.all_sources.values():
@@ -156,6 +188,10 @@ class Binding:
 
     async def table(self, tx: Transaction, name: str) -> Table:
         await tx.enter(self.schema)
+        if self.is_root:
+            raise ProfileError("with `schemas`, only a tenant has tables")
+        if self.tenant and not self._tables:
+            await self.tenant.require_own_tables(tx)
         table = self._tables.get(name) or await read_table(tx, name)
         self._tables[name] = table
         return table

@@ -1,5 +1,7 @@
 """Dropping the state and the triggers of one profile, or of one of its sources."""
 
+from collections.abc import Sequence
+
 from scanner.db.database import Database
 from scanner.db.giving_way import giving_way
 from scanner.db.schema import require_schema
@@ -7,9 +9,27 @@ from scanner.db.sql import queries
 from scanner.db.transaction import Limits, Transaction
 from scanner.errors import ScannerError
 from scanner.plan.holdings import SQL, Holdings, Share
+from scanner.plan.tenants import narrowed
 from scanner.profile.model import suggestion
+from scanner.profile.schemas import split_name, state_name
 
 _AWAIT_DELIVERY = queries("page")["await_delivery"].format(key=queries("page")["delivery_lock"])
+
+
+async def states(db: Database, profile: str, source: str | None, only: Sequence[str]) -> list[str]:
+    """The names that the profile has state under: its tenants', and then its own."""
+    async with db.transaction(read_only=True) as tx:
+        await require_schema(tx)
+        rows = await tx.fetch(SQL["states"], profile=profile, source=source)
+    schemas = [schema for (name,) in rows if (schema := split_name(name)[1])]
+    for text in only:
+        if not narrowed(schemas, [text]):
+            raise ScannerError(
+                f"{profile} has no state for a tenant {text!r}{suggestion(text, schemas)}"
+            )
+    tenants = [state_name(profile, schema) for schema in sorted(narrowed(schemas, only))]
+    own = not only and (not tenants or (profile,) in map(tuple, rows))
+    return tenants + [profile] * own
 
 
 async def would_forget(db: Database, profile: str, source: str | None) -> Holdings:

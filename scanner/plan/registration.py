@@ -9,9 +9,12 @@ from typing import NamedTuple
 from scanner.db.sql import Sql, literal, queries
 from scanner.db.transaction import Transaction
 from scanner.log import log
+from scanner.plan.binding import OTHER_TABLE, Binding
 from scanner.profile.model import Profile
+from scanner.profile.schemas import state_name
 
-SQL = queries("register")
+SQL, _TENANTS = queries("register"), queries("tenants")
+PAUSE_LOCK = queries("pauses")["lock"]
 MARKER = SQL["marker"]  # whether a row of scanner.pauses only marks a name as given up
 
 
@@ -26,32 +29,54 @@ class StartedPaused(NamedTuple):
 
 
 async def register(
-    tx: Transaction, profiles: Sequence[Profile], before: Sequence[Profile] = ()
+    tx: Transaction,
+    bindings: Sequence[Binding],
+    loaded: Sequence[Profile],
+    before: Sequence[Profile] = (),
 ) -> list[StartedPaused]:
     """Progress already stored is kept. `before` is what a daemon ran until this reload."""
-    for profile in profiles:
-        await tx.script(registration_script(profile, profiles, before))
+    for binding in bindings:
+        await tx.script(registration_script(binding, loaded, before))
     return [StartedPaused(*row) for row in await tx.fetch(SQL["started_paused"])]
 
 
 def registration_script(
-    profile: Profile, loaded: Sequence[Profile], before: Sequence[Profile] = ()
+    binding: Binding, loaded: Sequence[Profile], before: Sequence[Profile] = ()
 ) -> str:
     """One repeatable statement."""
+    profile, schema = binding.profile, binding.schema
     earlier = [old for old in before if old.name in profile.names]
     had = {name for old in earlier for name in old.source_names}
-    sources = profile.all_sources.values()
+    sources = [profile.source(name) for name in binding.source_names]
+    tenant = SQL["tenant"].format(root=literal(profile.name), schema=literal(schema or ""))
     body = SQL["register"].format(
-        carry=_carry(profile),
+        carry=_carry(binding),
+        tenant=tenant.format(marker=MARKER, lock=PAUSE_LOCK.inline(profile=literal(profile.name)))
+        if schema
+        else "",
         marker=MARKER,
-        profile=literal(profile.name),
-        sources=_listed(profile.source_names),
+        profile=literal(binding.name),
+        sources=_listed(binding.source_names),
         loaded=_listed(name for each in loaded for name in each.names),
         vanished_profiles=_listed(old.name for old in before if not earlier),
         vanished=_listed(sorted(had - {name for source in sources for name in source.names})),
         appeared=_listed(source.name for source in sources if had and had.isdisjoint(source.names)),
     )
     return "do " + literal(f"\n{body}\n")
+
+
+def pinning_script(binding: Binding) -> str:
+    """One repeatable statement that notes which table each name means, or refuses another."""
+    body = _TENANTS["pin"].format(
+        profile=literal(binding.name), names=_listed(binding.pinned), advice=literal(OTHER_TABLE)
+    )
+    return "do " + literal(f"\n{body}\n")
+
+
+async def require_same_tables(tx: Transaction, binding: Binding) -> None:
+    await tx.enter(None)
+    problem = await tx.value(_TENANTS["other_table"], profile=binding.name, names=binding.pinned)
+    binding.refuse_other_table(problem)
 
 
 def moves(profile: Profile) -> list[tuple[str, str | None, str | None]]:
@@ -63,11 +88,9 @@ def moves(profile: Profile) -> list[tuple[str, str | None, str | None]]:
     ]
 
 
-def _carry(profile: Profile) -> Sql | str:
-    rows = [
-        "(" + ", ".join(literal(name) if name else "null" for name in move) + ")"
-        for move in moves(profile)
-    ]
+def _carry(binding: Binding) -> Sql | str:
+    named = [(state_name(old, binding.schema), *rest) for old, *rest in moves(binding.profile)]
+    rows = ["(" + ", ".join(literal(n) if n else "null" for n in move) + ")" for move in named]
     if not rows:
         return ""
     twins = SQL["twins"].format(old=SQL["old"])

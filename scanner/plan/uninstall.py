@@ -10,6 +10,7 @@ from scanner.db.transaction import Limits, Transaction
 from scanner.plan.dependents import Dependent, dependents
 from scanner.plan.holdings import SQL, Holdings, Share
 from scanner.profile.model import Profile
+from scanner.profile.schemas import split_name
 from scanner.profile.scripts import created_by
 
 
@@ -57,5 +58,9 @@ async def _is_installed(tx: Transaction) -> bool:
 
 async def _survey(tx: Transaction, profiles: Sequence[Profile]) -> Installation:
     made = {name: created_by(profile.setup or "") for profile in profiles for name in profile.names}
-    set_up = {name: made.get(name) for (name,) in await tx.fetch(SQL["profiles"])}
+    set_up = {
+        name: made.get(name)
+        for (name,) in await tx.fetch(SQL["profiles"])
+        if not split_name(name)[1]
+    }
     return Installation(await Share(tx).holdings(), await dependents(tx), set_up)

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from scanner.db.sql import literal, queries
 from scanner.db.transaction import Transaction
-from scanner.profile.model import Profile
+from scanner.plan.binding import Binding
 from scanner.profile.sources import Source
 
 SQL = queries("watches")
@@ -24,44 +24,45 @@ def writer(profile: str, entry: str | None = None) -> str:
     return f"{profile}/{entry}" if entry else profile
 
 
-def install_script(profile: Profile) -> str:
+def install_script(binding: Binding) -> str:
     """One repeatable statement that makes the profile's triggers, and drops those not wanted."""
     body = SQL["install"].format(
-        profile=literal(profile.name),
-        wanted=literal(_wanted(profile)),
+        profile=literal(binding.name),
+        wanted=literal(_wanted(binding)),
         trigger=literal(f"\n{_TRIGGER}\n"),
         **_PARTS,
     )
     return "do " + literal(f"\n{body}\n")
 
 
-async def blind_spots(tx: Transaction, profile: Profile) -> dict[str, list[str]]:
+async def blind_spots(tx: Transaction, binding: Binding) -> dict[str, list[str]]:
     """For each source that has any: why a change could go unnoticed until the next sweep."""
+    await tx.enter(binding.schema)
     spots, statement = defaultdict(list), SQL["blind"].format(**_PARTS)
-    for source, problem in await tx.fetch(statement, profile=profile.name, wanted=_wanted(profile)):
+    for source, problem in await tx.fetch(statement, profile=binding.name, wanted=_wanted(binding)):
         spots[source].append(problem)
     return spots
 
 
-async def unwanted(tx: Transaction, profile: Profile) -> list[str]:
+async def unwanted(tx: Transaction, binding: Binding) -> list[str]:
     """The sources that have triggers, and no longer ask for any."""
-    rows = await tx.fetch(SQL["unwanted"], profile=profile.name, wanted=_wanted(profile))
+    rows = await tx.fetch(SQL["unwanted"], profile=binding.name, wanted=_wanted(binding))
     return [row[0] for row in rows]
 
 
-def _wanted(profile: Profile) -> str:
-    wanted = {source.name: _triggers(profile, source) for source in profile.watched}
+def _wanted(binding: Binding) -> str:
+    wanted = {source.name: _triggers(binding, source) for source in binding.watched}
     return json.dumps(wanted, ensure_ascii=False)  # SQL_ASCII refuses an escape
 
 
-def _triggers(profile: Profile, source: Source) -> dict[str, object]:
+def _triggers(binding: Binding, source: Source) -> dict[str, object]:
     def routine(table: str) -> str:
-        name = json.dumps([profile.name, source.name, table])
+        name = json.dumps([binding.name, source.name, table])
         return f"watch_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
-    requests = profile.action_of(source) == "request"
+    requests = binding.profile.action_of(source) == "request"
     return {
-        "writer": writer(profile.name, None if requests else source.name),
+        "writer": writer(binding.name, None if requests else source.name),
         "causes": source.causes,
         "tables": [
             {"table": table, "columns": sorted({*columns}), "routine": routine(table)}

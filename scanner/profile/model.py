@@ -76,6 +76,8 @@ class Profile(Section):
         for source in (*self.sources, *self.derived):
             if self.action_of(source) == "request" and not self.repair:
                 raise ValueError(f'{source.label}: action = "request" needs a [repair]: add one')
+        if self.schemas and self.takeover != Takeover():
+            raise ValueError("takeover: cannot go with `schemas`, since it names no tenant")
         if self.rollover and not (self.repair or self.derived):
             raise ValueError(
                 "repair: is required with [rollover], which would otherwise do nothing"

@@ -39,3 +39,9 @@ def state_name(profile: str, schema: str | None) -> str:
 def split_name(name: str) -> tuple[str, str | None]:
     profile, _, schema = name.partition(_SEPARATOR)
     return profile, schema or None
+
+
+def name_fields(name: str) -> dict[str, str]:
+    """How a line of JSON says whose it is."""
+    profile, schema = split_name(name)
+    return {"profile": profile} | ({"schema": schema} if schema else {})

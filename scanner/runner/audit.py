@@ -12,7 +12,7 @@ from scanner.errors import ScannerError
 from scanner.lanes.audit import AuditLane, SubjectsAuditLane
 from scanner.lanes.lane import Status
 from scanner.plan.binding import Binding
-from scanner.plan.source_option import choose_sources
+from scanner.plan.source_option import choose_sources, misfit
 from scanner.plan.walking import spelt_as
 from scanner.profile.sources import Derived
 from scanner.runner.runner import Runner, ShowProgress, Tally
@@ -43,6 +43,8 @@ class Audit:
 
     async def findings(self) -> Pages:
         """Gives each page's findings as they are known, outside any transaction."""
+        if self.tally.problems:
+            return
         owners = self.owners
         settle, held = self.binding.profile.source(self.source).settle, 0
         suspects: deque[tuple[float, Sequence[Finding]]] = deque()
@@ -118,13 +120,13 @@ async def audits_of(
 ) -> list[Audit]:
     """One for each source. A mistake in any of them is raised before the first has begun."""
     chosen = choose_sources(bindings, sources)
-    async with runner.db.transaction(read_only=True) as tx:
-        for binding, name in chosen:
-            await binding.owned_by(tx, binding.profile.source(name))
     audits = []
     for binding, name in chosen:
-        its = None if owners is None else await _owners_for(runner.db, binding, name, owners)
-        audits.append(Audit(runner, binding, name, its, show))
+        audits.append(audit := Audit(runner, binding, name, owners, show))
+        if problem := await misfit(runner.db, binding, [name]):
+            audit.tally.problems.append(f"failed: {problem}")
+        elif owners is not None:
+            audit.owners = await _owners_for(runner.db, binding, name, owners)
     if owners and not any(audit.owners for audit in audits):
         raise ScannerError(f"{', '.join(map(repr, owners))} cannot be an owner of any source")
     return audits

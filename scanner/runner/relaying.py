@@ -51,7 +51,7 @@ async def relay_jobs(runner: Runner, binding: Binding, tally: Tally) -> None:
     if not (sender := sender_for(binding.profile)):
         return
     async with runner.db.transaction() as tx:
-        await outbox.hurry(tx, binding.name)
+        await outbox.hurry(tx, binding.profile.name)
         moment = await database_time(tx)
     async with Relay(runner, binding, sender) as relay:
         relay.lane.due_by, dispatch = moment, relay.dispatch
@@ -66,7 +66,7 @@ async def relay_jobs(runner: Runner, binding: Binding, tally: Tally) -> None:
             if not failures and (result.status is Status.OK or relay.unfinished):
                 continue
             async with runner.db.transaction() as tx:
-                left = await outbox.left(tx, binding.name, moment)
+                left = await outbox.left(tx, binding.profile.name, moment)
             # A daemon that goes on retrying always has some job in hand, so the wait has an end.
             patient = time.monotonic() - last_worked < dispatch.lease_seconds + 2 * _LOOK_EVERY
             waiting = relay.held or (result.status is Status.IDLE and left.open and patient)

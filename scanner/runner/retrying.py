@@ -10,7 +10,7 @@ from scanner.lanes.lane import Lane, Status
 from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
 from scanner.plan.binding import Binding
-from scanner.plan.source_option import choose_sources
+from scanner.plan.source_option import named_sources
 from scanner.relay.senders import sender_for
 from scanner.runner.relaying import relay_jobs
 from scanner.runner.runner import Runner, Tally
@@ -29,16 +29,25 @@ class Retried:
 
 
 def choose(
-    bindings: Sequence[Binding], sources: Sequence[str], owners: Sequence[str], limit: int | None
+    bindings: Sequence[Binding],
+    sources: Sequence[str],
+    owners: Sequence[str],
+    limit: int | None,
+    *,
+    narrowed: bool = False,
 ) -> dict[Binding, Choice]:
-    named = choose_sources(bindings, sources)
+    """`narrowed` says that the bindings are not all the tenants."""
+    named = named_sources(bindings, sources)
     # An owner is stored as its type writes it, and a UUID is often pasted in upper case.
     spelt = [*owners, *(text.strip().lower() for text in owners if "-" in text)] or None
+    schemas = [binding.schema for binding in bindings if binding.schema] if narrowed else None
     choices = {}
     for binding in bindings:
-        its = [name for holder, name in named if holder is binding] if sources else None
+        its = [name for name in binding.profile.source_names if name in named] if sources else None
         if its != []:
-            choices[binding] = Choice(binding.profile, its, spelt, limit)
+            choices[binding] = Choice(
+                binding, its, spelt, limit, schemas if binding.is_root else None
+            )
     return choices
 
 

@@ -13,7 +13,7 @@ from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
 from scanner.lanes.source import SourceLane, nothing_to_scan
 from scanner.plan.binding import Binding
-from scanner.plan.source_option import choose_sources
+from scanner.plan.source_option import misfit, named_sources
 from scanner.relay.senders import sender_for
 from scanner.runner.rechecking import await_verdicts, finish_rechecks, run_due_rechecks
 from scanner.runner.relaying import relay_jobs
@@ -36,6 +36,15 @@ class Sweep:
         self._goal: dict[str, int] = {}
         self._first: tuple[datetime, tuple[int, int]] | None = None  # the verdicts at the start
         self.tally = Tally()
+
+    async def prepare(self) -> bool:
+        """Says whether it can run."""
+        entries = [e.name for e in self._binding.profile.derived if e.name in self._sources]
+        if problem := await misfit(self._db, self._binding, entries):
+            self.tally.problems.append(f"failed: {problem}")
+        else:
+            await self.begin()
+        return not problem
 
     async def begin(self) -> None:
         """Note where things stand. A sweep already under way does not count."""
@@ -82,7 +91,8 @@ class Sweep:
             else:
                 await finish_rechecks(self._runner, self._binding, source, self.tally)
         await self._try_retries()
-        await relay_jobs(self._runner, self._binding, self.tally)
+        if not self._binding.tenant:  # the tenants' jobs are relayed together, after the last
+            await relay_jobs(self._runner, self._binding, self.tally)
         prune = PruneLane(self._db, self._binding, owed=True, settings=self._runner.settings)
         while (await self._runner.insist(prune, held=False)).examined:
             pass
@@ -97,7 +107,8 @@ class Sweep:
     async def verify(self) -> None:
         """Wait for the verdicts on what has been repaired, also by a daemon, and count them."""
         binding, tally = self._binding, self.tally
-        assert self._first is not None
+        if self._first is None:
+            return
         if RecheckLane.serves(binding.profile):
             await await_verdicts(self._runner, binding, self._sources, tally)
         began, before = self._first
@@ -164,20 +175,28 @@ async def sweep_all(
     until_clean: bool = False,
     verify: bool = False,
 ) -> dict[Binding, Tally]:
-    """A mistake in any entry or relay is raised before any write."""
-    chosen = choose_sources(bindings, sources)
-    async with runner.db.transaction(read_only=True) as tx:
-        for binding, name in chosen:
-            sender_for(binding.profile)
-            if (entry := binding.profile.source(name)) in binding.profile.derived:
-                await binding.key(tx, entry)
-    sweeps = {}
+    """A mistake in any entry or relay is raised before any write. A tenant's is its own problem."""
+    named = named_sources(bindings, sources)
+    sweeps, roots = {}, []
     for binding in bindings:
-        if (names := [name for its, name in chosen if its is binding]) or not sources:
+        names = [name for name in binding.profile.source_names if name in named or not sources]
+        if sources and not names:
+            continue
+        if not binding.tenant:
+            sender_for(binding.profile)
+        if binding.is_root:
+            roots.append(binding)
+        else:
             sweeps[binding] = Sweep(runner, binding, names, show)
-            await sweeps[binding].begin()
+    own = [one for binding, one in sweeps.items() if not binding.tenant]
+    for one in own:
+        await one.prepare()
     for one in sweeps.values():
-        await (one.run_until_clean() if until_clean else one.run())
+        if one in own or await one.prepare():
+            await (one.run_until_clean() if until_clean else one.run())
+    tallies = {binding: one.tally for binding, one in sweeps.items()}
+    for root in roots:
+        await relay_jobs(runner, root, tallies.setdefault(root, Tally()))
     for one in sweeps.values() if verify else ():
         await one.verify()
-    return {binding: one.tally for binding, one in sweeps.items()}
+    return tallies

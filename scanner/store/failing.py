@@ -8,7 +8,7 @@ from asyncpg import Record
 
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
-from scanner.profile.model import Profile
+from scanner.plan.binding import Binding
 from scanner.store.page import await_delivery_lock
 
 SQL = queries("failing")
@@ -19,10 +19,11 @@ Counts = dict[str, int]  # by kind: retry, recheck or job
 class Choice:
     """Some of one profile's, the oldest first. None narrows nothing."""
 
-    profile: Profile
+    binding: Binding
     sources: Sequence[str] | None = None
     owners: Sequence[str] | None = None
     limit: int | None = None
+    schemas: Sequence[str] | None = None  # for the jobs, which a profile keeps for all its tenants
 
     def at_most(self, limit: int | None) -> "Choice":
         return replace(self, limit=limit)
@@ -39,21 +40,22 @@ async def count(tx: Transaction, choice: Choice) -> Counts:
 
 async def make_due(tx: Transaction, choice: Choice) -> tuple[Counts, datetime]:
     """It also gives the time by which these, and no others, are due."""
-    await await_delivery_lock(tx, choice.profile.name)
-    moment = await tx.value(SQL["before_all"], profile=choice.profile.name)
+    await await_delivery_lock(tx, choice.binding.name)
+    moment = await tx.value(SQL["before_all"], profile=choice.binding.name)
     return {row[0]: row[1] for row in await _fetch(tx, "make_due", choice, moment=moment)}, moment
 
 
 async def drop(tx: Transaction, choice: Choice) -> Counts:
-    await await_delivery_lock(tx, choice.profile.name)
+    await await_delivery_lock(tx, choice.binding.name)
     return {row[0]: row[1] for row in await _fetch(tx, "drop", choice)}
 
 
 async def _fetch(tx: Transaction, name: str, choice: Choice, **values: object) -> list[Record]:
     return await tx.fetch(
         SQL[name].format(chosen=SQL["chosen"]),
-        profile=choice.profile.name,
-        loaded=choice.profile.source_names,
+        profile=choice.binding.name,
+        loaded=choice.binding.source_names,
+        schemas=choice.schemas,
         sources=choice.sources,
         owners=choice.owners,
         limit=choice.limit,

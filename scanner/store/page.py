@@ -65,12 +65,14 @@ async def open_page(
     """
     gate = SQL["gate"].format(opening=opening.inline(now="scanner_gate.now"))
     async with db.transaction(schema=binding.schema) as tx:
-        row = await tx.row(gate, profile=binding.name, fixed_now=now, version=schema.VERSION)
+        values = {"fixed_now": now, "version": schema.VERSION, "pinned": binding.pinned}
+        row = await tx.row(gate, profile=binding.name, **values)
         schema.require_version(row["version"])
         if not row["registered"]:
             raise schema.not_registered(binding.name)
         if row["paused"] and pausable:
             raise Stop("paused")
+        binding.refuse_other_table(row["other_table"])
         yield Page(tx, binding, row["now"], row)
         await binding.confirm(tx)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from scanner.db.database import Database
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Limits
+from scanner.profile.schemas import split_name
 
 SQL = queries("pauses")
 
@@ -17,6 +18,7 @@ async def set_paused(
     patient = Limits(db.limits.statement, lock=0)
     async with db.transaction(limits=patient) as tx:
         for profile in sorted(profiles):
+            await tx.fetch(Sql.concat("select ", SQL["lock"]), profile=split_name(profile)[0])
             statement = SQL["pause" if paused else "resume"]
             await tx.fetch(statement, profile=profile, source=source, reason=reason)
 

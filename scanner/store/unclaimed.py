@@ -1,13 +1,14 @@
 """The state in the control tables that none of the loaded profiles accounts for."""
 
+import shlex
 from collections.abc import Sequence
 
 from pydantic import BaseModel, computed_field
 
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
+from scanner.plan.binding import Binding
 from scanner.plan.registration import MARKER
-from scanner.profile.model import Profile
 
 _UNCLAIMED = queries("unclaimed")["unclaimed"].format(marker=MARKER)
 
@@ -48,18 +49,19 @@ class Unclaimed(BaseModel):
                 f"It was renamed to {self.renamed_to}. Mend any trigger that still passes the old "
                 "name to catalog_changed; `scanner install` then carries this work over."
             )
-        target = self.profile + f" --source {self.source}" * bool(self.source)
+        target = shlex.quote(self.profile) + f" --source {self.source}" * bool(self.source)
         return (
             "Another daemon may run it. If none does, carry it over with `renamed_from`, "
             f"or run `scanner forget {target}`."
         )
 
 
-async def read_unclaimed(tx: Transaction, loaded: Sequence[Profile]) -> list[Unclaimed]:
-    claimed = [(profile.name, source) for profile in loaded for source in profile.source_names]
+async def read_unclaimed(tx: Transaction, loaded: Sequence[Binding]) -> list[Unclaimed]:
+    """Of a tenant whose schema has gone, the state is kept, and so is listed here."""
+    claimed = [(b.name, name) for b in loaded if not b.tenant for name in b.profile.source_names]
     rows = await tx.fetch(
         _UNCLAIMED,
-        loaded=[profile.name for profile in loaded],
+        loaded=[binding.name for binding in loaded],
         profiles=[profile for profile, _ in claimed],
         sources=[source for _, source in claimed],
     )

@@ -2,24 +2,26 @@
 -- All that has failed and waits for another attempt. A NULL filter or limit lets everything through.
 select * from (
     select 'retry' as kind, ctid as row_id, metadata ->> 'source' as source, owner_id as owner, reason,
-        attempts, last_error, next_attempt_at, created_at
+        attempts, last_error, next_attempt_at, created_at, substring(:profile::text from '@(.*)') as schema
     from scanner.retries where profile = :profile
     union all
-    select 'recheck', ctid, source, subject, 'recheck', attempts, last_error, due_at, created_at
+    select 'recheck', ctid, source, subject, 'recheck', attempts, last_error, due_at, created_at,
+        substring(:profile from '@(.*)')
     from scanner.rechecks where profile = :profile and acts and attempts > 0 and source = any (:loaded::text[])
     union all
     select 'job', ctid, payload -> 'metadata' ->> 'source', owner_id, payload ->> 'reason',
-        attempts, last_error, next_attempt_at, created_at
+        attempts, last_error, next_attempt_at, created_at, payload -> 'metadata' ->> 'schema'
     from scanner.outbox where profile = :profile and attempts > 0
+        and (:schemas::text[] is null or payload -> 'metadata' ->> 'schema' = any (:schemas))
 ) failing
 where (:sources::text[] is null or source = any (:sources)) and (:owners::text[] is null or owner = any (:owners))
 order by created_at, kind, owner, reason limit :limit::bigint
 
 -- name: list
-select json_build_object(
-    'profile', :profile::text, 'kind', kind, 'source', source, 'owner', owner, 'reason', reason,
+select (jsonb_build_object(
+    'profile', split_part(:profile::text, '@', 1), 'kind', kind, 'source', source, 'owner', owner, 'reason', reason,
     'attempts', attempts, 'last_error', last_error, 'next_attempt_at', next_attempt_at, 'created_at', created_at
-)::text
+) || jsonb_strip_nulls(jsonb_build_object('schema', schema)))::text
 from ({chosen}) chosen
 
 -- name: count

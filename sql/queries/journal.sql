@@ -24,11 +24,11 @@ where ctid = any (array(
 
 -- name: history
 -- The newest of each source are read by index, and only those are sorted.
-select jsonb_build_object(
-    'id', id, 'at', at, 'profile', profile, 'source', source, 'owner', owner_id, 'action', action,
+select (jsonb_build_object(
+    'id', id, 'at', at, 'profile', split_part(profile, '@', 1), 'source', source, 'owner', owner_id, 'action', action,
     'key', key, 'before', before, 'after', after, 'detail', detail, 'undone', undone_at is not null,
     'outcome', outcome
-)::text
+) || jsonb_strip_nulls(jsonb_build_object('schema', substring(profile from '@(.*)'))))::text
 from unnest(:profiles::text[], :sources::text[]) s (wanted_profile, wanted_source), lateral (
     select * from scanner.journal
     where profile = wanted_profile and source = wanted_source and id > :after_id

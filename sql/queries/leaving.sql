@@ -62,6 +62,13 @@ where profile = :profile and starts_with(request_key, concat_ws(':', 'drift', :s
 select profile from scanner.profiles p
 where not exists (select from scanner.pauses where profile = p.profile and {marker}) order by 1
 
+-- name: states
+select profile from (
+    select profile, null from scanner.profiles
+    union all select profile, source from scanner.cursors union all select profile, source from scanner.pauses
+) known (profile, source)
+where split_part(profile, '@', 1) = :profile and source is not distinct from :source::text
+
 -- name: sources
 select source from scanner.cursors where profile = :profile order by 1
 

@@ -5,10 +5,12 @@ with scanner_gate as materialized (
         coalesce(:fixed_now::timestamptz, now()) as now,
         (select max(version) from scanner.migrations) as version,
         exists (select from scanner.profiles where profile = :profile) as registered,
+        scanner.other_table(:profile, :pinned::text[]) as other_table,
         exists (select from scanner.pauses where profile = :profile and source = '') as paused
 )
 select * from scanner_gate left join lateral (
-    select * from ({opening}) opening where version = :version and registered and not paused offset 0
+    select * from ({opening}) opening where version = :version and registered and not paused
+        and other_table is null offset 0
 ) opening on true
 
 -- name: questions

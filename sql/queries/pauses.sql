@@ -1,9 +1,19 @@
+-- name: lock
+-- Keeps a tenant that is being registered from missing its profile's pause.
+pg_advisory_xact_lock(hashtext('scanner.pause'), hashtext(:profile))
+
 -- name: pause
-insert into scanner.pauses as p (profile, source, reason) values (:profile, :source, :reason)
+-- A profile's switch takes its tenants' with it.
+insert into scanner.pauses as p (profile, source, reason)
+select profile, :source, :reason from (
+    select :profile::text union
+    select profile from scanner.profiles where split_part(profile, '@', 1) = :profile
+) switched (profile)
+order by profile
 on conflict (profile, source) do update set reason = coalesce(excluded.reason, p.reason)
 
 -- name: resume
-delete from scanner.pauses where profile = :profile and source = :source
+delete from scanner.pauses where :profile in (profile, split_part(profile, '@', 1)) and source = :source
 
 -- name: switches_on
 select source from scanner.pauses where profile = :profile order by source

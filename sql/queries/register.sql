@@ -15,6 +15,7 @@ begin
 {carry}
     insert into scanner.profiles (profile) values (new_name) on conflict do nothing;
     is_new := found;
+{tenant}
     -- Existing rows are passed over first: ON CONFLICT would wait for a page that is updating one.
     with inserted as (
         insert into scanner.cursors (profile, source)
@@ -28,7 +29,7 @@ begin
 
     -- What is new may be something paused under another name, and must not lift that pause.
     select string_agg(distinct profile, ', ' order by profile) into gone from scanner.pauses p
-    where not {marker} and profile <> all (array[{loaded}]::text[]) and (
+    where not {marker} and split_part(profile, '@', 1) <> all (array[{loaded}]::text[]) and (
         profile = any (array[{vanished_profiles}]::text[])
         or is_new and exists (select from scanner.cursors c where c.profile = p.profile and c.source = any (wanted))
     );
@@ -61,6 +62,24 @@ begin
         end if;
     end if;
 end
+
+-- name: tenant
+-- A new tenant takes the pauses of its whole profile, and those that it had under another name.
+    declare
+        its_oid oid := to_regnamespace(quote_ident({schema}));
+    begin
+        if is_new then
+            perform {lock};
+            insert into scanner.pauses (profile, source, reason)
+            select new_name, source, reason from scanner.pauses
+            where not {marker} and (profile = {root} or profile in (
+                select profile from scanner.profiles where schema_oid = its_oid and starts_with(profile, {root} || '@')
+            ))
+            on conflict do nothing;
+        end if;
+        update scanner.profiles set schema_oid = its_oid, set_up = false
+        where profile = new_name and schema_oid is distinct from its_oid;
+    end;
 
 -- name: started_paused
 -- The pauses that registering has made in this transaction.

@@ -1,3 +1,9 @@
+-- name: profiles
+select ({profile})
+from rows from (jsonb_to_recordset(:wanted::jsonb) as (name text, sources text[], watched text[], pins text[]))
+    with ordinality wanted
+order by ordinality
+
 -- name: profile
 -- A declared row whose write failed is retried by a recheck, and counts as a retry here.
 with rechecks as not materialized (
@@ -16,6 +22,7 @@ select json_build_object(
     'profile', :profile::text,
     'paused', p.profile is not null,
     'pause_reason', p.reason,
+    'problems', array_remove(array['refused: ' || scanner.other_table(:profile, :pins::text[])], null),
     'read_only', pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean,
     'sources', array(
         select to_jsonb(c) || jsonb_build_object(

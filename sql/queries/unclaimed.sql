@@ -10,11 +10,14 @@ with recursive filed (profile) as (
         select profile from scanner.profiles union select profile from scanner.pauses
         union (select profile from filed limit 100)
     ) known
-    where profile <> all (:loaded::text[])
+    where profile not in (select unnest(:loaded::text[]))
     union all (
-        select profile, source from scanner.cursors where profile = any (:loaded)
-        union select profile, source from scanner.pauses where profile = any (:loaded) and source <> ''
-        except select * from unnest(:profiles::text[], :sources::text[])
+        select * from (
+            select profile, source from scanner.cursors
+            union select profile, source from scanner.pauses where source <> ''
+        ) stored
+        where profile in (select unnest(:loaded::text[]))
+            and (split_part(profile, '@', 1), source) not in (select * from unnest(:profiles::text[], :sources::text[]))
     )
 )
 select * from (

@@ -12,5 +12,6 @@ jsonb_build_object(
 -- That receipt may date from another repair, so callers also compare the job's task and owner.
 (
     select case when job_id ~ '^[0-9]{1,18}$' then job_id::bigint end from scanner.requests
-    where profile = {profile} and owner_id = r.owner::text
+    where profile = concat_ws('@', {profile}, nullif(current_setting('scanner.schema', true), ''))
+        and owner_id = r.owner::text
 )

@@ -6,7 +6,7 @@ import pytest
 
 from scanner.errors import ProfileError
 from scanner.lanes.lane import Status
-from scanner.observe.status import read_status
+from scanner.observe.reading import read_status
 from scanner.runner.holds import Holds
 from tests.support.forum import ROLLOVER
 from tests.support.lanes import rollover_page

@@ -1,6 +1,6 @@
 """Owners whom repairs do not mend, and pruning."""
 
-from scanner.observe.status import read_status
+from scanner.observe.reading import read_status
 from scanner.runner.holds import Holds
 from tests.support.forum import SOURCE
 from tests.support.lanes import prune_page

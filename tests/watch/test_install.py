@@ -36,7 +36,7 @@ async def test_installing_again_needs_no_lock_on_a_watched_table(bench, shop, mo
     await bench.write(LIKE)
     before = await shop.rows(TRIGGERS)
     other = await shop.hold("lock table likes")
-    await bench.write(install_script(bench.engine.binding.profile))
+    await bench.write(install_script(bench.engine.binding))
     assert await bench.blind() == ""
     await other.execute("rollback; begin; lock table likes in exclusive mode")
     await bench.install()  # the whole of it also reads the formula's tables
