@@ -18,7 +18,7 @@ from scanner.plan.tenant import Tenant
 from scanner.plan.tenants import find_tenants, narrowed
 from scanner.profile.model import Profile
 
-_EVERY, _SHARE = 2.0, 0.003  # seconds between looks; or longer, to keep to this share of the time
+_EVERY, _SHARE = 2.0, 0.0015  # seconds between looks; or more, to keep to this share of the time
 _LONGEST_GAP, _LONGEST_BACKOFF = 30.0, 300.0
 
 
@@ -66,6 +66,8 @@ class Tenancy:
         if not self._wanted:
             return seconds
         monitor.state.unlisted.pop(profile.name, None)
+        if not chosen:
+            monitor.complain("no schema matches `schemas`", f"{profile.name} has no tenants")
         for gone in (b for b in self._known.values() if b.schema not in chosen):
             log.info("tenant gone; its state is kept", profile=profile.name, schema=gone.schema)
             monitor.bindings.pop(gone.name, None)

@@ -29,7 +29,7 @@ class PruneResult(Result):
 
 @dataclass(eq=False)
 class PruneLane(Lane[PruneResult]):
-    owed: bool = False  # from the end of a sweep until a page removes nothing
+    owed: bool = False  # from the end of a sweep until a page leaves nothing
 
     kind, result, reported = "prune", PruneResult, False
 
@@ -38,7 +38,7 @@ class PruneLane(Lane[PruneResult]):
 
     def notice(self, result: Result) -> bool:
         if isinstance(result, PruneResult) and result.status is not Status.YIELDED:
-            self.owed = result.examined > 0
+            self.owed = result.examined > 0 and not result.drained
         swept = isinstance(result, SourceResult) and result.finished_sweep
         self.owed |= swept
         return swept
@@ -57,7 +57,7 @@ class PruneLane(Lane[PruneResult]):
             reached = rows[-1]["owner_id"] if len(rows) == _BATCH else None
             if (pruned := stale + len(gone)) or reached != start:
                 await pruning.save(page, gone, reached, pruned)
-        return PruneResult(Status.OK, _BATCH, pruned)
+        return PruneResult(Status.OK, _BATCH, pruned, drained=stale < _BATCH and not rows)
 
 
 async def _gone(page: Page, owners: list[str]) -> list[str]:

@@ -20,8 +20,7 @@ _LABELS = ("owner", "row_key")
 def merged(root: ProfileStatus, tenants: Sequence[ProfileStatus]) -> ProfileStatus:
     """A tenant that is paused on purpose is not the worst, unless they all are."""
     if not tenants:
-        problems = [*root.problems, "it has no tenants"]
-        return root.model_copy(update={"tenants": Tenants(), "problems": problems})
+        return root.model_copy(update={"tenants": Tenants()})
     every = [(each.tenant, each) for each in (root, *tenants)]
     running = [(each.tenant, each) for each in tenants if not each.paused]
     sources: dict[str, list[Named[SourceStatus]]] = {}

@@ -5,99 +5,205 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 
-from scanner.db.transaction import Transaction
+from asyncpg import Record
+
+from scanner.db.sql import Sql
+from scanner.db.transaction import Limits, Transaction
 from scanner.lanes.clock import ClockLane
 from scanner.lanes.lane import Status
 from scanner.lanes.prune import PruneLane
 from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
-from scanner.lanes.source import SourceLane, nothing_to_scan
+from scanner.lanes.source import SourceLane, SourceResult, nothing_to_scan
 from scanner.plan.binding import Binding
 from scanner.plan.source_option import misfit, named_sources
 from scanner.relay.senders import sender_for
 from scanner.runner.rechecking import await_verdicts, finish_rechecks, run_due_rechecks
 from scanner.runner.relaying import relay_jobs
 from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress, Tally
-from scanner.store import activity, cursors, journal, marks, rechecks, retries
+from scanner.store import activity, future_times, journal, marks, rechecks, retries, sweeps
 from scanner.store.page import database_time
+from scanner.store.sweeps import HAS_RECHECKS, HAS_RETRIES
 from scanner.wording import key_words
 
 _READ_EVERY = 0.25  # seconds of pages, between readings of what other scanners have done
 _MOST_ROUNDS = 10
 _NAMED = 20
+_PATIENT = Limits(statement=60)  # for reading the control tables about every tenant
 
 
 class Sweep:
+    """Of one profile: its one binding, or its tenants, which go through each step together."""
+
     def __init__(
-        self, runner: Runner, binding: Binding, sources: Sequence[str], show: ShowProgress
+        self,
+        runner: Runner,
+        bindings: Sequence[Binding],
+        sources: Sequence[str],
+        show: ShowProgress,
     ) -> None:
-        self._runner, self._db, self._binding = runner, runner.db, binding
-        self._sources, self._show = sources, show
-        self._goal: dict[str, int] = {}
-        self._first: tuple[datetime, tuple[int, int]] | None = None  # the verdicts at the start
-        self.tally = Tally()
+        self._runner, self._db, self._sources, self._show = runner, runner.db, sources, show
+        self.tallies = {binding: Tally() for binding in bindings}
+        self._going = [*bindings]
+        self._goal: dict[tuple[str, str], int] = {}
+        self._first: tuple[datetime, dict[Binding, tuple[int, int]]] | None = None
 
-    async def prepare(self) -> bool:
-        """Says whether it can run."""
-        entries = [e.name for e in self._binding.profile.derived if e.name in self._sources]
-        if problem := await misfit(self._db, self._binding, entries):
-            self.tally.problems.append(f"failed: {problem}")
-        else:
-            await self.begin()
-        return not problem
+    async def prepare(self, *, verify: bool) -> None:
+        """Look the entries up. Once they fit a tenant, another's faults are left to its pages."""
+        for binding in [*self._going]:
+            entries = [e.name for e in binding.profile.derived if e.name in self._sources]
+            if not (problem := await misfit(self._db, binding, entries)):
+                break
+            self.tallies[binding].problems.append(f"failed: {problem}")
+            self._going.remove(binding)
+        await self._begin()
+        if verify:
+            async with self._db.transaction(read_only=True, limits=_PATIENT) as tx:
+                verdicts = {b: await self._verdicts(tx, b, self._began) for b in self._going}
+            self._first = self._began, verdicts
 
-    async def begin(self) -> None:
+    async def _begin(self) -> None:
         """Note where things stand. A sweep already under way does not count."""
         async with self._db.transaction(read_only=True) as tx:
             self._began = await database_time(tx)
-            if self._first is None:
-                self._first = self._began, await self._verdicts(tx, self._began)
             for source in self._sources:
-                row = await cursors.standing(tx, self._binding.name, source)
-                self._goal[source] = row["sweep"] + 1 + row["under_way"]
+                rows = await sweeps.standings(tx, [b.name for b in self._going], source)
+                for name, row in rows.items():
+                    self._goal[name, source] = row["sweep"] + 1 + row["under_way"]
 
     async def run_until_clean(self) -> None:
         """Sweep again for as long as a round changes anything, as in a tree or a chain."""
-        profile, latest = self._binding.name, []
+        latest: dict[Binding, list[int]] = {binding: [] for binding in self._going}
         for round in range(_MOST_ROUNDS + 1):
             # The journal also has what a daemon did for a round.
-            async with self._db.transaction(read_only=True) as tx:
-                latest.append(await journal.latest_id(tx, profile, self._sources))
-            if self.tally.problems or (round and latest[-1] <= latest[-2]):
-                return
-            if round < _MOST_ROUNDS:
-                await self.begin()
+            async with self._db.transaction(read_only=True, limits=_PATIENT) as tx:
+                for binding in self._going:
+                    latest[binding].append(await journal.latest_id(tx, binding.name, self._sources))
+            self._going = [
+                b
+                for b in self._going
+                if not (self.tallies[b].problems or (round and latest[b][-1] <= latest[b][-2]))
+            ]
+            if self._going and round < _MOST_ROUNDS:
+                await self._begin()
                 await self.run()
-        # A change goes round a cycle a row at a time, so one round may not show it all.
-        sources, halfway = [(profile, name) for name in self._sources], latest[_MOST_ROUNDS // 2]
+        for binding in self._going:
+            # A change goes round a cycle a row at a time, so one round may not show it all.
+            await self._name_the_cycle(binding, after_id=latest[binding][_MOST_ROUNDS // 2])
+
+    async def _name_the_cycle(self, binding: Binding, after_id: int) -> None:
+        sources = [(binding.name, name) for name in self._sources]
         async with self._db.transaction(read_only=True) as tx:
-            lines = await journal.history(tx, sources, _NAMED * _MOST_ROUNDS, after_id=halfway)
+            lines = await journal.history(tx, sources, _NAMED * _MOST_ROUNDS, after_id=after_id)
         entries = map(json.loads, lines)
         rows = sorted({f"{e['source']} {key_words(e['key'], e['owner'])}" for e in entries})
         named = "; ".join(rows[:_NAMED]) + ("; and more" if rows[_NAMED:] else "")
-        self.tally.problems.append(
+        self.tallies[binding].problems.append(
             f"still changing after {_MOST_ROUNDS} rounds, as in a cycle: {named}"
         )
 
     async def run(self) -> None:
-        while (await self._runner.insist(ClockLane(self._db, self._binding), held=False)).examined:
-            pass
+        if not self._going:
+            return
+        runner, tallies, profile = self._runner, self.tallies, self._going[0].profile
+        for binding in await self._those(future_times.any_ahead(profile)):
+            while (await runner.insist(ClockLane(self._db, binding), held=False)).examined:
+                pass
         for source in self._sources:
-            if self._binding.profile.source(source).watch:
-                # First, or the sweep would mend the drift before its cause could be blamed.
-                await run_due_rechecks(self._runner, self._binding, source, self.tally)
-            if problem := await self._sweep(source):
-                self.tally.problems.append(f"{source} {problem}")
-            else:
-                await finish_rechecks(self._runner, self._binding, source, self.tally)
-        await self._try_retries()
-        if not self._binding.tenant:  # the tenants' jobs are relayed together, after the last
-            await relay_jobs(self._runner, self._binding, self.tally)
-        prune = PruneLane(self._db, self._binding, owed=True, settings=self._runner.settings)
-        while (await self._runner.insist(prune, held=False)).examined:
-            pass
+            # First, or the sweep would mend the drift before its cause could be blamed.
+            for binding in await self._those(HAS_RECHECKS) if profile.source(source).watch else ():
+                await run_due_rechecks(runner, binding, source, tallies[binding])
+            failed = await self._sweep(source)
+            for binding in await self._those(HAS_RECHECKS):
+                if binding not in failed:
+                    await finish_rechecks(runner, binding, source, tallies[binding])
+        for binding in await self._those(HAS_RETRIES):
+            await self._try_retries(binding)
+        if not profile.schemas:  # tenants' jobs are relayed together, at the end
+            await relay_jobs(runner, self._going[0], tallies[self._going[0]])
+        for binding in self._going:
+            tally = tallies[binding]
+            tally.undelivered, tally.settling, tally.skipped, tally.reported = 0, 0, 0, {}
+        for binding in await self._those(sweeps.has_records(runner.settings.journal_keep)):
+            await self._prune_and_count(binding)
+
+    async def _those(self, question: Sql) -> list[Binding]:
+        """The bindings that a step has work for. One alone takes the step without asking."""
+        if len(self._going) < 2:
+            return self._going
+        async with self._db.transaction(read_only=True, limits=_PATIENT) as tx:
+            names = await sweeps.those(tx, [binding.name for binding in self._going], question)
+        return [binding for binding in self._going if binding.name in names]
+
+    async def _sweep(self, source: str) -> set[Binding]:
+        """Tenants take turns, so a large or held one stops no other. Gives those that failed."""
+        lanes = {b: SourceLane(self._db, b, eager=True, only=source) for b in self._going}
+        failed = set()
+        while lanes:
+            async with self._db.transaction(read_only=True) as tx:
+                rows = await sweeps.standings(tx, [binding.name for binding in lanes], source)
+            waiting = 0
+            for binding, lane in [*lanes.items()]:
+                row, problem = rows[binding.name], None
+                if done := self._is_done(binding, source, row):
+                    del lanes[binding]
+                    continue
+                if row["why_paused"] is not None:
+                    problem = f"is paused{row['why_paused']}"
+                elif len(lanes) > 1 and await self._runner.holds.holding(binding):
+                    waiting += 1
+                elif (result := await self._take_turn(lane)).status is Status.FAILED:
+                    problem = f"failed: {result.error}"
+                elif result.status is Status.IDLE:
+                    async with self._db.transaction(read_only=True) as tx:
+                        done = await nothing_to_scan(tx, binding)
+                    waiting += not done
+                if problem:
+                    self.tallies[binding].problems.append(f"{source} {problem}")
+                    failed.add(binding)
+                if done or problem:
+                    del lanes[binding]
+            await asyncio.sleep(GIVE_WAY * bool(waiting))
+        return failed
+
+    def _is_done(self, binding: Binding, source: str, row: Record) -> bool:
+        # Another scanner may have been opening a sweep, uncommitted, when we began.
+        ours = row["last_started_at"] is not None and row["last_started_at"] >= self._began
+        done = bool(row["sweep"] >= self._goal[binding.name, source] and ours)
+        examined = row["sweep_examined"] if done or row["under_way"] else 0
+        self._show(
+            f"{binding.name}/{source}", examined, examined if done else row["sweep_expected"]
+        )
+        return done
+
+    async def _take_turn(self, lane: SourceLane) -> SourceResult:
+        tally, busy = self.tallies[lane.binding], 0.0
+        while True:
+            result = await self._runner.insist(lane)
+            tally.add(result)
+            tally.examined += result.examined
+            busy += result.seconds
+            if result.status is not Status.OK or result.finished_sweep or busy >= _READ_EVERY:
+                return result
+
+    async def _try_retries(self, binding: Binding) -> None:
+        # One that fails again falls due after this moment, so each gets one attempt.
         async with self._db.transaction(read_only=True) as tx:
-            profile, tally = self._binding.name, self.tally
+            lane = RetryLane(self._db, binding, due_by=await database_time(tx))
+        tally = self.tallies[binding]
+        while (result := await self._runner.insist(lane)).status is Status.OK:
+            tally.add(result)
+        if result.status is Status.FAILED:
+            tally.problems.append(f"retries failed: {result.error}")
+        elif result.status is Status.PAUSED and not tally.problems:
+            tally.problems.append("is paused")
+
+    async def _prune_and_count(self, binding: Binding) -> None:
+        prune = PruneLane(self._db, binding, owed=True, settings=self._runner.settings)
+        while prune.owed:
+            prune.notice(await self._runner.insist(prune, held=False))
+        async with self._db.transaction(read_only=True) as tx:
+            profile, tally = binding.name, self.tallies[binding]
             waiting = await rechecks.waiting(tx, profile, self._sources)
             tally.undelivered = await retries.count(tx, profile) + waiting.failing
             tally.settling = waiting.settling
@@ -106,64 +212,23 @@ class Sweep:
 
     async def verify(self) -> None:
         """Wait for the verdicts on what has been repaired, also by a daemon, and count them."""
-        binding, tally = self._binding, self.tally
-        if self._first is None:
-            return
-        if RecheckLane.serves(binding.profile):
-            await await_verdicts(self._runner, binding, self._sources, tally)
-        began, before = self._first
-        async with self._db.transaction(read_only=True) as tx:
-            healed, unhealed = await self._verdicts(tx, began)
-            for name in self._sources if tally.enqueued or tally.covered else ():
-                requests = binding.profile.action_of(binding.profile.source(name)) == "request"
-                tally.unverified += [name] * (requests and not await binding.is_verified(tx, name))
-        tally.verdicts = healed - before[0], unhealed - before[1]
-
-    async def _verdicts(self, tx: Transaction, since: datetime) -> tuple[int, int]:
-        return await activity.verdicts(tx, self._binding.name, self._sources, since)
-
-    async def _sweep(self, source: str) -> str | None:
-        binding = self._binding
-        lane = SourceLane(self._db, binding, eager=True, only=source)
-        while True:
+        assert self._first is not None
+        began, earlier = self._first
+        for binding, before in earlier.items():
+            profile, tally = binding.profile, self.tallies[binding]
+            if RecheckLane.serves(profile):
+                await await_verdicts(self._runner, binding, self._sources, tally)
             async with self._db.transaction(read_only=True) as tx:
-                row = await cursors.standing(tx, binding.name, source)
-            # Another scanner may have been opening a sweep, uncommitted, when we began.
-            ours = row["last_started_at"] is not None and row["last_started_at"] >= self._began
-            done = row["sweep"] >= self._goal[source] and ours
-            examined = row["sweep_examined"] if done or row["under_way"] else 0
-            expected = examined if done else row["sweep_expected"]
-            self._show(f"{binding.name}/{source}", examined, expected)
-            if done:
-                return None
-            if row["why_paused"] is not None:
-                return f"is paused{row['why_paused']}"
-            busy = 0.0
-            while busy < _READ_EVERY:
-                result = await self._runner.insist(lane)
-                self.tally.add(result)
-                self.tally.examined += result.examined
-                if result.status is not Status.OK or result.finished_sweep:
-                    break
-                busy += result.seconds
-            if result.status is Status.FAILED:
-                return f"failed: {result.error}"
-            if result.status is Status.IDLE:
-                async with self._db.transaction(read_only=True) as tx:
-                    if await nothing_to_scan(tx, binding):
-                        return None
-                await asyncio.sleep(GIVE_WAY)
+                healed, unhealed = await self._verdicts(tx, binding, began)
+                for name in self._sources if tally.enqueued or tally.covered else ():
+                    asks = profile.action_of(profile.source(name)) == "request"
+                    tally.unverified += [name] * (asks and not await binding.is_verified(tx, name))
+            tally.verdicts = healed - before[0], unhealed - before[1]
 
-    async def _try_retries(self) -> None:
-        # One that fails again falls due after this moment, so each gets one attempt.
-        async with self._db.transaction(read_only=True) as tx:
-            lane = RetryLane(self._db, self._binding, due_by=await database_time(tx))
-        while (result := await self._runner.insist(lane)).status is Status.OK:
-            self.tally.add(result)
-        if result.status is Status.FAILED:
-            self.tally.problems.append(f"retries failed: {result.error}")
-        elif result.status is Status.PAUSED and not self.tally.problems:
-            self.tally.problems.append("is paused")
+    async def _verdicts(
+        self, tx: Transaction, binding: Binding, since: datetime
+    ) -> tuple[int, int]:
+        return await activity.verdicts(tx, binding.name, self._sources, since)
 
 
 async def sweep_all(
@@ -176,27 +241,20 @@ async def sweep_all(
     verify: bool = False,
 ) -> dict[Binding, Tally]:
     """A mistake in any entry or relay is raised before any write. A tenant's is its own problem."""
-    named = named_sources(bindings, sources)
-    sweeps, roots = {}, []
-    for binding in bindings:
-        names = [name for name in binding.profile.source_names if name in named or not sources]
-        if sources and not names:
-            continue
-        if not binding.tenant:
-            sender_for(binding.profile)
-        if binding.is_root:
-            roots.append(binding)
-        else:
-            sweeps[binding] = Sweep(runner, binding, names, show)
-    own = [one for binding, one in sweeps.items() if not binding.tenant]
-    for one in own:
-        await one.prepare()
-    for one in sweeps.values():
-        if one in own or await one.prepare():
-            await (one.run_until_clean() if until_clean else one.run())
-    tallies = {binding: one.tally for binding, one in sweeps.items()}
-    for root in roots:
-        await relay_jobs(runner, root, tallies.setdefault(root, Tally()))
-    for one in sweeps.values() if verify else ():
+    named, chosen = named_sources(bindings, sources), {}
+    for own in (binding for binding in bindings if not binding.tenant):
+        names = [name for name in own.profile.source_names if name in named or not sources]
+        if names or not sources:
+            sender_for(own.profile)
+            its = [b for b in bindings if b.profile is own.profile and not b.is_root]
+            chosen[own] = Sweep(runner, its, names, show)
+            await chosen[own].prepare(verify=verify)
+    tallies: dict[Binding, Tally] = {}
+    for own, one in chosen.items():
+        await (one.run_until_clean() if until_clean else one.run())
+        tallies |= one.tallies
+        if own.is_root:
+            await relay_jobs(runner, own, tallies.setdefault(own, Tally()))
+    for one in chosen.values() if verify else ():
         await one.verify()
     return tallies

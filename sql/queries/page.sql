@@ -5,7 +5,7 @@ with scanner_gate as materialized (
         coalesce(:fixed_now::timestamptz, now()) as now,
         (select max(version) from scanner.migrations) as version,
         exists (select from scanner.profiles where profile = :profile) as registered,
-        scanner.other_table(:profile, :pinned::text[]) as other_table,
+        case when :pinned::text[] <> '{}' then scanner.other_table(:profile, :pinned) end as other_table,
         exists (select from scanner.pauses where profile = :profile and source = '') as paused
 )
 select * from scanner_gate left join lateral (

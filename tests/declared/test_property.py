@@ -57,10 +57,10 @@ class Commands:
         )
 
     async def sweep(self):
-        sweep = Sweep(self._runner(), self.binding, ["things"], lambda *_: None)
-        await sweep.begin()
+        sweep = Sweep(self._runner(), [self.binding], ["things"], lambda *_: None)
+        await sweep.prepare(verify=False)
         await sweep.run()
-        tally = sweep.tally
+        tally = sweep.tallies[self.binding]
         assert (tally.problems, tally.undelivered, tally.skipped) == ([], 0, 0)
         return tally.written
 

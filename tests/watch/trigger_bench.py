@@ -8,7 +8,8 @@ from scanner.db.database import Database
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
 from scanner.lanes.lane import Status
-from scanner.observe.status import _profile
+from scanner.observe.reading import read_status
+from scanner.runner.holds import Holds
 from tests.declared.shop import COUNT, LIKES
 from tests.support.lanes import recheck_page, source_page
 
@@ -127,8 +128,8 @@ class Bench:
         assert not (await self.status()).sweep_owed
 
     async def status(self):
-        async with self.engine.database.transaction(read_only=True) as tx:
-            status = await _profile(tx, self.engine.binding)
+        db = self.engine.database
+        (status,) = (await read_status(db, [self.engine.binding], Holds(db))).profiles
         assert status.problems == []
         return status.sources[0].watch
 
