@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
+from scanner.check.bounds import with_bounds
 from scanner.check.findings import Examined, Finding
 from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
@@ -20,6 +22,7 @@ class HandWrittenCheck:
     owner: Column
     detailed: bool = False  # give each of an owner's details, and not only the first
     owned_by: Column | None = None
+    bounds: tuple[str, ...] = ()  # the names under which it reads them
 
     @property
     def identity(self) -> str:
@@ -29,8 +32,7 @@ class HandWrittenCheck:
         return await greatest_key(tx, self.key)
 
     def statement(self, cursor: str | None, watermark: str | None) -> Sql:
-        statement = self._filled("examine", "page", once=not self.detailed)
-        return self.key.walking(statement, cursor, watermark)
+        return self.key.walking(_examining(self), cursor, watermark)
 
     async def examine(
         self,
@@ -63,10 +65,14 @@ class HandWrittenCheck:
         return self.key.walking(self._filled("plain", "whole_page").format(source=literal(source)))
 
     def _filled(self, name: str, page: str, once: bool = False, asked: Sql | str = "true") -> Sql:
-        parts = {part: SQL[part] for part in ("found", "findings", "edge")}
+        has_edge = page == "page"
+        relations = Sql.join(",\n", [SQL[page], *[SQL["edge"]] * has_edge])
+        relations = with_bounds(relations, self.key, self.bounds, has_edge=has_edge)
         return (
             SQL[name]
-            .format(hook=self.hook.as_result(SQL[page]), **parts)
+            .format(
+                hook=self.hook.as_result(relations), found=SQL["found"], findings=SQL["findings"]
+            )
             .format(
                 once="on (1)" if once else "",
                 asked=asked,
@@ -74,6 +80,11 @@ class HandWrittenCheck:
                 owner_text=self.owner.text("f.owner"),
             )
         )
+
+
+@lru_cache(maxsize=1024)
+def _examining(check: HandWrittenCheck) -> Sql:
+    return check._filled("examine", "page", once=not check.detailed)
 
 
 async def _examined(tx: Transaction, statement: Sql) -> Examined:

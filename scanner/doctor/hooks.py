@@ -6,7 +6,7 @@ from scanner.doctor.plans import SQL, plan
 from scanner.doctor.report import Report, Trial
 from scanner.doctor.writing import check_unlocked
 from scanner.errors import ProfileError
-from scanner.plan.tables import Column, Table
+from scanner.plan.tables import Column
 from scanner.profile.hook import Hook
 from scanner.profile.model import Hold
 from scanner.profile.repair import Repair
@@ -37,10 +37,9 @@ async def require_column(
 
 
 async def check_check(
-    report: Report, name: str, hook: Hook, table: Table, owner: Column | None
+    report: Report, name: str, hook: Hook, page: Sql, owner: Column | None
 ) -> bool:
     async with report.trying(name) as trial:
-        page = SQL["plain_page"].format(table=table.name)
         columns = await result_of(report, trial, hook, page)
         if owner:
             await require_column(report, columns, "owner", owner.type)

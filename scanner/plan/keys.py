@@ -107,6 +107,17 @@ class Key:
         texts = ", ".join(c.text(name) for c, name in zip(self.columns, names, strict=False))
         return texts if self.bare else f"jsonb_build_array({texts})::text"
 
+    def first_of(self, text: str) -> str:
+        """SQL for the first column's value, from SQL for a key's stored form."""
+        return f"cast({text if self.bare else f'{text}::jsonb ->> 0'} as {self.terms[0].type})"
+
+    @property
+    def first_slots(self) -> dict[str, str]:
+        """The first column, and its order in each direction."""
+        term, sort = self.terms[0], self._sorted[0]
+        up, down = sort + term.direction, sort + term.reversed().direction
+        return {"first": term.sql, "first_up": up, "first_down": down}
+
     def order(self, values: Sequence[str] | None = None) -> str:
         pairs = zip(values or self._sorted, self.terms, strict=True)
         return ", ".join(value + term.direction for value, term in pairs)

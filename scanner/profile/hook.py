@@ -7,6 +7,7 @@ nowhere else.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,6 +90,19 @@ class Hook:
             inner = (self.text[t.start + 1 : t.end - 1] for t in bodies if t.word == "(")
             starts = [words[main], *(one_statement(body)[0].word for body in inner)]
         return any(word in (*_WRITES, "merge") for word in starts)
+
+    def mentions(self, name: str) -> bool:
+        """Whether the word is anywhere in it, if only in a comment."""
+        return bool(re.search(rf"(?i)\b{name}\b", self.text))
+
+    def defines(self, name: str) -> bool:
+        """Whether its own WITH list has a part of this name."""
+        tokens = [token for token in one_statement(self.text) if token.start < self.main.start]
+        return any(
+            before.word in ("with", "recursive", ",")
+            and (token.word == name or self.text[token.start : token.end] == f'"{name}"')
+            for before, token in pairwise(tokens)
+        )
 
     def subquery(self) -> Sql:
         return Sql.concat("(", self.alone(), ")")

@@ -47,12 +47,30 @@ page as not materialized (
 
 -- name: edge
 -- A window's last row and the one after it.
-array(
+scanner_edge as materialized (select array(
     select {key_text} from (
         select {columns} from {table} where {range} order by {order}
         offset (select greatest(:size::bigint - 1, 0)) limit (select 2)
     ) walked
+) as keys)
+
+-- name: from_edge
+(select {value} from scanner_edge where cardinality(keys) > 0 and :size::bigint > 0)
+
+-- name: bounds
+-- Each value is computed only if the check uses it, and is a constant that an index can start from.
+{name} as not materialized (
+    select
+        (select {first} from page where {first} is not null order by {first_up} limit 1) as first,
+        (select coalesce(
+            {known_last},
+            (select {first} from page where {first} is not null order by {first_down} limit 1)
+        )) as last,
+        (select coalesce({known_count}, (select count(*) from page))) as row_count
 )
+
+-- name: bounds_taken
+select true from pg_class where oid = to_regclass('bounds') and relkind not in ('i', 'I', 'c')
 
 -- name: found
 -- A detail goes through JSON, which makes the column optional. A long one is cut short.
@@ -79,8 +97,7 @@ array(
 -- name: examine
 -- One statement, so the rows counted, the rows checked and the new cursor share a snapshot.
 -- Only a page that has no edge is counted.
-{hook}, {found},
-scanner_edge as materialized (select {edge} as keys)
+{hook}, {found}
 select
     case when cardinality(keys) > 0 then :size::bigint else (select count(*) from page) end
         as examined,

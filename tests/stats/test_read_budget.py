@@ -1,6 +1,10 @@
 """A page reads in proportion to its size, and not to any table, backlog or user's history."""
 
+from dataclasses import replace
+
+from scanner.check.step import check_of
 from scanner.demo.application import FOUR_YEARS
+from scanner.profile.hook import Hook
 from tests.support.lanes import catalog_page, retry_page, rollover_page
 from tests.support.plans import explaining
 
@@ -20,7 +24,7 @@ analyze
 # Rows per row of the page. Each table not named may be probed a few times for each owner.
 BUDGETS = {
     "sessions": {"session": 2.2, "user_daily_training_stats": 1},
-    "parts": {"session_exercise_part": 3.5, "user_exercise_session_rollups": 1.2, "session": 1},
+    "parts": {"session_exercise_part": 2.5, "user_exercise_session_rollups": 1.2, "session": 1},
     "rollups": {"user_exercise_session_rollups": 2.2, "user_daily_training_stats": 1},
     "owners": {"pr_snapshot_headers": 3, "pr_snapshot_summaries": 3 * 129},
 }
@@ -48,3 +52,27 @@ async def test_every_kind_of_page_stays_within_its_budget(stats, monkeypatch):
         await check(rollover_page(*engine, SIZE), {})
         await check(catalog_page(*engine, SIZE, scopes=SIZE), {})
         await check(catalog_page(*engine, SIZE, scopes=SIZE), {})
+
+
+async def test_parts_that_are_far_apart_do_not_read_the_rollups_between_them(stats, monkeypatch):
+    await stats.users(1, FOUR_YEARS, seed="veteran")
+    await stats.users(1, 10)
+    few = await stats.db.column(
+        "select id from session where user_id ="
+        " (select user_id from session group by 1 order by count(*) limit 1)"
+    )
+    await stats.db.execute("analyze")
+    binding, touched = stats.engine.binding, explaining(monkeypatch)
+    async with stats.engine.database.transaction() as tx:
+        check = await check_of(tx, binding, binding.profile.source("parts"))
+        sparse = Hook.parse_condition(f"session_id in ({', '.join(repr(str(s)) for s in few)})")
+        swept = replace(check, key=replace(check.key, where=sparse))
+        touched.clear()
+        seen = await swept.examine(tx, None, await swept.watermark(tx), SIZE, SIZE)
+        assert (seen.examined, seen.found) == (SIZE, 0)
+        assert 0 < touched["user_exercise_session_rollups"] <= 2 * SIZE
+
+        touched.clear()
+        owned = replace(check, owned_by=check.key.table.column("session_id"))
+        seen = await owned.recheck(tx, [str(s) for s in few], False, None, SIZE)
+        assert 0 < touched["user_exercise_session_rollups"] <= 2 * seen.examined
