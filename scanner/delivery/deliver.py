@@ -43,22 +43,21 @@ async def deliver(
     With `spare_slow`, an owner that is already being retried alone is not tried here. A request
     marked `alone` that there was no time for gets no answer, and stays where it came from.
     """
-    deliveries, fresh, retried = [], [], set()
-    for request, (repeated, slow) in zip(requests, await history(page, requests), strict=True):
-        if slow is not None:
-            retried.add(request.owner)
-        if repeated:
+    deliveries, fresh = [], []
+    repeats, retried = await history(page, requests)
+    for request in requests:
+        if request in repeats:
             deliveries.append(Delivery(request, Outcome.COVERED))
-        elif slow and spare_slow:
+        elif spare_slow and retried.get(request.owner):
             deliveries.append(Delivery(request, Outcome.FAILED, _SET_ASIDE, alone=True))
         else:
             fresh.append(request)
 
     binding, tx = page.binding, page.tx
-    asked = [Recheck(owner) for owner in {r.owner: None for r in fresh if r.reason != "drift"}]
+    asked = {r.owner: None for r in fresh if r.reason != "drift"}
     entries = await binding.owners_entries(tx) if asked else []
     for entry in entries:
-        rechecks.file(page, Heading(entry.name), asked)
+        rechecks.file(page, Heading(entry.name), [Recheck(owner) for owner in asked])
 
     hooks, isolation = await hooks_of(tx, binding), Isolation(tx)
     sources = {request.source for request in fresh if request.reason == "drift"}
@@ -75,10 +74,10 @@ async def deliver(
                 page, [d.request for d in enqueued if d.request.reason == "drift"], verified
             )
         deliveries += answers
-    settled = [d.request for d in deliveries if d.settled and d.request.reason == "drift"]
+    settled = [d.request for d in deliveries if d.request.reason == "drift" and d.settled]
     if (checked := [request for request in settled if request.source in verified]) and hooks:
         rechecks.verify(page, checked, at_once=hooks.repair.in_place)
-    for delivery in deliveries:
+    for delivery in deliveries if retried else []:
         delivery.has_retry = delivery.request.owner in retried
     return deliveries
 
@@ -94,7 +93,8 @@ async def hand_over(hooks: Hooks, isolation: Isolation, batch: list[Request]) ->
     """Lock these owners, and run the repair for them."""
     # Locks are taken in a step of their own, so that undoing a repair does not release them.
     locks = await isolation.run(_groups(batch), hooks.lock, followed=True)
-    ready = [request for request in batch if locks[request] in (Lock.HELD, Lock.ORPHAN)]
+    free = (Lock.HELD, Lock.ORPHAN)
+    ready = [request for request in batch if locks[request] in free]
     repairs = await isolation.run(_groups(ready), hooks.enqueue)
 
     deliveries = []
@@ -123,6 +123,8 @@ def _rounds(requests: Sequence[Request]) -> list[list[Request]]:
 
     An owner's drift request goes last, when the job made for another reason may cover it.
     """
+    if len({request.owner for request in requests}) == len(requests):
+        return [list(requests)] if requests else []
     rounds: dict[int, list[Request]] = {}
     seen: Counter[str] = Counter()
     others = Counter(request.owner for request in requests if request.reason != "drift")

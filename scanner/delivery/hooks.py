@@ -13,7 +13,7 @@ from scanner.db.transaction import Transaction
 from scanner.plan.keys import Key
 from scanner.profile.hook import Hook
 from scanner.profile.repair import Repair
-from scanner.store.requests import Delivery, Outcome, Request, arrays
+from scanner.store.requests import Delivery, Outcome, Request, short_arrays
 
 SQL = queries("hooks")
 _NO_LOCK = Hook.parse(str(SQL["no_lock"]))
@@ -54,9 +54,11 @@ class Hooks:
     async def _locking(self, hook: Hook, batch: Sequence[Request]) -> dict[Request, Lock]:
         if hook is _NO_LOCK and all(request.present for request in batch):
             return dict.fromkeys(batch, Lock.HELD)
-        ((present, held),) = await self._call(hook, batch, SQL["locked"])
-        locks, held = dict.fromkeys(batch, Lock.ORPHAN), set(held)
-        return locks | {batch[n]: Lock.HELD if n in held else Lock.BUSY for n in present}
+        ((absent, held),) = await self._call(hook, batch, SQL["locked"])
+        locks = dict.fromkeys(batch, Lock.HELD)
+        locks.update((batch[n], Lock.BUSY) for n in set(range(len(batch))).difference(held))
+        locks.update((batch[n], Lock.ORPHAN) for n in absent)
+        return locks
 
     async def enqueue(self, batch: Sequence[Request]) -> dict[Request, Delivery]:
         drift = [request for request in batch if request.reason == "drift"]
@@ -72,13 +74,12 @@ class Hooks:
         for hook in preparations:
             await self._call(hook, rest)
         rows = await self._call(last, rest, SQL["receipts"] if last.returns_rows else None)
-        receipts = {row["position"]: (row["job_id"], row["target_version"]) for row in rows}
-        in_place = self.repair.in_place
-        for position, request in enumerate(rest):
-            job, version = receipts.get(position, (None, None))
-            deliveries[request] = Delivery(
-                request, Outcome.ENQUEUED, job_id=job, target_version=version, in_place=in_place
-            )
+        enqueued, in_place = Outcome.ENQUEUED, self.repair.in_place
+        made = [Delivery(request, enqueued, in_place=in_place) for request in rest]
+        for position, job, version in rows:
+            if position is not None:
+                made[position].job_id, made[position].target_version = job, version
+        deliveries.update(zip(rest, made, strict=True))
         return deliveries
 
     async def _call(
@@ -89,4 +90,5 @@ class Hooks:
             raise TooSlow("the repair's statements outlasted the page's deadline")
         among = self.owners if reading is SQL["locked"] else None
         statement = hook_statement(hook, self.owner_type, reading, among)
-        return await self.tx.fetch(statement, **arrays(batch))
+        present = among and all(request.present for request in batch)
+        return await self.tx.fetch(statement, present=present, **short_arrays(batch))

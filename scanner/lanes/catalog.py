@@ -42,11 +42,15 @@ class CatalogLane(Lane[CatalogResult]):
     async def work(self, sizes: Sizes, now: datetime | None) -> CatalogResult:
         size = min(sizes(None), MOST_OWNERS)
         singles = size if self.auto else 1
-        async with open_page(self.db, self.binding, now, catalog.any_due(self.eager)) as page:
+        async with open_page(self.db, self.binding, now, catalog.opening(self.eager)) as page:
             if not (size and page.opening["due"]):
                 raise Stop(Status.IDLE)
             await page.lock_delivery()
-            drained, folded, overlong = await catalog.fold(page, _FOLD_BATCH)
+            drained = folded = overlong = 0
+            if page.opening["changes"]:
+                drained, folded, overlong = await catalog.fold(page, _FOLD_BATCH)
+            elif not page.opening["singles"]:
+                singles = 0
             # In a flood of repeats, pages that run back to back would repair for each batch.
             flood = singles > 1 and drained == _FOLD_BATCH >= 2 * folded
             scopes = [] if flood else await catalog.claim(page, singles, self.eager)
@@ -73,7 +77,7 @@ async def _everyone(page: Page, scope: Scope, size: int) -> CatalogResult:
     if token is None or watermark is None or scope.walk not in (None, key.identity):
         token, cursor, watermark = scope.latest_token, None, await greatest_key(page.tx, key)
     owners, more = await next_keys(page.tx, key, size, cursor, watermark)
-    deliveries = await deliver_or_retry(page, [_request(owner, str(token)) for owner in owners])
+    deliveries = await deliver_or_retry(page, _requests(owners, token))
     if more:
         catalog.save_pass(page, scope.id, key.identity, token, owners[-1], watermark)
     elif token == scope.latest_token:
@@ -91,7 +95,7 @@ async def _single_owners(page: Page, scopes: dict[str, Scope]) -> CatalogResult:
     for name, scope in scopes.items():
         if not isinstance(owner := owners[name], Failure):
             if owner.stored is not None:
-                requests.append(_request(owner.stored, scope.latest_token))
+                requests += _requests([owner.stored], scope.latest_token)
         elif owner.state_class == DATA_ERROR:
             malformed.append(owner.error)
         else:
@@ -104,5 +108,6 @@ async def _single_owners(page: Page, scopes: dict[str, Scope]) -> CatalogResult:
     return CatalogResult(status, 0, len(finished), deliveries, error, malformed=malformed)
 
 
-def _request(owner: str, token: object) -> Request:
-    return Request(owner, "catalog", f"catalog:{token}", present=True)
+def _requests(owners: Sequence[str], token: object) -> list[Request]:
+    key = f"catalog:{token}"
+    return [Request(owner, "catalog", key, present=True) for owner in owners]

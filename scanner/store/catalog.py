@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 from uuid import UUID
 
@@ -27,7 +28,13 @@ class Scope(NamedTuple):
 
 
 def any_due(eager: bool) -> Sql:
-    return SQL["any_due"].bind(eager=eager)
+    return SQL["any_due"].format(any_changes=SQL["any_changes"]).bind(eager=eager)
+
+
+@cache
+def opening(eager: bool) -> Sql:
+    """Whether anything is `due`, the inbox has `changes`, and any scopes are `singles`."""
+    return SQL["opening"].format(any_due=any_due(eager), any_changes=SQL["any_changes"])
 
 
 async def fold(page: Page, size: int) -> Record:
@@ -36,13 +43,17 @@ async def fold(page: Page, size: int) -> Record:
 
 
 async def claim(page: Page, size: int, eager: bool) -> list[Scope]:
-    """The oldest goes first; after that the global scope and the single ones take turns."""
+    """The oldest goes first; after that the global scope and the single ones take turns.
+
+    `size` is the most single ones to take.
+    """
 
     async def claimed(name: str) -> list[Scope]:
         statement = SQL[name].format(columns=", ".join(Scope._fields))
         return [Scope(*row) for row in await page.fetch(statement, size=size, eager=eager)]
 
-    everyone, singles = await claimed("claim_global"), await claimed("claim_single")
+    everyone = await claimed("claim_global")
+    singles = await claimed("claim_single") if size else []
     if not everyone:
         return singles
     scope = everyone[0]

@@ -13,6 +13,7 @@ from scanner.db.transaction import Transaction
 from scanner.plan.due_table import DueTable
 from scanner.profile.rollover import Rollover
 from scanner.store.page import Page
+from scanner.store.requests import once_if_shared
 
 SQL = queries("due_rows")
 
@@ -21,7 +22,7 @@ LONGEST_CATCH_UP = timedelta(days=366)
 _FURTHEST_AHEAD = timedelta(days=3)
 
 
-@dataclass
+@dataclass(slots=True)
 class DueRow:
     owner: str
     attempts: int
@@ -71,17 +72,15 @@ async def claim(page: Page, rollover: Rollover, table: DueTable, size: int) -> d
 
 
 def save(page: Page, rollover: Rollover, table: DueTable, rows: Sequence[DueRow]) -> None:
-    values = {
-        "owners": [row.owner for row in rows],
-        "midnights": [row.midnight for row in rows],
-        "errors": [row.error for row in rows],
-    }
+    midnights, errors = [row.midnight for row in rows], [row.error for row in rows]
+    values = {"owners": [row.owner for row in rows], "errors": errors if any(errors) else []}
     if rollover.table:
-        page.defer(table.fill(SQL["save"]), **values)
+        page.defer(table.fill(SQL["save"]), **values, midnights=once_if_shared(midnights))
     if rollover.remembers_days:
         page.defer(
             SQL["remember"],
             **values,
+            midnights=midnights,
             own=not rollover.table,
             attempts=[row.attempts for row in rows],
             next_days=[row.next_day for row in rows],

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from asyncpg import Record
-
 from scanner.db.sql import queries
 from scanner.plan.watches import writer
 from scanner.store.page import Page
@@ -63,23 +61,36 @@ def arrays(requests: Sequence[Request]) -> dict[str, Sequence[object]]:
         "reasons": [request.reason for request in requests],
         "keys": [request.key for request in requests],
         "metadata": [request.metadata for request in requests],
-        "present": [request.present for request in requests],
     }
 
 
-async def history(page: Page, requests: Sequence[Request]) -> list[Record]:
-    """For each: whether it is `repeated`, and whether its owner's retry, if any, is `slow`.
+def short_arrays(requests: Sequence[Request]) -> dict[str, Sequence[object]]:
+    """The same, but a value that the whole batch shares is sent and parsed only once."""
+    return {
+        name: values if name == "owners" else once_if_shared(values)
+        for name, values in arrays(requests).items()
+    }
+
+
+def once_if_shared(values: Sequence[object]) -> Sequence[object]:
+    return values[:1] if values and values.count(values[0]) == len(values) else values
+
+
+async def history(page: Page, requests: Sequence[Request]) -> tuple[set[Request], dict[str, bool]]:
+    """Those that were delivered before; and the owners with a retry, and whether it is slow.
 
     It also marks the rest of the transaction as the repair's, which its own watches then ignore.
     """
     marked = writer(page.binding.name)
-    return await page.fetch(SQL["history"], writer=marked, **arrays(requests))
+    rows = await page.fetch(SQL["history"], writer=marked, **short_arrays(requests))
+    repeats = {requests[n] for n, repeated, _ in rows if repeated}
+    return repeats, {requests[n].owner: slow for n, _, slow in rows if slow is not None}
 
 
 def store_receipts(page: Page, deliveries: Sequence[Delivery]) -> None:
     page.defer(
         SQL["store_receipts"],
-        **arrays([delivery.request for delivery in deliveries]),
+        **short_arrays([delivery.request for delivery in deliveries]),
         jobs=[delivery.job_id for delivery in deliveries],
         versions=[delivery.target_version for delivery in deliveries],
     )

@@ -27,7 +27,7 @@ def store(page: Page, deliveries: Sequence[Delivery], *, attempted: bool) -> Non
     """Clear the retries that these settle, and file the rest. `attempted` counts an attempt."""
     # Two scopes can name one owner in different spellings, and a row can be written only once.
     done, left = {}, {}
-    for delivery in deliveries:
+    for delivery in (d for d in deliveries if d.has_retry or not d.settled):
         row = delivery.request.owner, delivery.request.reason
         if not (delivery.settled or (attempted and delivery.hopeless)):
             left[row] = delivery

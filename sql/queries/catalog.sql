@@ -1,10 +1,18 @@
 -- name: any_due
-select :eager
-    or (select id from scanner.catalog_inbox where profile = :profile order by id limit 1) is not null
-    or exists (
-        select from scanner.catalog
-        where profile = :profile and coalesce(next_attempt_at, '-infinity') <= :now
-    ) as due
+select :eager or ({any_changes}) or exists (
+    select from scanner.catalog
+    where profile = :profile and coalesce(next_attempt_at, '-infinity') <= :now
+)
+
+-- name: any_changes
+(select id from scanner.catalog_inbox where profile = :profile order by id limit 1) is not null
+
+-- name: opening
+-- Most pages of a pass over everyone have nothing to fold and no single scope to claim.
+select ({any_due}) as due, {any_changes} as changes, (
+    select true from scanner.catalog where profile = :profile and scope_id is not null
+    order by changed_at limit 1
+) as singles
 
 -- name: fold
 -- A change whose scope row is locked stays in the inbox: it is neither waited for nor lost.

@@ -15,6 +15,8 @@ for no key update skip locked
 
 -- name: save
 -- {mine} is not qualified, so the names in `q` must not be ones that the due table could have.
+-- One midnight stands for all. The planner is not told how many owners there are, or it would read
+-- a table of some tens of thousands whole for each page.
 update {table} scanner_due set
     {attempts} = case
         when q.scanner_error is null then 0
@@ -23,12 +25,12 @@ update {table} scanner_due set
     {error} = coalesce(left(q.scanner_error, {error_length}), {no_error}),
     {due} = coalesce(
         q.scanner_midnight,
+        case when q.scanner_error is null then (:midnights::timestamptz[])[1] end,
         :now::timestamptz + scanner.backoff(coalesce(scanner_due.{attempts}, 0)::integer + 1)
     )
-from unnest(:owners::text[], :midnights::timestamptz[], :errors::text[])
+from unnest((select :owners::text[]), (select :midnights::timestamptz[]), (select :errors::text[]))
     q (scanner_owner, scanner_midnight, scanner_error)
 where {mine} and scanner_due.{owner} = cast(q.scanner_owner as {owner_type})
-    and scanner_due.{owner} = any (cast(:owners::text[] as {owner_type}[]))
 
 -- name: recall
 select r.owner_id, case when isfinite(r.next_day) then r.next_day end as next_day,
