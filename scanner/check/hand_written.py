@@ -65,8 +65,8 @@ class HandWrittenCheck:
         return self.key.walking(self._filled("plain", "whole_page").format(source=literal(source)))
 
     def _filled(self, name: str, page: str, once: bool = False, asked: Sql | str = "true") -> Sql:
-        has_edge = page == "page"
-        relations = Sql.join(",\n", [SQL[page], *[SQL["edge"]] * has_edge])
+        has_edge = page == "page_and_edge"
+        relations = SQL[page].format(page=SQL["page"], edge=SQL["edge"])
         relations = with_bounds(relations, self.key, self.bounds, has_edge=has_edge)
         return (
             SQL[name]
@@ -84,7 +84,7 @@ class HandWrittenCheck:
 
 @lru_cache(maxsize=1024)
 def _examining(check: HandWrittenCheck) -> Sql:
-    return check._filled("examine", "page", once=not check.detailed)
+    return check._filled("examine", "page_and_edge", once=not check.detailed)
 
 
 async def _examined(tx: Transaction, statement: Sql) -> Examined:

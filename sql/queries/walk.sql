@@ -47,12 +47,16 @@ page as not materialized (
 
 -- name: edge
 -- A window's last row and the one after it.
-scanner_edge as materialized (select array(
+array(
     select {key_text} from (
         select {columns} from {table} where {range} order by {order}
         offset (select greatest(:size::bigint - 1, 0)) limit (select 2)
     ) walked
-) as keys)
+)
+
+-- name: page_and_edge
+{page},
+scanner_edge as materialized (select {edge} as keys)
 
 -- name: from_edge
 (select {value} from scanner_edge where cardinality(keys) > 0 and :size::bigint > 0)
