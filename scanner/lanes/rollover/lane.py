@@ -24,6 +24,7 @@ from scanner.store.requests import Delivery, Outcome, Request
 @dataclass(eq=False)
 class RolloverLane(Lane[Result]):
     position: enrolment.Position | None = None  # kept here so that idle pages write nothing
+    behind: bool = False  # the last page was full, so this one need not ask whether any are due
 
     kind, result, schedules, fixed_cap = "rollover", Result, ("rollover",), 25
 
@@ -36,6 +37,7 @@ class RolloverLane(Lane[Result]):
     async def work(self, sizes: Sizes, now: datetime | None) -> Result:
         """One step of enrolment, and then the owners who are due."""
         binding, size = self.binding, min(sizes(None), MOST_OWNERS)
+        behind, self.behind = self.behind, False
         async with open_page(self.db, binding, now) as page:
             if not size or not (rollover := binding.profile.rollover):
                 raise Stop(Status.IDLE)
@@ -44,14 +46,14 @@ class RolloverLane(Lane[Result]):
             position, busy, rows = None, False, {}
             if rollover.remembers_days:
                 position, busy = await enrol_and_drop(page, hooks, self.position)
-            if any(due for (due,) in await page.fetch(due_rows.any_due(table))):
+            if behind or any(due for (due,) in await page.fetch(due_rows.any_due(table))):
                 await page.lock_delivery()
                 rows = await due_rows.claim(page, rollover, table, size)
             result = Result(Status.OK if busy else Status.IDLE, size)
             if rows:
                 result = Result(Status.OK, size, *await _roll_over(page, rollover, hooks, rows))
                 due_rows.save(page, rollover, table, [row for row in rows.values() if row.answered])
-        self.position = position
+        self.position, self.behind = position, len(rows) == size
         return result
 
 

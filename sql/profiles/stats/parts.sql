@@ -2,7 +2,7 @@
 --
 -- Both tables have the same key, so the page is laid beside the rollup keys in its range. That
 -- reads two indexes in order and no table. A FULL JOIN cannot become a nested loop.
--- `scanner_bounds` is `bounds`, under a name that no table of the application can have taken.
+-- `scanner_bounds` works even where the application has a table with the shorter name.
 with beside as (
     select session_exercise_id as id from public.user_exercise_session_rollups
     where session_exercise_id
