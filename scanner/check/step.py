@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 
+from scanner.check.bounds import bounds_names
 from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Check, Examined, Window
 from scanner.check.hand_written import HandWrittenCheck
@@ -118,7 +119,8 @@ async def check_of(
         return _declared_check(await binding.declared(tx, source), detailed)
     assert isinstance(source, HandWritten)
     key, owner = await binding.key(tx, source), await binding.owner(tx)
-    return HandWrittenCheck(source.check, key, owner, detailed, await binding.owned_by(tx, source))
+    owned_by, bounds = await binding.owned_by(tx, source), await bounds_names(tx, source.check)
+    return HandWrittenCheck(source.check, key, owner, detailed, owned_by, bounds)
 
 
 # It remembers how it is best planned, for as long as the binding keeps its plan.

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import asyncpg
 
+from scanner.check.bounds import bounds_names, with_bounds
 from scanner.check.hand_written import HandWrittenCheck
 from scanner.cron.jobs import SIDE_BY_SIDE, read_jobs
 from scanner.db import schema
@@ -150,11 +151,20 @@ async def _source(
         walkable = await _readable(report, f"{name}.where", table, source.where)
         if walkable and key:
             await check_where(report, f"{name}.where", key)
-    sound = await check_check(report, f"{name}.check", source.check, table, owner)
+    page, bounds = (
+        SQL["plain_page"].format(table=table.name),
+        await bounds_names(report.tx, source.check),
+    )
+    if key:
+        page = with_bounds(page, key, bounds)
+    elif bounds:
+        return  # they have no type until the key is mended
+    sound = await check_check(report, f"{name}.check", source.check, page, owner)
     if walkable and sound:
-        sound = await check_only_reads(report, f"{name}.check", source.check, table)
+        sound = await check_only_reads(report, f"{name}.check", source.check, page)
     if walkable and sound and key and owner:
-        await check_scans(report, f"{name}.check", HandWrittenCheck(source.check, key, owner))
+        check = HandWrittenCheck(source.check, key, owner, bounds=bounds)
+        await check_scans(report, f"{name}.check", check)
 
 
 async def _readable(report: Report, name: str, table: Table, where: Hook | None = None) -> bool:

@@ -1,9 +1,9 @@
 """Who writes: whether a page can commit, a check that writes, and a repair that takes no lock."""
 
+from scanner.db.sql import Sql
 from scanner.doctor.plans import SQL, plan
 from scanner.doctor.report import Report, Severity
 from scanner.plan.explaining import Node
-from scanner.plan.tables import Table
 from scanner.profile.hook import Hook
 
 _LOCK = (
@@ -32,10 +32,9 @@ async def check_session(report: Report) -> None:
         report.add(Severity.ERROR, "", message, *cure)
 
 
-async def check_only_reads(report: Report, name: str, hook: Hook, table: Table) -> bool:
+async def check_only_reads(report: Report, name: str, hook: Hook, page: Sql) -> bool:
     """Says so if it does more than read. Returns whether it could be planned."""
     async with report.trying(name) as trial:
-        page = SQL["plain_page"].format(table=table.name)
         nodes = await plan(report, trial, SQL["result"].format(hook=hook.as_result(page)))
         if hook.writes() or _locks_rows(nodes):
             report.add(
