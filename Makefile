@@ -97,7 +97,7 @@ lock:
 	$(COMPILE) -c requirements/runtime.lock --group dev -o requirements/dev.lock
 	$(COMPILE) -c requirements/dev.lock --extra postgres -o requirements/postgres.lock
 	$(COMPILE) -c requirements/dev.lock --extra celery --extra rq -o requirements/brokers.lock
-	$(COMPILE) -c requirements/postgres.lock --group bench -o requirements/bench.lock
+	$(COMPILE) -c requirements/dev.lock -c requirements/postgres.lock --group bench -o requirements/bench.lock
 	$(COMPILE) --resolution lowest-direct --upgrade -o requirements/lowest.lock
 
 .venv/runtime: requirements/runtime.lock pyproject.toml
