@@ -1,55 +1,60 @@
 """How fast a request reaches every owner."""
 
 import json
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from functools import partial
 
-from benchmarks.results import Figure, at_most, medians, p99
-from benchmarks.rig import SQL, Rig, until
-from benchmarks.sweeps import TARGET
+from benchmarks.bench import Bench
+from benchmarks.results import Contender, Figure, at_most, compared, rounds
+from benchmarks.rig import SQL, until
+from benchmarks.sweeps import against_the_target
+
+_REPAIR = r'^sql = """[^"]*enqueue_stats_job[^"]*"""'
+# Each cause: its title, and its goal with a set-based repair.
+_CAUSES = {"catalog_change": ("A catalog change", 6), "midnight": ("Midnight", 7)}
 
 
-async def backlogs(rig: Rig, runs: int) -> AsyncIterator[Figure]:
+async def backlogs(bench: Bench) -> AsyncIterator[Figure]:
+    rig = await bench.stats()
     owners = rig.parts // 10
-    durations: list[float] = []
+    pages: dict[tuple[str, str], list[list[float]]] = defaultdict(list)
 
-    async def insert() -> float:
+    async def alone(repair: str) -> float:
         await rig.forget()
-        return await rig.do(SQL["insert_jobs"])
-
-    async def enqueue() -> float:
-        await rig.forget()
-        return await rig.do(SQL["enqueue_alone"])
+        seconds = await rig.do(SQL[repair])
+        assert await rig.value("owners_with_jobs") == owners
+        return seconds
 
     async def delivered() -> bool:
         return bool(await rig.value("last_job") >= owners)
 
-    async def fan_out(cause: str, set_based: bool) -> float:
+    async def fan_out(cause: str, repair: str) -> float:
         await rig.forget()
         await rig.do(SQL["rest_sources"])
         await rig.do(SQL[cause])
-        repair = f"sql = {json.dumps(str(SQL['set_based_repair']))}"
-        profile = rig.profile(r'^sql = """\nwith[^"]*"""', repair) if set_based else None
+        set_based = f"sql = {json.dumps(str(SQL['set_based_repair']))}"
+        profile = rig.profile(_REPAIR, set_based) if repair == "insert_jobs" else None
         async with rig.daemon("--duty-cycle", "1", profile=profile) as daemon:
-            await until(delivered)
+            await until(delivered, daemon)
         assert await rig.value("owners_with_jobs") == owners
-        durations.extend(page["seconds"] for page in daemon.pages())
+        pages[cause, repair].append([page["seconds"] for page in daemon.pages()])
         return daemon.moment("delivered", -1) - daemon.moment("ready", 0)
 
-    causes = {"midnight": "Midnight", "catalog_change": "A global catalog change"}
-    repairs = {True: "that same statement", False: "the stats profile's per-user function"}
-    contenders = {
-        f"{name}, {owners:,} owners, against one `INSERT ... SELECT`; repair by {repair}": partial(
-            fan_out, cause, set_based
-        )
-        for set_based, repair in repairs.items()
-        for cause, name in causes.items()
-    }
-    took = await medians(runs, {"insert": insert, "enqueue": enqueue, **contenders})
-    for measure in contenders:
-        yield at_most(measure, took[measure], took["insert"], 10)
-    alone = f"{took['enqueue'] / took['insert']:.2f}x ({took['enqueue']:.3g} s)"
-    yield Figure("That per-user function alone, with no scanner", alone)
-    yield at_most(
-        "Their pages' p99, against the target", p99(durations) * 1e3, TARGET * 1e3, 2, "ms"
-    )
+    # Each rival runs between the two that are compared with it.
+    contenders: dict[str, Contender] = {}
+    for repair in ("insert_jobs", "enqueue_alone"):
+        contenders[f"catalog_change {repair}"] = partial(fan_out, "catalog_change", repair)
+        contenders[repair] = partial(alone, repair)
+        contenders[f"midnight {repair}"] = partial(fan_out, "midnight", repair)
+    took = await rounds(bench.runs, contenders)
+    for cause, (title, goal) in _CAUSES.items():
+        measure = f"{title} for {owners:,} owners with a set-based repair, against one INSERT"
+        yield at_most(measure, took[f"{cause} insert_jobs"], took["insert_jobs"], goal)
+    for cause, (title, _) in _CAUSES.items():
+        measure = f"{title} with the `stats` per-user function, against that function alone"
+        yield at_most(measure, took[f"{cause} enqueue_alone"], took["enqueue_alone"], 2)
+    result = compared(took["enqueue_alone"], took["insert_jobs"])
+    yield Figure("That function alone, against one INSERT", result)
+    by_round = [[s for run in runs for s in run] for runs in zip(*pages.values(), strict=True)]
+    yield against_the_target("Those pages' p99, against the target", by_round)

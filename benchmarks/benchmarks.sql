@@ -23,15 +23,15 @@ select md5('p' || n)::uuid, md5('u' || n / 3 * 3 / 10)::uuid, md5('e' || n % 12)
 from generate_series(0, {parts} - 1) n where n / 3 % 20 <> 19 and n % 1000 <> 0;
 insert into user_daily_training_stats
 select user_id, performed_on, 12, 3000, '2025-02-01Z' from session
-where {whole} and status = 'completed';
+where status = 'completed';
 insert into pr_snapshot_headers
-select id, 0, date '2025-02-01' + shift, 5 from auth.users, generate_series(0, 2) shift where {whole};
+select id, 0, date '2025-02-01' + shift, 5 from auth.users, generate_series(0, 2) shift;
 insert into pr_snapshot_summaries
 select user_id, generation, anchor_date, md5('e' || n)::uuid, 50, 1000
 from pr_snapshot_headers, generate_series(1, 5) n;
 reset all;
 
--- The cron job's way: a row at a time, 500 to a transaction.
+-- The cron job's way: a row at a time, 500 to a transaction. It walks a sixteenth of the keys.
 create table loop_cursor (cursor_id uuid);
 insert into loop_cursor values (null);
 create procedure row_by_row() language plpgsql as $$
@@ -42,7 +42,7 @@ declare
 begin
     loop
         for part in select id, session_id from session_exercise_part
-            where id > reached order by id limit 500
+            where id > reached and id < '10000000-0000-0000-0000-000000000000' order by id limit 500
         loop
             reached := part.id;
             select user_id, status into parent from session where id = part.session_id;
@@ -61,8 +61,12 @@ end $$;
 -- For a check that has no index to probe.
 create table unindexed as select id from session_exercise_part limit 20000
 
+-- name: loop_rows
+select count(*) from session_exercise_part where id < '10000000-0000-0000-0000-000000000000'
+
 -- name: forget
-truncate stats_jobs, scanner.requests, scanner.retries, scanner.pauses;
+truncate stats_jobs, scanner.requests, scanner.retries, scanner.pauses, scanner.journal,
+    scanner.rechecks, scanner.marks;
 update scanner.cursors set watermark_id = null, cursor_id = null, last_finished_at = null
 
 -- name: plain_join
@@ -70,8 +74,17 @@ select distinct s.user_id from session_exercise_part p join session s on s.id = 
 where s.status = 'completed'
     and not exists (select from user_exercise_session_rollups r where r.session_exercise_id = p.id)
 
+-- name: probing_check
+select s.user_id as owner from page p join session s on s.id = p.session_id
+where s.status = 'completed'
+    and not exists (select from user_exercise_session_rollups r where r.session_exercise_id = p.id)
+
 -- name: unpaged_page
-page as (select * from session_exercise_part)
+page as (select * from session_exercise_part),
+bounds as (
+    select '00000000-0000-0000-0000-000000000000'::uuid as first,
+        'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid as last
+)
 
 -- name: unpaged
 {hook}
@@ -111,19 +124,25 @@ select coalesce(max(id) - min(id) + 1, 0) from stats_jobs
 select count(*) from scanner.cursors where last_finished_at is null
 
 -- name: backends
-select pid from pg_stat_activity where application_name = 'scanner'
+select application_name, pid from pg_stat_activity where backend_type = 'client backend'
+
+-- name: databases
+select datname from pg_database where not datistemplate and datname <> 'postgres'
 
 -- name: next_transaction
 select pg_snapshot_xmax(pg_current_snapshot())::text::bigint
 
 -- name: pause
-insert into scanner.pauses (profile) values ('stats') on conflict do nothing
+insert into scanner.pauses (profile) values ($1) on conflict do nothing
+
+-- name: resume
+delete from scanner.pauses
 
 -- name: owners_with_jobs
 select count(distinct user_id) from stats_jobs
 
 -- name: swept_rows
-select source, sweep_examined from scanner.cursors
+select sweep_examined from scanner.cursors where source = $1
 
 -- name: read_stats
 -- These two are pgbench scripts. {n} is a user's number.
@@ -132,3 +151,7 @@ select * from user_exercise_session_rollups where user_id = md5('u' || {n})::uui
 
 -- name: save_session
 select save_session(md5('u' || {n})::uuid, current_date, md5('e0')::uuid, 5, 100);
+
+-- name: fill_outbox
+insert into scanner.outbox (profile, owner_id, payload)
+select 'relay', n::text, $2::jsonb from generate_series(1, $1::integer) n

@@ -1,21 +1,22 @@
 """The rate of discovery at every page size and table size. A planner cliff would show as a dip."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import AsyncIterator
 from statistics import median
 
 from matplotlib.figure import Figure as Plot
 
+from benchmarks.bench import Bench
 from benchmarks.results import Figure
 from benchmarks.rig import Rig
 
 _SOURCES = ("parts", "sessions", "rollups", "owners")
 
 
-def cliffs(rigs: Sequence[Rig], whole: Rig, runs: int, picture: Path) -> Figure:
-    curves = {f"parts, {rig.parts:,} rows": _rates(rig, "parts", runs) for rig in rigs}
-    curves |= {source: _rates(whole, source, runs) for source in _SOURCES[1:]}
+async def cliffs(bench: Bench) -> AsyncIterator[Figure]:
+    rigs = [await bench.stats(bench.parts // share) for share in (100, 10, 1)]
+    curves = {f"parts, {rig.parts:,} rows": _rates(rig, "parts") for rig in rigs}
+    curves |= {source: _rates(rigs[-1], source) for source in _SOURCES[1:]}
 
     plot = Plot(figsize=(8, 4.2), layout="constrained")
     axes = plot.subplots()
@@ -26,7 +27,7 @@ def cliffs(rigs: Sequence[Rig], whole: Rig, runs: int, picture: Path) -> Figure:
     axes.set_ylabel("Rows checked per second")
     axes.grid(alpha=0.3)
     axes.legend(fontsize="small")
-    plot.savefig(picture, dpi=110)
+    plot.savefig(bench.folder / "page-sizes.png", dpi=110)
 
     dips = [
         rate / max(list(rates.values())[: position + 1])
@@ -34,17 +35,14 @@ def cliffs(rigs: Sequence[Rig], whole: Rig, runs: int, picture: Path) -> Figure:
         for position, rate in enumerate(rates.values())
     ]
     result = f"{min(dips):.0%} of the best smaller size's rate"
-    return Figure("The worst page size, on any table", result)
+    yield Figure("The worst single page size in the plot", result)
 
 
-def _rates(rig: Rig, source: str, runs: int) -> dict[int, float]:
+def _rates(rig: Rig, source: str) -> dict[int, float]:
     """With a distant target, pages grow by half each time, and so pass through every size."""
     seconds = defaultdict(list)
-    for _ in range(runs):
-        arguments = ("--source", source, "--page-target", "4s", "--statement-timeout", "1m")
-        process = rig.start("audit", *arguments)
-        process.popen.wait()
-        for page in process.pages()[1:]:
-            if page["examined"] == page["size"]:
-                seconds[page["size"]].append(page["seconds"])
+    arguments = ("--source", source, "--page-target", "4s", "--statement-timeout", "1m")
+    for page in rig.start("audit", *arguments).finish(None).pages()[1:]:
+        if page["examined"] == page["size"]:
+            seconds[page["size"]].append(page["seconds"])
     return {size: size / median(times) for size, times in sorted(seconds.items())}

@@ -6,9 +6,7 @@ create table members (
 create table posts (member_id bigint not null, cents integer not null);
 insert into posts select n * 7919 % {rows} + 1, n % 100 from generate_series(1, 3::bigint * {rows}) n;
 create index on posts (member_id);
-insert into members select member_id, count(*), sum(cents) from posts group by 1 order by 1
-
--- name: more_schema
+insert into members select member_id, count(*), sum(cents) from posts group by 1 order by 1;
 create table cards (id bigint primary key, made_at timestamptz not null default now());
 insert into cards select id from members;
 create table sales (shop_id integer not null, day date not null, cents integer not null);
@@ -20,9 +18,6 @@ insert into daily_sales select shop_id, day, sum(cents) from sales group by 1, 2
 
 -- name: forget
 truncate scanner.journal, scanner.marks, scanner.pauses
-
--- name: pause
-insert into scanner.pauses (profile) values ('declared')
 
 -- name: written
 select count(*) from scanner.journal

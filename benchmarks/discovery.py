@@ -15,7 +15,8 @@ from pathlib import Path
 
 import typer
 
-from benchmarks.results import Figure, at_most, medians, row
+from benchmarks.bench import Bench
+from benchmarks.results import Figure, at_most, rounds, row
 from benchmarks.rig import SERVER_SETTINGS, Rig
 from scanner.db.sql import queries
 from scanner.demo.server import Server
@@ -36,12 +37,14 @@ class Discovery(Rig):
     async def discover(self) -> float:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SCANNER_", "PG"))}
         began = time.perf_counter()
-        done = subprocess.run(
+        done = await asyncio.to_thread(
+            subprocess.run,
             [sys.executable, "-m", "scanner", "discover", "--json"],
             env=inherited | {"SCANNER_DATABASE_URL": self.url},
             cwd=self.server.folder,
             capture_output=True,
             text=True,
+            timeout=600,
         )
         seconds = time.perf_counter() - began
         if done.returncode:
@@ -55,17 +58,25 @@ def _share(part: int, whole: int) -> str:
 
 
 async def _rates(server: Server, seeds: Sequence[int]) -> AsyncIterator[Figure]:
-    total = Score()
-    for seed in seeds:
-        rig = Discovery(server, seed, "seed")
-        await rig.connect()
-        planted = await plant(rig.db, seed)
-        await rig.discover()
-        result = await score(rig.db, planted, rig.claims)
-        await rig.db.close()
+    cores = asyncio.Semaphore(2)  # nothing is timed here
+
+    async def scored(seed: int) -> Score:
+        async with cores:
+            rig = Discovery(server, seed, "seed")
+            await rig.connect()
+            planted = await plant(rig.db, seed)
+            await rig.discover()
+            result = await score(rig.db, planted, rig.claims)
+            await rig.db.close()
         for mistake in result.mistakes():
             print(f"seed {seed}: {mistake}", file=sys.stderr, flush=True)
-        total += result
+        return result
+
+    async with asyncio.TaskGroup() as tasks:
+        scoring = [tasks.create_task(scored(seed)) for seed in seeds]
+    total = Score()
+    for task in scoring:
+        total += task.result()
 
     found, false = len(total.found), len(total.false)
     title = f"Discovery: planted columns found in {len(seeds)} random schemas"
@@ -78,26 +89,28 @@ async def _rates(server: Server, seeds: Sequence[int]) -> AsyncIterator[Figure]:
         yield Figure("The same: the commonest misses", commonest)
 
 
-def discovery(server: Server, rows: int, runs: int) -> AsyncIterator[Figure]:
-    return _rates(server, _SEEDS)
+def discovery(bench: Bench) -> AsyncIterator[Figure]:
+    return _rates(bench.server, _SEEDS[: bench.window(len(_SEEDS))])
 
 
-async def discovery_tables(server: Server, rows: int, runs: int) -> AsyncIterator[Figure]:
+async def discovery_tables(bench: Bench) -> AsyncIterator[Figure]:
     """Every table has rows and relations, and most hold derived values, as few databases' do."""
-    rig = Discovery(server, _SCHEMAS, "schemas")
+    schemas = bench.window(_SCHEMAS)
+    rig = Discovery(bench.server, schemas, "schemas")
     await rig.connect()
-    planted = [value for n in range(_SCHEMAS) for value in await plant(rig.db, 200 + n, f"app_{n}")]
-    seconds = (await medians(runs, {"all": rig.discover}))["all"]
+    planted = [value for n in range(schemas) for value in await plant(rig.db, 200 + n, f"app_{n}")]
+    seconds = await rig.discover()
     result = await score(rig.db, planted, rig.claims)
     await rig.db.close()
-    title = f"Discovery: {7 * _SCHEMAS} tables with {len(planted)} derived columns"
+    title = f"Discovery: {7 * schemas} tables with {len(planted)} derived columns"
     found = f"{len(result.found)} found, {len(result.false)} false"
     yield Figure(title, f"**{seconds:.1f} s** ({found})", "under 60 s", seconds < 60)
 
 
-async def discovery_scaling(server: Server, rows: int, runs: int) -> AsyncIterator[Figure]:
+async def discovery_scaling(bench: Bench) -> AsyncIterator[Figure]:
     """The times are the whole command's, and count only if it finds the same at both sizes."""
-    small, large = rigs = [Discovery(server, size, "forum") for size in (rows // 10, rows * 10)]
+    sizes = (bench.parts // 10, bench.parts * 10)
+    small, large = rigs = [Discovery(bench.server, size, "forum") for size in sizes]
     for rig in rigs:
         await rig.connect()
         await rig.do("set work_mem = '256MB'")
@@ -105,7 +118,7 @@ async def discovery_scaling(server: Server, rows: int, runs: int) -> AsyncIterat
         await rig.do("vacuum analyze")
         await rig.do("checkpoint")
         await rig.db.close()
-    took = await medians(runs, {"small": small.discover, "large": large.discover})
+    took = await rounds(bench.runs, {"small": small.discover, "large": large.discover})
     for rig in rigs:
         assert {claim["column"] for claim in rig.claims} == _FORUM, rig.claims
     title = f"Discovery: {large.parts:,} child rows against {small.parts:,}"

@@ -1,4 +1,4 @@
-"""Jobs a second from the outbox to a local webhook. Alone: `python -m benchmarks.relay`."""
+"""Jobs a second from the outbox to a local webhook."""
 
 import asyncio
 import json
@@ -9,20 +9,17 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from functools import partial
+from statistics import median
 
 import aiohttp
 from aiohttp import web
 
-from benchmarks.results import Figure, medians, row
-from benchmarks.rig import SERVER_SETTINGS, Rig
-from scanner.demo.server import Server
+from benchmarks.bench import Bench
+from benchmarks.results import Figure, compared, ratios, rounds
+from benchmarks.rig import SQL, Rig
 
 _JOBS, _CONCURRENCY = 8_000, 8
 _JOB = {"owner": "12345", "request_key": "k" * 40, "reason": "drift", "metadata": {"source": "all"}}
-_FILL = """
-insert into scanner.outbox (profile, owner_id, payload)
-select 'relay', n::text, $2::jsonb from generate_series(1, $1::integer) n
-"""
 _PROFILE = """
 name = "relay"
 owners.table = "members"
@@ -82,13 +79,13 @@ async def _bare(url: str) -> float:
     return await _rate(url)
 
 
-async def relay(server: Server, _: int, runs: int) -> AsyncIterator[Figure]:
+async def relay(bench: Bench) -> AsyncIterator[Figure]:
     os.environ["BENCHMARK_SECRET"] = "whsec_" + "A" * 32
-    rig, profile = Rig(server, _JOBS, "relay"), server.folder / "relay.toml"
+    rig, profile = Rig(bench.server, _JOBS, "relay"), bench.server.folder / "relay.toml"
 
     async def swept(url: str) -> float:
         await rig.do("truncate scanner.outbox")
-        await rig.db.execute(_FILL, _JOBS, json.dumps(_JOB))
+        await rig.db.execute(str(SQL["fill_outbox"]), _JOBS, json.dumps(_JOB))
         rig.scanner("sweep", profile=profile)
         return await _rate(url)
 
@@ -97,22 +94,13 @@ async def relay(server: Server, _: int, runs: int) -> AsyncIterator[Figure]:
         await rig.connect()
         await rig.do("create table members (id integer primary key)")
         rig.scanner("install", profile=profile)
-        rates = await medians(runs, {"ours": partial(swept, url), "bare": partial(_bare, url)})
+        rates = await rounds(bench.runs, {"ours": partial(swept, url), "bare": partial(_bare, url)})
     await rig.db.close()
     ours, bare = rates["ours"], rates["bare"]
     yield Figure(
-        f"Relay: jobs from the outbox to a local webhook, {_CONCURRENCY} at a time",
-        f"**{ours:,.0f}** a second (a bare aiohttp client: {bare:,.0f})",
-        "at least 1,000, or half of the bare client",
-        ours >= min(1000, bare / 2),
+        f"Relay: jobs from the outbox to a local webhook, {_CONCURRENCY} at a time, "
+        "against a bare aiohttp client",
+        compared(ours, bare, "a second", "{:.0%}"),
+        "at least 1,000 a second, or 50%",
+        median(ours) >= 1000 or median(ratios(ours, bare)) >= 0.5,
     )
-
-
-async def _alone(server: Server) -> None:
-    async for figure in relay(server, _JOBS, 3):
-        print(row(figure))
-
-
-if __name__ == "__main__":
-    with Server(SERVER_SETTINGS) as _server:
-        asyncio.run(_alone(_server))

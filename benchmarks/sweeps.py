@@ -1,22 +1,33 @@
-"""How fast sources are swept."""
+"""How fast hand-written sources are swept."""
 
-import asyncio
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
-from pathlib import Path
+from statistics import median
 
 import asyncpg
 
-from benchmarks.results import Figure, at_most, medians, p99
+from benchmarks.bench import Bench
+from benchmarks.results import (
+    Figure,
+    Series,
+    amount,
+    at_most,
+    less,
+    p99,
+    ratios,
+    rounds,
+    scaled,
+    spread,
+)
 from benchmarks.rig import SQL, Process, Rig, until
 from scanner.db.sql import Sql
 from scanner.profile.hook import Hook
 from scanner.profile.loading import load_profiles
 
-TARGET = 0.05
+_TARGET_MS = 50
 
 
 class Sweeps:
@@ -24,111 +35,91 @@ class Sweeps:
 
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
-        self.durations: list[float] = []
+        self.pages: list[Series] = []  # of each sweep with the profile's own check
 
     async def start_up(self) -> float:
-        """A sweep of a paused profile starts, connects, reads its cursor and exits."""
-        await self.rig.do(SQL["pause"])
-        return self.rig.scanner("sweep", "--source", "parts", code=1).seconds
-
-    async def sweep(self, source: str = "parts", profile: Path | None = None) -> float:
         await self.rig.forget()
-        process = self.rig.scanner("sweep", "--source", source, profile=profile)
-        self.durations += [page["seconds"] for page in process.pages()]
-        if source == "parts" and not profile:
-            found = await self.rig.value("owners_with_jobs")
-            assert found == self.rig.parts // 1000, found
-        elif not profile:
-            assert not await self.rig.value("owners_with_jobs")
-        return process.seconds
+        return await self.rig.start_up("stats", "parts")
 
-    async def audit(self) -> float:
-        return self.rig.scanner("audit", "--source", "parts", code=1).seconds
+    async def sweep(self, source: str, owners: int = 0, check: Sql | None = None) -> float:
+        """It must find so many `owners`. A `check` takes the place of that of `parts`."""
+        await self.rig.forget()
+        profile = check and self.rig.profile(r'{ file = "parts.sql" }', json.dumps(str(check)))
+        process = self.rig.scanner("sweep", "--source", source, profile=profile)
+        if not check:
+            self.pages.append([page["seconds"] for page in process.pages()])
+        found = await self.rig.value("owners_with_jobs")
+        assert found == owners, found
+        return process.seconds
 
     async def query(self, statement: Sql | str) -> float:
         await self.rig.forget()
         connection = await asyncpg.connect(self.rig.url)
         began = time.perf_counter()
-        await connection.execute(str(statement))
+        status = await connection.execute(str(statement))
         seconds = time.perf_counter() - began
         await connection.close()
+        assert status in ("CALL", f"SELECT {self.rig.parts // 1000}"), status
         return seconds
 
     async def unpaged(self, check: Hook) -> float:
         return await self.query(SQL["unpaged"].format(hook=check.as_result(SQL["unpaged_page"])))
 
 
-async def parts(rig: Rig, runs: int) -> AsyncIterator[Figure]:
-    it = Sweeps(rig)
-    took = await medians(
-        runs,
+def against_the_target(measure: str, pages: Sequence[Series]) -> Figure:
+    slow = [p99(seconds) * 1000 for seconds in pages]
+    return at_most(measure, slow, [_TARGET_MS] * len(slow), 2, "ms")
+
+
+async def parts(bench: Bench) -> AsyncIterator[Figure]:
+    rig = await bench.stats()
+    it, broken = Sweeps(rig), rig.parts // 1000
+    start_up = await it.start_up()
+    await it.query(SQL["plain_join"])  # so that no contender is the first to read the tables
+    took = await rounds(
+        bench.runs,
         {
-            "start": it.start_up,
-            "sweep": it.sweep,
             "unpaged": partial(it.unpaged, load_profiles("stats")[0].sources[1].check),
+            "sweep": partial(it.sweep, "parts", broken),
             "join": partial(it.query, SQL["plain_join"]),
-            "audit": it.audit,
+            "probing": partial(it.sweep, "parts", broken, SQL["probing_check"]),
             "loop": partial(it.query, "call row_by_row()"),
         },
     )
-    sweep, audit = took["sweep"] - took["start"], took["audit"] - took["start"]
-    yield at_most("Sweep of `parts`, against its check unpaged", sweep, took["unpaged"], 2.5)
-    yield at_most("The same, against a plain unpaged anti-join", sweep, took["join"], 2.5)
-    faster = took["loop"] / sweep
-    result = f"**{faster:.1f}x faster** ({took['loop']:.3g} s for the loop)"
-    yield Figure("The same, against a row-by-row loop", result, "6x faster", faster >= 6)
-    yield Figure("Finding alone (`audit`)", f"{audit:.3g} s, {rig.parts / audit:,.0f} rows/s")
-    yield Figure("What committing and delivering add", f"{sweep - audit:.3g} s")
-    yield at_most(
-        "Its pages' p99, against the target", p99(it.durations) * 1e3, TARGET * 1e3, 2, "ms"
+    sweep, probing = less(took["sweep"], start_up), less(took["probing"], start_up)
+    yield at_most("Sweep of `parts`, against the plain unpaged anti-join", sweep, took["join"], 1.5)
+    yield at_most("The same, against its own check unpaged", sweep, took["unpaged"], 2.5)
+    loop = scaled(took["loop"], rig.parts / await rig.value("loop_rows"))
+    faster = ratios(loop, sweep)
+    yield Figure(
+        "The same: its rate, against that of a row-by-row loop",
+        spread(faster, "{:.1f}x", f"{amount(loop, 's')} at the loop's rate"),
+        "at least 6x",
+        median(faster) >= 6,
     )
+    yield against_the_target("Its pages' p99, against the target", it.pages)
+    measure = "A check that probes two indexes for each row, against its own unpaged hash join"
+    yield at_most(measure, probing, took["join"], 3.5)
 
 
-async def other_sources(rig: Rig, runs: int) -> AsyncIterator[Figure]:
+async def other_sources(bench: Bench) -> AsyncIterator[Figure]:
+    rig = await bench.stats(bench.parts // 10)
     it = Sweeps(rig)
-    names = ("sessions", "rollups", "owners")
-    took = await medians(runs, {"start": it.start_up} | {n: partial(it.sweep, n) for n in names})
-    swept = {row[0]: row[1] for row in await rig.db.fetch(str(SQL["swept_rows"]))}
-    for name in names:
-        rows = swept[name]
-        yield Figure(f"Sweep of `{name}`", f"{rows / (took[name] - took['start']):,.0f} rows/s")
+    start_up = await it.start_up()
+    for title, source, check in (
+        ("Sweep of `sessions`", "sessions", None),
+        ("Sweep of `rollups`", "rollups", None),
+        ("Sweep of `owners`", "owners", None),
+        ("A check that joins 20,000 rows with no index", "parts", SQL["hashing_check"]),
+    ):
+        seconds = await it.sweep(source, check=check) - start_up
+        rows = await rig.db.fetchval(str(SQL["swept_rows"]), source)
+        yield Figure(f"{title}, over {rows:,} rows", f"{rows / seconds:,.0f} rows/s")
 
 
-async def hashing_check(rig: Rig, runs: int) -> AsyncIterator[Figure]:
-    it, check = Sweeps(rig), str(SQL["hashing_check"])
+async def two_scanners(bench: Bench) -> AsyncIterator[Figure]:
+    rig = await bench.stats(bench.parts // 10)
 
-    async def sweep() -> float:
-        literal = json.dumps(check)
-        return await it.sweep("parts", rig.profile(r'{ file = "parts.sql" }', literal))
-
-    took = await medians(runs, {"start": it.start_up, "sweep": sweep})
-    rate = rig.parts / (took["sweep"] - took["start"])
-    yield Figure("A check that joins 20,000 rows with no index", f"{rate:,.0f} rows/s")
-
-
-async def scaling(small: Rig, large: Rig, runs: int) -> AsyncIterator[Figure]:
-    one, ten = Sweeps(small), Sweeps(large)
-    took = await medians(runs, {"start": one.start_up, "one": one.sweep, "ten": ten.sweep})
-    per_row = [
-        (took[n] - took["start"]) / r.parts * 1e6 for n, r in (("ten", large), ("one", small))
-    ]
-    yield at_most("Ten times the rows: time per row", per_row[0], per_row[1], 1.5, "µs")
-    peak = await medians(1, {"one": partial(_memory, small), "ten": partial(_memory, large)})
-    figure = at_most("Ten times the rows: peak memory", peak["ten"], peak["one"], 1.1, "MB")
-    met = figure.met and peak["ten"] < 100
-    yield Figure(figure.measure, figure.result, f"{figure.goal}, under 100 MB", met)
-
-
-async def _memory(rig: Rig) -> float:
-    await rig.forget()
-    process, peak = rig.start("sweep", "--source", "parts"), 0.0
-    while process.popen.poll() is None:
-        peak = max(peak, process.peak_memory())
-        await asyncio.sleep(0.05)
-    return peak
-
-
-async def two_scanners(rig: Rig, runs: int) -> AsyncIterator[Figure]:
     async def swept() -> bool:
         return not await rig.value("unswept")
 
@@ -139,12 +130,16 @@ async def two_scanners(rig: Rig, runs: int) -> AsyncIterator[Figure]:
                 await stack.enter_async_context(rig.daemon("--duty-cycle", "1", profile=profile))
                 for profile in [rig.profile()] * count
             ]
-            await until(swept)
+            await until(swept, *daemons)
         finishers = [daemon for daemon in daemons if daemon.events("sweep finished")]
         end = max(daemon.moment("sweep finished", -1) for daemon in finishers)
-        return end - min(daemon.moment("ready", 0) for daemon in daemons)
+        return end - min(daemon.moment("ready", 0) for daemon in finishers)
 
-    took = await medians(runs, {"one": partial(all_sources, 1), "two": partial(all_sources, 2)})
+    took = await rounds(
+        bench.runs, {"one": partial(all_sources, 1), "two": partial(all_sources, 2)}
+    )
     one, two = took.values()
-    result = f"{one / two:.2f}x the rate ({two:.3g} s against {one:.3g} s)"
-    yield Figure("Two daemons at full duty against one, all four sources", result)
+    yield Figure(
+        f"The rate of two daemons at full duty against one, all sources, {rig.parts:,} parts",
+        spread(ratios(one, two), note=f"{amount(two, 's')} against {amount(one, 's')}"),
+    )

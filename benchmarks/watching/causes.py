@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Sequence
 
 import asyncpg
 
+from benchmarks.bench import Bench
+from benchmarks.forum import CAUSES, SQL, Forum, seeded
 from benchmarks.results import Figure
-from benchmarks.watching.forum import CAUSES, SQL, Forum, seeded
-from scanner.demo.server import Server
 from scanner.masking import masked
 
 _SEEDS, _MEMBERS = 20, 100
@@ -50,14 +50,15 @@ async def _ranked_first(forum: Forum, seed: int) -> bool:
     return [line["statement"] for line in lines if "drifted" in line] == [masked(faulty)]
 
 
-async def watch_causes(server: Server, _rows: int, _runs: int) -> AsyncIterator[Figure]:
-    async with seeded(server, _MEMBERS, 10) as forum:
-        await forum.install(CAUSES)
-        async with forum.daemon():
-            first = sum([await _ranked_first(forum, seed) for seed in range(_SEEDS)])
+async def watch_causes(bench: Bench) -> AsyncIterator[Figure]:
+    seeds = bench.window(_SEEDS)
+    forum = await seeded(bench.server, _MEMBERS, 10)
+    await forum.install(CAUSES)
+    async with forum.daemon():
+        first = sum([await _ranked_first(forum, seed) for seed in range(seeds)])
     yield Figure(
         "Causes: one faulty statement among 20 sound ones on the same rows",
-        f"ranked first in **{first} of {_SEEDS}** runs",
-        f"at least {_SEEDS - 1}",
-        first >= _SEEDS - 1,
+        f"ranked first in **{first} of {seeds}** runs",
+        f"at least {seeds - 1}",
+        first >= seeds - 1,
     )

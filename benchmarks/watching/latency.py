@@ -8,13 +8,13 @@ from statistics import median
 
 import asyncpg
 
+from benchmarks.bench import Bench
+from benchmarks.forum import SQL, WATCH, Forum, seeded
 from benchmarks.results import Figure, at_most, p99
-from benchmarks.watching.forum import SQL, WATCH, Forum, seeded
-from scanner.demo.server import Server
 
 _DRIFTS, _RATE = 100, 20  # in each run, and a second
 _POLL = 0.01
-_SWEEP_WARM_UP = 5  # seconds, for its pages to reach their full size
+_SWEEP_WARM_UP = 3  # seconds, for its pages to reach their full size
 
 
 async def _latencies(forum: Forum, dice: random.Random) -> list[float]:
@@ -48,24 +48,24 @@ async def _run(forum: Forum, dice: random.Random, *, sweeping: bool = False) -> 
     return took
 
 
-async def watch_latency(server: Server, rows: int, runs: int) -> AsyncIterator[Figure]:
+async def watch_latency(bench: Bench) -> AsyncIterator[Figure]:
     dice = random.Random(1)
-    few: list[float] = []
-    many: list[float] = []
-    swept: list[float] = []
-    async with seeded(server, rows // 100, 1) as tiny, seeded(server, rows * 10, 1) as large:
-        await tiny.rig.do("checkpoint")
-        for _ in range(runs):
-            few += await _run(tiny, dice)
-            many += await _run(large, dice)
-            swept += await _run(large, dice, sweeping=True)
+    tiny = await bench.shared(seeded, bench.parts // 100, 1)
+    large = await bench.shared(seeded, bench.parts * 10, 1)
+    few, many, swept = [], [], []
+    for _ in range(bench.runs):
+        few.append(await _run(tiny, dice))
+        many.append(await _run(large, dice))
+        swept.append(await _run(large, dice, sweeping=True))
+    every = [seconds for run in few for seconds in run]
     yield Figure(
-        f"Watching: from a commit to its repair at default settings, p99 of {len(few)}",
-        f"**{p99(few):.2f} s** (median {median(few):.2f} s)",
+        f"Watching: from a commit to its repair at default settings, p99 of {len(every)}",
+        f"**{p99(every):.2f} s** (median {median(every):.2f} s)",
         "at most 3 s",
-        p99(few) <= 3,
+        p99(every) <= 3,
     )
+    small, resting, sweeping = ([p99(run) for run in runs] for runs in (few, many, swept))
     title = f"The same at {large.rows:,} rows, against {tiny.rows:,}"
-    yield at_most(title, p99(many), p99(few), 1.5)
+    yield at_most(title, resting, small, 1.5)
     title = f"The same while those {large.rows:,} are swept, against no sweep"
-    yield at_most(title, p99(swept), p99(many), 1.5)
+    yield at_most(title, sweeping, resting, 1.5)

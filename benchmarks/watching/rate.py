@@ -3,10 +3,11 @@
 import time
 from collections.abc import AsyncIterator
 from functools import partial
+from statistics import median
 
-from benchmarks.results import Figure, medians
-from benchmarks.watching.forum import WATCH, Forum, seeded
-from scanner.demo.server import Server
+from benchmarks.bench import Bench
+from benchmarks.forum import WATCH, Forum, seeded
+from benchmarks.results import Figure, rounds, spread
 from scanner.plan.watches import CAPACITY
 
 
@@ -24,16 +25,17 @@ async def _rate(forum: Forum, owners: int, each: int) -> float:
     return owners / seconds
 
 
-async def watch_rate(server: Server, rows: int, runs: int) -> AsyncIterator[Figure]:
-    owners = min(rows // 2000 * 100, CAPACITY // 2)
-    async with seeded(server, rows) as forum:
-        await forum.install(WATCH)
-        contenders = {
-            "Watching: touched owners that one daemon works off, one to a statement": partial(
-                _rate, forum, owners, 1
-            ),
-            "The same, 100 to a statement": partial(_rate, forum, 3 * owners, 100),
-        }
-        rates = await medians(runs, contenders)
+async def watch_rate(bench: Bench) -> AsyncIterator[Figure]:
+    owners = min(bench.parts // 2000 * 100, CAPACITY // 2)
+    forum = await seeded(bench.server, bench.parts)
+    await forum.install(WATCH)
+    contenders = {
+        "Watching: touched owners that one daemon works off in a second, one to a statement": partial(
+            _rate, forum, owners, 1
+        ),
+        "The same, 100 to a statement": partial(_rate, forum, 3 * owners, 100),
+    }
+    rates = await rounds(bench.runs, contenders)
     for title, rate in rates.items():
-        yield Figure(title, f"**{rate:,.0f}** a second", "at least 10,000", rate >= 10_000)
+        result = spread(rate, "{:,.0f}")
+        yield Figure(title, result, "at least 10,000", median(rate) >= 10_000)

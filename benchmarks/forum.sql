@@ -10,10 +10,16 @@ alter table members add primary key (id);
 create index on posts (member_id)
 
 -- name: forget
-truncate scanner.inbox, scanner.rechecks, scanner.journal, scanner.causes;
+truncate scanner.inbox, scanner.rechecks, scanner.journal, scanner.causes, scanner.marks;
 select scanner.set_inbox_level(id, 0) from scanner.watches;
 update scanner.cursors set examined = 0, cursor_id = null, watermark_id = null,
     last_started_at = now(), last_finished_at = now()
+
+-- name: sweep_is_due
+update scanner.cursors set last_finished_at = null
+
+-- name: damage
+update members set post_count = -1 where id = any (array(select generate_series(1000, {rows}, 1000)))
 
 -- name: swept
 select examined from scanner.cursors
