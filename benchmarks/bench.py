@@ -1,4 +1,4 @@
-"""What each group of benchmarks is given: the server, the size, and the databases that it shares."""
+"""What each group of benchmarks is given: the server, the size, and shared databases."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field

@@ -44,7 +44,8 @@ class Sweeps:
     async def sweep(self, source: str, owners: int = 0, check: Sql | None = None) -> float:
         """It must find so many `owners`. A `check` takes the place of that of `parts`."""
         await self.rig.forget()
-        profile = check and self.rig.profile(r'{ file = "parts.sql" }', json.dumps(str(check)))
+        built_in = '{ file = "parts.sql" }'
+        profile = self.rig.profile(built_in, json.dumps(str(check))) if check else None
         process = self.rig.scanner("sweep", "--source", source, profile=profile)
         if not check:
             self.pages.append([page["seconds"] for page in process.pages()])

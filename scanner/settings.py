@@ -12,8 +12,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, Secret
 from pydantic_settings import BaseSettings, DotEnvSettingsSource, SettingsConfigDict, SettingsError
 
 from scanner.db.database import Database
+from scanner.db.replica import Replica
 from scanner.db.transaction import Limits
-from scanner.db.url import parse_target
+from scanner.db.url import parse_replica, parse_target
 from scanner.durations import OrOff, Seconds
 from scanner.errors import ScannerError
 from scanner.profile.sources import AnyCase
@@ -52,6 +53,7 @@ class Settings(BaseSettings):
 
     database_url: SecretStr | None = Field(None, description="A URL or key=value string.")
     shared_url: SecretStr | None = Field(None, validation_alias="DATABASE_URL")
+    replica_url: SecretStr | None = Field(None, description="A standby for sweeps to read.")
     profile: str = Field("stats", description="A built-in name, a TOML file, or a folder.")
     pace: Annotated[Literal["auto", "fixed"], AnyCase] = Field("auto", description="auto or fixed.")
     page_size: int = Field(50, ge=0, description="Rows in a page; under auto, in the first one.")
@@ -97,7 +99,10 @@ class Settings(BaseSettings):
     def database(self) -> Database:
         url = self.database_url or self.shared_url
         target = parse_target(url.get_secret_value() if url else None)
-        return Database(target, Limits(self.statement_timeout, self.lock_timeout))
+        db = Database(target, Limits(self.statement_timeout, self.lock_timeout))
+        if self.replica_url and (replica := self.replica_url.get_secret_value().strip()):
+            db.replica = Replica(db, parse_replica(replica), self.max_replica_lag)
+        return db
 
 
 def secret(name: str) -> str:

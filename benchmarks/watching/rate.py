@@ -30,7 +30,7 @@ async def watch_rate(bench: Bench) -> AsyncIterator[Figure]:
     forum = await seeded(bench.server, bench.parts)
     await forum.install(WATCH)
     contenders = {
-        "Watching: touched owners that one daemon works off in a second, one to a statement": partial(
+        "Watching: touched owners that a daemon works off in a second, one to a statement": partial(
             _rate, forum, owners, 1
         ),
         "The same, 100 to a statement": partial(_rate, forum, 3 * owners, 100),

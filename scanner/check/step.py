@@ -68,12 +68,15 @@ async def take_step(
     most: int,
     detailed: bool = False,
     fault: RowFault | None = None,
+    check: Check | None = None,
 ) -> Step:
     """Check the next window, shrunk until it has at most `most` findings.
 
-    After a RowFault, call it again in a new transaction, with that fault.
+    After a RowFault, call it again in a new transaction, with that fault. `check` is from
+    `check_at`, if that was called in another transaction.
     """
-    check, at = await _open(tx, binding, cursor, now, detailed)
+    check = check or await check_at(tx, binding, cursor, detailed)
+    at = await _open(tx, check, cursor, now)
     if at.watermark_id is None:
         return Step(check, at, _past(at, Examined()), size, Examined())
     if fault:
@@ -127,17 +130,21 @@ async def check_of(
 _declared_check = lru_cache(maxsize=1024)(DeclaredCheck)
 
 
-async def _open(
-    tx: Transaction, binding: Binding, cursor: Cursor, now: datetime | None, detailed: bool
-) -> tuple[Check, Cursor]:
-    source, under_way = binding.profile.source(cursor.source), cursor.watermark_id is not None
-    if not under_way:
+async def check_at(
+    tx: Transaction, binding: Binding, cursor: Cursor, detailed: bool = False
+) -> Check:
+    """The check for a cursor's next step, planned afresh for each sweep."""
+    source = binding.profile.source(cursor.source)
+    if cursor.watermark_id is None:
         binding.replan(source)
-    check = await check_of(tx, binding, source, detailed)
-    same = cursor.walk == check.identity
+    return await check_of(tx, binding, source, detailed)
+
+
+async def _open(tx: Transaction, check: Check, cursor: Cursor, now: datetime | None) -> Cursor:
+    under_way, same = cursor.watermark_id is not None, cursor.walk == check.identity
     if under_way and same:
-        return check, cursor
-    return check, replace(
+        return cursor
+    return replace(
         cursor,
         walk=check.identity,
         # An abandoned sweep gives up its number, so that its request keys are not used again.

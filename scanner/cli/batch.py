@@ -19,7 +19,7 @@ from scanner.settings import Settings
 from scanner.wording import counted, printable
 
 
-@paced("journal_keep")
+@paced("journal_keep", "replica_url")
 async def sweep(
     settings: Settings,
     source: Sources = None,

@@ -9,7 +9,7 @@ from scanner.settings import Settings
 from scanner.wording import printable
 
 
-@command(*HOLDS)
+@command("replica_url", *HOLDS)
 async def doctor(settings: Settings) -> int:
     """Check the profiles against the database, read-only, and say how to mend each problem."""
     total = 0

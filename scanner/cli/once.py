@@ -25,7 +25,7 @@ Now = Annotated[
 
 
 @app.command()
-@command("page_size", "journal_keep", *HOLDS)
+@command("page_size", "journal_keep", "replica_url", *HOLDS)
 async def scan(settings: Settings, now: Now = None) -> int:
     """One source page and one retry page."""
     return await _report(settings, "scan", now)

@@ -11,6 +11,7 @@ from scanner.settings import Settings
 @command(
     *("pace", "page_size", "rollover_limit", "scan_interval", "rollover_interval"),
     *("page_target", "duty_cycle", "journal_keep", *HOLDS, "http_host", "http_port"),
+    "replica_url",
 )
 async def run(settings: Settings) -> None:
     """Run the daemon. SIGUSR1 pauses, SIGUSR2 resumes, SIGHUP reloads, SIGTERM exits."""

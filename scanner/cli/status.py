@@ -16,7 +16,7 @@ from scanner.settings import Settings
 from scanner.wording import age, ascii_json, counted, printable
 
 
-@command(*HOLDS)
+@command("replica_url", *HOLDS)
 async def status(
     settings: Settings,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,

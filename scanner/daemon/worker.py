@@ -124,7 +124,9 @@ class Worker:
         if self._line[place := (lane.binding.name, lane.kind)]:
             del self._line[place]
             result = await self._take_turn(lane)
-            if lane.kind == "source" and (not result or result.status is Status.IDLE):
+            if lane.kind == "source" and (
+                not result or result.status in (Status.IDLE, Status.HELD)
+            ):
                 self._lookout.found_nothing(lane.binding.name, len(self._monitor.bindings))
         else:
             await self._drop_the_idle(lane.binding)

@@ -30,12 +30,12 @@ class Connection:
                 server_settings={} if named else {"application_name": "scanner"},
             )
         except TimeoutError:
-            raise DatabaseUnreachable("cannot reach the database: no answer in time") from None
+            raise DatabaseUnreachable(f"cannot reach {target.name}: no answer in time") from None
         except ssl.SSLError as error:  # a certificate's failure is a ValueError too
-            raise DatabaseUnreachable(f"cannot reach the database: {describe(error)}") from None
+            raise DatabaseUnreachable(f"cannot reach {target.name}: {describe(error)}") from None
         except (asyncpg.ClientConfigurationError, ValueError, OverflowError) as error:
             cause = describe(error) if isinstance(error, asyncpg.InterfaceError) else "a bad value"
-            raise ScannerError(f"the database URL or a PG* variable is wrong: {cause}") from None
+            raise ScannerError(f"{target.name} URL or a PG* variable is wrong: {cause}") from None
         except (
             OSError,
             asyncpg.PostgresError,
@@ -44,7 +44,7 @@ class Connection:
         ) as error:
             hint = " (SCANNER_DATABASE_URL is not set)" if target.from_variables else ""
             raise DatabaseUnreachable(
-                f"cannot reach the database{hint}: {describe(error)}"
+                f"cannot reach {target.name}{hint}: {describe(error)}"
             ) from None
         patch_driver(driver)
         return cls(driver)

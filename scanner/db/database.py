@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import asyncpg
 
@@ -13,6 +13,9 @@ from scanner.db.failures import ConnectionLost
 from scanner.db.transaction import Limits, Transaction
 from scanner.db.url import Target
 from scanner.errors import ScannerError
+
+if TYPE_CHECKING:
+    from scanner.db.replica import Replica
 
 # One for pages, one for status, one for the pause switch.
 _CONNECTIONS = 3
@@ -27,7 +30,8 @@ class Database:
     def __init__(self, target: Target, limits: Limits) -> None:
         self.target = target
         self.limits = limits
-        self.busy = 0.0  # seconds spent in transactions
+        self.busy = 0.0  # seconds spent in transactions, with pages' reads of the replica
+        self.replica: Replica | None = None  # the standby that sweeps read
         self._idle: list[Connection] = []
         self._room = asyncio.Semaphore(_CONNECTIONS)
 
@@ -35,6 +39,8 @@ class Database:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self.replica:
+            await self.replica.close()
         self.close_idle()
 
     @asynccontextmanager

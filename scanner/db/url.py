@@ -7,7 +7,7 @@ No message from here quotes the string: a mistyped password can end up in any pa
 import os
 import re
 import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote, unquote, urlencode
 
 from scanner.db.service_file import read_service
@@ -69,6 +69,7 @@ class Target:
     connect_timeout: float = 5.0
     ignored: tuple[str, ...] = ()  # what was preferred and cannot be had
     from_variables: bool = False  # no connection string was given
+    name: str = "the database"  # in messages
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,13 @@ def parse_target(text: str | None) -> Target:
         (*preferred, *_asking(_IGNORED_VARIABLES)),
         from_variables=not text,
     )
+
+
+def parse_replica(text: str) -> Target:
+    try:
+        return replace(parse_target(text), name="the replica")
+    except ScannerError as error:
+        raise ScannerError(str(error).replace(_URL, "the replica URL")) from None
 
 
 def _read(text: str) -> tuple[_Address, dict[str, str]]:

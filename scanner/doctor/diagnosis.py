@@ -13,6 +13,7 @@ from scanner.db.transaction import Limits
 from scanner.doctor.declared import check_entry
 from scanner.doctor.hooks import check_check, check_hold, check_repair
 from scanner.doctor.plans import SQL, check_where, plan
+from scanner.doctor.replica import check_replica
 from scanner.doctor.report import Remark, Report, Severity
 from scanner.doctor.rollover import check_rollover
 from scanner.doctor.scans import check_scans
@@ -21,6 +22,7 @@ from scanner.doctor.writing import check_only_reads, check_session
 from scanner.errors import NotInstalled, ProfileError, SchemaError
 from scanner.plan.binding import Binding
 from scanner.plan.keys import Key
+from scanner.plan.registration import require_same_tables
 from scanner.plan.tables import Column, Table
 from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
@@ -31,7 +33,7 @@ from scanner.runner.holds import Holds
 
 async def diagnose(db: Database, binding: Binding) -> list[Remark]:
     limits = Limits(max(db.limits.statement, 10), lock=1)
-    async with db.transaction(read_only=True, limits=limits) as tx:
+    async with db.transaction(read_only=True, limits=limits, schema=binding.schema) as tx:
         report = Report(tx, binding.profile.path, await tx.value(SQL["role"]))
         await check_session(report)
         await _control_schema(report, binding)
@@ -58,7 +60,8 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
         for hold in binding.profile.holds:
             await check_hold(report, hold)
         await _cron_jobs(report, binding.profile)
-    return report.remarks
+    sound = all(remark.severity is not Severity.ERROR for remark in report.remarks)
+    return report.remarks + await check_replica(db, binding, checks=sound)
 
 
 async def blind_holds(holds: Holds, profile: Profile) -> list[Remark]:
@@ -101,7 +104,10 @@ async def _control_schema(report: Report, binding: Binding) -> None:
         report.add(severity, "", f"{error} (`audit` works without it)")
         return
     async with report.trying(""):
-        names = {"profile": profile.name, "sources": profile.source_names}
+        await require_same_tables(tx, binding)
+    async with report.trying(""):
+        # A new tenant is registered by whichever scanner meets it first.
+        names = {"profile": profile.name, "sources": [] if binding.tenant else profile.source_names}
         if not await tx.value(schema.SQL["registered"], **names):
             report.add(Severity.NOTE, "", str(schema.not_registered(profile.name)))
         for name, count in await tx.fetch(SQL["stray_changes"]):

@@ -30,6 +30,7 @@ class Status(StrEnum):
     IDLE = "idle"  # nothing to do
     YIELDED = "yielded"  # another scanner has what the page needs
     PAUSED = "paused"
+    HELD = "held"  # it waits for the replica
     FAILED = "failed"
 
 

@@ -1,22 +1,24 @@
 """The source page: check the next rows of whichever source's turn it is, and deliver the drift."""
 
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import asyncpg
 
 from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Finding, Window
-from scanner.check.step import RowFault, Step, take_step
+from scanner.check.step import RowFault, Step, check_at, take_step
 from scanner.db.failures import RECORDED, describe
+from scanner.db.replica import Unusable
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.lanes.findings import FindingsResult, Occasion, handle, most_findings
 from scanner.lanes.lane import ENDINGS, Lane, Remark, Sizes, Status
+from scanner.lanes.preview import Preview, Previewer, has_no_rows
 from scanner.plan.binding import Binding
-from scanner.plan.walking import greatest_key
 from scanner.store import cursors, marks
 from scanner.store.cursors import Cursor
 from scanner.store.page import Page, Stop, open_page
@@ -63,8 +65,15 @@ class SourceResult(FindingsResult):
 @dataclass(eq=False)
 class SourceLane(Lane[SourceResult]):
     only: str | None = None
+    # If eager, the replica must have all that was committed by then: by default, by the first page.
+    since: datetime | None = None
+    _previewer: Previewer | None = field(init=False, default=None)
 
     kind, result = "source", SourceResult
+
+    def __post_init__(self) -> None:
+        if self.db.replica:
+            self._previewer = Previewer(self.db.replica, self.binding)
 
     async def question(self, tx: Transaction) -> Sql:
         return cursors.any_due(self._rests())
@@ -78,16 +87,34 @@ class SourceLane(Lane[SourceResult]):
     async def work(self, sizes: Sizes, now: datetime | None) -> SourceResult:
         """A clean page has no savepoint, so a failure is recorded by a second transaction."""
         rests = {name: rest for name, rest in self._rests().items() if sizes(name)}
-        claim = cursors.claiming(rests, eager=self.eager, has_data=False)
-        cursor = result = None
+        cursor = result = preview = None
         try:
-            async with open_page(self.db, self.binding, now, claim) as page:
-                cursor = Cursor.of(page.opening) or await self._claim_new_sweep(page, rests)
-                result = await _advance(page, cursor, sizes(cursor.source))
-            return result  # noqa: RET504 (if the commit fails, its size is needed below)
+            if self._previewer and rests:
+                await self._previewer.replica.require()
+                peeking = cursors.peeking(rests, eager=self.eager)
+                async with open_page(self.db, self.binding, now, peeking) as peek:
+                    if not (cursor := Cursor.of(peek.opening)):
+                        raise Stop(Status.IDLE)
+                    check = await check_at(peek.tx, self.binding, cursor)
+                if self.eager:
+                    self.since = self.since or peek.opening["clock"]
+                size = sizes(cursor.source)
+                preview = await self._previewer.preview(peek, cursor, check, size, self.since)
+                async with self._claim_again(cursor, now) as page:
+                    result = await _confirm(page, preview)
+            else:
+                claim = cursors.claiming(rests, eager=self.eager, has_data=False)
+                async with open_page(self.db, self.binding, now, claim) as page:
+                    cursor = Cursor.of(page.opening) or await self._claim_new_sweep(page, rests)
+                    result = await _advance(page, cursor, sizes(cursor.source), page.now)
+            return result
+        except Unusable:
+            raise Stop(Status.HELD) from None
         except (RowFault, *ENDINGS) as error:
             if cursor is None:
                 raise
+            if self._previewer and isinstance(error, Stop) and error.args[0] is Status.IDLE:
+                raise  # a result that names a source would be followed by another page at once
             failure, size = error, sizes(cursor.source)
         if isinstance(failure, asyncpg.ProgramLimitExceededError):
             # In delivery, only an owner too long for an index is the fault of a row.
@@ -95,7 +122,7 @@ class SourceLane(Lane[SourceResult]):
             failure = RowFault(describe(failure), result.size if result else halved)
         try:
             if isinstance(failure, (RowFault, *RECORDED)):
-                return await self._record(cursor, size, failure, now)
+                return await self._record(cursor, size, failure, now, preview)
         except ENDINGS as error:
             failure = error
         return self.ended(failure, size, cursor.source)
@@ -106,17 +133,30 @@ class SourceLane(Lane[SourceResult]):
                 return Cursor(*row)
         raise Stop(Status.IDLE)
 
-    async def _record(
-        self, cursor: Cursor, size: int, failure: Exception, now: datetime | None
-    ) -> SourceResult:
+    @asynccontextmanager
+    async def _claim_again(self, cursor: Cursor, now: datetime | None) -> AsyncIterator[Page]:
+        """A page with this cursor, unless another scanner has it or has moved it."""
         claim = cursors.claiming({cursor.source: 0}, eager=True, has_data=True)
         async with open_page(self.db, self.binding, now, claim) as page:
             if Cursor.of(page.opening) != cursor:
-                raise Stop(Status.YIELDED)  # the scanner that has it now will meet the same failure
+                raise Stop(Status.YIELDED)
+            yield page
+
+    async def _record(
+        self,
+        cursor: Cursor,
+        size: int,
+        failure: Exception,
+        now: datetime | None,
+        preview: Preview | None,
+    ) -> SourceResult:
+        """If it yields, the scanner that has the cursor now will meet the same failure."""
+        async with self._claim_again(cursor, now) as page:
             if isinstance(failure, RowFault):
                 try:
                     async with page.tx.savepoint():
-                        return await _advance(page, cursor, size, failure)
+                        as_of = preview.as_of if preview else page.now
+                        return await _advance(page, cursor, size, as_of, failure)
                 except RECORDED as error:
                     failure = error
             cursors.fail(page, cursor, describe(failure), back_off=True)
@@ -124,18 +164,30 @@ class SourceLane(Lane[SourceResult]):
 
 
 async def _advance(
-    page: Page, cursor: Cursor, size: int, fault: RowFault | None = None
+    page: Page, cursor: Cursor, size: int, as_of: datetime, fault: RowFault | None = None
 ) -> SourceResult:
-    binding, name = page.binding, cursor.source
-    source = binding.profile.source(name)
-    most = most_findings(binding.profile, source)
-    step = await take_step(page.tx, binding, cursor, size, page.now, most=most, fault=fault)
+    """If this page begins a sweep, its coverage counts from `as_of`."""
+    binding = page.binding
+    most = most_findings(binding.profile, binding.profile.source(cursor.source))
+    step = await take_step(page.tx, binding, cursor, size, as_of, most=most, fault=fault)
+    return await _act_on(page, step)
+
+
+async def _confirm(page: Page, preview: Preview) -> SourceResult:
+    if step := await preview.confirmed(page):
+        return await _act_on(page, step)
+    return await _advance(page, preview.start, preview.size, preview.as_of)
+
+
+async def _act_on(page: Page, step: Step) -> SourceResult:
+    name = step.start.source
+    source = page.binding.profile.source(name)
     result, sweep, end = SourceResult.of(step), step.start.sweep, step.end
     if step.seen is None:
         cursors.fail(page, end, str(step.error), back_off=False)
         return result
     findings, reason = step.seen.findings, source.fuse.blown(end.sweep_findings, end.sweep_examined)
-    if findings and reason and cursor.fused_sweep != sweep:
+    if findings and reason and step.start.fused_sweep != sweep:
         await cursors.blow_fuse(page, name, sweep, reason)
         return SourceResult(Status.PAUSED, step.size, error=reason, source=name)
 
@@ -158,12 +210,4 @@ async def nothing_to_scan(tx: Transaction, binding: Binding) -> bool:
     """Whether the application has no data yet. Asked first, since even a claim is a write."""
     if binding.profile.derived or await cursors.any_sweeping(tx, binding.name):
         return False
-    try:
-        async with tx.savepoint():
-            for source in (None, *binding.profile.sources):
-                key = await (binding.key(tx, source) if source else binding.owners(tx))
-                if await greatest_key(tx, key) is not None:
-                    return False
-    except RECORDED:
-        return False  # the source that this breaks will record it
-    return True
+    return await has_no_rows(tx, binding)

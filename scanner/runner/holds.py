@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from scanner.db.database import Database
 from scanner.db.failures import Cancelled, TooSlow, describe
+from scanner.db.replica import HOLD
 from scanner.db.sql import Sql, queries
 from scanner.log import log
 from scanner.plan.binding import Binding
@@ -16,6 +17,7 @@ from scanner.settings import Settings
 
 SQL = queries("holds")
 
+_REPLICA_FRESH = 5.0  # seconds; pages read it more often, and those readings are shared
 _BLIND = "this role cannot see other roles' activity: GRANT pg_monitor to it"
 
 
@@ -40,14 +42,21 @@ class Holds:
         return cls(db, settings.max_replica_lag, settings.max_active_backends)
 
     async def holding(self, binding: Binding) -> list[str]:
-        return [hold.hold for hold in await self.read(binding) if hold.held]
+        """Those that stop every lane. The replica's stops only sweeps, which see to that."""
+        holds = [*await self._remembered(None, self.read_built_in), *await self.read_own(binding)]
+        return [hold.hold for hold in holds if hold.held]
 
     async def read(self, binding: Binding) -> list[HoldStatus]:
         return [*await self.read_shared(), *await self.read_own(binding)]
 
     async def read_shared(self) -> list[HoldStatus]:
         """Those that are the same for every profile, and so are read once for all."""
-        return await self._remembered(None, self.read_built_in)
+        holds = await self._remembered(None, self.read_built_in)
+        if not self.db.replica:
+            return holds
+        problem = await self.db.replica.read(_REPLICA_FRESH)
+        reason = f"{problem} (only sweeps wait)" if problem else None
+        return [*holds, HoldStatus(hold=HOLD, held=bool(problem), reason=reason)]
 
     async def read_own(self, binding: Binding) -> list[HoldStatus]:
         async def ask() -> list[HoldStatus]:
@@ -79,12 +88,25 @@ class Holds:
     async def read_built_in(self) -> list[HoldStatus]:
         holds = []
         if lag := self.max_replica_lag:
-            reason = f"a replica is more than {lag:g}s behind"
-            holds.append(await self._ask("replica_lag", SQL["replica_lag"], reason, lag))
+            holds.append(await self._replica_lag(lag))
         if most := self.max_active_backends:
             reason = f"more than {most} backends are active"
             holds.append(await self._ask("active_backends", SQL["active_backends"], reason, most))
         return holds
+
+    async def _replica_lag(self, limit: float) -> HoldStatus:
+        """The replica that sweeps read does not count, or its lag would stop every lane."""
+
+        async def ask(swept: int | None) -> HoldStatus:
+            reason = f"a replica is more than {limit:g}s behind"
+            return await self._ask(
+                "replica_lag", SQL["replica_lag"].bind(swept=swept), reason, limit
+            )
+
+        if (hold := await ask(None)).held and (replica := self.db.replica):
+            await replica.read()
+            return await ask(replica.streamed_to)
+        return hold
 
     async def _ask(
         self,

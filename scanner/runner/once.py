@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from scanner.db.replica import HOLD
 from scanner.lanes.lane import Lane, Result, Status
 from scanner.runner.runner import Runner
 from scanner.store.requests import Outcome
@@ -33,6 +34,9 @@ async def run_once(
     report |= _counts(first) | {result.kind: _counts(result) for result in others}
     if any(result.status is Status.PAUSED for result in results):
         report["paused"] = True
+    if any(result.status is Status.HELD for result in results):
+        report["held"] = [HOLD]
+        report |= {"ok": False, "error": runner.refusal} if runner.refusal else {}
     return report
 
 

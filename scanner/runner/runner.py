@@ -8,6 +8,7 @@ from typing import Any
 
 from scanner.db.database import Database
 from scanner.db.failures import RECORDED, Cancelled
+from scanner.db.replica import Refused
 from scanner.errors import ScannerError
 from scanner.lanes import LANES, ROOT_LANES
 from scanner.lanes.findings import FindingsResult
@@ -83,6 +84,12 @@ class Runner:
             raise ScannerError("the page size is 0, so nothing can be done: give --page-size")
         return cls(settings, db, auto=True, alone=True)
 
+    @property
+    def refusal(self) -> str | None:
+        """Why the replica is not read, if waiting would not mend that."""
+        problem = self.db.replica and self.db.replica.problem
+        return str(problem) if isinstance(problem, Refused) else None
+
     def lanes(self, binding: Binding) -> list[Lane[Any]]:
         """A new one of each lane that runs by itself."""
         kinds = ROOT_LANES if binding.is_root else LANES
@@ -129,6 +136,10 @@ class Runner:
             result = await self.page(lane)
             if result.status is Status.YIELDED:
                 await asyncio.sleep(GIVE_WAY)
+            elif result.status is Status.HELD:
+                if refusal := self.refusal:
+                    raise ScannerError(refusal)
+                await asyncio.sleep(_WHILE_HELD)
             elif result.status is Status.FAILED and result.narrowed:
                 continue
             elif result.status is Status.FAILED and (failures := failures + 1) < (

@@ -137,7 +137,7 @@ class Sweep:
 
     async def _sweep(self, source: str) -> set[Binding]:
         """Tenants take turns, so a large or held one stops no other. Gives those that failed."""
-        lanes = {b: SourceLane(self._db, b, eager=True, only=source) for b in self._going}
+        lanes = {binding: self._lane(binding, source) for binding in self._going}
         failed = set()
         while lanes:
             async with self._db.transaction(read_only=True) as tx:
@@ -165,6 +165,12 @@ class Sweep:
                     del lanes[binding]
             await asyncio.sleep(GIVE_WAY * bool(waiting))
         return failed
+
+    def _lane(self, binding: Binding, source: str) -> SourceLane:
+        # This source may be built on what an earlier one wrote, so a replica must have that too.
+        tally = self.tallies[binding]
+        since = None if tally.written or tally.enqueued else self._began
+        return SourceLane(self._db, binding, eager=True, only=source, since=since)
 
     def _is_done(self, binding: Binding, source: str, row: Record) -> bool:
         # Another scanner may have been opening a sweep, uncommitted, when we began.

@@ -35,7 +35,10 @@ class Cursor:
 
 
 _COLUMNS = [field.name for field in fields(Cursor)]
-_CLAIM = SQL["claim"].format(columns=", ".join(_COLUMNS), due=SQL["due"], sweeping=SQL["sweeping"])
+_CLAIM, _PEEK = (
+    SQL[name].format(columns=", ".join(_COLUMNS), due=SQL["due"], sweeping=SQL["sweeping"])
+    for name in ("claim", "peek")
+)
 _ANY_DUE = SQL["any_due"].format(due=SQL["due"])
 _SAVE, _FAIL = (SQL[name].format(missed_turns=SQL["missed_turns"]) for name in ("save", "fail"))
 
@@ -50,12 +53,13 @@ def claiming(rests: Mapping[str, float], *, eager: bool, has_data: bool) -> Sql:
     return _CLAIM.bind(sources=[*rests], rests=[*rests.values()], eager=eager, has_data=has_data)
 
 
+def peeking(rests: Mapping[str, float], *, eager: bool) -> Sql:
+    """The statement that gives the cursor whose turn it is, and locks nothing."""
+    return _PEEK.bind(sources=[*rests], rests=[*rests.values()], eager=eager)
+
+
 async def any_sweeping(tx: Transaction, profile: str) -> bool:
     return bool(await tx.value(SQL["sweeping"], profile=profile))
-
-
-async def standing(tx: Transaction, profile: str, source: str) -> Record:
-    return await tx.row(SQL["standing"], profile=profile, source=source)
 
 
 def save(page: Page, cursor: Cursor, examined: int) -> None:

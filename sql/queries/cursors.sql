@@ -26,6 +26,17 @@ order by c.calls + c.turns_passed, s.position
 limit 1
 for no key update of c skip locked
 
+-- name: peek
+-- Whose turn it is, without a claim, for a page that reads the replica first.
+select {columns}, now() as clock, ({sweeping}) as sweeping,
+    (
+        select max(sweep_owed_at) from scanner.watches w
+        where w.profile = c.profile and w.source = c.source and c.watermark_id is null
+    ) as owed_at
+{due}
+order by c.calls + c.turns_passed, s.position
+limit 1
+
 -- name: missed_turns
 -- A source that is new or was away comes level with the leader after one turn, and so cannot
 -- starve the others while its count catches up.

@@ -10,8 +10,8 @@ select {key_text} from (
 
 -- name: estimate
 select coalesce(sum(greatest(reltuples, 0)), 0)::bigint from pg_class
-where relkind <> 'p' and (
-    oid = :table::text::regclass or oid in (select relid from pg_partition_tree(:table::text::regclass))
+where relkind <> 'p' and oid = any (
+    array(select relid::oid from pg_partition_tree(:table::text::regclass)) || :table::text::regclass::oid
 )
 
 -- name: keys

@@ -31,6 +31,7 @@ RELEASED = {
     "0007_declared_values": "e3df52696272b3b41fe84e8a669f2cc77a527a84f556c57cc92a3e0fd91260f4",
     "0008_watching": "bf32ed7a2e87a53d900f23c105ff30f142f11b5f57d06e70eb1fc78c1ff5e93b",
     "0009_relay": "cb8ba77585902c2b5f2a2e2e74c25070c081c99903737a7d983118a9a946679e",
+    "0010_tenants": "67c2e054b87d2915a064fca6270aa1faf2d263f7c83b3f01fb02eb32f4942ea8",
 }
 TOKEN = "'00000000-0000-0000-0000-000000000001'"
 WALK = "'public.members (id integer)'"
