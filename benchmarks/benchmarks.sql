@@ -81,9 +81,9 @@ where s.status = 'completed'
 
 -- name: unpaged_page
 page as (select * from session_exercise_part),
-bounds as (
+scanner_bounds as (
     select '00000000-0000-0000-0000-000000000000'::uuid as first,
-        'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid as last
+        'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid as last, null::bigint as row_count
 )
 
 -- name: unpaged
