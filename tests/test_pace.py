@@ -84,6 +84,16 @@ def test_only_a_page_that_mostly_reads_may_outlast_the_target(long_reads, lockin
     assert (pace.size("p", "k") > 1000) == grows
 
 
+@pytest.mark.parametrize(
+    ("long_reads", "locked", "shrinks"), [(False, 900, True), (False, 5, False), (True, 900, False)]
+)
+def test_a_daemon_locks_many_rows_for_only_part_of_the_target(long_reads, locked, shrinks):
+    pace = Pace(1000, 0, TARGET, long_reads)
+    timing = {"seconds": 0.04, "locking": 0.03, "locked": locked}
+    pace.observe(Result(Status.OK, 1000, 1000, profile="p", kind="k", **timing))
+    assert (pace.size("p", "k") < 1000) == shrinks
+
+
 def test_one_slow_recheck_does_not_shrink_the_next_pages():
     sizer = Sizer(0.05, 50, least=50)
     sizer.observe(50, 1, 0.07)

@@ -48,6 +48,7 @@ class Result:
     narrowed: bool = False  # it was made smaller to find a fault, so says nothing about speed
     walked: int | None = None  # what to steer the size by, if not the number examined
     locking: float | None = None  # the seconds in which it held rows' locks, if the rest only read
+    locked: int = 0  # how many rows those were
     drained: bool = False  # it left no work, so the next page can wait for the next tick
     source: str | None = None
     profile: str = ""

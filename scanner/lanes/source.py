@@ -198,8 +198,9 @@ async def _act_on(page: Page, step: Step) -> SourceResult:
         handled = await handle(
             page, source, step.check, findings, Occasion(key, sweep, window=step.window)
         )
-        locking = None if result.locking is None else time.monotonic() - began
-        result = replace(result, deliveries=handled.deliveries, handled=handled, locking=locking)
+        result = replace(result, deliveries=handled.deliveries, handled=handled)
+        if result.locking is not None:
+            result = replace(result, locking=time.monotonic() - began, locked=len(handled.written))
     if step.skipped is not None:
         marks.skip(page, name, sweep, step.skipped, str(step.error))
     cursors.save(page, end, step.seen.examined)

@@ -10,6 +10,9 @@ _LARGEST = 100_000
 _AIM = 0.9  # of the target, so that most pages stay under it
 _MEMORY = 0.5  # the weight of the past, when rows have become cheaper
 _STRETCH, _LONGEST_READ = 5, 0.25  # times the target, and seconds, for a long read
+# The share of the target for which a daemon's page may lock many rows. With few, the time is
+# mostly round trips, which a smaller page would not save.
+_LOCKING_SHARE, _MANY_ROWS = 1 / 3, 100
 _WORTH_IT = 2.5  # times its fixed cost, for a page that can never meet the target
 _PROBE_EVERY = 32  # pages
 # A recheck page is often nearly all fixed cost, which smaller pages would only multiply.
@@ -92,6 +95,8 @@ class Pace:
             if self.long_reads and result.locking is not None:
                 stretch = max(1.0, min(_STRETCH, _LONGEST_READ / self.target))
                 seconds = max(result.locking, seconds / stretch)
+            elif result.locking and result.locked >= _MANY_ROWS:
+                seconds = max(seconds, result.locking / _LOCKING_SHARE)
             sizer.observe(result.size, rows, seconds)
             self._latest[result.profile, result.kind, result.source] = sizer
         elif result.status is Status.FAILED and result.size > 1 and result.seconds > self.target:
