@@ -33,10 +33,11 @@ select a.attname::text as name, quote_ident(a.attname) as quoted, a.attnotnull a
     nullif(a.attcollation, 0)::regcollation::text as collation, a.attgenerated <> '' as generated,
     case when t.typcategory = 'S' and modifier > 4 then modifier - 4 end as length,
     (
-        select opcnamespace::regnamespace::text from pg_opclass o
-        join pg_am am on am.oid = o.opcmethod and am.amname = 'btree'
-        join pg_namespace n on n.oid = o.opcnamespace
-        where opcintype = t.oid and opcdefault and nspname <> all (current_schemas(true))
+        select opcnamespace::regnamespace::text from pg_opclass
+        where opcmethod = (select oid from pg_am where amname = 'btree')
+            and opcintype = t.oid and opcdefault
+            and (select nspname from pg_namespace where oid = opcnamespace)
+                <> all (current_schemas(true))
     ) as hidden_schema
 from typed
 join pg_type t on t.oid = typed.type and t.typtype <> 'd'
@@ -47,29 +48,32 @@ order by a.attnum
 -- name: indexes
 -- The valid B-tree indexes. A column's name is null where the index is on an expression or has
 -- an operator class whose order is not the type's own.
+-- Subqueries stand in for joins, which would take longer to plan than to run, in every tenant.
 select i.indisprimary as primary, i.indisunique as unique, i.indpred is not null as partial,
     -- The column is new in PostgreSQL 15.
-    bool_or(to_jsonb(i) @> '{"indnullsnotdistinct": true}') as nulls_equal,
-    array_agg(
-        case when o.opcdefault and o.oid = coalesce(own.oid, o.oid)
-        then a.attname::text end order by k.n
-    ) as columns,
-    array_agg(i.indoption[k.n]::integer order by k.n) as directions,
-    array_agg(
-        case when i.indcollation[k.n] <> a.attcollation
-        then i.indcollation[k.n]::regcollation::text end order by k.n
-    ) as collations,
-    array_agg(loose.oid order by k.n) as loose_collations
-from pg_index i
-join pg_class c on c.oid = i.indexrelid
-join pg_am am on am.oid = c.relam and am.amname = 'btree'
-cross join generate_series(0, i.indnkeyatts - 1) k (n)
-join pg_opclass o on o.oid = i.indclass[k.n]
-left join pg_attribute a on a.attrelid = i.indrelid and a.attnum = i.indkey[k.n]
-left join pg_opclass own on own.opcmethod = am.oid and own.opcintype = a.atttypid and own.opcdefault
-left join pg_collation loose on loose.oid = i.indcollation[k.n] and not loose.collisdeterministic
+    to_jsonb(i) @> '{"indnullsnotdistinct": true}' as nulls_equal, keys.*
+from pg_index i, lateral (
+    select array_agg((
+            select a.attname::text from pg_opclass o
+            where o.oid = i.indclass[n] and o.opcdefault and o.oid = coalesce((
+                select oid from pg_opclass
+                where opcmethod = o.opcmethod and opcintype = a.atttypid and opcdefault
+            ), o.oid)
+        ) order by n) as columns,
+        array_agg(i.indoption[n]::integer order by n) as directions,
+        array_agg(
+            case when i.indcollation[n] <> a.attcollation
+            then i.indcollation[n]::regcollation::text end order by n
+        ) as collations,
+        array_agg((
+            select oid from pg_collation where oid = i.indcollation[n] and not collisdeterministic
+        ) order by n) as loose_collations
+    from generate_series(0, i.indnkeyatts - 1) n
+    left join pg_attribute a on a.attrelid = :oid and a.attnum = i.indkey[n]
+) keys
 where i.indrelid = :oid and i.indisvalid
-group by i.indexrelid, i.indisprimary, i.indisunique, i.indpred is not null
+    and (select relam from pg_class where oid = i.indexrelid)
+        = (select oid from pg_am where amname = 'btree')
 order by i.indisprimary desc, i.indexrelid
 
 -- name: cascades
