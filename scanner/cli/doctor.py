@@ -2,7 +2,8 @@
 
 from scanner.cli.command import HOLDS, command, connected
 from scanner.doctor.diagnosis import blind_holds, diagnose
-from scanner.doctor.report import Remark, Severity
+from scanner.doctor.report import Severity
+from scanner.doctor.tenants import check_schemas
 from scanner.doctor.unclaimed import unclaimed_state
 from scanner.runner.holds import Holds
 from scanner.settings import Settings
@@ -16,13 +17,10 @@ async def doctor(settings: Settings) -> int:
     async with connected(settings) as (db, bindings):
         unclaimed = [] if settings.schemas else await unclaimed_state(db, bindings)
         for binding in bindings:
-            remarks = [] if binding.is_root else await diagnose(db, binding)
-            if binding.is_root and not any(
-                b.tenant and b.profile is binding.profile for b in bindings
-            ):
-                remarks.append(
-                    Remark(Severity.WARNING, binding.profile.path, "schemas", "no schema matches")
-                )
+            if binding.is_root:
+                remarks = await check_schemas(db, binding.profile)
+            else:
+                remarks = await diagnose(db, binding)
             if not binding.tenant:
                 remarks += await blind_holds(Holds.of(settings, db), binding.profile)
                 remarks += [remark for remark in unclaimed if remark.path == binding.profile.path]

@@ -190,9 +190,14 @@ class Binding:
         await tx.enter(self.schema)
         if self.is_root:
             raise ProfileError("with `schemas`, only a tenant has tables")
-        if self.tenant and not self._tables:
-            await self.tenant.require_own_tables(tx)
-        table = self._tables.get(name) or await read_table(tx, name)
+        try:
+            if self.tenant and not self._tables:
+                await self.tenant.require_own_tables(tx)
+            table = self._tables.get(name) or await read_table(tx, name)
+        except ProfileError:
+            if self.tenant:
+                await self.tenant.require_usage(tx)
+            raise
         self._tables[name] = table
         return table
 

@@ -18,10 +18,17 @@ class Tenant:
     def strays(self) -> Sql:
         return SQL["strays"].bind(names=self.own_names, schema=self.schema)
 
+    async def require_usage(self, tx: Transaction) -> None:
+        """PostgreSQL leaves a schema that the role may not use off the search path, in silence."""
+        for schema, role in await tx.fetch(SQL["lacks_usage"], schema=self.schema):
+            raise ProfileError(
+                f"permission denied for the tenant: run GRANT USAGE ON SCHEMA {schema} TO {role}"
+            )
+
     async def require_own_tables(self, tx: Transaction) -> None:
         for name, other in await tx.fetch(self.strays()):
             raise ProfileError(
-                f"the schema {self.schema} has no table {name} that this role can reach, and "
+                f"the schema {self.schema} has no table {name}, and "
                 f"{other}.{name} does not stand in for a tenant's. If all tenants are meant to "
                 "share that table, write its schema in the profile"
             )

@@ -10,10 +10,9 @@ from scanner.profile.model import Profile
 from scanner.profile.scripts import without_comments
 from scanner.profile.values import column_name
 
-_UNQUALIFIED = [
-    re.compile(rf'(?<![\w$."]){name}(?![\w$"]|\s*\.)')
-    for name in (r"[^\W\d][\w$]*", r'"(?:[^"\0\n]|"")+"')
-]
+_BARE, _QUOTED = r"[^\W\d][\w$]*", r'"(?:[^"\0\n]|"")+"'
+_UNQUALIFIED = [re.compile(rf'(?<![\w$."]){name}(?![\w$"]|\s*\.)') for name in (_BARE, _QUOTED)]
+_QUALIFIED = re.compile(rf'(?<![\w$."])({_BARE}|{_QUOTED})\.({_BARE}|{_QUOTED})')
 
 
 def names_in(texts: Iterable[str]) -> set[str]:
@@ -24,6 +23,12 @@ def names_in(texts: Iterable[str]) -> set[str]:
 
 def mentioned(profile: Profile) -> list[str]:
     return sorted(names_in([profile.setup or "", *_texts(profile)]))
+
+
+def qualified(profile: Profile) -> set[tuple[str, str]]:
+    """Every pair of words that could be a schema and a table."""
+    text = "\n".join(map(without_comments, _texts(profile)))
+    return {(column_name(first), column_name(second)) for first, second in _QUALIFIED.findall(text)}
 
 
 def written(profile: Profile) -> set[str]:

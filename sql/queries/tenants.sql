@@ -14,6 +14,17 @@ select distinct relname::text from pg_class
 where relname = any (:names::text[]::name[]) and relkind in ('r', 'p', 'v', 'm', 'f')
     and relnamespace in (select unnest(:schemas::oid[]))
 
+-- name: tables_named
+select format('%I.%I', nspname, relname)
+from unnest(:schemas::text[], :names::text[]) named (schema, name)
+join pg_namespace n on nspname = schema
+join pg_class on relnamespace = n.oid and relname = name
+order by 1
+
+-- name: lacks_usage
+select quote_ident(nspname), quote_ident(current_user) from pg_namespace
+where nspname = :schema and not has_schema_privilege(oid, 'usage')
+
 -- name: strays
 -- The names that should mean a table of the tenant's, and fall through to another schema.
 select quote_ident(name), found.schema from unnest(:names::text[]) name, lateral (

@@ -51,6 +51,36 @@ async def test_a_missing_table_fails_its_tenant_and_never_falls_through(estate, 
     assert lacking == "posts" or await estate.counts("t_b") == [1, 9, 1]
 
 
+@pytest.mark.parametrize(
+    ("table", "child", "named"),
+    [("t_a.posts", "likes", "t_a.posts"), ("posts", '"t_a".Likes', "t_a.likes")],
+)
+async def test_doctor_warns_of_one_tenants_table_in_the_profile(estate, table, child, named):
+    await estate.add("t_a", "t_b")
+    formula = f"select count(*) from {child} t_b where t_b.post_id = posts.id"
+    estate.declare({"table": table, "columns": {"likes_count": formula}}, schemas="t_*")
+    done = await estate("doctor", "--schema", "t_b", code=1)
+    assert f"every tenant would use {named}," in done.stdout
+    assert "shop: 1 problem\n" in done.stdout
+
+
+@pytest.mark.parametrize("schemas", [("t_a", "t_b"), ("t_a", "t_b", "public")])
+async def test_a_tenant_that_the_role_may_not_use_says_so(estate, db, schemas):
+    await estate.add(*schemas)
+    role = db.name
+    await db.execute(f"""
+        create role {role} login password '{db.server.password}';
+        grant usage on schema t_a to {role};
+        grant select on all tables in schema {", ".join(schemas)} to {role}
+    """)
+    estate.declare(COUNT, schemas="t_*")
+    done = await estate(
+        "audit", "--json", code=1, database_url=db.url.replace("//postgres:", f"//{role}:")
+    )
+    assert [line["schema"] for line in done.lines] == ["t_a"]
+    assert "GRANT USAGE ON SCHEMA t_b TO" in done.stderr
+
+
 async def test_a_table_that_only_a_function_names_does_not_fall_through_either(estate, db):
     await estate.add("t_a", "t_b", "public")
     await db.execute("""
