@@ -15,6 +15,7 @@ from benchmarks.results import (
     Series,
     amount,
     at_most,
+    compared,
     less,
     p99,
     ratios,
@@ -41,13 +42,15 @@ class Sweeps:
         await self.rig.forget()
         return await self.rig.start_up("stats", "parts")
 
-    async def sweep(self, source: str, owners: int = 0, check: Sql | None = None) -> float:
+    async def sweep(
+        self, source: str, owners: int = 0, check: Sql | None = None, flags: Sequence[str] = ()
+    ) -> float:
         """It must find so many `owners`. A `check` takes the place of that of `parts`."""
         await self.rig.forget()
         built_in = '{ file = "parts.sql" }'
         profile = self.rig.profile(built_in, json.dumps(str(check))) if check else None
-        process = self.rig.scanner("sweep", "--source", source, profile=profile)
-        if not check:
+        process = self.rig.scanner("sweep", "--source", source, *flags, profile=profile)
+        if not (check or flags):
             self.pages.append([page["seconds"] for page in process.pages()])
         found = await self.rig.value("owners_with_jobs")
         assert found == owners, found
@@ -83,13 +86,18 @@ async def parts(bench: Bench) -> AsyncIterator[Figure]:
             "unpaged": partial(it.unpaged, load_profiles("stats")[0].sources[1].check),
             "sweep": partial(it.sweep, "parts", broken),
             "join": partial(it.query, SQL["plain_join"]),
+            "long": partial(it.sweep, "parts", broken, flags=["--page-target", "250ms"]),
             "probing": partial(it.sweep, "parts", broken, SQL["probing_check"]),
             "loop": partial(it.query, "call row_by_row()"),
         },
     )
     sweep, probing = less(took["sweep"], start_up), less(took["probing"], start_up)
     yield at_most("Sweep of `parts`, against the plain unpaged anti-join", sweep, took["join"], 1.5)
-    yield at_most("The same, against its own check unpaged", sweep, took["unpaged"], 2.5)
+    long = compared(less(took["long"], start_up), took["join"])
+    yield Figure("The same with `--page-target 250ms`", long)
+    yield at_most(
+        "At the default target, against its own check unpaged", sweep, took["unpaged"], 2.5
+    )
     loop = scaled(took["loop"], rig.parts / await rig.value("loop_rows"))
     faster = ratios(loop, sweep)
     yield Figure(
