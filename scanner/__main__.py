@@ -1,5 +1,6 @@
 """The `scanner` command."""
 
+import gc
 import signal
 import sys
 
@@ -10,8 +11,12 @@ def main() -> None:
         operators = (signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP, signal.SIGTERM, signal.SIGINT)
         signal.pthread_sigmask(signal.SIG_BLOCK, operators)
 
+    # Imports make objects that last, and searching them for garbage is a quarter of start-up.
+    gc.disable()
     from scanner.cli.app import run
 
+    gc.freeze()
+    gc.enable()
     sys.exit(run())
 
 
