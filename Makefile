@@ -9,6 +9,8 @@ VERSIONS ?= 14 15 16 17 18
 PG_CACHE ?= /var/tmp/scanner-postgres-$(shell id -u)
 TOOLS := .venv/tools
 LOWEST := .venv/lowest
+# Tests often wait for a daemon, so two cores have room for four at a time.
+PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 IMAGE_BASE ?= /var/tmp/scanner-image-$(shell id -u)/base
 
 .PHONY: demo test test-quick test-versions test-lowest servers tools node image-test soak lint bench bench-discover worst lock
@@ -17,10 +19,10 @@ demo: .venv/postgres
 	$(BIN)/scanner demo
 
 test: .venv/postgres .venv/dev node
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-quick: .venv/postgres .venv/dev
-	$(BIN)/pytest -n 3 -q tests/engine tests/stats tests/test_docs.py tests/test_pace.py \
+	$(PYTEST) -q tests/engine tests/stats tests/test_docs.py tests/test_pace.py \
 		tests/test_profile_loading.py $(ARGS)
 
 test-versions:
@@ -35,7 +37,7 @@ test-versions:
 # The oldest libraries that pyproject.toml allows go on the path ahead of the usual ones.
 # These tests are few, and between them use every library.
 test-lowest: .venv/postgres .venv/dev $(LOWEST)/installed
-	PYTHONPATH="$(abspath $(LOWEST))" $(BIN)/pytest -n 3 -q tests/deploy/lowest.py \
+	PYTHONPATH="$(abspath $(LOWEST))" $(PYTEST) -q tests/deploy/lowest.py \
 		tests/commands/test_bad_input.py::test_usage_and_settings \
 		tests/commands/test_batch.py::test_a_terminal_gets_a_bar_and_a_pipe_only_results \
 		tests/commands/test_daemon.py::test_it_does_all_four_kinds_of_work_and_shows_them \
