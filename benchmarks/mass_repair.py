@@ -15,6 +15,7 @@ from scanner.db.sql import queries
 SQL = queries("mass_repair", Path(__file__).parent)
 _LEVELS = ("read committed", "repeatable read", "serializable")
 _RATE, _SECONDS, _WARM_UP = 500, 7, 2
+_MORE_ROUNDS = 3  # times the usual number, since a p99 is far noisier than a total
 _ACTIVE = 30_000  # the members with the lowest keys, which is where the repair begins
 
 
@@ -54,7 +55,7 @@ async def mass_repair(bench: Bench) -> AsyncIterator[Figure]:
     load(_LEVELS[0], 2)  # so that the first round does not pay for each page's first write
     for level in _LEVELS:
         took = await rounds(
-            bench.runs,
+            bench.runs * _MORE_ROUNDS,
             {"alone": partial(alone, level), "beside": partial(beside_the_daemon, level)},
         )
         title = f"An application's p99 during a mass repair, against no scanner: {level.upper()}"
