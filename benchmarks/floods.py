@@ -1,6 +1,7 @@
 """`make worst`: the daemon's time and memory when everything goes wrong at once."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from benchmarks.results import p99
@@ -11,38 +12,42 @@ from scanner.demo.server import Server
 SQL = queries("floods", Path(__file__).parent)
 _PROFILE = Path(__file__).with_name("flood.toml")
 _OWNERS = 1_000_000
-_FLOODS = {
-    "broken": ("Every one of 1,000,000 owners broken", _OWNERS),
-    "retries": ("100,000 retries due", _OWNERS // 10),
-    "inbox": ("1,000,000 inbox rows for 100 owners", 100),
-}
 
 
-async def _run(server: Server) -> None:
-    rig = Rig(server, _OWNERS)
+async def floods(server: Server, owners: int) -> AsyncIterator[str]:
+    """A row of the table for each flood."""
+    rig = Rig(server, owners, "floods")
     await rig.connect()
-    await rig.do(SQL["schema"].format(owners=str(_OWNERS)))
+    await rig.do(SQL["schema"].format(owners=str(owners)))
     rig.scanner("install", profile=_PROFILE)
 
     async def finished() -> bool:
         return bool(await rig.db.fetchval(str(SQL["finished"])))
 
-    print("| Flood | Cleared in | Repairs | Page p99 | Peak memory |\n|---|---|---|---|---|")
-    for name, (title, owners) in _FLOODS.items():
+    for name, title, wanted in (
+        ("broken", f"Every one of {owners:,} owners broken", owners),
+        ("retries", f"{owners // 10:,} retries due", owners // 10),
+        ("inbox", f"{owners:,} inbox rows for 100 owners", 100),
+    ):
         await rig.do(SQL["start_afresh"])
-        await rig.do(SQL[name].format(owners=str(_OWNERS)))
+        await rig.do(SQL[name].format(owners=str(owners)))
         async with rig.daemon("--duty-cycle", "1", profile=_PROFILE) as daemon:
-            await until(finished)
+            await until(finished, daemon)
             memory = daemon.peak_memory()
         ((jobs, reached),) = await rig.db.fetch(str(SQL["repaired"]))
-        assert reached == owners, reached
-        seconds = daemon.moment("delivered", -1) - daemon.moment("ready", 0)
+        assert reached == wanted, reached
+        seconds = daemon.moment("repaired", -1) - daemon.moment("ready", 0)
         slow = p99(page["seconds"] for page in daemon.events("page")) * 1000
-        print(
-            f"| {title} | {seconds:.0f} s | {jobs:,} | {slow:.0f} ms | {memory:.0f} MB |",
-            flush=True,
-        )
+        yield f"| {title} | {seconds:.0f} s | {jobs:,} | {slow:.0f} ms | {memory:.0f} MB |"
+    await rig.db.close()
 
 
-with Server(SERVER_SETTINGS | {"autovacuum": "on"}) as _server:
-    asyncio.run(_run(_server))
+async def _run(server: Server) -> None:
+    print("| Flood | Cleared in | Repairs | Page p99 | Peak memory |\n|---|---|---|---|---|")
+    async for row in floods(server, _OWNERS):
+        print(row, flush=True)
+
+
+if __name__ == "__main__":
+    with Server(SERVER_SETTINGS | {"autovacuum": "on"}) as _server:
+        asyncio.run(_run(_server))
