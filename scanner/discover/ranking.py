@@ -115,7 +115,10 @@ def _depends_on_family_size(fertile: Sequence[Seen]) -> bool:
     for one, other in ((plain, others), (others, plain)):
         if len(one) >= 20 and _share(one) > _ALL and not _may_fit(other, _CLEAN):
             return True
-    return len(others) >= 50 and not _may_fit(plain, max(_share(others) - 0.12, 0))
+    if len(others) < 20:
+        return False
+    luck = max(0.12, 0.85 / math.sqrt(len(others)))  # the fewer rows, the less their share says
+    return not _may_fit(plain, max(_share(others) - luck, 0))
 
 
 def _agreeing(seen: Iterable[Seen]) -> int:

@@ -104,3 +104,18 @@ async def test_drift_at_one_end_of_a_large_table_is_seen(db, scanner, drifted):
     (claim,) = (await scanner("discover", "--json")).lines
     assert 0.03 < claim["differed"] / (claim["agreed"] + claim["differed"]) < 0.25
     assert claim["sampled"] < 25_000
+
+
+async def test_a_formula_that_fits_a_few_large_families_far_better_is_not_claimed(db, scanner):
+    """A line's highest price is its list price only if some of its units had no discount."""
+    await db.execute("""
+        create table lines (id integer primary key, list_price integer);
+        create table prices (id serial primary key, line_id int references lines, price int);
+        insert into lines select n, 100 + abs(hashint4(n)) % 900 from generate_series(1, 400) n;
+        insert into prices (line_id, price)
+        select id, list_price - 9 * (id <= 40 or id % 4 = 0)::integer from lines;
+        insert into prices (line_id, price) select id, list_price from lines where id <= 40;
+        update lines set list_price = 7 * id where id % 15 = 0;
+        create index on prices (line_id); analyze lines, prices
+    """)
+    assert "public.lines.list_price" not in by_name(await scanner("discover", "--json"))
