@@ -13,6 +13,7 @@ from scanner.discover.trial import Seen
 
 _LEAST_FIT = 0.6  # two thirds, less some room for the luck of the sample
 _FEWEST_TELLING = 5
+_FEWEST_FOR_A_SHARE = 20
 _LEAST_BITS = 20  # about a million to one against chance
 _BITS_TO_WIN = 7
 _CLEAN, _ALL = 0.9, 0.97  # shares of rows that agree
@@ -98,7 +99,7 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
         return Verdict.REFUTED
     fit = _share(seen)
     # A flag that is wrong one way only may have drifted, or may merely follow from the children.
-    one_way = any(len(sort) >= 20 and _share(sort) > _ALL for sort in sorts)
+    one_way = any(len(sort) >= _FEWEST_FOR_A_SHARE and _share(sort) > _ALL for sort in sorts)
     if len(counts) <= 2 and one_way and fit < _CLEAN and not guess.likeness:
         return Verdict.REFUTED
     if len(counts) == 1 and guess.measure.kind != "boolean" and not guess.likeness:
@@ -113,9 +114,9 @@ def _depends_on_family_size(fertile: Sequence[Seen]) -> bool:
     """Drift does not keep to only children, nor spare them. What does is some other formula."""
     plain, others = ([s for s in fertile if s.telling is told] for told in (False, True))
     for one, other in ((plain, others), (others, plain)):
-        if len(one) >= 20 and _share(one) > _ALL and not _may_fit(other, _CLEAN):
+        if len(one) >= _FEWEST_FOR_A_SHARE and _share(one) > _ALL and not _may_fit(other, _CLEAN):
             return True
-    if len(others) < 20:
+    if len(others) < _FEWEST_FOR_A_SHARE:
         return False
     luck = max(0.12, 0.85 / math.sqrt(len(others)))  # the fewer rows, the less their share says
     return not _may_fit(plain, max(_share(others) - luck, 0))
