@@ -4,6 +4,7 @@
 -- the new and the old rows' owners, and %6$ says whether to note the statement.
 --
 -- All that can fail is in the inner block, which writes no row and so takes no transaction id.
+-- It must not call nextval, whose result would become the writer's lastval().
 -- Each expression is set up anew in every transaction, so the usual small write meets only a few.
 declare
     scanner_owners text[];
@@ -34,11 +35,8 @@ begin
             scanner_weight := 1 + (
                 coalesce(pg_column_size(scanner_owners), 0) + coalesce(octet_length(scanner_statement), 0)
             ) / 512;
-            for scanner_unit in 2 .. scanner_weight loop
-                exit when nextval(%2$L::text) > {capacity};
-            end loop;
         end if;
-        if nextval(%2$L::text) > {capacity} then
+        if setval(%2$L::text, coalesce(pg_sequence_last_value(%2$L::text), 0) + coalesce(scanner_weight, 1)) > {capacity} then
             return null;
         end if;
         lock table scanner.inbox in row exclusive mode nowait;

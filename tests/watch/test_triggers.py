@@ -189,6 +189,21 @@ async def test_a_role_with_no_grants_and_odd_settings_can_write(bench, db):
     ]
 
 
+@pytest.mark.parametrize("installer", [True, False], ids=["the installer", "another role"])
+async def test_lastval_stays_the_writers_own(bench, db, installer):
+    await bench.open()
+    if not installer:
+        role = await bench.role()
+        await db.execute(f"grant insert on likes to {role}; grant usage on likes_id_seq to {role}")
+        await bench.write(f"set session authorization {role}")
+    await bench.write("insert into likes values (100, 1)")
+    with pytest.raises(asyncpg.ObjectNotInPrerequisiteStateError, match="not yet defined"):
+        await bench.write("select lastval()")
+    await bench.write(LIKE.format(2))
+    assert await bench.writer.fetchval("select lastval()") == 10
+    await bench.heals(1, 2)
+
+
 async def test_without_causes_no_statement_reaches_the_inbox(bench):
     await bench.open(entry=WATCHED | {"causes": False})
     await bench.write(LIKE.format(1))
