@@ -11,7 +11,8 @@ create index on posts (member_id)
 
 -- name: forget
 truncate scanner.inbox, scanner.rechecks, scanner.journal, scanner.causes, scanner.marks;
-select scanner.set_inbox_level(id, 0) from scanner.watches;
+select scanner.set_inbox_level(feed, 0) from scanner.watches;
+update scanner.watches set sweep_owed_at = null, missed = scanner.inbox_missed(feed);
 update scanner.cursors set examined = 0, cursor_id = null, watermark_id = null,
     last_started_at = now(), last_finished_at = now()
 
@@ -31,7 +32,7 @@ select exists (select from scanner.inbox) or exists (select from scanner.recheck
 select count(*) from scanner.inbox
 
 -- name: level
-select max(scanner.inbox_level(id)) from scanner.watches
+select max(scanner.inbox_level(feed)) from scanner.watches
 
 -- name: written
 select count(*) from scanner.journal

@@ -74,7 +74,8 @@ async def uninstall(settings: Settings, yes: Yes = False) -> None:
         print("The scanner is not installed in this database.")
         return
     done = yes and not found.dependents
-    print("Removed the scanner schema, and lost:" if done else "Uninstalling would lose:")
+    removed = "the scanner schema" if found.has_schema else "what was left of the scanner"
+    print(f"Removed {removed}, and lost:" if done else "Uninstalling would lose:")
     _show(_losses(found.holdings, done=done))
     for name, made in found.set_up.items():
         if made is None:

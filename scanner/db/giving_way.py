@@ -22,10 +22,11 @@ _ATTEMPTS = 30
 _WAIT_FOR_PAGES = "set local lock_timeout = '2s'"
 
 
-async def giving_way(db: Database, work: Callable[[Transaction], Awaitable[T]], verb: str) -> T:
+async def giving_way(db: Database, work: Callable[[Transaction], Awaitable[T]], failure: str) -> T:
     """Run `work` under the install lock, and again from its start whenever a table is busy.
 
-    It must run WAIT_BRIEFLY before it locks anything that the application uses.
+    It must run WAIT_BRIEFLY before it locks anything that the application uses. `failure` opens
+    the message of an error, and says how things then stand.
     """
     for attempt in range(_ATTEMPTS):
         try:
@@ -39,8 +40,8 @@ async def giving_way(db: Database, work: Callable[[Transaction], Awaitable[T]], 
                 log.warning("giving way to the application, and trying again", reason=named)
             await asyncio.sleep(0.3)
         except asyncpg.PostgresError as error:
-            raise ScannerError(f"nothing was {verb}: {describe(error)}") from None
+            raise ScannerError(f"{failure}: {describe(error)}") from None
+    which = f" ({named})" if named else ""
     raise ScannerError(
-        f"nothing was {verb}: a table that it needs stayed locked{f' ({named})' * bool(named)}, "
-        "so it gave way; try again"
+        f"{failure}: a table that it needs stayed locked{which}, so it gave way; try again"
     )

@@ -123,3 +123,7 @@ def literal(text: str) -> str:
     while tag[:-1] in text:
         tag = f"{tag[:-1]}_$"
     return f"{tag}{text}{tag}"
+
+
+def do_block(body: Sql | str) -> str:
+    return "do " + literal(f"\n{body}\n")

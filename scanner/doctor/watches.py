@@ -13,6 +13,8 @@ async def check_watches(report: Report, binding: Binding) -> None:
         async with report.trying(f"{source.label}.watch") as trial:
             await _check_columns(report, binding, source)
         sound += [source] * trial.passed
+    if profile.watched:
+        await _check_temp_file_limit(report)
     if not report.installed:
         return
     async with report.trying("watch"):
@@ -23,6 +25,27 @@ async def check_watches(report: Report, binding: Binding) -> None:
         for name in await watches.unwanted(report.tx, binding):
             message = f"{name} no longer has it, and its triggers remain: run `scanner install`"
             report.add(Severity.WARNING, "watch", message)
+        for table, schema in (await watches.away_from_home(report.tx, binding)).items():
+            report.add(
+                Severity.WARNING,
+                "watch",
+                f"a dump that has {table} and leaves out the scanner schema will not load, "
+                "since the function of its triggers is there",
+                f"Grant CREATE on the schema {schema} to the role that runs `scanner install`, "
+                "and run that again.",
+            )
+
+
+async def _check_temp_file_limit(report: Report) -> None:
+    if limits := [limit for (limit,) in await report.tx.fetch(watches.SQL["temp_file_limits"])]:
+        report.add(
+            Severity.WARNING,
+            "watch",
+            f"temp_file_limit is set ({', '.join(limits)}), so a statement that changes more than "
+            "that much of a watched table will fail",
+            "PostgreSQL keeps a statement's old and new rows for the triggers, in temporary files.",
+            "Make such changes in batches, raise the limit, or do not watch that table.",
+        )
 
 
 async def _check_columns(report: Report, binding: Binding, source: Source) -> None:

@@ -73,7 +73,7 @@ class RecheckLane(Lane[FindingsResult]):
                 raise Stop(Status.IDLE)
             await page.lock_delivery()
             if page.opening["high"]:
-                await inbox.lower_levels(page, watched)
+                await inbox.keep_up(page)
             result, taken = await self._look(page, size)
             # A trickle of writes is left to the next tick, so that it goes in batches.
             wrote = result.handled and (result.handled.written or result.deliveries)
@@ -97,7 +97,7 @@ class RecheckLane(Lane[FindingsResult]):
             result = await _attempt(page, *claimed, size)
         # While earlier changes are still being worked off, later ones can wait where they are.
         if changed and not (claimed and claimed.batch[0].touched_at):
-            taken, kept = await take_in(page, self._watched, size, self.due_by, keep=not claimed)
+            taken, kept = await take_in(page, size, self.due_by, [] if claimed else self._watched)
             if kept:
                 result = await _attempt(page, *kept, size)
         if not (claimed or taken or page.opening["high"]):

@@ -17,19 +17,20 @@ _FEWEST_TAKEN = 500
 
 
 async def take_in(
-    page: Page, watched: Sequence[str], size: int, due_by: datetime | None, *, keep: bool
+    page: Page, size: int, due_by: datetime | None, keep: Sequence[str]
 ) -> tuple[int, Claimed | None]:
-    """Gives how many owners the busiest source's changes named, with repeats.
+    """Gives how many owners the changes named, with repeats.
 
-    With `keep` it also gives a batch for this very page, which is then never stored.
+    For one of the sources in `keep` it also gives a batch for this very page, which is not stored.
     """
     by_source: dict[str, list[Change]] = defaultdict(list)
-    for change in await inbox.take(page, watched, max(size, _FEWEST_TAKEN), due_by):
+    taken = await inbox.take(page, max(size, _FEWEST_TAKEN), due_by)
+    for change in taken.changes:
         by_source[change.source].append(change)
     kept = None
     for source in sorted(by_source, key=lambda name: min(c.at for c in by_source[name])):
         touched, suspects = await _merge(page, source, by_source[source])
-        if keep and not kept and touched:
+        if source in keep and not kept and touched:
             sweep, waiting = await rechecks.among(page, source, list(touched))
             oldest = [
                 owner for owner in sorted(touched, key=touched.__getitem__) if owner not in waiting
@@ -45,8 +46,7 @@ async def take_in(
             ]
             kept = Claimed(Heading(source), sweep, batch) if batch else None
         rechecks.touch(page, source, touched, suspects)
-    named = (sum(len(change.owners or "?") for change in each) for each in by_source.values())
-    return max(named, default=0), kept
+    return taken.touched, kept
 
 
 async def _merge(
@@ -57,7 +57,7 @@ async def _merge(
     suspects: dict[str, Counter[int]] = defaultdict(Counter)
     counts: Counter[Cause] = Counter()
     for change in sorted(changes, key=lambda change: change.at, reverse=True):
-        owners = dict.fromkeys(change.owners or (), change.at)
+        owners = dict.fromkeys(change.owners, change.at)
         first |= owners
         if change.statement and owners:
             cause = _cause(change)
@@ -72,7 +72,7 @@ async def later_suspects(page: Page, source: str, owners: Sequence[str]) -> list
     """A check also sees the changes that are still in the inbox, so one of them may be at fault."""
     times: Counter[Cause] = Counter()
     for change in await inbox.still_waiting(page, source, owners):
-        times[_cause(change)] += len({*(change.owners or ())})
+        times[_cause(change)] += len({*change.owners})
     # Their changes are counted when their turn comes.
     await causes.count_changes(page, source, dict.fromkeys(times, 0))
     return [[causes.id_of(cause), count] for cause, count in times.items()]

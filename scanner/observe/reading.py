@@ -15,16 +15,14 @@ from scanner.db.transaction import Transaction
 from scanner.observe.merging import merged
 from scanner.observe.status import LISTED, ProfileStatus, RolloverBacklog, Snapshot
 from scanner.plan.binding import Binding
-from scanner.plan.watches import CAPACITY, blind_spots
+from scanner.plan.watches import blind_spots
 from scanner.runner.holds import Holds, HoldStatus
 from scanner.store import causes, due_rows
 from scanner.store.unclaimed import read_unclaimed
 
 SQL = queries("status")
 _PROFILE = SQL["profile"].format(
-    healing=SQL["healing"].format(
-        causes=causes.ranking("c.profile", "array[c.source]"), capacity=str(CAPACITY)
-    )
+    healing=SQL["healing"].format(causes=causes.ranking("c.profile", "array[c.source]"))
 )
 _PROFILES = SQL["profiles"].format(
     profile=_PROFILE.inline(

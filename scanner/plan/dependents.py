@@ -10,7 +10,7 @@ from scanner.db.transaction import Transaction
 from scanner.profile.scripts import created_by, without_comments
 
 SQL = queries("dependents")
-_MADE_FOR_WATCHES = re.compile(r"watch_[0-9a-f]{16}|inbox_level_\d+")
+_MADE_FOR_WATCHES = re.compile(r"(scanner_)?watch_[0-9a-f]{16}|inbox_(level|missed)_\d+")
 _SETTING = re.compile(r"(?i)\b(current_setting|set_config)\s*\(\s*'[^']*'")
 
 

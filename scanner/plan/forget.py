@@ -10,6 +10,8 @@ from scanner.db.transaction import Limits, Transaction
 from scanner.errors import ScannerError
 from scanner.plan.holdings import SQL, Holdings, Share
 from scanner.plan.tenants import narrowed
+from scanner.plan.triggers import update_triggers
+from scanner.plan.watches import functions_script
 from scanner.profile.model import suggestion
 from scanner.profile.schemas import split_name, state_name
 
@@ -38,24 +40,22 @@ async def would_forget(db: Database, profile: str, source: str | None) -> Holdin
 
 
 async def forget(db: Database, profile: str, source: str | None) -> Holdings:
-    """It is one transaction, and gives what was lost."""
+    """It gives what was lost. The state goes in one transaction, and the triggers after it."""
 
     async def work(tx: Transaction) -> Holdings:
         await tx.fetch(_AWAIT_DELIVERY, profile=profile)
         lost = await _holdings(share := Share(tx, profile, source))
-        tables = await share.tables()
-        watches, of_watches = tables.pop("watches")
-        for table, chosen in tables.values():
+        watched = [row["table_name"] for row in await share.fetch("watched_tables")]
+        for table, chosen in (await share.tables()).values():
             await tx.fetch(SQL["delete"].format(table=table, chosen=chosen))
         if source:
             await tx.fetch(SQL["delete_receipts"], profile=profile, source=source)
-        await share.drop_triggers()
-        for (watch,) in await share.fetch("watch_ids"):
-            await tx.script(SQL["drop_inbox"].format(id=str(watch)))
-        await tx.fetch(SQL["delete"].format(table=watches, chosen=of_watches))
+        await tx.script(functions_script(watched))  # other sources may still watch them
         return lost
 
-    return await giving_way(db, work, "forgotten")
+    lost = await giving_way(db, work, "nothing was forgotten")
+    await update_triggers(db, [profile])
+    return lost
 
 
 async def _holdings(share: Share) -> Holdings:

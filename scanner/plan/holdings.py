@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from asyncpg import Record
 
-from scanner.db.giving_way import WAIT_BRIEFLY
-from scanner.db.sql import Sql, literal, queries
+from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
 from scanner.plan.registration import MARKER
+from scanner.plan.triggers import tables_with_triggers
+from scanner.plan.watches import PARTS
 
-SQL = {name: statement.format(marker=MARKER) for name, statement in queries("leaving").items()}
+SQL = {name: each.format(marker=MARKER, **PARTS) for name, each in queries("leaving").items()}
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,13 @@ class Share:
         async def about(table: str, statement: str) -> list[Record]:
             return await self.fetch(statement) if table in rows else []
 
-        if changes := sum(row[0] for row in await about("watches", "watched_changes")):
+        if self.profile:
+            waiting = await about("watches", "watched_changes")
+            watched = [row["shown"] for row in await about("watches", "watched_tables")]
+        else:
+            waiting = await about("watches", "all_changes")
+            watched = await tables_with_triggers(self.tx)
+        if changes := sum(row[0] for row in waiting):
             rows["inbox"] = changes
         cron_jobs = SQL["cron_jobs"].format(chosen=self._chosen("of_profile"))
         return Holdings(
@@ -47,7 +54,7 @@ class Share:
             [tuple(row) for row in await about("pauses", "pauses")],
             sum(row[0] for row in await about("journal", "undoable")),
             [row[0] for row in await self.tx.fetch(cron_jobs)] if "takeovers" in rows else [],
-            sorted({name for row in await about("watches", "routines") for name in row["tables"]}),
+            watched,
         )
 
     async def tables(self) -> dict[str, tuple[str, Sql]]:
@@ -58,13 +65,6 @@ class Share:
             for name, quoted, columns in await self.tx.fetch(SQL["tables"])
             if needed <= {*columns}
         }
-
-    async def drop_triggers(self) -> None:
-        """The application's writers wait from here until the commit."""
-        await self.tx.script(WAIT_BRIEFLY)
-        for routine, tables in await self.fetch("routines"):
-            body = SQL["drop_routine"].format(routine=routine, tables=literal(", ".join(tables)))
-            await self.tx.script(f"do {literal(str(body))}")
 
     async def fetch(self, statement: str) -> list[Record]:
         return await self.tx.fetch(SQL[statement].format(chosen=self._chosen("of_source")))

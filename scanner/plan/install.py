@@ -1,6 +1,7 @@
 """Putting the control schema and the profiles into a database."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 import asyncpg
 
@@ -8,10 +9,10 @@ from scanner.db import schema
 from scanner.db.database import Database
 from scanner.db.failures import describe
 from scanner.db.giving_way import BUSY, WAIT_BRIEFLY, giving_way
-from scanner.db.sql import Sql, literal
+from scanner.db.sql import Sql, literal, queries
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
-from scanner.plan import watches
+from scanner.plan import triggers, watches
 from scanner.plan.binding import Binding
 from scanner.plan.registration import (
     StartedPaused,
@@ -22,6 +23,10 @@ from scanner.plan.registration import (
 )
 from scanner.plan.tenant import SQL
 from scanner.profile.model import Profile
+
+_SETUP = queries("setup")
+# A part of an installation. It says whether it has left the application's writers waiting.
+_Step = Callable[[Transaction], Awaitable[bool | None]]
 
 
 def install_script(
@@ -34,53 +39,80 @@ def install_script(
     # On a line of its own, in case the setup ends in a comment.
     parts += [f"{setup}\n;" for binding in own if (setup := _setup_of(binding))]
     parts += [f"-- The tables of {b.name}.\n{pinning_script(b)};" for b in own]
-    parts += [f"-- The triggers of {b.name}.\n{watches.install_script(b)};" for b in own]
+    parts += [f"-- What {b.name} watches.\n{watches.recording_script(b)};" for b in own]
     for tenant in tenants:
         steps = [
             SQL["use_schema"].format(schema=literal(str(tenant.schema))),
             registration_script(tenant, loaded),
             f"{_setup_of(tenant)}\n",
-            watches.install_script(tenant),
+            watches.recording_script(tenant),
             _mark_set_up(tenant),
             "reset search_path;",
         ]
         parts.append(f"-- A tenant of {tenant.profile.name}.\n" + ";\n".join(map(str, steps)))
+    # Last, since writers wait from here until the commit.
+    parts.append(f"-- The triggers.\n{triggers.triggers_script()};")
     return "\n\n".join(parts)
 
 
 async def install(db: Database, profiles: Sequence[Profile], grants: Sequence[str] = ()) -> None:
-    """All but the tenants. It is one transaction, so a failure leaves the database as it was."""
+    """All but the tenants."""
     bindings = [Binding(profile) for profile in profiles]
+    paused: list[StartedPaused] = []
 
-    async def work(tx: Transaction) -> list[StartedPaused]:
+    async def begin(tx: Transaction) -> None:
         await tx.script(schema.await_pages_script())
         await tx.script(WAIT_BRIEFLY)
         await tx.script(schema.schema_script(grants))
         # Before any setup, since a rename waits for pages and must keep no writer waiting too.
-        paused = await register(tx, bindings, profiles)
-        for binding in bindings:
-            await _set_up(tx, binding)
-        for binding in bindings:
-            await tx.script(pinning_script(binding))
-        for binding in bindings:  # last, since writers wait from here until the commit
-            await tx.script(watches.install_script(binding))
-        return paused
+        paused[:] = await register(tx, bindings, profiles)
 
-    for each in await giving_way(db, work, "installed"):
+    async def finish(tx: Transaction) -> None:
+        await tx.script(WAIT_BRIEFLY)
+        for binding in bindings:
+            await binding.verify(tx)
+            await tx.script(pinning_script(binding))
+        for binding in bindings:
+            await tx.script(watches.recording_script(binding))
+        await tx.script(watches.access_script())
+
+    setups = [partial(_run_setup, binding) for binding in bindings]
+    await _run_steps(db, [begin, *setups, finish], "nothing was installed")
+    for each in paused:
         each.warn()
+    upgraded = await triggers.make_lacking_functions(db)
+    await triggers.update_triggers(db, [*(binding.name for binding in bindings), *upgraded])
 
 
 async def set_up_tenant(db: Database, tenant: Binding) -> None:
-    """Its `setup` and its triggers, in a transaction of its own."""
+    """Its `setup` and its triggers."""
 
-    async def work(tx: Transaction) -> None:
+    async def finish(tx: Transaction) -> None:
         await tx.script(WAIT_BRIEFLY)
+        await Binding(tenant.profile, tenant.tenant).verify(tx)
         await tx.enter(tenant.schema)
-        await _set_up(tx, Binding(tenant.profile, tenant.tenant))
-        await tx.script(watches.install_script(tenant))
+        await tx.script(watches.recording_script(tenant))
+        if tenant.watched:
+            await tx.script(watches.access_script())
+
+    await _run_steps(db, [partial(_run_setup, tenant), finish], "nothing was set up")
+    await triggers.update_triggers(db, [tenant.name])
+    async with db.transaction() as tx:
         await tx.script(_mark_set_up(tenant))
 
-    await giving_way(db, work, "set up")
+
+async def _run_steps(db: Database, steps: Sequence[_Step], failure: str) -> None:
+    """In one transaction, so that a failure changes nothing, unless writers would wait for that."""
+
+    async def until_writers_wait(tx: Transaction) -> Sequence[_Step]:
+        for done, step in enumerate(steps, start=1):
+            if await step(tx):
+                return steps[done:]
+        return []
+
+    while steps:
+        steps = await giving_way(db, until_writers_wait, failure)
+        failure = "`setup` has been run, but the rest was not done"
 
 
 async def require_installed(
@@ -105,11 +137,16 @@ def _mark_set_up(tenant: Binding) -> Sql:
     return SQL["mark_set_up"].format(profile=literal(tenant.name))
 
 
-async def _set_up(tx: Transaction, binding: Binding) -> None:
+async def _run_setup(binding: Binding, tx: Transaction) -> bool:
+    if not (setup := _setup_of(binding)):
+        return False
+    await tx.script(WAIT_BRIEFLY)
+    await tx.enter(binding.schema)
+    newest = await tx.value(_SETUP["newest_relation"])
     try:
-        await tx.script(f"{_setup_of(binding)}\n; select")
+        await tx.script(f"{setup}\n; select")
     except BUSY:
         raise
     except asyncpg.PostgresError as error:
         raise ProfileError(f"{binding.profile.path}: setup: {describe(error)}") from None
-    await binding.verify(tx)
+    return bool(await tx.value(_SETUP["stops_writers"], newest=newest))

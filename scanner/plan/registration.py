@@ -6,7 +6,7 @@ It is all SQL, so `install`, a printed script and a daemon do the same.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from scanner.db.sql import Sql, literal, queries
+from scanner.db.sql import Sql, do_block, literal, queries
 from scanner.db.transaction import Transaction
 from scanner.log import log
 from scanner.plan.binding import OTHER_TABLE, Binding
@@ -62,7 +62,7 @@ def registration_script(
         vanished=_listed(sorted(had - {name for source in sources for name in source.names})),
         appeared=_listed(source.name for source in sources if had and had.isdisjoint(source.names)),
     )
-    return "do " + literal(f"\n{body}\n")
+    return do_block(body)
 
 
 def pinning_script(binding: Binding) -> str:
@@ -70,7 +70,7 @@ def pinning_script(binding: Binding) -> str:
     body = _TENANTS["pin"].format(
         profile=literal(binding.name), names=_listed(binding.pinned), advice=literal(OTHER_TABLE)
     )
-    return "do " + literal(f"\n{body}\n")
+    return do_block(body)
 
 
 async def require_same_tables(tx: Transaction, binding: Binding) -> None:

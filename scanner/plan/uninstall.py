@@ -7,8 +7,10 @@ from scanner.db import schema
 from scanner.db.database import Database
 from scanner.db.giving_way import WAIT_BRIEFLY, giving_way
 from scanner.db.transaction import Limits, Transaction
+from scanner.errors import ScannerError
 from scanner.plan.dependents import Dependent, dependents
 from scanner.plan.holdings import SQL, Holdings, Share
+from scanner.plan.triggers import remove_triggers, tables_with_triggers
 from scanner.profile.model import Profile
 from scanner.profile.schemas import split_name
 from scanner.profile.scripts import created_by
@@ -20,31 +22,37 @@ class Installation:
     dependents: list[Dependent]  # while there is one, nothing is removed
     # What each registered profile's `setup` made, or None if the profile is not loaded.
     set_up: dict[str, list[str] | None]
+    has_schema: bool = True  # a copy made without it has only the triggers
 
 
 async def would_uninstall(db: Database, profiles: Sequence[Profile]) -> Installation | None:
     async with db.transaction(read_only=True, limits=Limits(statement=0, lock=2)) as tx:
-        return await _survey(tx, profiles) if await _is_installed(tx) else None
+        if await _is_installed(tx):
+            return await _survey(tx, profiles)
+        if tables := await tables_with_triggers(tx):
+            return Installation(Holdings({}, [], 0, [], tables), [], {}, has_schema=False)
+        return None
 
 
 async def uninstall(db: Database, profiles: Sequence[Profile]) -> Installation | None:
-    """It is one transaction. It gives what there was, and None if nothing was installed."""
+    """It gives what there was, and None if nothing was installed."""
+    failure = "the triggers are gone, but the scanner schema was not removed"
 
-    async def work(tx: Transaction) -> Installation | None:
+    async def drop_schema(tx: Transaction) -> None:
         if not await _is_installed(tx):
-            return None
+            return
         await tx.script(SQL["keep_pages_out"])
-        found = await _survey(tx, profiles)
-        if found.dependents:
-            return found
-        # Triggers go first, so that no writer is left waiting for the inbox that they fill.
-        if "watches" in found.holdings.rows:
-            await Share(tx).drop_triggers()
+        if await dependents(tx):
+            raise ScannerError(f"{failure}: the application has just begun to use it")
         await tx.script(WAIT_BRIEFLY)
         await tx.script(SQL["drop_schema"])
-        return found
 
-    return await giving_way(db, work, "removed")
+    found = await would_uninstall(db, profiles)
+    if not (found and found.dependents):
+        # Triggers go first, so that no writer is left waiting for the inbox that they fill.
+        await remove_triggers(db)
+        await giving_way(db, drop_schema, failure)
+    return found
 
 
 async def _is_installed(tx: Transaction) -> bool:

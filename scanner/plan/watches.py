@@ -1,22 +1,28 @@
-"""The triggers behind `watch`: the SQL that makes them, and whether they can still see."""
+"""What a profile watches: recording that, and whether its triggers can still see."""
 
-import hashlib
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 
-from scanner.db.sql import literal, queries
+from scanner.db.sql import Sql, do_block, literal, queries
 from scanner.db.transaction import Transaction
 from scanner.plan.binding import Binding
 from scanner.profile.sources import Source
 
-SQL = queries("watches")
-CAPACITY = 200_000  # of one source's inbox, in units of 512 bytes
-_TRIGGER = SQL["trigger"].format(
-    capacity=str(CAPACITY), most_owners="10000", most_rows="200000", longest_statement="8000"
+SQL, _FUNCTIONS = queries("watches"), queries("trigger_functions")
+CAPACITY = 200_000  # of one profile's inbox, in units of 512 bytes
+
+PARTS = {n: SQL[n] for n in ("table_named", "full_name", "routine_name", "family", "columns")}
+PARTS |= {n: SQL[n].format(**PARTS) for n in ("routine_of", "has_formats", "unfit")}
+_NOTE_CHANGE = _FUNCTIONS["note_change"].format(
+    note_missed=_FUNCTIONS["note_missed"],
+    capacity=str(CAPACITY),
+    most_owners="10000",
+    most_rows="200000",
+    longest_statement="8000",
 )
-# These read `relation`, and `watched`, which is one of the tables in `_triggers`.
-_PARTS = {name: SQL[name] for name in ("family", "columns")}
-_PARTS |= {name: SQL[name].format(**_PARTS) for name in ("has_formats", "unfit")}
+_MAKE_FUNCTIONS = _FUNCTIONS["make"].format(note_change=literal(f"\n{_NOTE_CHANGE}\n"), **PARTS)
+LACKING_FUNCTIONS = _FUNCTIONS["lacking"].format(**PARTS)
 
 
 def writer(profile: str, entry: str | None = None) -> str:
@@ -24,21 +30,30 @@ def writer(profile: str, entry: str | None = None) -> str:
     return f"{profile}/{entry}" if entry else profile
 
 
-def install_script(binding: Binding) -> str:
-    """One repeatable statement that makes the profile's triggers, and drops those not wanted."""
-    body = SQL["install"].format(
-        profile=literal(binding.name),
-        wanted=literal(_wanted(binding)),
-        trigger=literal(f"\n{_TRIGGER}\n"),
-        **_PARTS,
+def recording_script(binding: Binding) -> str:
+    """One repeatable statement that stores what is watched, and makes the triggers' functions."""
+    return do_block(
+        SQL["record"].format(
+            profile=literal(binding.name),
+            wanted=literal(_wanted(binding)),
+            make=_MAKE_FUNCTIONS,
+            **PARTS,
+        )
     )
-    return "do " + literal(f"\n{body}\n")
+
+
+def functions_script(tables: Sequence[str] | None = None) -> str:
+    """One statement that makes these tables' functions anew, or else those that are lacking."""
+    names: Sql | str = Sql.concat("array(select table_name from (", LACKING_FUNCTIONS, ") lacking)")
+    if tables is not None:
+        names = f"array[{', '.join(map(literal, tables))}]::text[]"
+    return do_block(_FUNCTIONS["remake"].format(names=names, make=_MAKE_FUNCTIONS))
 
 
 async def blind_spots(tx: Transaction, binding: Binding) -> dict[str, list[str]]:
     """For each source that has any: why a change could go unnoticed until the next sweep."""
     await tx.enter(binding.schema)
-    spots, statement = defaultdict(list), SQL["blind"].format(**_PARTS)
+    spots, statement = defaultdict(list), SQL["blind"].format(**PARTS)
     for source, problem in await tx.fetch(statement, profile=binding.name, wanted=_wanted(binding)):
         spots[source].append(problem)
     return spots
@@ -50,22 +65,28 @@ async def unwanted(tx: Transaction, binding: Binding) -> list[str]:
     return [row[0] for row in rows]
 
 
+async def away_from_home(tx: Transaction, binding: Binding) -> dict[str, str]:
+    """Each table whose trigger function could not be put beside it, with the table's schema."""
+    rows = await tx.fetch(SQL["away_from_home"].format(**PARTS), profile=binding.name)
+    return {row[0]: row[1] for row in rows}
+
+
 def _wanted(binding: Binding) -> str:
-    wanted = {source.name: _triggers(binding, source) for source in binding.watched}
+    wanted = {source.name: _watch(binding, source) for source in binding.watched}
     return json.dumps(wanted, ensure_ascii=False)  # SQL_ASCII refuses an escape
 
 
-def _triggers(binding: Binding, source: Source) -> dict[str, object]:
-    def routine(table: str) -> str:
-        name = json.dumps([binding.name, source.name, table])
-        return f"watch_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
-
+def _watch(binding: Binding, source: Source) -> dict[str, object]:
     requests = binding.profile.action_of(source) == "request"
     return {
         "writer": writer(binding.name, None if requests else source.name),
         "causes": source.causes,
         "tables": [
-            {"table": table, "columns": sorted({*columns}), "routine": routine(table)}
+            {"table": table, "columns": sorted({*columns})}
             for table, columns in sorted(source.watch.items())
         ],
     }
+
+
+def access_script() -> str:
+    return do_block(SQL["close_sequences"])

@@ -4,41 +4,61 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from scanner.db.sql import queries
+from asyncpg import Record
+
+from scanner.db.sql import Sql, queries
 from scanner.plan.watches import CAPACITY
 from scanner.store.page import Page
 
-SQL = {
-    name: statement.format(watches=queries("inbox")["watches"], capacity=str(CAPACITY))
-    for name, statement in queries("inbox").items()
-}
-# Both take `watched` and `due_by`. The second asks whether `lower_levels` has anything to do.
-ANY, ANY_HIGH = SQL["any"], SQL["any_high"]
+_ALL = queries("inbox")
+_PARTS = {name: _ALL[name] for name in ("feeds", "lower_level", "readers", "statement")}
+SQL = {name: each.format(**_PARTS).format(capacity=str(CAPACITY)) for name, each in _ALL.items()}
+ANY = SQL["any"]  # takes `due_by`
+NEEDING_UPKEEP = SQL["needing_upkeep"].format(chosen="true")
+NEEDS_UPKEEP = Sql.concat(
+    "select exists (", SQL["needing_upkeep"].format(chosen=Sql.of("profile = :profile")), ")"
+)
 
 
 class Change(NamedTuple):
-    """One statement of the application. The last three are there only with `causes`."""
+    """One statement, as one source sees it. Only with `causes` does it have a `statement`."""
 
     source: str
     at: datetime
-    owners: list[str] | None  # None if it asked for a sweep
+    owners: list[str]
     statement: str | None
     role: str | None
     application: str | None
 
 
-async def lower_levels(page: Page, watched: Sequence[str]) -> None:
-    await page.fetch(SQL["lower_levels"], watched=watched)
+class Taken(NamedTuple):
+    changes: list[Change]
+    touched: int  # how many owners the inbox's rows named, with repeats
 
 
-async def take(
-    page: Page, watched: Sequence[str], size: int, due_by: datetime | None
-) -> list[Change]:
+async def keep_up(page: Page) -> None:
+    await page.fetch(SQL["keep_up"])
+
+
+async def take(page: Page, size: int, due_by: datetime | None) -> Taken:
+    watched = [source.name for source in page.binding.watched]
     rows = await page.fetch(SQL["take"], watched=watched, size=size, due_by=due_by)
-    return [Change(*row) for row in rows]
+    changes = [_change(row) for row in rows if row["source"]]
+    return Taken(changes, rows[0]["touched"] if rows else 0)
 
 
 async def still_waiting(page: Page, source: str, owners: Sequence[str]) -> list[Change]:
     """They stay in the inbox. Each comes with only those of its owners that were asked about."""
     rows = await page.fetch(SQL["still_waiting"], source=source, owners=owners)
-    return [Change(*row) for row in rows]
+    return [_change(row) for row in rows]
+
+
+def _change(row: Record) -> Change:
+    source, prefixes, at, noted, statement, role, application = row[:7]
+    owners = [
+        owner.removeprefix(prefix)
+        for prefix in prefixes
+        for owner in noted
+        if owner.startswith(prefix)
+    ]
+    return Change(source, at, owners, statement, role, application)

@@ -76,9 +76,9 @@ _FILE, _TOUCH = (SQL[name].format(suspects=SQL["suspects"]) for name in ("file",
 
 def any_work(sources: Sequence[str], watched: Sequence[str], due_by: datetime | None) -> Sql:
     """One row: whether a recheck is `due`, and whether an inbox has `changed` or is `high`."""
-    changed, high = (inbox.ANY, inbox.ANY_HIGH) if watched else ("false", "false")
+    changed, high = (inbox.ANY, inbox.NEEDS_UPKEEP) if watched else ("false", "false")
     statement = SQL["any_work"].format(due=_ANY_DUE, changed=changed, high=high)
-    return statement.bind(sources=sources, watched=watched, due_by=due_by)
+    return statement.bind(sources=sources, due_by=due_by)
 
 
 async def any_due_now(page: Page, sources: Sequence[str], due_by: datetime | None) -> bool:
@@ -100,7 +100,7 @@ async def claim(
 
 
 async def among(page: Page, source: str, owners: Sequence[str]) -> tuple[int, set[str]]:
-    """The source's latest sweep, and those of the owners that have a recheck waiting."""
+    """The source's latest sweep, and the owners that must wait: for a recheck, or a pause."""
     ((sweep, waiting),) = await page.fetch(_AMONG, source=source, owners=owners)
     return sweep, set(waiting)
 

@@ -6,10 +6,12 @@ from asyncpg import Record
 
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
-from scanner.plan.watches import CAPACITY
+from scanner.store import inbox
 
 SQL = queries("sweeps")
-HAS_RECHECKS = SQL["has_rechecks"].format(capacity=str(CAPACITY))
+HAS_RECHECKS = SQL["has_rechecks"].format(
+    changed=inbox.ANY.inline(due_by="null"), needs_upkeep=inbox.NEEDS_UPKEEP
+)
 HAS_RETRIES = SQL["has_retries"]
 _STANDING = queries("cursors")["standing"]
 

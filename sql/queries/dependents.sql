@@ -65,5 +65,6 @@ lateral (
     select exists (select from unnest(p.proconfig) setting where setting ~ '^search_path=.*\mscanner\M')
 ) path (searched)
 where p.pronamespace <> 'scanner'::regnamespace and not pg_is_other_temp_schema(p.pronamespace)
+    and p.proname !~ '^scanner_watch_[0-9a-f]+$'
     and (p.prosrc ilike '%scanner%' or path.searched)
 order by 2

@@ -1,84 +1,112 @@
--- name: watches
-from scanner.watches w
-where w.profile = :profile and w.source = any (:watched::text[])
-    and not exists (select from scanner.pauses p where p.profile = w.profile and p.source = w.source)
+-- name: feeds
+-- A profile has one feed, or two after it has been merged with another by `renamed_from`.
+select distinct feed from scanner.watches where profile = :profile
 
 -- name: any
 select exists (
-    select {watches} and (
-        select at from scanner.inbox where watch = w.id order by at limit 1
+    select from ({feeds}) f where (
+        select at from scanner.inbox where feed = f.feed order by at limit 1
     ) <= coalesce(:due_by::timestamptz, 'infinity')
 )
 
--- name: any_high
-select exists (select {watches} and (w.overflowed or scanner.inbox_level(w.id) > {capacity} / 4))
+-- name: lower_level
+-- What the level of the feed `f` can be set back to, or null if it is low, or the inbox is not.
+case when scanner.inbox_level(f.feed) > {capacity} / 4 then (
+    select coalesce(sum(weight), 0)
+    from (select weight from scanner.inbox where feed = f.feed order by at limit 20000) waiting
+    having count(*) < 20000 and coalesce(sum(weight), 0) <= {capacity} / 8
+) end
 
--- name: lower_levels
--- Triggers only raise a level, so it is set back here to what is really waiting. That cannot be
--- rolled back, so an overflow is first stored by one page, and only then cleared by another.
-update scanner.watches set
-    overflowed = not high.lowered,
-    sweep_owed_at = case when high.lowered then clock_timestamp() else sweep_owed_at end
-from (
-    select id, was_overflowed, level > {capacity} * 0.9 as is_full, case
-        when level > {capacity} * 0.9 and not was_overflowed then false
-        else (
-            select case when count(*) < 20000 and coalesce(sum(weight), 0) < {capacity} / 2
-                then scanner.set_inbox_level(id, coalesce(sum(weight), 0)) is not null else false end
-            from (select weight from scanner.inbox where watch = id order by at limit 20000) waiting
-        )
-    end as lowered
-    from (
-        select w.id, w.overflowed as was_overflowed, scanner.inbox_level(w.id) as level {watches} offset 0
-    ) levels
-    where was_overflowed or level > {capacity} / 4 offset 0
-) high
-where watches.id = high.id and (high.was_overflowed or high.is_full)
+-- name: needing_upkeep
+-- The profiles for which `keep_up` has something to do.
+select profile from (
+    select profile, feed, min(missed) as least, max(missed) as most from scanner.watches
+    where {chosen} group by profile, feed offset 0
+) f
+where least <> most or scanner.inbox_missed(feed) <> most or {lower_level} is not null
+
+-- name: keep_up
+-- Triggers only raise a level, so it is set back here to what is really waiting. If they have
+-- turned a change away since the last time, each source owes a sweep.
+with feeds as materialized (
+    select feed, scanner.inbox_missed(feed) as missed, {lower_level} as level from ({feeds}) f
+), owed as (
+    update scanner.watches w set missed = f.missed, sweep_owed_at = clock_timestamp()
+    from feeds f where w.feed = f.feed and w.missed <> f.missed
+)
+select scanner.set_inbox_level(feed, level) from feeds where level is not null
+
+-- name: readers
+-- The sources that a row `shape` of the inbox is for, each with the prefixes of its columns' owners.
+select w.id, w.source, (w.installed -> 'causes')::boolean as causes,
+    case when cardinality(shape.columns) > 1 then array(
+        select place || ':' from unnest(shape.columns) with ordinality c (name, place)
+        where w.tables -> shape.relation ? name
+    ) else array[''] end as prefixes
+from scanner.watches w
+where w.feed = shape.feed and (w.id = shape.watch or w.tables -> shape.relation ?| shape.columns)
+    and w.installed ->> 'writer' is distinct from shape.writer
+
+-- name: statement
+case getdatabaseencoding()
+    when 'SQL_ASCII' then regexp_replace(statement, E'[\\x80-\\xff]', '_', 'g') else statement
+end
 
 -- name: take
--- Each source's oldest rows, until they name `size` owners. A row that commits later stays.
--- One value that cannot be read or filed would fail every page, so a sweep stands in for it: it may
--- be too long for an index or, under SQL_ASCII, not be UTF-8.
+-- The oldest rows, until they name `size` owners, once for each source that they are for. A row that
+-- commits later stays. A sweep stands in for the changes of a source that this scanner does not
+-- know, and for a value that would fail every page: it may be too long for an index or, under
+-- SQL_ASCII, not be UTF-8.
 with taken as (
     delete from scanner.inbox where ctid = any (array(
-        select oldest.ctid from (select w.id {watches}) w, lateral (
+        select oldest.ctid from ({feeds}) f, lateral (
             select ctid, sum(touched) over (order by at rows unbounded preceding) - touched as before
             from (
                 select ctid, at, coalesce(cardinality(owners), 1) as touched from scanner.inbox
-                where watch = w.id and at <= coalesce(:due_by::timestamptz, 'infinity')
+                where feed = f.feed and at <= coalesce(:due_by::timestamptz, 'infinity')
                 order by at limit (select :size::bigint)
             ) first
         ) oldest
         where before < :size
     ))
-    returning *, array(
+    returning *, row(feed, watch, relation, columns, writer)::text as shape, array(
         select o from unnest(owners) o
         where octet_length(o) <= 2000 and (getdatabaseencoding() <> 'SQL_ASCII' or o !~ E'[\\x80-\\xff]')
     ) as usable
+), readers as materialized (
+    select shape.shape, reader.*, reader.source = any (:watched::text[]) as known
+    from (select distinct shape, feed, watch, relation, columns, writer from taken) shape, lateral ({readers}) reader
 ), owed as (
     update scanner.watches set sweep_owed_at = clock_timestamp()
-    where id in (select watch from taken where cardinality(owners) is distinct from cardinality(usable))
+    where id in (
+        select id from readers where not known or shape in (
+            select shape from taken
+            where owners is null or cardinality(owners) <> cardinality(usable)
+                and cardinality(usable) < (select count(o) from unnest(owners) o)
+        )
+    )
 )
-select w.source, t.at, case when t.owners is not null then t.usable end as owners,
-    case getdatabaseencoding()
-        when 'SQL_ASCII' then regexp_replace(t.statement, E'[\\x80-\\xff]', '_', 'g') else t.statement
-    end as statement,
-    t.role, t.application
-from taken t join scanner.watches w on w.id = t.watch
+select r.source, r.prefixes, at, usable, case when causes then {statement} end, role, application,
+    (select sum(coalesce(cardinality(owners), 1)) from taken) as touched
+from taken t left join readers r on r.shape = t.shape and known
 
 -- name: still_waiting
--- Of a source's oldest changes, those that name any of these owners. The rest are not read.
-select :source::text, at, named, case getdatabaseencoding()
-        when 'SQL_ASCII' then regexp_replace(statement, E'[\\x80-\\xff]', '_', 'g') else statement
-    end, role, application
-from (
-    select *, array(select o from unnest(owners) o where o = any (:owners::text[])) as named from (
+-- Of the oldest changes that are for a source, those that name any of these owners.
+with oldest as (
+    select * from (
         select *, sum(weight) over (order by at rows unbounded preceding) as read from (
-            select * from scanner.inbox
-            where watch = (select id from scanner.watches where profile = :profile and source = :source)
+            select *, row(feed, watch, relation, columns, writer)::text as shape from scanner.inbox
+            where feed = (select feed from scanner.watches where profile = :profile and source = :source)
             order by at limit (select 10000)
-        ) oldest
+        ) first
     ) weighed
-    where read <= 10000 and statement is not null offset 0
-) changes
-where cardinality(named) > 0
+    where read <= 10000 and statement is not null
+), readers as materialized (
+    select shape.shape, prefixes,
+        array(select prefix || owner from unnest(prefixes) prefix, unnest(:owners::text[]) owner) as sought
+    from (select distinct shape, feed, watch, relation, columns, writer from oldest) shape, lateral ({readers}) reader
+    where reader.source = :source and causes
+)
+select :source::text, prefixes, at, array(select o from unnest(owners) o where o = any (sought)),
+    {statement}, role, application
+from oldest join readers using (shape) where owners && sought

@@ -25,33 +25,18 @@ select count(*) from scanner.journal where {chosen} and action <> 'request' and 
 -- name: cron_jobs
 select job_name from scanner.takeovers where {chosen} and active order by 1
 
--- name: routines
--- The trigger functions of the chosen watches, and the tables whose triggers call them.
-select p.oid::regproc::text as routine,
-    array(select distinct tgrelid::regclass::text from pg_trigger where tgfoid = p.oid order by 1) as tables
-from pg_proc p
-where pronamespace = 'scanner'::regnamespace and proname in (
-    select jsonb_path_query(installed, '$.tables[*].routine') #>> '{}' from scanner.watches where {chosen}
-)
-order by 1
-
--- name: watch_ids
-select id from scanner.watches where {chosen}
+-- name: watched_tables
+select distinct table_name, coalesce({table_named}::text, table_name) as shown
+from scanner.watches, jsonb_object_keys(tables) table_name where {chosen} order by 2
 
 -- name: watched_changes
-select count(*) from scanner.inbox where watch in (select id from scanner.watches where {chosen})
+select count(*) from scanner.inbox i where exists (
+    select from scanner.watches w
+    where {chosen} and w.feed = i.feed and (w.id = i.watch or w.tables ? i.relation)
+)
 
--- name: drop_routine
--- The body of one DO block. Its triggers go with it.
-begin
-    drop function {routine}() cascade;
-exception when lock_not_available then
-    raise exception '% is busy', {tables} using errcode = '55P03';
-end
-
--- name: drop_inbox
-drop sequence if exists scanner.inbox_level_{id};
-delete from scanner.inbox where watch = {id}
+-- name: all_changes
+select count(*) from scanner.inbox
 
 -- name: delete_receipts
 -- A source that comes back counts its sweeps from 0 again, and would take these for its own.

@@ -24,7 +24,7 @@ select ({sweep}), array(
     select owner from unnest(:owners::text[]) owner where exists (
         select from scanner.rechecks
         where profile = :profile and source = :source and not by_row and subject = owner offset 0
-    )
+    ) or exists (select from scanner.pauses where profile = :profile and source = :source)
 )
 
 -- name: claim

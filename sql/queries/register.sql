@@ -193,8 +193,7 @@ o.profile = old_name and (old_source is null or o.source = old_source)
                 watched = n.watched + o.watched, healed = n.healed + o.healed, unhealed = n.unhealed + o.unhealed
             from scanner.activity o where {twins} and o.hour = n.hour;
             -- Only `install` may drop the spare triggers. It does so for a name that no source can have.
-            update scanner.inbox i set watch = n.id
-            from scanner.watches o, scanner.watches n where {twins} and i.watch = o.id;
+            -- A sweep makes up for the changes that they have noted.
             update scanner.watches n set sweep_owed_at = clock_timestamp() from scanner.watches o where {twins};
             update scanner.watches o set profile = new_name, source = format('%s (spare %s)', o.source, o.id)
             from scanner.watches n where {twins};

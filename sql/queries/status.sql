@@ -139,7 +139,7 @@ select jsonb_build_object(
         'findings', coalesce(sum(watched), 0),
         'oldest_age_seconds', greatest(extract(epoch from clock_timestamp() - least(
             (
-                select (select min(at) from scanner.inbox where watch = w.id) from scanner.watches w
+                select (select min(at) from scanner.inbox where feed = w.feed) from scanner.watches w
                 where (w.profile, w.source) = (c.profile, c.source)
             ),
             (
@@ -149,7 +149,7 @@ select jsonb_build_object(
         )), 0),
         'sweep_owed', exists (
             select from scanner.watches w where (w.profile, w.source) = (c.profile, c.source) and (
-                overflowed or scanner.inbox_level(id) > {capacity}
+                missed <> scanner.inbox_missed(feed)
                 or sweep_owed_at >= coalesce(c.last_started_at, '-infinity')
             )
         )

@@ -41,8 +41,8 @@ select 'recheck', profile, source from scanner.cursors c
 where (select min(profile) from scanner.rechecks) is not null
     and (select min(due_at) from scanner.rechecks where profile = c.profile and source = c.source) <= now()
 union all
-select 'recheck', profile, source from scanner.watches w
-where overflowed
-    or case when (select min(watch) from scanner.inbox) is not null
-        then (select min(at) from scanner.inbox where watch = w.id) is not null end
-    or case when :levels then scanner.inbox_level(w.id) > {capacity} / 4 end
+select 'recheck', profile, '' from scanner.watches w
+where case when (select min(feed) from scanner.inbox) is not null
+    then (select min(at) from scanner.inbox where feed = w.feed) is not null end
+union all
+select 'recheck', profile, '' from ({needing_upkeep}) upkeep where :levels

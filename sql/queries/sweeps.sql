@@ -3,10 +3,7 @@
 select name, answer.* from unnest(:names::text[]) name, lateral ({statement}) answer
 
 -- name: has_rechecks
-select exists (select from scanner.rechecks where profile = :profile) or exists (
-    select from scanner.watches w where profile = :profile
-        and (overflowed or scanner.inbox_level(id) > {capacity} / 4 or exists (select from scanner.inbox where watch = w.id))
-)
+select exists (select from scanner.rechecks where profile = :profile) or ({changed}) or ({needs_upkeep})
 
 -- name: has_retries
 select exists (select from scanner.retries where profile = :profile)

@@ -1,66 +1,31 @@
--- name: trigger
--- The body of one table's trigger function. It runs inside the application's writes.
--- %1$ is the writer that it ignores, %2$ its sequence, %3$ its watch, %4$ and %5$ are SELECTs of
--- the new and the old rows' owners, and %6$ says whether to note the statement.
---
--- All that can fail is in the inner block, which writes no row and so takes no transaction id.
--- It must not call nextval, whose result would become the writer's lastval().
--- Each expression is set up anew in every transaction, so the usual small write meets only a few.
-declare
-    scanner_owners text[];
-    scanner_statement text;
-    scanner_weight integer;
-begin
-    if current_setting('scanner.writer', true) = %1$L then
-        return null;
-    end if;
-    begin
-        if tg_op = 'INSERT' then
-            scanner_owners := array(%4$s limit {most_rows} + 1);
-        elsif tg_op = 'UPDATE' then
-            scanner_owners := array(%4$s union all %5$s limit {most_rows} + 1);
-        elsif tg_op = 'DELETE' then
-            scanner_owners := array(%5$s limit {most_rows} + 1);
-        end if;
-        if %6$s or (cardinality(scanner_owners) in (1, 2) and pg_column_size(scanner_owners) < 512) is not true then
-            if cardinality(scanner_owners) = 0 then
-                return null;
-            elsif cardinality(scanner_owners) > 2 then
-                scanner_owners := case when cardinality(scanner_owners) <= {most_rows}
-                    then array(select distinct o collate "C" from unnest(scanner_owners) o) end;
-                scanner_owners := case when cardinality(scanner_owners) <= {most_owners} then scanner_owners end;
-            end if;
-            scanner_statement := case when %6$s and coalesce(current_setting('scanner.writer', true), '') = ''
-                then left(current_query(), {longest_statement}) end;
-            scanner_weight := 1 + (
-                coalesce(pg_column_size(scanner_owners), 0) + coalesce(octet_length(scanner_statement), 0)
-            ) / 512;
-        end if;
-        if setval(%2$L::text, coalesce(pg_sequence_last_value(%2$L::text), 0) + coalesce(scanner_weight, 1)) > {capacity} then
-            return null;
-        end if;
-        lock table scanner.inbox in row exclusive mode nowait;
-    exception
-        -- `doctor` and `status` report a column that is gone.
-        when undefined_column then
-            return null;
-        -- Whatever else kept the change out, a full inbox has a sweep make up for it.
-        when others then
-            begin
-                perform setval(%2$L::text, {capacity} + 1);
-            exception when others then
-                null;
-            end;
-            return null;
-    end;
-    insert into scanner.inbox (watch, weight, at, owners, statement, role, application)
-    values (
-        %3$s, coalesce(scanner_weight, 1), clock_timestamp(), scanner_owners, scanner_statement,
-        case when %6$s then coalesce(nullif(current_setting('role'), 'none'), session_user) end,
-        case when %6$s then current_setting('application_name') end
-    );
-    return null;
-end
+-- What a profile watches, and whether its triggers can see. The first statements are parts of others:
+-- they read `relation`, its full name `table_name`, and `watched`, which has its `columns`.
+
+-- name: table_named
+-- Unlike to_regclass, this needs no right to the table's schema.
+(
+    select c.oid::regclass from parse_ident(table_name) part
+    join pg_namespace n on nspname = part[1]::name
+    join pg_class c on relnamespace = n.oid and relname = part[2]::name
+)
+
+-- name: full_name
+(
+    select format('%I.%I', nspname, relname) from pg_class c join pg_namespace n on n.oid = relnamespace
+    where c.oid = relation
+)
+
+-- name: routine_name
+('scanner_watch_' || left(encode(sha256(convert_to(table_name, getdatabaseencoding())), 'hex'), 16))::name
+
+-- name: routine_of
+-- The table's trigger function: beside the table or, failing that, in the scanner schema.
+(
+    select oid from pg_proc where proname = {routine_name}
+        and pronamespace in ((select relnamespace from pg_class where oid = relation), to_regnamespace('scanner'))
+        and relation is not null
+    order by pronamespace = to_regnamespace('scanner') limit 1
+)
 
 -- name: family
 -- A statement trigger fires only on the table that a write names, so each partition needs its own.
@@ -108,158 +73,125 @@ coalesce(
     )
 )
 
--- name: install
--- The body of one DO block. It makes a profile's triggers what {wanted} says, and locks only the
--- tables whose triggers have to be made or dropped.
+-- name: record
+-- The body of one DO block. It makes a profile's rows of scanner.watches, and its tables' trigger
+-- functions, what {wanted} says. It locks none of the application's tables.
 declare
     wanted jsonb := {wanted};
-    patience text := current_setting('lock_timeout');
+    names text[] := array(select jsonb_object_keys(tables) from scanner.watches where profile = {profile});
+    its_feed integer := (select min(feed) from scanner.watches where profile = {profile});
     watch record;
     watched jsonb;
     relation regclass;
-    routine text;
-    new_owners text;
-    old_owners text;
+    its_tables jsonb;
     problem text;
-    item record;
-    busy text;
 begin
-    perform set_config('lock_timeout', '100ms', true);
-    for watch in
-        select * from scanner.watches
-        where profile = {profile} and installed is distinct from wanted -> source
-    loop
-        for routine in
-            select jsonb_path_query(watch.installed, '$.tables[*].routine') #>> '{}'
-            except select jsonb_path_query(wanted, '$.*.tables[*].routine') #>> '{}'
-        loop
-            select string_agg(distinct tgrelid::regclass::text, ', ') into busy from pg_trigger
-            where tgfoid = to_regproc('scanner.' || routine);
-            execute format('drop function if exists scanner.%I() cascade', routine);
-        end loop;
-        busy := null;
-        if wanted ? watch.source then
-            update scanner.watches set installed = wanted -> source where id = watch.id;
-        else
-            execute format('drop sequence if exists scanner.inbox_level_%s', watch.id);
-            delete from scanner.inbox where inbox.watch = watch.id;
-            delete from scanner.watches where id = watch.id;
-        end if;
-    end loop;
-    insert into scanner.watches (profile, source, installed)
-    select {profile}, key, value from jsonb_each(wanted)
-    where not exists (select from scanner.watches where profile = {profile} and source = key);
-
-    for watch in select * from scanner.watches where profile = {profile} order by source loop
-        if to_regclass('scanner.inbox_level_' || watch.id) is null then
-            execute format('create sequence scanner.inbox_level_%s minvalue 0 start 1', watch.id);
-        end if;
-        for watched in select jsonb_array_elements(watch.installed -> 'tables') loop
+    delete from scanner.watches where profile = {profile} and not wanted ? source;
+    for watch in select key as source, value as spec from jsonb_each(wanted) order by key loop
+        its_tables := jsonb_build_object();
+        for watched in select jsonb_array_elements(watch.spec -> 'tables') loop
             relation := to_regclass(watched ->> 'table');
-            routine := watched ->> 'routine';
             problem := {unfit};
             if problem is not null then
                 raise exception '%: watch: %', watch.source, problem;
             end if;
-            select string_agg(format(template, attname, 'scanner_new'), ' union all ' order by attnum),
-                string_agg(format(template, attname, 'scanner_old'), ' union all ' order by attnum)
-            into new_owners, old_owners
-            from concat(
-                'select scanner_row.%1$I::text from %2$s scanner_row where scanner_row.%1$I is not null'
-            ) template, {columns};
-            execute format(
-                'create or replace function scanner.%I() returns trigger language plpgsql '
-                'security definer set search_path = pg_catalog, pg_temp %s as %L',
-                routine,
-                case when {has_formats} then
-                    'set datestyle = iso set timezone = utc set intervalstyle = postgres '
-                    'set bytea_output = hex set extra_float_digits = 1'
-                end,
-                format(
-                    {trigger}, watch.installed ->> 'writer', 'scanner.inbox_level_' || watch.id, watch.id,
-                    new_owners, old_owners, watch.installed ->> 'causes'
-                )
+            its_tables := its_tables || jsonb_build_object(
+                {full_name}, coalesce(its_tables -> {full_name}, '[]') || (watched -> 'columns')
             );
-            -- Those on a table that the name no longer means, or on a partition that was detached.
-            for item in
-                select tgname, tgrelid::regclass as relid from pg_trigger
-                where tgfoid = to_regproc('scanner.' || routine) and tgrelid not in ({family})
-            loop
-                busy := item.relid;
-                execute format('drop trigger %I on %s', item.tgname, item.relid);
-            end loop;
-            for item in
-                select relid, event, referencing, format('scanner_%s_%s', routine, event) as name
-                from ({family}) f, (values
-                    ('insert', 'referencing new table as scanner_new'),
-                    ('update', 'referencing new table as scanner_new old table as scanner_old'),
-                    ('delete', 'referencing old table as scanner_old'),
-                    ('truncate', '')
-                ) e (event, referencing)
-                order by relid <> relation, relid
-            loop
-                continue when exists (
-                    select from pg_trigger
-                    where tgrelid = item.relid and tgname = item.name and tgenabled in ('O', 'A')
-                );
-                busy := item.relid;
-                execute format(
-                    'create or replace trigger %I after %s on %s %s for each statement execute function scanner.%I()',
-                    item.name, item.event, item.relid, item.referencing, routine
-                );
-            end loop;
-            busy := null;
+            names := names || {full_name};
         end loop;
+        if not exists (select from scanner.watches where (profile, source) = ({profile}, watch.source)) then
+            insert into scanner.watches (profile, source, installed, tables, feed, missed)
+            values ({profile}, watch.source, watch.spec, its_tables, 0, coalesce(scanner.inbox_missed(its_feed), 0));
+            -- A new feed takes the number of its first watch, which no other has had.
+            update scanner.watches set feed = coalesce(its_feed, id)
+            where (profile, source) = ({profile}, watch.source) returning feed into its_feed;
+        end if;
+        -- Changes that were noted under other tables or columns can no longer be read.
+        update scanner.watches set
+            installed = watch.spec, tables = its_tables,
+            sweep_owed_at = case when tables = its_tables then sweep_owed_at else clock_timestamp() end
+        where (profile, source) = ({profile}, watch.source) and (installed, tables) <> (watch.spec, its_tables);
     end loop;
-
-    -- Default privileges can open new objects to PUBLIC or to client roles. Close them again.
-    for item in
-        select distinct format('revoke all on %s %s from %s', o.kind, o.name,
-            case a.grantee when 0 then 'public' else a.grantee::regrole::text end) as statement
-        from (
-            select 'sequence', oid::regclass::text, relacl, relowner from pg_class
-            where relnamespace = 'scanner'::regnamespace and starts_with(relname, 'inbox_level_')
-            union all
-            select 'function', oid::regprocedure::text, coalesce(proacl, acldefault('f', proowner)), proowner
-            from pg_proc where pronamespace = 'scanner'::regnamespace and starts_with(proname, 'watch_')
-        ) o (kind, name, acl, owner), aclexplode(o.acl) a
-        where a.grantee <> o.owner
-    loop
-        execute item.statement;
-    end loop;
-    perform set_config('lock_timeout', patience, true);
+    names := array(select distinct unnest(names) order by 1);
+{make}
 exception when lock_not_available then
-    raise exception '% is busy', coalesce(busy, 'the scanner''s inbox') using errcode = '55P03';
+    raise exception 'the scanner''s inbox is busy' using errcode = '55P03';
 end
 
 -- name: blind
 -- For each source, why a change to a table that it watches could go unnoticed.
+-- A feed's columns are read together, so one that is gone blinds every source that watches its table.
+with gone as materialized (
+    select w.feed, table_name, min(format('%s, whose column %s is gone', w.source, name)) as sharer
+    from scanner.watches w, jsonb_each(tables) t (table_name, columns), jsonb_array_elements_text(columns) name
+    where profile = :profile and not exists (
+        select from pg_attribute where attrelid = {table_named} and attname = name::name and not attisdropped
+    )
+    group by 1, 2
+)
 select s.source, problem
 from jsonb_each(:wanted::jsonb) s (source, spec)
 left join scanner.watches w on w.profile = :profile and w.source = s.source,
 jsonb_array_elements(spec -> 'tables') watched, to_regclass(watched ->> 'table') relation,
+lateral (select {full_name} offset 0) n (table_name),
+lateral (select {routine_of} offset 0) r (routine),
 lateral (
     select coalesce({unfit}, case
-        when w.installed is distinct from spec or to_regclass('scanner.inbox_level_' || w.id) is null then
-            format('the triggers on %s are not as the profile says: run `scanner install`', relation)
+        when routine is null
+            or (w.installed -> 'writer', w.installed -> 'causes') is distinct from (spec -> 'writer', spec -> 'causes')
+            or not coalesce(w.tables -> table_name @> (watched -> 'columns'), false)
+            or to_regclass('scanner.inbox_level_' || w.feed) is null
+            or to_regclass('scanner.inbox_missed_' || w.feed) is null
+        then format('the triggers on %s are not as the profile says: run `scanner install`', relation)
         when unwatched is not null then
             format('a trigger on %s is missing or disabled: run `scanner install`', unwatched)
-        when {has_formats} and not exists (
-            select from pg_proc
-            where oid = to_regproc('scanner.' || (watched ->> 'routine')) and cardinality(proconfig) > 1
-        ) then
+        when {has_formats} and (select cardinality(proconfig) from pg_proc where oid = routine) < 2 then
             format('a column of %s has changed its type: run `scanner install`', relation)
+        else (
+            select format('it shares the triggers on %s with %s', relation, sharer) from gone
+            where gone.feed = w.feed and gone.table_name = n.table_name
+        )
     end) as problem
     from (
         select min(relid::text) as unwatched from ({family}) f
-        where 4 > (
-            select count(*) from pg_trigger
-            where tgrelid = relid and tgenabled in ('O', 'A')
-                and starts_with(tgname, format('scanner_%s_', watched ->> 'routine'))
-        )
+        where 4 > (select count(*) from pg_trigger where (tgrelid, tgfoid) = (relid, routine) and tgenabled in ('O', 'A'))
     ) triggers
 ) p
 where problem is not null
 
 -- name: unwanted
 select source from scanner.watches where profile = :profile and not :wanted::jsonb ? source order by 1
+
+-- name: away_from_home
+-- The profile's tables whose trigger functions are in the scanner schema, each with its own schema.
+select distinct relation::text, (select relnamespace::regnamespace::text from pg_class where oid = relation)
+from scanner.watches, jsonb_object_keys(tables) table_name, lateral (select {table_named}) t (relation)
+where profile = :profile
+    and (select pronamespace from pg_proc where oid = {routine_of}) = 'scanner'::regnamespace
+order by 1
+
+-- name: temp_file_limits
+-- The limits that a writer in this database may have: this connection's, and those of roles.
+select current_setting('temp_file_limit') where current_setting('temp_file_limit') <> '-1'
+union
+select format('%s for %s', split_part(setting, '=', 2), setrole::regrole)
+from pg_db_role_setting, unnest(setconfig) setting
+where setdatabase in (0, (select oid from pg_database where datname = current_database())) and setrole <> 0
+    and starts_with(setting, 'temp_file_limit=') and setting <> 'temp_file_limit=-1'
+order by 1
+
+-- name: close_sequences
+declare
+    statement text;
+begin
+    for statement in
+        select distinct format('revoke all on sequence %s from %s', oid::regclass,
+            case grantee when 0 then 'public' else grantee::regrole::text end)
+        from pg_class, aclexplode(relacl)
+        where relnamespace = 'scanner'::regnamespace and relkind = 'S' and starts_with(relname, 'inbox_')
+            and grantee <> relowner
+    loop
+        execute statement;
+    end loop;
+end

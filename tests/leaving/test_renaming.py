@@ -59,7 +59,7 @@ async def test_a_merge_loses_no_waiting_work(shop, db):
     expected = {"outbox": 4, "journal": 4, "retries": 3, "rechecks": 3, "catalog": 3}
     assert after.items() >= (expected | {"catalog_inbox": 5, "cursors": 1, "watches": 1}).items()
     assert await db.column("select subject from scanner.rechecks where acts order by 1") == [*"12"]
-    assert await db.column("select owners from scanner.inbox join scanner.watches on id = watch")
+    assert await db.column("select owners from scanner.inbox join scanner.watches using (feed)")
     assert await left(db, "shop") == {"profiles", "pauses"}
     assert await triggers(db) == 4
 

@@ -37,9 +37,10 @@ def read_the_inbox_from_a_watermark(patch):
 
     async def only_newer(page, *arguments):
         mark = await page.tx.value(Sql.of("select max(at) from watermarks"))
-        changes = [c for c in await take(page, *arguments) if not mark or c.at >= mark]
+        taken = await take(page, *arguments)
+        changes = [c for c in taken.changes if not mark or c.at >= mark]
         await page.fetch(advance, times=[change.at for change in changes])
-        return changes
+        return taken._replace(changes=changes)
 
     patch.setattr(inbox, "take", only_newer)
 

@@ -21,7 +21,7 @@ class WatchedWorld(CountingWorld):
 
     def reset(self):
         super().reset()
-        self.execute("select scanner.set_inbox_level(id, 0) from scanner.watches")
+        self.execute("select scanner.set_inbox_level(feed, 0) from scanner.watches")
 
     def inbox(self):
         query = "select at, unnest(owners)::integer from scanner.inbox"

@@ -3,10 +3,7 @@
 import asyncio
 import hashlib
 import json
-import subprocess
 from contextlib import contextmanager
-from pathlib import Path
-from subprocess import PIPE, STDOUT
 
 import pytest
 
@@ -15,11 +12,13 @@ from scanner.db.schema import MIGRATIONS, VERSION
 from scanner.plan.binding import Binding
 from scanner.plan.install import install, install_script
 from scanner.profile.loading import load_profile
+from tests.declared.shop import COUNT, LIKES, Shop
 from tests.engine.steps import NOW
 from tests.production.steps import connect, url_of
 from tests.support.engine import Engine
 from tests.support.forum import REPAIR
-from tests.support.waiting import missing, require, until
+from tests.support.releases import released
+from tests.support.waiting import until
 
 RELEASED = {
     "0001_control_tables": "7a06bf2ec58c3c76b44676b2f20fafda4f40581035565ca96a7827d4ba9f9339",
@@ -64,6 +63,11 @@ IN_PROGRESS = {
     "causes": "values ('forum', 'counts', 1, 'truncate t', 'app', 'web', 9, 3, now(), now())",
     "activity": "values ('forum', 'counts', now(), 3, 2, 1, '{1}')",
 }
+# The same, for the tables that a migration has since changed, from that version on.
+CHANGED = {
+    11: {"watches": "(profile, source, installed, feed) values ('resting', 'counts', '{}', 1)"},
+}
+REPLACED = {"watches": {"overflowed"}}  # columns whose meaning a migration has moved to others
 TABLES = (
     "select tablename from pg_tables where schemaname = 'scanner' and tablename <> 'migrations'"
 )
@@ -74,7 +78,6 @@ WAITING = (
 GATE = "select pg_advisory_xact_lock(1)"
 ASKED = "select reason, array_agg(member_id order by member_id) from jobs group by 1"
 WRONG = "select id from members where post_count <> 0 order by id"
-VERSION_6 = "a6d4643"
 EARLIER = range(1, VERSION)
 
 
@@ -85,6 +88,13 @@ def release(migrations):
         patch.setattr(schema, "MIGRATIONS", migrations)
         patch.setattr(schema, "VERSION", len(migrations))
         yield
+
+
+def in_progress(version):
+    values = dict(IN_PROGRESS)
+    for since, changed in CHANGED.items():
+        values |= changed if version >= since else {}
+    return values
 
 
 async def install_version(db, version, *grants):
@@ -107,6 +117,7 @@ async def rows(db, table):
 
 async def assert_kept(db, before):
     for table, old in before.items():
+        old = [{k: v for k, v in row.items() if k not in REPLACED.get(table, ())} for row in old]
         kept = [{name: row[name] for name in (old or [row])[0]} for row in await rows(db, table)]
         assert sorted(kept, key=str) == sorted(old, key=str), table
 
@@ -130,7 +141,7 @@ async def test_work_in_progress_survives_and_completes(forum, db, new_role, vers
     await install_version(db, version, role)
     tables = await db.column(TABLES)
     assert set(tables) <= set(IN_PROGRESS), "give the new table a row in IN_PROGRESS"
-    for table, values in IN_PROGRESS.items():
+    for table, values in in_progress(version).items():
         if table in tables:
             await db.execute(f"insert into scanner.{table} {values}")
     before = {table: await rows(db, table) for table in tables}
@@ -162,29 +173,12 @@ async def test_work_in_progress_survives_and_completes(forum, db, new_role, vers
 async def test_each_table_has_a_row_for_the_next_upgrade(db):
     await install_version(db, VERSION)
     assert set(await db.column(TABLES)) == set(IN_PROGRESS)
-    for table, values in IN_PROGRESS.items():
+    for table, values in in_progress(VERSION).items():
         await db.execute(f"insert into scanner.{table} {values}")
 
 
-@pytest.fixture
-def version_6(tmp_path):
-    """The environment in which `python -m scanner` is the last release with that schema."""
-    command = [require("git"), "archive", VERSION_6, "scanner", "sql"]
-    archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
-    if archive.returncode:
-        missing(f"the commit {VERSION_6}")
-    folder = tmp_path / "version-6"
-    folder.mkdir()
-    subprocess.run([require("tar"), "-x"], input=archive.stdout, cwd=folder, check=True)
-    return {"PYTHONPATH": str(folder)}
-
-
-async def test_work_that_the_real_version_6_left_is_finished(forum, db, cli, version_6):
-    async def old(*arguments, code=0):
-        process = await cli.spawn(arguments, {}, version_6, stdout=PIPE, stderr=STDOUT)
-        output, _ = await process.communicate()
-        assert process.returncode == code, output.decode()
-
+async def test_work_that_the_real_version_6_left_is_finished(forum, db, cli):
+    old = released(cli, 6)
     await forum.add_members(range(1, 10), broken=[1, 2, 7])
     cli.use(database_url=db.url, profile=forum.profile(), pace="fixed", page_size=3)
     await old("install")
@@ -225,6 +219,34 @@ async def test_work_that_the_real_version_6_left_is_finished(forum, db, cli, ver
     assert sorted(entry["owner"] for entry in history) == ["1", "2", "3", "7"]
     await cli("undo", "--source", "members", "--since", "1h")
     assert await db.column(WRONG) == [1, 2, 3, 7]
+
+
+@pytest.mark.parametrize("upgrade", [by_command, by_script])
+async def test_the_real_version_10s_triggers_are_replaced_and_lose_nothing(db, cli, upgrade):
+    shop, old = Shop(db, cli), released(cli, 10)
+    watched = COUNT | {"watch": {"likes": "post_id", "posts": "id"}, "causes": True}
+    await db.execute(LIKES + "insert into posts select n, 0 from generate_series(1, 9) n")
+    shop.declare(watched | {"action": "report"}, name="unloaded")
+    await old("install")
+    profile = load_profile(shop.declare(watched, watched | {"name": "twin", "action": "report"}))
+    await old("install")
+    await db.execute("insert into likes values (50, 1)")
+    assert await db.fetchval("select lastval()") == 1  # the fault that the upgrade has to end
+    triggers = "select count(*) from pg_trigger where not tgisinternal"
+    assert await db.fetchval(triggers) == 24
+
+    await upgrade(db, profile)
+
+    assert await db.fetchval(triggers) == 8
+    assert await db.fetch("select from pg_proc where starts_with(proname, 'watch_')") == []
+    await db.execute("select nextval('likes_id_seq') from generate_series(1, 70)")
+    await db.execute("insert into likes (post_id) values (2)")
+    assert await db.fetchval("select lastval()") == 71
+    assert await db.fetchval("select count(*) from scanner.inbox where watch is null") == 2
+    assert (await shop.status())["sources"][0]["watch"]["blind"] == []
+    await shop("sweep", "--source", "posts")
+    blamed = "select sum(drifted) from scanner.causes where source = 'posts'"
+    assert await db.fetchval(blamed) == 2  # the change from before the upgrade too
 
 
 @pytest.mark.parametrize("version", EARLIER)

@@ -2,12 +2,14 @@
 
 import asyncio
 
+import asyncpg
 import pytest
 from structlog.testing import capture_logs
 
 from scanner.db import giving_way
 from scanner.errors import ScannerError
-from scanner.plan.watches import install_script
+from scanner.plan.triggers import triggers_script
+from scanner.plan.watches import recording_script
 from tests.declared.shop import COUNT
 from tests.support.waiting import until
 from tests.watch.trigger_bench import PARTITIONED, POSTS, WATCHED, Bench
@@ -19,8 +21,8 @@ where not tgisinternal order by 1
 """
 TABLES = "select distinct tgrelid::regclass::text from pg_trigger where not tgisinternal order by 1"
 OBJECTS = """
-select proname::text from pg_proc where starts_with(proname, 'watch_')
-union all select relname::text from pg_class where starts_with(relname, 'inbox_level_')
+select proname::text from pg_proc where starts_with(proname, 'scanner_watch_')
+union all select relname::text from pg_class where relkind = 'S' and starts_with(relname, 'inbox_')
 """
 LIKE = "insert into likes (post_id) values (1)"
 
@@ -36,7 +38,7 @@ async def test_installing_again_needs_no_lock_on_a_watched_table(bench, shop, mo
     await bench.write(LIKE)
     before = await shop.rows(TRIGGERS)
     other = await shop.hold("lock table likes")
-    await bench.write(install_script(bench.engine.binding))
+    await bench.write(f"{recording_script(bench.engine.binding)}; {triggers_script()}")
     assert await bench.blind() == ""
     await other.execute("rollback; begin; lock table likes in exclusive mode")
     await bench.install()  # the whole of it also reads the formula's tables
@@ -81,6 +83,8 @@ async def test_installing_again_mends_a_blind_trigger(bench, db):
         await db.execute(change)
         await bench.install()
         assert (await bench.blind(), await db.column(TABLES)) == ("", ["likes"])
+        # Writes may have gone unseen while it had no triggers.
+        assert await bench.sweep() == ("sequence" not in change)
         await bench.write(LIKE)
         await bench.heals(1)
 
@@ -94,9 +98,9 @@ async def test_it_gives_way_to_a_busy_table_and_says_so(bench, shop, monkeypatch
     installing = asyncio.create_task(bench.install(after))
     while not installing.done():
         await bench.write(f"{LIKE}; update posts set title = 'free' where id = 1")
-    with pytest.raises(ScannerError, match=r"nothing was installed.*posts is busy.*gave way"):
+    with pytest.raises(ScannerError, match=r"triggers are not yet.*posts is busy.*gave way"):
         await installing
-    assert await shop.rows(TRIGGERS) == triggers
+    assert ("posts" in await bench.db.column(TABLES)) == (before is BOTH)
 
     monkeypatch.setattr(giving_way, "_ATTEMPTS", 30)
     with capture_logs() as logs:
@@ -108,10 +112,62 @@ async def test_it_gives_way_to_a_busy_table_and_says_so(bench, shop, monkeypatch
     assert await shop.rows(TRIGGERS) != triggers
 
 
+async def test_a_busy_table_keeps_no_other_tables_writers_waiting(bench, shop, db):
+    """While `install` waits for one table, it holds no lock on those that it has been to."""
+    await db.execute(POSTS + "".join(f"create table t{n} (id integer);" for n in range(5)))
+    watch = {f"t{n}": "id" for n in range(5)}
+    setup = "create index if not exists by_title on posts (title)"
+    other = await shop.hold("insert into t4 values (1)")
+    profile = shop.declare(WATCHED | {"watch": watch}, setup=setup)
+    installing = asyncio.create_task(bench.engines.open(db, profile))
+    held = """
+        select array_agg(distinct relation::regclass::text) from pg_locks
+        where mode ~ '^(Share(RowExclusive)?|(Access)?Exclusive)Lock' and locktype = 'relation'
+            and database = (select oid from pg_database where datname = current_database())
+        having bool_or(not granted)
+    """
+    assert await until(lambda: db.fetchval(held)) == ["t4"]
+    assert await db.column(TABLES) == ["t0", "t1", "t2", "t3"]
+    await other.execute("commit")
+    await installing
+    assert await db.column(TABLES) == list(watch)
+
+
+async def test_a_function_that_cannot_be_beside_its_table_is_warned_of(bench, shop, db):
+    role = await bench.role()
+    await db.execute(f"""{POSTS}
+        revoke create on schema public from public;
+        grant create on database {db.name} to {role}; grant all on posts, likes to {role};
+    """)
+    shop.declare(WATCHED)
+    home = "select pronamespace::regnamespace::text from pg_proc where proname ~ '^scanner_watch'"
+    await shop("install", database_url=bench.url_of(role))
+    assert await db.column(home) == ["scanner"]
+    assert "Grant CREATE on the schema public" in (await shop("doctor", code=None)).stdout
+    await db.execute(f"grant create on schema public to {role}")
+    await shop("install", database_url=bench.url_of(role))
+    assert await db.column(home) == ["public"]
+    assert "will not load" not in (await shop("doctor", code=None)).stdout
+
+
+async def test_a_limit_on_temporary_files_can_fail_a_write_and_is_warned_of(bench, shop, db):
+    await bench.open()
+    assert "temp_file_limit" not in (await shop("doctor", code=None)).stdout
+    role = await bench.role()
+    await db.execute(f"alter role {role} in database {db.name} set temp_file_limit = '100kB'")
+    assert f"is set (100kB for {role})" in (await shop("doctor", code=None)).stdout
+    await bench.write("set temp_file_limit = '100kB'; set work_mem = '64kB'")
+    with pytest.raises(asyncpg.ConfigurationLimitExceededError):
+        await bench.write(
+            "insert into likes select n, 1 from generate_series(10, 20) a,"
+            " lateral generate_series(a * 1000, a * 1000 + 999) n"
+        )
+
+
 async def test_a_wait_for_the_scanner_is_not_blamed_on_the_application(bench, shop, monkeypatch):
     monkeypatch.setattr(giving_way, "_ATTEMPTS", 1)
     await bench.open()
-    await shop.hold("update scanner.watches set overflowed = true")
+    await shop.hold("update scanner.watches set missed = 1")
     with pytest.raises(ScannerError, match="the scanner's inbox is busy"):
         await bench.install(COUNT)
 
@@ -136,10 +192,11 @@ async def test_default_privileges_open_nothing(bench, db):
         await db.execute(f"alter default privileges grant all on {kind} to public, {role}")
     await bench.open()
     await bench.install(BOTH, WATCHED | {"name": "again", "action": "report"})
-    assert len(await db.column(OBJECTS)) == 5
+    assert len(await db.column(OBJECTS)) == 4
     allowed = """
         select proname from pg_proc
-        where pronamespace = 'scanner'::regnamespace and has_function_privilege($1, oid, 'execute')
+        where (pronamespace = 'scanner'::regnamespace or starts_with(proname, 'scanner_'))
+            and has_function_privilege($1, oid, 'execute')
         union all
         select relname from pg_class where relnamespace = 'scanner'::regnamespace and case relkind
             when 'S' then has_sequence_privilege($1, oid, 'usage, select, update')
@@ -163,6 +220,7 @@ async def test_a_plain_owner_installs_and_a_granted_role_works_the_inbox(bench, 
     await shop("install", database_url=bench.url_of(owner))
     await bench.install(BOTH)
     await bench.run_as(daemon)
+    assert await bench.sweep()
     await bench.write(LIKE)
     await bench.heals(1)
     await bench.raise_level(10**6)

@@ -211,6 +211,65 @@ async def test_without_causes_no_statement_reaches_the_inbox(bench):
     assert rows == [(["1"], None, None, None)]
 
 
+async def test_sources_that_watch_one_table_share_a_row_and_each_gets_its_own_owners(bench, db):
+    await bench.open(POSTS + "alter table likes add shared_to integer; alter table posts add n int")
+    shares = {
+        "name": "shares",
+        "table": "posts",
+        "columns": {"n": "select count(*) from likes where shared_to = posts.id"},
+        "watch": {"likes": "shared_to"},
+        "every": "1h",
+    }
+    await bench.install(WATCHED, shares)
+    assert await bench.sweep()
+    assert await db.fetchval("select count(*) from pg_trigger where not tgisinternal") == 4
+    for rows, liked, shared in [
+        ("(1, 2)", "1", "2"),
+        ("(null, 3)", "", "3"),
+        ("(4, 5), (4, null), (6, 5)", "46", "5"),
+    ]:
+        await bench.write(f"insert into likes (post_id, shared_to) values {rows}")
+        assert await bench.inbox() == 1
+        looked = {"posts": 0, "shares": 0}
+        while (result := await bench.recheck()).examined:
+            looked[result.handled.source] += result.examined
+            assert sorted(result.handled.written) == list(
+                liked if result.handled.source == "posts" else shared
+            )
+        assert looked == {"posts": len(liked), "shares": len(shared)}
+    assert await db.column("select distinct source from scanner.causes") == ["posts"]
+    assert not await bench.sweep()
+
+    await db.execute("alter table likes rename shared_to to gone")
+    assert "shares the triggers on likes with shares, whose column shared_to" in await bench.blind()
+
+
+async def test_a_paused_source_keeps_its_changes_and_holds_no_other_up(bench, shop, db):
+    await bench.open()
+    await bench.install(WATCHED | {"name": "paused", "action": "report"}, WATCHED)
+    assert await bench.sweep()
+    await shop("pause", "--source", "paused")
+    await bench.write(LIKE.format(1))
+    while (await bench.recheck()).examined:
+        pass
+    assert (await bench.wrong(), await bench.inbox()) == ([], 0)
+    waiting = "select source, subject from scanner.rechecks where acts"
+    assert await shop.rows(waiting) == [("paused", "1")]
+
+
+async def test_a_source_that_only_a_newer_scanner_knows_is_owed_a_sweep(bench, db):
+    await bench.open()
+    older = bench.engine
+    await bench.install(WATCHED, WATCHED | {"name": "newer", "action": "report"})
+    assert await bench.sweep()
+    newer, bench.engine = bench.engine, older
+    await bench.write(LIKE.format(1))
+    await bench.heals(1)
+    bench.engine = newer
+    assert await bench.sweep()
+    assert await db.column("select source from scanner.cursors where sweep = 2") == ["newer"]
+
+
 async def test_with_no_daemon_the_inbox_stops_growing_and_a_sweep_follows(bench):
     await bench.open()
     await bench.raise_level(CAPACITY - 3)
@@ -238,10 +297,9 @@ async def test_an_overflow_outlives_a_page_that_fails(bench, db):
     await bench.open()
     await bench.raise_level(CAPACITY)
     await bench.write(LIKE.format(1))
-    await bench.recheck()
-    await db.execute("alter table scanner.watches add constraint no check (sweep_owed_at is null)")
+    await db.execute("alter table scanner.watches add constraint no check (missed = 0)")
     assert not (await bench.recheck()).ok
-    assert await bench.level() == 0
+    await bench.raise_level(0)
     await db.execute("alter table scanner.watches drop constraint no")
     await bench.heals_by_a_sweep()
 
@@ -273,7 +331,7 @@ async def test_a_scanner_that_hangs_in_a_page_holds_no_write_up(bench):
     other = await bench.shop.hold("""
         delete from scanner.inbox;
         update scanner.watches set sweep_owed_at = now();
-        select scanner.set_inbox_level(id, 0) from scanner.watches
+        select scanner.set_inbox_level(feed, 0) from scanner.watches
     """)
     await bench.write(LIKE.format(2))
     await other.execute("rollback")
@@ -281,7 +339,8 @@ async def test_a_scanner_that_hangs_in_a_page_holds_no_write_up(bench):
 
 
 async def test_a_publication_of_all_tables_stops_neither_side(bench):
-    await bench.open(POSTS + "create publication everything for all tables")
+    await bench.open()
+    await bench.write("create publication everything for all tables")
     await bench.write("update likes set post_id = 2 where id = 1")
     await bench.heals(1, 2)
     await bench.write("truncate likes")

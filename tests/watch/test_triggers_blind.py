@@ -116,4 +116,6 @@ async def test_dropping_the_scanner_leaves_the_application_whole(bench, db):
     await write_each_way(bench)
     await db.execute("drop schema scanner cascade")
     await write_each_way(bench)
+    assert "what was left of the scanner" in (await bench.shop("uninstall", "--yes")).stdout
     assert await db.fetchval("select count(*) from pg_trigger where not tgisinternal") == 0
+    assert await db.fetch("select from pg_proc where starts_with(proname, 'scanner')") == []

@@ -81,10 +81,12 @@ class Bench:
         return await self.db.fetchval("select count(*) from scanner.inbox")
 
     async def level(self):
-        return await self.db.fetchval("select scanner.inbox_level(id) from scanner.watches")
+        return await self.db.fetchval("select scanner.inbox_level(feed) from scanner.watches")
 
     async def raise_level(self, level):
-        await self.db.execute("select scanner.set_inbox_level(id, $1) from scanner.watches", level)
+        await self.db.execute(
+            "select scanner.set_inbox_level(feed, $1) from scanner.watches", level
+        )
 
     async def wrong(self):
         return await self.db.column(WRONG)

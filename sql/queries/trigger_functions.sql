@@ -1,0 +1,177 @@
+-- The function that a watched table's triggers call. It runs inside the application's writes.
+
+-- name: note_change
+-- One block of that function, for one feed. It is a template for format():
+--   %1$ the feed                     %2$ the table's full name     %3$ the watched columns
+--   %4$ a SELECT of the new owners   %5$ the same of the old ones  %6$ the number of columns
+--   %7$ whether to note the statement                              %8$ the writer to ignore, if any
+--
+-- It must not call nextval, whose result would become the writer's lastval(). So the inbox's level
+-- is read and then set, and writers that do so at the same instant count as one.
+--
+-- All that can fail is in the inner block, which writes no row and so takes no transaction id. In
+-- a copy of the database that lacks the scanner schema it always fails, and nothing is noted.
+-- Each expression is set up anew in every transaction, so the usual small write meets only a few.
+<<scanner_noting>>
+declare
+    scanner_owners text[];
+    scanner_statement text;
+    scanner_weight integer;
+begin
+    begin
+        if tg_op = 'INSERT' then
+            scanner_owners := array(%4$s limit {most_rows} + 1);
+        elsif tg_op = 'UPDATE' then
+            scanner_owners := array(%4$s union all %5$s limit {most_rows} + 1);
+        elsif tg_op = 'DELETE' then
+            scanner_owners := array(%5$s limit {most_rows} + 1);
+        end if;
+        if %7$s or (
+            array_length(scanner_owners, 1) <= 2 and pg_column_size(scanner_owners) < 512
+            and current_setting('scanner.writer', true) is distinct from %8$L
+        ) is not true then
+            exit scanner_noting when cardinality(scanner_owners) = 0
+                or current_setting('scanner.writer', true) = %8$L;
+            if array_length(scanner_owners, 1) > {most_rows} then
+                scanner_owners := null;
+            elsif array_length(scanner_owners, 1) > 2 then
+                scanner_owners := array(select distinct o collate "C" from unnest(scanner_owners) o);
+                scanner_owners := case when cardinality(scanner_owners) <= {most_owners} * %6$s then scanner_owners end;
+            end if;
+            scanner_statement := case when %7$s and coalesce(current_setting('scanner.writer', true), '') = ''
+                then left(current_query(), {longest_statement}) end;
+            scanner_weight := 1 + (
+                coalesce(pg_column_size(scanner_owners), 0) + coalesce(octet_length(scanner_statement), 0)
+            ) / 512;
+        end if;
+        if setval(
+            'scanner.inbox_level_%1$s',
+            coalesce(pg_sequence_last_value('scanner.inbox_level_%1$s'), 0) + coalesce(scanner_weight, 1)
+        ) > {capacity} then
+            perform {note_missed};
+            exit scanner_noting;
+        end if;
+        lock table scanner.inbox in row exclusive mode nowait;
+    exception
+        -- `doctor` and `status` report a column that is gone.
+        when undefined_column then
+            exit scanner_noting;
+        when others then
+            begin
+                perform {note_missed};
+            exception when others then
+                null;
+            end;
+            exit scanner_noting;
+    end;
+    insert into scanner.inbox (feed, relation, columns, weight, at, owners, writer, statement, role, application)
+    values (
+        %1$s, %2$L, %3$L, coalesce(scanner_weight, 1), clock_timestamp(), scanner_owners,
+        current_setting('scanner.writer', true), scanner_statement,
+        case when %7$s then coalesce(nullif(current_setting('role'), 'none'), session_user) end,
+        case when %7$s then current_setting('application_name') end
+    );
+end;
+
+-- name: note_missed
+-- A sweep makes up for a change that the inbox did not get.
+setval('scanner.inbox_missed_%1$s', (extract(epoch from clock_timestamp()) * 1000000)::bigint)
+
+-- name: make
+-- A block that makes the functions of the tables in `names` what scanner.watches says. It locks no
+-- table. A function lives beside its table, so that a dump without the scanner schema has it.
+    declare
+        table_name text;
+        relation regclass;
+        watched jsonb;
+        watching record;
+        blocks text;
+        home regnamespace;
+        routine text;
+        statement text;
+    begin
+        foreach table_name in array names loop
+            relation := {table_named};
+            blocks := '';
+            watched := jsonb_build_object('columns', '[]'::jsonb);
+            for watching in
+                select feed, bool_or((installed -> 'causes')::boolean) as causes,
+                    array_agg(distinct attname::text collate "C" order by attname::text collate "C") as columns,
+                    -- The scanner's own write is noted if any other source may have to follow it.
+                    case when count(distinct installed -> 'writer') = 1 then min(installed ->> 'writer') else '/' end
+                        as writer
+                from scanner.watches join pg_attribute
+                    on attrelid = relation and attnum > 0 and not attisdropped and tables -> table_name ? attname
+                where tables ? table_name
+                group by feed order by feed
+            loop
+                if to_regclass('scanner.inbox_level_' || watching.feed) is null then
+                    execute format('create sequence scanner.inbox_level_%s minvalue 0', watching.feed);
+                end if;
+                if to_regclass('scanner.inbox_missed_' || watching.feed) is null then
+                    execute format('create sequence scanner.inbox_missed_%s minvalue 0', watching.feed);
+                end if;
+                watched := jsonb_build_object('columns', watched -> 'columns' || to_jsonb(watching.columns));
+                select blocks || format(
+                    {note_change}, watching.feed, table_name, watching.columns,
+                    format('select %s from scanner_new scanner_row where %s', owners, present),
+                    format('select %s from scanner_old scanner_row where %s', owners, present),
+                    cardinality(watching.columns), watching.causes::text, watching.writer
+                ) into blocks
+                from (
+                    select string_agg(format('scanner_row.%I is not null', name), ' or ' order by place) as present,
+                        case count(*) when 1 then format('scanner_row.%I::text', min(name)) else format(
+                            'array[%s]',
+                            string_agg(format('%L || scanner_row.%I::text', place || ':', name), ', ' order by place)
+                        ) end as owners
+                    from unnest(watching.columns) with ordinality c (name, place)
+                ) parts;
+            end loop;
+            continue when blocks = '';
+
+            select relnamespace into home from pg_class where oid = relation;
+            if not has_schema_privilege(home, 'create') then
+                home := 'scanner';
+            end if;
+            routine := format('%s.%I()', home, {routine_name});
+            execute format(
+                'create or replace function %s returns trigger language plpgsql '
+                'security definer set search_path = pg_catalog, pg_temp %s as %L',
+                routine,
+                case when {has_formats} then
+                    'set datestyle = iso set timezone = utc set intervalstyle = postgres '
+                    'set bytea_output = hex set extra_float_digits = 1'
+                end,
+                concat(chr(10), 'begin', blocks, 'return null;', chr(10), 'end', chr(10))
+            );
+            -- One that a dump brought may belong to anybody. Nobody needs a grant to fire a trigger.
+            if (select proowner from pg_proc where oid = routine::regprocedure)
+                <> (select relowner from pg_class where oid = 'scanner.inbox'::regclass)
+            then
+                execute format('alter function %s owner to current_user', routine);
+            end if;
+            for statement in
+                select format('revoke all on function %s from %s', routine,
+                    case grantee when 0 then 'public' else grantee::regrole::text end)
+                from pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+                where oid = routine::regprocedure and grantee <> proowner
+            loop
+                execute statement;
+            end loop;
+        end loop;
+    end;
+
+-- name: remake
+-- The body of one DO block.
+declare
+    names text[] := {names};
+begin
+{make}
+end
+
+-- name: lacking
+-- The watched tables that have no function, as after an upgrade, with the profiles that watch them.
+select table_name, array_agg(distinct profile) as profiles
+from scanner.watches, jsonb_object_keys(tables) table_name, lateral (select {table_named}) t (relation)
+where relation is not null and {routine_of} is null
+group by table_name order by table_name
