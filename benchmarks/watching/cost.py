@@ -11,8 +11,19 @@ from benchmarks.pgbench import pgbench
 from benchmarks.results import Figure, compared, ratios, rounds
 from scanner.plan.watches import CAPACITY
 
-_CLIENTS, _SECONDS = 8, 3
+_CLIENTS, _SECONDS = 8, 2
 _POST, _OWN = "--file=post", "--builtin=tpcb-like"
+_FOUR_MORE = "".join(
+    f"""
+[[derived]]
+name = "{name}"
+table = "members"
+columns.visits = "select count(*) from posts where {column} = members.id"
+watch = {{ posts = "{column}", members = "id" }}
+action = "report"
+"""
+    for name, column in zip("abcd", ["member_id", "member_id", "likes", "likes"], strict=True)
+)
 _ACCOUNTS = """
 [[derived]]
 table = "pgbench_accounts"
@@ -61,8 +72,32 @@ async def watch_cost(bench: Bench) -> AsyncIterator[Figure]:
     for load, watched in ((_OWN, own), (_POST, posts)):
         plain = partial(_alone, forum, "", load)
         await plain()  # the first updates find every page full
-        rates = await rounds(bench.runs, {"plain": plain, **watched})
+        rates = await rounds(3 * bench.runs, {"plain": plain, **watched})
         for title in watched:
             ours, theirs = rates[title], rates["plain"]
             result = compared(ours, theirs, "a second", "{:.0%}")
             yield Figure(title, result, "at least 85%", median(ratios(ours, theirs)) >= 0.85)
+
+    # With nothing to wait for, all that a trigger costs comes out of the throughput.
+    await _set_fsync(forum, "off")
+    contenders = {
+        "plain": partial(_alone, forum, ""),
+        "one": partial(_alone, forum, WATCH),
+        "five": partial(_alone, forum, WATCH + _FOUR_MORE),
+    }
+    rates = await rounds(3 * bench.runs, contenders)
+    await _set_fsync(forum, "on")
+    yield Figure(
+        "That load with `fsync` off", compared(rates["one"], rates["plain"], "a second", "{:.0%}")
+    )
+    yield Figure(
+        "The same with five entries on those tables, against one",
+        compared(rates["five"], rates["one"], "a second", "{:.0%}"),
+        "at least 90%",
+        median(ratios(rates["five"], rates["one"])) >= 0.9,
+    )
+
+
+async def _set_fsync(forum: Forum, value: str) -> None:
+    await forum.rig.do(f"alter system set fsync = {value}")
+    await forum.rig.do("select pg_reload_conf()")

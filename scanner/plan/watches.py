@@ -14,12 +14,16 @@ CAPACITY = 200_000  # of one profile's inbox, in units of 512 bytes
 
 PARTS = {n: SQL[n] for n in ("table_named", "full_name", "routine_name", "family", "columns")}
 PARTS |= {n: SQL[n].format(**PARTS) for n in ("routine_of", "has_formats", "unfit")}
-_NOTE_CHANGE = _FUNCTIONS["note_change"].format(
-    note_missed=_FUNCTIONS["note_missed"],
-    capacity=str(CAPACITY),
-    most_owners="10000",
-    most_rows="200000",
-    longest_statement="8000",
+_NOTE_CHANGE = (
+    _FUNCTIONS["note_change"]
+    .format(admit=_FUNCTIONS["admit"])
+    .format(
+        note_missed=_FUNCTIONS["note_missed"],
+        capacity=str(CAPACITY),
+        most_owners="10000",
+        most_rows="200000",
+        longest_statement="8000",
+    )
 )
 _MAKE_FUNCTIONS = _FUNCTIONS["make"].format(note_change=literal(f"\n{_NOTE_CHANGE}\n"), **PARTS)
 LACKING_FUNCTIONS = _FUNCTIONS["lacking"].format(**PARTS)

@@ -1,9 +1,10 @@
 -- A table has one set of triggers. They append one row to the inbox for each feed that watches the
 -- table, and a feed is shared by the sources of a profile.
 alter table scanner.watches
-    add feed integer,
+    add feed integer not null default 0,
     add tables jsonb not null default '{}',  -- the watched columns, by each table's full name
-    add missed bigint not null default 0;  -- the value of inbox_missed that it last owed a sweep for
+    -- The value of inbox_missed that it last owed a sweep for. It replaces `overflowed`.
+    add missed bigint not null default 0;
 
 alter table scanner.inbox
     add feed integer,
@@ -21,7 +22,6 @@ update scanner.watches w set
         join pg_class c on c.oid = tgrelid and not relispartition
         join pg_namespace n on n.oid = relnamespace
     );
-alter table scanner.watches alter feed set not null, drop overflowed;
 
 update scanner.inbox i set feed = w.feed from scanner.watches w where w.id = i.watch;
 drop index scanner.inbox_oldest;

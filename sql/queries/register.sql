@@ -193,7 +193,13 @@ o.profile = old_name and (old_source is null or o.source = old_source)
                 watched = n.watched + o.watched, healed = n.healed + o.healed, unhealed = n.unhealed + o.unhealed
             from scanner.activity o where {twins} and o.hour = n.hour;
             -- Only `install` may drop the spare triggers. It does so for a name that no source can have.
-            -- A sweep makes up for the changes that they have noted.
+            -- What they have noted goes to the twin where it can, and a sweep makes up for the rest.
+            update scanner.inbox i set feed = n.feed
+            from scanner.watches o, scanner.watches n
+            where {twins} and i.feed = o.feed and o.feed <> n.feed and not exists (
+                select from scanner.watches other
+                where other.feed = o.feed and other.id <> o.id and (other.tables ? i.relation or other.id = i.watch)
+            );
             update scanner.watches n set sweep_owed_at = clock_timestamp() from scanner.watches o where {twins};
             update scanner.watches o set profile = new_name, source = format('%s (spare %s)', o.source, o.id)
             from scanner.watches n where {twins};

@@ -2,16 +2,15 @@
 
 -- name: note_change
 -- One block of that function, for one feed. It is a template for format():
---   %1$ the feed                     %2$ the table's full name     %3$ the watched columns
---   %4$ a SELECT of the new owners   %5$ the same of the old ones  %6$ the number of columns
---   %7$ whether to note the statement                              %8$ the writer to ignore, if any
+--   %1$ the feed            %2$ the table's full name       %3$ the watched columns, %4$ their number
+--   %5$ the owners of scanner_new's row, and %6$ whether it has any; %7$ and %8$ the same of scanner_old
+--   %9$ whether to note the statement                       %10$ the writer to ignore
 --
--- It must not call nextval, whose result would become the writer's lastval(). So the inbox's level
--- is read and then set, and writers that do so at the same instant count as one.
+-- All that can fail is in the inner blocks, which write no row and so take no transaction id. In
+-- a copy of the database that lacks the scanner schema they always fail, and nothing is noted.
 --
--- All that can fail is in the inner block, which writes no row and so takes no transaction id. In
--- a copy of the database that lacks the scanner schema it always fails, and nothing is noted.
--- Each expression is set up anew in every transaction, so the usual small write meets only a few.
+-- Most statements change one row. Each expression is set up anew in every transaction, so those
+-- meet only a few, and any other statement leaves that path by an exception.
 <<scanner_noting>>
 declare
     scanner_owners text[];
@@ -20,58 +19,78 @@ declare
 begin
     begin
         if tg_op = 'INSERT' then
-            scanner_owners := array(%4$s limit {most_rows} + 1);
+            select array[%5$s] into strict scanner_owners from scanner_new;
         elsif tg_op = 'UPDATE' then
-            scanner_owners := array(%4$s union all %5$s limit {most_rows} + 1);
+            select array[%5$s, %7$s] into strict scanner_owners from scanner_new, scanner_old;
         elsif tg_op = 'DELETE' then
-            scanner_owners := array(%5$s limit {most_rows} + 1);
+            select array[%7$s] into strict scanner_owners from scanner_old;
         end if;
-        if %7$s or (
-            array_length(scanner_owners, 1) <= 2 and pg_column_size(scanner_owners) < 512
-            and current_setting('scanner.writer', true) is distinct from %8$L
+        if (
+            not %9$s and scanner_owners[1] is not null and pg_column_size(scanner_owners) < 512
+            and current_setting('scanner.writer', true) is distinct from %10$L
+            and setval('scanner.inbox_level_%1$s', pg_sequence_last_value('scanner.inbox_level_%1$s') + 1) <= {capacity}
         ) is not true then
-            exit scanner_noting when cardinality(scanner_owners) = 0
-                or current_setting('scanner.writer', true) = %8$L;
-            if array_length(scanner_owners, 1) > {most_rows} then
-                scanner_owners := null;
-            elsif array_length(scanner_owners, 1) > 2 then
-                scanner_owners := array(select distinct o collate "C" from unnest(scanner_owners) o);
-                scanner_owners := case when cardinality(scanner_owners) <= {most_owners} * %6$s then scanner_owners end;
-            end if;
-            scanner_statement := case when %7$s and coalesce(current_setting('scanner.writer', true), '') = ''
-                then left(current_query(), {longest_statement}) end;
-            scanner_weight := 1 + (
-                coalesce(pg_column_size(scanner_owners), 0) + coalesce(octet_length(scanner_statement), 0)
-            ) / 512;
-        end if;
-        if setval(
-            'scanner.inbox_level_%1$s',
-            coalesce(pg_sequence_last_value('scanner.inbox_level_%1$s'), 0) + coalesce(scanner_weight, 1)
-        ) > {capacity} then
-            perform {note_missed};
-            exit scanner_noting;
+{admit}
         end if;
         lock table scanner.inbox in row exclusive mode nowait;
-    exception
-        -- `doctor` and `status` report a column that is gone.
-        when undefined_column then
-            exit scanner_noting;
-        when others then
-            begin
-                perform {note_missed};
-            exception when others then
-                null;
-            end;
-            exit scanner_noting;
+    exception when others then
+        begin
+            if tg_op = 'INSERT' then
+                scanner_owners := array(select array[%5$s] from scanner_new where %6$s limit {most_rows} + 1);
+            elsif tg_op = 'UPDATE' then
+                scanner_owners := array(
+                    select array[%5$s] from scanner_new where %6$s union all
+                    select array[%7$s] from scanner_old where %8$s limit {most_rows} + 1
+                );
+            elsif tg_op = 'DELETE' then
+                scanner_owners := array(select array[%7$s] from scanner_old where %8$s limit {most_rows} + 1);
+            end if;
+            exit scanner_noting when cardinality(scanner_owners) = 0;
+            scanner_owners := case when array_length(scanner_owners, 1) <= {most_rows}
+                then array(select distinct o collate "C" from unnest(scanner_owners) o where o is not null) end;
+            scanner_owners := case when cardinality(scanner_owners) <= {most_owners} * %4$s then scanner_owners end;
+{admit}
+            lock table scanner.inbox in row exclusive mode nowait;
+        exception
+            -- `doctor` and `status` report a column that is gone.
+            when undefined_column then
+                exit scanner_noting;
+            when others then
+                begin
+                    perform {note_missed};
+                exception when others then
+                    null;
+                end;
+                exit scanner_noting;
+        end;
     end;
     insert into scanner.inbox (feed, relation, columns, weight, at, owners, writer, statement, role, application)
     values (
         %1$s, %2$L, %3$L, coalesce(scanner_weight, 1), clock_timestamp(), scanner_owners,
         current_setting('scanner.writer', true), scanner_statement,
-        case when %7$s then coalesce(nullif(current_setting('role'), 'none'), session_user) end,
-        case when %7$s then current_setting('application_name') end
+        case when %9$s then coalesce(nullif(current_setting('role'), 'none'), session_user) end,
+        case when %9$s then current_setting('application_name') end
     );
 end;
+
+-- name: admit
+-- Weighs the change, and leaves the block unless the inbox has room. It must not call nextval, whose
+-- result would become the writer's lastval(). So the level is read and then set, and writers that
+-- do that at the same instant count as one.
+            exit scanner_noting when cardinality(array_remove(scanner_owners, null)) = 0
+                or current_setting('scanner.writer', true) = %10$L;
+            scanner_statement := case when %9$s and coalesce(current_setting('scanner.writer', true), '') = ''
+                then left(current_query(), {longest_statement}) end;
+            scanner_weight := 1 + (
+                coalesce(pg_column_size(scanner_owners), 0) + coalesce(octet_length(scanner_statement), 0)
+            ) / 512;
+            if setval(
+                'scanner.inbox_level_%1$s',
+                coalesce(pg_sequence_last_value('scanner.inbox_level_%1$s'), 0) + scanner_weight
+            ) > {capacity} then
+                perform {note_missed};
+                exit scanner_noting;
+            end if;
 
 -- name: note_missed
 -- A sweep makes up for a change that the inbox did not get.
@@ -113,19 +132,15 @@ setval('scanner.inbox_missed_%1$s', (extract(epoch from clock_timestamp()) * 100
                 end if;
                 watched := jsonb_build_object('columns', watched -> 'columns' || to_jsonb(watching.columns));
                 select blocks || format(
-                    {note_change}, watching.feed, table_name, watching.columns,
-                    format('select %s from scanner_new scanner_row where %s', owners, present),
-                    format('select %s from scanner_old scanner_row where %s', owners, present),
-                    cardinality(watching.columns), watching.causes::text, watching.writer
+                    {note_change}, watching.feed, table_name, watching.columns, cardinality(watching.columns),
+                    string_agg(format('%s scanner_new.%I::text', prefix, name), ',' order by place),
+                    string_agg(format('scanner_new.%I is not null', name), ' or ' order by place),
+                    string_agg(format('%s scanner_old.%I::text', prefix, name), ',' order by place),
+                    string_agg(format('scanner_old.%I is not null', name), ' or ' order by place),
+                    watching.causes::text, watching.writer
                 ) into blocks
-                from (
-                    select string_agg(format('scanner_row.%I is not null', name), ' or ' order by place) as present,
-                        case count(*) when 1 then format('scanner_row.%I::text', min(name)) else format(
-                            'array[%s]',
-                            string_agg(format('%L || scanner_row.%I::text', place || ':', name), ', ' order by place)
-                        ) end as owners
-                    from unnest(watching.columns) with ordinality c (name, place)
-                ) parts;
+                from unnest(watching.columns) with ordinality c (name, place),
+                    concat(case when cardinality(watching.columns) > 1 then format(' %L ||', place || ':') end) prefix;
             end loop;
             continue when blocks = '';
 

@@ -101,8 +101,8 @@ begin
             names := names || {full_name};
         end loop;
         if not exists (select from scanner.watches where (profile, source) = ({profile}, watch.source)) then
-            insert into scanner.watches (profile, source, installed, tables, feed, missed)
-            values ({profile}, watch.source, watch.spec, its_tables, 0, coalesce(scanner.inbox_missed(its_feed), 0));
+            insert into scanner.watches (profile, source, installed, tables, missed)
+            values ({profile}, watch.source, watch.spec, its_tables, scanner.inbox_missed(its_feed));
             -- A new feed takes the number of its first watch, which no other has had.
             update scanner.watches set feed = coalesce(its_feed, id)
             where (profile, source) = ({profile}, watch.source) returning feed into its_feed;

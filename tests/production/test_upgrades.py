@@ -63,11 +63,6 @@ IN_PROGRESS = {
     "causes": "values ('forum', 'counts', 1, 'truncate t', 'app', 'web', 9, 3, now(), now())",
     "activity": "values ('forum', 'counts', now(), 3, 2, 1, '{1}')",
 }
-# The same, for the tables that a migration has since changed, from that version on.
-CHANGED = {
-    11: {"watches": "(profile, source, installed, feed) values ('resting', 'counts', '{}', 1)"},
-}
-REPLACED = {"watches": {"overflowed"}}  # columns whose meaning a migration has moved to others
 TABLES = (
     "select tablename from pg_tables where schemaname = 'scanner' and tablename <> 'migrations'"
 )
@@ -90,13 +85,6 @@ def release(migrations):
         yield
 
 
-def in_progress(version):
-    values = dict(IN_PROGRESS)
-    for since, changed in CHANGED.items():
-        values |= changed if version >= since else {}
-    return values
-
-
 async def install_version(db, version, *grants):
     with release(MIGRATIONS[:version]):
         await db.execute(schema.schema_script(grants))
@@ -117,7 +105,6 @@ async def rows(db, table):
 
 async def assert_kept(db, before):
     for table, old in before.items():
-        old = [{k: v for k, v in row.items() if k not in REPLACED.get(table, ())} for row in old]
         kept = [{name: row[name] for name in (old or [row])[0]} for row in await rows(db, table)]
         assert sorted(kept, key=str) == sorted(old, key=str), table
 
@@ -141,7 +128,7 @@ async def test_work_in_progress_survives_and_completes(forum, db, new_role, vers
     await install_version(db, version, role)
     tables = await db.column(TABLES)
     assert set(tables) <= set(IN_PROGRESS), "give the new table a row in IN_PROGRESS"
-    for table, values in in_progress(version).items():
+    for table, values in IN_PROGRESS.items():
         if table in tables:
             await db.execute(f"insert into scanner.{table} {values}")
     before = {table: await rows(db, table) for table in tables}
@@ -173,7 +160,7 @@ async def test_work_in_progress_survives_and_completes(forum, db, new_role, vers
 async def test_each_table_has_a_row_for_the_next_upgrade(db):
     await install_version(db, VERSION)
     assert set(await db.column(TABLES)) == set(IN_PROGRESS)
-    for table, values in in_progress(VERSION).items():
+    for table, values in IN_PROGRESS.items():
         await db.execute(f"insert into scanner.{table} {values}")
 
 

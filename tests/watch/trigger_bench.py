@@ -74,7 +74,7 @@ class Bench:
         return await self.writer.execute(statement)
 
     async def touched(self):
-        query = "select distinct unnest(owners) from scanner.inbox"
+        query = "select distinct o from scanner.inbox, unnest(owners) o where o is not null"
         return set(await self.db.column(query))
 
     async def inbox(self):
