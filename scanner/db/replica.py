@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
-from asyncpg import Record
+from asyncpg import LockNotAvailableError, PostgresError, Record
 
 from scanner.db.database import Database
 from scanner.db.failures import RECOVERABLE, Cancelled, ConnectionLost, describe, state_class
@@ -34,6 +34,9 @@ _FRESH, _FRESH_IN_A_WAIT = 1.0, 0.2
 _CATCH_UP, _POLL = 0.25, 0.01  # seconds to wait for WAL that may be on its way, and between looks
 _MOST_MARKS = 600
 _LOGIN_REFUSED = ("28", "3D")  # a wrong role or password, or no such database
+# SQLSTATE classes that waiting may mend: the connection, a conflict, resources, an operator, I/O.
+_PASSING = ("08", "40", "53", "57", "58")
+_DO_WITHOUT = "Unset SCANNER_REPLICA_URL, and sweeps read the primary"
 
 
 class Unusable(ScannerError):
@@ -41,7 +44,7 @@ class Unusable(ScannerError):
 
 
 class Refused(Unusable):
-    """It is no standby of this database, and waiting will not make it one."""
+    """It is no standby of this database, or cannot be shown to be. Waiting will not help."""
 
 
 class NotYet(Unusable):
@@ -154,6 +157,8 @@ class Replica:
             async with self._primary.transaction(read_only=True) as tx:
                 ours = await tx.row(_PRIMARY)
         except (*RECOVERABLE, Cancelled) as error:
+            if _is_lasting(error):
+                raise _status_refused("primary", error) from None
             raise Unusable(
                 f"the replica cannot be compared with the primary: {describe(error)}"
             ) from None
@@ -175,7 +180,12 @@ class Replica:
     async def _verified(self, tx: Transaction) -> Record:
         ours = self._ours
         assert ours is not None
-        theirs = await tx.row(_STANDBY, time_zone=ours["time_zone"])
+        try:
+            theirs = await tx.row(_STANDBY, time_zone=ours["time_zone"])
+        except PostgresError as error:
+            if _is_lasting(error):
+                raise _status_refused("replica", error) from None
+            raise
         if theirs["cluster"] != ours["cluster"]:
             raise Refused("the replica belongs to another cluster, and is no standby of this one")
         if theirs["database_oid"] != ours["database_oid"]:
@@ -185,6 +195,8 @@ class Replica:
             )
         if not theirs["in_recovery"]:
             raise Refused("the replica is no standby: it was promoted, or is the primary itself")
+        if theirs["replayed"] is None:
+            raise Refused(f"the replica does not say how much WAL it has replayed. {_DO_WITHOUT}")
         if not tx.schema and theirs["search_path"] != ours["search_path"]:
             paths = (", ".join(side["search_path"]) or "nothing" for side in (theirs, ours))
             # A schema that has yet to be replayed looks the same, so this is not refused for good.
@@ -218,6 +230,20 @@ class Replica:
         if isinstance(problem, Refused):
             self._standby.close_idle()  # its name may come to mean another server
         self.problem, self._read_at = problem, time.monotonic()
+
+
+def _is_lasting(error: Exception) -> bool:
+    """Whether a server that gave this answer about its WAL would give it again."""
+    if not isinstance(error, PostgresError) or isinstance(error, LockNotAvailableError):
+        return False
+    return state_class(error) not in _PASSING
+
+
+def _status_refused(server: str, error: Exception) -> Refused:
+    return Refused(
+        f"the {server} refuses a function that tells how far the replica is behind: "
+        f"{describe(error)}. {_DO_WITHOUT}"
+    )
 
 
 def _problem(error: Exception) -> Unusable:
