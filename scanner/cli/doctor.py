@@ -2,6 +2,7 @@
 
 from scanner.cli.command import HOLDS, command, connected
 from scanner.doctor.diagnosis import blind_holds, diagnose
+from scanner.doctor.publications import check_publications
 from scanner.doctor.report import Severity
 from scanner.doctor.tenants import check_schemas
 from scanner.doctor.unclaimed import unclaimed_state
@@ -16,6 +17,7 @@ async def doctor(settings: Settings) -> int:
     total = 0
     async with connected(settings) as (db, bindings):
         unclaimed = [] if settings.schemas else await unclaimed_state(db, bindings)
+        published = await check_publications(db, bindings[0].profile.path)
         for binding in bindings:
             if binding.is_root:
                 remarks = await check_schemas(db, binding.profile)
@@ -24,6 +26,8 @@ async def doctor(settings: Settings) -> int:
             if not binding.tenant:
                 remarks += await blind_holds(Holds.of(settings, db), binding.profile)
                 remarks += [remark for remark in unclaimed if remark.path == binding.profile.path]
+            if binding is bindings[0]:  # it is about the database, so it is said once
+                remarks += published
             for remark in remarks:
                 print(*map(printable, remark.lines), sep="\n")
             count = sum(remark.severity is not Severity.NOTE for remark in remarks)

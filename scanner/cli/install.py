@@ -8,11 +8,14 @@ import typer
 from scanner.cli.command import command, opened, print_source
 from scanner.db.schema import VERSION
 from scanner.plan import install as installer
+from scanner.plan import publications
 from scanner.plan.admission import admit
 from scanner.plan.tenants import bind
 from scanner.profile.loading import load_profiles
 from scanner.settings import Settings
 from scanner.wording import counted, printable
+
+_GUARD_COMMENT = "-- Protects logical subscribers, if the script is run so that an error stops it."
 
 
 @command()
@@ -25,13 +28,40 @@ async def install(
     print_only: Annotated[
         bool, typer.Option("--print", help="Write the SQL instead of running it.")
     ] = False,
+    allow_published: Annotated[
+        bool,
+        typer.Option(
+            "--allow-published", help="Go on though a publication takes in the scanner's tables."
+        ),
+    ] = False,
+    subscriber: Annotated[
+        bool,
+        typer.Option(
+            "--subscriber", help="Only make or upgrade the tables, for a logical subscriber."
+        ),
+    ] = False,
 ) -> int:
     """Create or upgrade the scanner schema, register the profiles and run their setup."""
     if print_only:
-        print_source(await _script(settings, grant or []))
+        if subscriber:
+            script = f"{publications.subscriber_script(grant or [])};"
+        else:
+            script = await _script(settings, grant or [])
+        if not allow_published:
+            script = f"{_GUARD_COMMENT}\n{publications.guard_script()};\n\n{script}"
+        print_source(script)
+        return 0
+    if subscriber:
+        async with settings.database() as db:
+            if not allow_published:  # it may have subscribers of its own
+                await publications.refuse_if_published(db)
+            await publications.prepare_subscriber(db, grant or [])
+        print(f"The subscriber has the scanner's tables at version {VERSION}.")
         return 0
     async with opened(settings) as (db, profiles):
         bindings = await bind(db, profiles, settings.schemas)
+        if not allow_published:
+            await publications.refuse_if_published(db)
         await installer.install(db, profiles, grant or [])
         names = ", ".join(profile.name for profile in profiles)
         print(f"The scanner schema is at version {VERSION}. Registered: {names}.", flush=True)
