@@ -15,8 +15,6 @@ from scanner.profile.loading import load_profiles
 from scanner.settings import Settings
 from scanner.wording import counted, printable
 
-_GUARD_COMMENT = "-- Protects logical subscribers, if the script is run so that an error stops it."
-
 
 @command()
 async def install(
@@ -43,12 +41,11 @@ async def install(
 ) -> int:
     """Create or upgrade the scanner schema, register the profiles and run their setup."""
     if print_only:
+        guard = "" if allow_published else publications.guard_script()
         if subscriber:
-            script = f"{publications.subscriber_script(grant or [])};"
+            script = f"{publications.subscriber_script(grant or [], guard)};"
         else:
-            script = await _script(settings, grant or [])
-        if not allow_published:
-            script = f"{_GUARD_COMMENT}\n{publications.guard_script()};\n\n{script}"
+            script = await _script(settings, grant or [], guard)
         print_source(script)
         return 0
     if subscriber:
@@ -74,10 +71,10 @@ async def install(
     return 1 if failed else 0
 
 
-async def _script(settings: Settings, grants: list[str]) -> str:
+async def _script(settings: Settings, grants: list[str], guard: str) -> str:
     """Only a profile with `schemas` needs the database, for the list of them."""
     profiles, tenants = load_profiles(settings.profile), []
     if settings.schemas or any(profile.schemas for profile in profiles):
         async with settings.database() as db:
             tenants = [b for b in await bind(db, profiles, settings.schemas) if b.tenant]
-    return installer.install_script(profiles, grants, tenants)
+    return installer.install_script(profiles, grants, tenants, guard)

@@ -14,7 +14,7 @@ MIGRATIONS = sorted((SQL_DIR / "migrations").glob("[0-9]*.sql"))
 VERSION = len(MIGRATIONS)
 
 
-def schema_script(grants: Sequence[str] = ()) -> str:
+def schema_script(grants: Sequence[str] = (), guard: str = "") -> str:
     """One repeatable statement that brings any earlier schema, or none, up to date."""
     steps = [
         SQL["migration"].format(
@@ -26,6 +26,7 @@ def schema_script(grants: Sequence[str] = ()) -> str:
     ]
     body = SQL["schema"].format(
         version=str(VERSION),
+        guard=f"{guard};" if guard else "",
         await_pages=_await_pages(),
         migrations=Sql.join("\n\n", steps),
         grants=", ".join(map(literal, grants)),

@@ -30,11 +30,15 @@ _Step = Callable[[Transaction], Awaitable[bool | None]]
 
 
 def install_script(
-    loaded: Sequence[Profile], grants: Sequence[str], tenants: Sequence[Binding] = ()
+    loaded: Sequence[Profile],
+    grants: Sequence[str],
+    tenants: Sequence[Binding] = (),
+    guard: str = "",
 ) -> str:
     """All that `install` runs, for a team's own migration tool."""
     own = [Binding(profile) for profile in loaded]
-    parts = [f"-- The scanner's control schema. Safe to repeat.\n{schema.schema_script(grants)};"]
+    control = schema.schema_script(grants, guard)
+    parts = [f"-- The scanner's control schema. Safe to repeat.\n{control};"]
     parts += [f"-- The profile {b.name}.\n{registration_script(b, loaded)};" for b in own]
     # On a line of its own, in case the setup ends in a comment.
     parts += [f"{setup}\n;" for binding in own if (setup := _setup_of(binding))]

@@ -54,10 +54,10 @@ async def refuse_if_published(db: Database) -> None:
     await giving_way(db, work, "installed")
 
 
-def subscriber_script(grants: Sequence[str] = ()) -> str:
+def subscriber_script(grants: Sequence[str] = (), guard: str = "") -> str:
     """One repeatable statement that gives a subscriber the control tables, and no rows."""
     body = SQL["subscriber"].format(
-        schema=literal(schema.schema_script(grants)), version=str(schema.VERSION)
+        schema=literal(schema.schema_script(grants, guard)), version=str(schema.VERSION)
     )
     return "do " + literal(f"\n{body}\n")
 

@@ -21,6 +21,7 @@ declare
     statement text;
 begin
     perform pg_advisory_xact_lock(hashtext('scanner.install'), 0);
+{guard}
 {await_pages}
 
     select coalesce(array_agg(objid) || array_agg(refobjid), '{}') into old_objects

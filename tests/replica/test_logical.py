@@ -199,6 +199,8 @@ async def test_the_command_and_its_script_refuse_only_a_change_to_what_is_publis
     if refused:
         with pytest.raises(asyncpg.ObjectNotInPrerequisiteStateError, match="it's 100%"):
             await db.execute(script)
+        # psql goes on after an error, unless it is told not to.
+        db.server.run("psql", db.url, "--file", str(db.server.write("install.sql", script)))
         assert (await db.fetchval(INSTALLED) and await db.fetchval(AT_VERSION)) == version
         script = (await command("install", "--print", "--allow-published")).stdout
     await db.execute(script)
