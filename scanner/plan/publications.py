@@ -51,7 +51,7 @@ async def refuse_if_published(db: Database) -> None:
             reason = f"nothing was installed: {printable(error.args[0])}."
             raise ScannerError("\n".join([reason, *STEPS])) from None
 
-    await giving_way(db, work, "installed")
+    await giving_way(db, work, "nothing was installed")
 
 
 def subscriber_script(grants: Sequence[str] = (), guard: str = "") -> str:
@@ -63,4 +63,4 @@ def subscriber_script(grants: Sequence[str] = (), guard: str = "") -> str:
 
 
 async def prepare_subscriber(db: Database, grants: Sequence[str] = ()) -> None:
-    await giving_way(db, lambda tx: tx.script(subscriber_script(grants)), "installed")
+    await giving_way(db, lambda tx: tx.script(subscriber_script(grants)), "nothing was installed")
