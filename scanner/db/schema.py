@@ -12,26 +12,52 @@ from scanner.resources import SQL_DIR
 SQL = queries("install")
 MIGRATIONS = sorted((SQL_DIR / "migrations").glob("[0-9]*.sql"))
 VERSION = len(MIGRATIONS)
+_ACCESS = queries("access")
+_SCHEMA_TESTS = {"is_ours": SQL["is_ours"], "contents": SQL["contents"]}
+_FOREIGN = (
+    "this database has a schema named scanner that the scanner did not make, and the scanner "
+    "needs that name: rename that schema, or move its objects to another"
+)
+_ABSENT = "the scanner is not installed in this database: run `scanner install`"
+_NOT_GRANTED = "this role may not use the scanner schema: run `scanner install --grant ROLE`"
 
 
 def schema_script(grants: Sequence[str] = (), guard: str = "") -> str:
     """One repeatable statement that brings any earlier schema, or none, up to date."""
-    steps = [
-        SQL["migration"].format(
-            version=str(version),
-            name=literal(path.stem),
-            body=literal("\n" + path.read_text(encoding="utf-8")),
+    bodies = (literal("\n" + path.read_text(encoding="utf-8")) for path in MIGRATIONS)
+    body = (
+        SQL["schema"]
+        .format(recognise=SQL["recognise"])
+        .format(
+            version=str(VERSION),
+            names=", ".join(literal(path.stem) for path in MIGRATIONS),
+            bodies=",\n\n".join(bodies),
+            guard=f"{guard};" if guard else "",
+            await_pages=_await_pages(),
+            ledger=SQL["ledger"],
+            shape=SQL["shape"],
+            foreign=literal(_FOREIGN),
+            access=_access("new_objects"),
+            grants=", ".join(map(literal, grants)),
+            **_SCHEMA_TESTS,
         )
-        for version, path in enumerate(MIGRATIONS, start=1)
-    ]
-    body = SQL["schema"].format(
-        version=str(VERSION),
-        guard=f"{guard};" if guard else "",
-        await_pages=_await_pages(),
-        migrations=Sql.join("\n\n", steps),
-        grants=", ".join(map(literal, grants)),
     )
     return "do " + literal(f"\n{body}\n")
+
+
+def access_script() -> str:
+    """One repeatable statement that opens the schema to backups and closes it to everyone else.
+
+    The schema script has it too. Run it again after making a sequence in the schema.
+    """
+    body = _access(new_objects="'{}'")
+    return "do " + literal(f"\n{body}\n")
+
+
+def _access(new_objects: str) -> Sql:
+    parts = {name: _ACCESS[name] for name in ("clients", "revokes", "readers")}
+    whole = _ACCESS["access"].format(new_objects=new_objects, **parts)
+    return whole.format(dumped=_ACCESS["dumped"])
 
 
 def await_pages_script() -> str:
@@ -40,7 +66,7 @@ def await_pages_script() -> str:
 
 
 def _await_pages() -> Sql:
-    return SQL["await_pages"].format(version=str(VERSION))
+    return SQL["await_pages"].format(version=str(VERSION), **_SCHEMA_TESTS)
 
 
 def require_version(found: int | None) -> None:
@@ -57,16 +83,23 @@ def require_version(found: int | None) -> None:
 
 
 async def require_schema(tx: Transaction) -> None:
+    standing = await tx.value(SQL["standing"].format(**_SCHEMA_TESTS))
+    if standing == "absent":
+        raise NotInstalled(_ABSENT)
+    if standing == "foreign":
+        raise SchemaError(_FOREIGN)
     try:
         require_version(await tx.value(SQL["version"]))
     except (asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
-        raise NotInstalled(
-            "the scanner is not installed in this database: run `scanner install`"
-        ) from None
+        raise NotInstalled(_ABSENT) from None
     except asyncpg.InsufficientPrivilegeError:
-        raise SchemaError(
-            "this role may not use the scanner schema: run `scanner install --grant ROLE`"
-        ) from None
+        raise SchemaError(_NOT_GRANTED) from None
+
+
+async def require_grant(tx: Transaction) -> None:
+    """Reading the schema is enough to look, but work needs what `install --grant` gives."""
+    if not await tx.value(SQL["granted"]):
+        raise SchemaError(_NOT_GRANTED)
 
 
 def not_registered(profile: str) -> SchemaError:

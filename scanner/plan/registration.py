@@ -6,6 +6,7 @@ It is all SQL, so `install`, a printed script and a daemon do the same.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from scanner.db.schema import require_grant
 from scanner.db.sql import Sql, do_block, literal, queries
 from scanner.db.transaction import Transaction
 from scanner.log import log
@@ -74,6 +75,7 @@ def pinning_script(binding: Binding) -> str:
 
 
 async def require_same_tables(tx: Transaction, binding: Binding) -> None:
+    await require_grant(tx)
     await tx.enter(None)
     problem = await tx.value(_TENANTS["other_table"], profile=binding.name, names=binding.pinned)
     binding.refuse_other_table(problem)
