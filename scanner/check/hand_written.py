@@ -23,6 +23,7 @@ class HandWrittenCheck:
     detailed: bool = False  # give each of an owner's details, and not only the first
     owned_by: Column | None = None
     bounds: tuple[str, ...] = ()  # the names under which it reads them
+    carried: str = "*"  # the select list of `page`
 
     @property
     def identity(self) -> str:
@@ -32,7 +33,7 @@ class HandWrittenCheck:
         return await greatest_key(tx, self.key)
 
     def statement(self, cursor: str | None, watermark: str | None) -> Sql:
-        return self.key.walking(_examining(self), cursor, watermark)
+        return self.key.walking(_examining(self), cursor, watermark, self.carried)
 
     async def examine(
         self,
@@ -59,10 +60,12 @@ class HandWrittenCheck:
         owned = Term(f"{column.quoted}::{column.type}", column.type).among(subjects, opaque=False)
         asked = Term("owner", self.owner.type).among(subjects, opaque=False)
         statement = self._filled("examine_owners", "owners_page", asked=asked).format(owned=owned)
-        return await _examined(tx, self.key.walking(statement).bind(most=None))
+        statement = self.key.walking(statement, carried=self.carried)
+        return await _examined(tx, statement.bind(most=None))
 
     def plain(self, source: str) -> Sql:
-        return self.key.walking(self._filled("plain", "whole_page").format(source=literal(source)))
+        statement = self._filled("plain", "whole_page").format(source=literal(source))
+        return self.key.walking(statement, carried=self.carried)
 
     def _filled(self, name: str, page: str, once: bool = False, asked: Sql | str = "true") -> Sql:
         has_edge = page == "page_and_edge"

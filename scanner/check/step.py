@@ -12,6 +12,7 @@ from scanner.check.bounds import bounds_names
 from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Check, Examined, Window
 from scanner.check.hand_written import HandWrittenCheck
+from scanner.check.page_columns import carried_by
 from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
@@ -123,7 +124,8 @@ async def check_of(
     assert isinstance(source, HandWritten)
     key, owner = await binding.key(tx, source), await binding.owner(tx)
     owned_by, bounds = await binding.owned_by(tx, source), await bounds_names(tx, source.check)
-    return HandWrittenCheck(source.check, key, owner, detailed, owned_by, bounds)
+    carried = await carried_by(tx, source.check, key, bounds)
+    return HandWrittenCheck(source.check, key, owner, detailed, owned_by, bounds, carried)
 
 
 # It remembers how it is best planned, for as long as the binding keeps its plan.

@@ -124,6 +124,20 @@ class Transaction:
         prepared = await self._answer(lambda: self._connection.describe(text))
         return {column.name: column.type.oid for column in prepared.get_attributes()}
 
+    async def details_of_parsing(self, statement: Sql) -> list[str]:
+        """The DETAIL of each message that the server sends while it parses a statement."""
+        details: list[str] = []
+
+        def note(_connection: object, message: object) -> None:
+            details.append(getattr(message, "detail", None) or "")
+
+        self._connection.driver.add_log_listener(note)
+        try:
+            await self.result_types(statement)
+        finally:
+            self._connection.driver.remove_log_listener(note)
+        return details
+
     @asynccontextmanager
     async def savepoint(
         self, *, check_deferred: bool = False, followed: bool = False, setup: Sql | str = ""

@@ -90,12 +90,12 @@ def _write(comparison: Comparison) -> Sql:
         changes["missing"] = _insert(comparison)
     if entry.extra == "delete":
         changes["extra"] = SQL["delete"]
-    same_row = ["ctid = scanner_ctid"]
+    same_row, carried = ["ctid = scanner_ctid"], ["ctid as scanner_ctid"]
     if table.kind == "p":  # the key lets PostgreSQL go to the one partition
         keyed = zip(comparison.key.terms, comparison.key_names, strict=True)
         same_row += ["tableoid = scanner_tableoid"]
         same_row += [f"{term.sql} = {name}" for term, name in keyed if not term.nullable]
-    carried = ["ctid as scanner_ctid", "tableoid as scanner_tableoid"]
+        carried += ["tableoid as scanner_tableoid"]
     carried += [f"{stamp.column.quoted} as scanner_a{n}" for n, stamp in enumerate(plan.stamps)]
     statement = SQL["write"].format(
         compared=comparison.compared(carried),

@@ -6,6 +6,8 @@ import re
 from scanner.check.declared import DeclaredCheck
 from scanner.db.sql import Sql
 from scanner.delivery import writes
+from scanner.doctor import write_needs
+from scanner.doctor.grants import grants_for
 from scanner.doctor.plans import SQL, plan
 from scanner.doctor.report import Report, Severity, Trial
 from scanner.doctor.scans import LARGE, PAGE_SIZE, Scanned, index_cure, scanned
@@ -45,8 +47,7 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
         return
     await _owner_index(report, check)
     await _formulas_name_their_row(report, check)
-    changes = check.plan.values or entry.missing == "insert" or entry.extra == "delete"
-    if entry.action == "write" and changes and await _may_write(report, check):
+    if write_needs.writes(check.plan) and await _may_write(report, check):
         async with report.trying(entry.label) as trial:
             await report.tx.fetch(writes.setting(binding.name, entry))
             lock, write = writes.statements(check.comparison, [], indexed=True)
@@ -55,25 +56,16 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
 
 
 async def _may_write(report: Report, check: DeclaredCheck) -> bool:
-    entry, table = check.plan.entry, check.key.table
-    columns = [value.column.name for value in check.plan.values]
-    columns += [stamp.column.name for stamp in check.plan.stamps]
-    needed = ["UPDATE"]  # to lock a row, even if none is ever updated
-    if entry.missing == "insert" or entry.extra == "delete":
-        needed += ["INSERT", "DELETE"]  # `undo` does the one to take back the other
-    lacking = await report.tx.value(
-        SQL["lacking"], table=table.name, columns=columns, needed=needed
-    )
-    used = {"UPDATE": True, "INSERT": entry.missing == "insert"}
-    blocking = any(used.get(name, entry.extra == "delete") for name in lacking)
-    if lacking:
-        report.add(
-            Severity.ERROR if blocking else Severity.NOTE,
-            entry.label,
-            f"permission denied for table {table.alias}" + " in `undo`" * (not blocking),
-            f"Run: GRANT {', '.join(lacking)} ON {table.name} TO {report.role};",
-        )
-    return not blocking
+    """The grants themselves are listed once, for the whole profile."""
+    label, denied = check.plan.entry.label, f"permission denied for table {check.key.table.alias}"
+    if await grants_for(report, await write_needs.to_write(report.tx, check.plan)):
+        report.refused = True
+        report.add(Severity.ERROR, label, denied)
+        return False
+    if await grants_for(report, await write_needs.to_undo(report.tx, check.plan)):
+        report.refused = True
+        report.add(Severity.NOTE, label, f"{denied} in `undo`")
+    return True
 
 
 async def _formulas_name_their_row(report: Report, check: DeclaredCheck) -> None:

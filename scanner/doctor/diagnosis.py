@@ -6,11 +6,14 @@ import asyncpg
 
 from scanner.check.bounds import bounds_names, with_bounds
 from scanner.check.hand_written import HandWrittenCheck
+from scanner.check.page_columns import carried_by
 from scanner.cron.jobs import SIDE_BY_SIDE, read_jobs
 from scanner.db import schema
 from scanner.db.database import Database
+from scanner.db.failures import RECOVERABLE
 from scanner.db.transaction import Limits
 from scanner.doctor.declared import check_entry
+from scanner.doctor.grants import list_grants
 from scanner.doctor.hooks import check_check, check_hold, check_repair
 from scanner.doctor.plans import SQL, check_where, plan
 from scanner.doctor.replica import check_replica
@@ -60,6 +63,7 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
         for hold in binding.profile.holds:
             await check_hold(report, hold)
         await _cron_jobs(report, binding.profile)
+        await list_grants(report, binding)
     sound = all(remark.severity is not Severity.ERROR for remark in report.remarks)
     return report.remarks + await check_replica(db, binding, checks=sound)
 
@@ -98,6 +102,7 @@ async def _control_schema(report: Report, binding: Binding) -> None:
     try:
         async with tx.savepoint():
             await schema.require_schema(tx)
+            await schema.require_grant(tx)
     except SchemaError as error:
         report.installed = False
         severity = Severity.NOTE if isinstance(error, NotInstalled) else Severity.ERROR
@@ -157,10 +162,11 @@ async def _source(
         walkable = await _readable(report, f"{name}.where", table, source.where)
         if walkable and key:
             await check_where(report, f"{name}.where", key)
-    page, bounds = (
-        SQL["plain_page"].format(table=table.name),
-        await bounds_names(report.tx, source.check),
-    )
+    bounds, carried = await bounds_names(report.tx, source.check), "*"
+    if key:
+        with suppress(*RECOVERABLE):  # the check's own remark says what is wrong with it
+            carried = await carried_by(report.tx, source.check, key, bounds)
+    page = SQL["plain_page"].format(table=table.name, carried=carried)
     if key:
         page = with_bounds(page, key, bounds)
     elif bounds:
@@ -169,7 +175,7 @@ async def _source(
     if walkable and sound:
         sound = await check_only_reads(report, f"{name}.check", source.check, page)
     if walkable and sound and key and owner:
-        check = HandWrittenCheck(source.check, key, owner, bounds=bounds)
+        check = HandWrittenCheck(source.check, key, owner, bounds=bounds, carried=carried)
         await check_scans(report, f"{name}.check", check)
 
 

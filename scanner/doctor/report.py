@@ -53,6 +53,7 @@ class Report:
     path: Path
     role: str
     installed: bool = True
+    refused: bool = False  # whether the role has been found to lack a privilege
     remarks: list[Remark] = field(default_factory=list)
 
     def add(self, severity: Severity, key: str, message: str, *more: str) -> None:
@@ -97,14 +98,15 @@ class Report:
 
     def _cure(self, error: Exception) -> list[str]:
         if isinstance(error, asyncpg.InsufficientPrivilegeError):
+            self.refused = True
             if getattr(error, "server_source_function", None) == "check_enable_rls":
                 return [
                     "Rows hidden by row security would look like drift. Connect as the table's "
                     f"owner, or have a superuser run: ALTER ROLE {self.role} BYPASSRLS;"
                 ]
             return [
-                f"GRANT it to {self.role}: USAGE on a schema, EXECUTE on a function, SELECT on a "
-                "table, and also UPDATE to lock its rows or whatever else the hook does to it."
+                f"Grant {self.role} what is listed under `privileges`, and whatever the functions "
+                "that this calls read or write."
             ]
         hint = getattr(error, "hint", None)
         return [hint] if hint else []

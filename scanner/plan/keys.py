@@ -122,9 +122,18 @@ class Key:
         pairs = zip(values or self._sorted, self.terms, strict=True)
         return ", ".join(value + term.direction for value, term in pairs)
 
-    def walking(self, statement: Sql, after: str | None = None, until: str | None = None) -> Sql:
-        """Fill a statement's slots. Its range is the keys after one, up to and with another."""
-        slots = self._slots
+    def walking(
+        self,
+        statement: Sql,
+        after: str | None = None,
+        until: str | None = None,
+        carried: str | None = None,
+    ) -> Sql:
+        """Fill a statement's slots. Its range is the keys after one, up to and with another.
+
+        `carried` is the select list of a statement that reads more than the key.
+        """
+        slots = self._slots | {"carried": carried or self._slots["columns"]}
         conditions = [slots["where"]]
         if until is not None:
             conditions.append(ranges.until(self.terms, self.fields(until)))

@@ -62,6 +62,8 @@ class Table:
     alias: str  # quoted, without its schema
     kind: str  # r, p for partitioned, or m for a materialized view
     stamp: str  # read before the rest, so any later change shows
+    oid: int
+    readable: bool  # as a whole, and not only column by column
 
     @property
     def whole_keys(self) -> list[Index]:
@@ -100,6 +102,8 @@ async def read_table(tx: Transaction, name: str) -> Table:
         table["alias"],
         table["kind"],
         table["stamp"],
+        table["oid"],
+        table["readable"],
     )
 
 

@@ -147,6 +147,19 @@ def one_statement(text: str) -> list[_Token]:
     return tokens
 
 
+def words_of(text: str) -> Iterator[str]:
+    """Every token but the comments, at any depth. Words are folded as PostgreSQL folds them."""
+    position = 0
+    while match := _TOKEN.match(text, position):
+        position = match.end()
+        if match["comment"]:
+            position = _end_of_comment(text, match.start())
+        elif match["quoted"]:
+            yield match[0]
+        elif not match["space"]:
+            yield match[0].encode().lower().decode()  # only ASCII letters
+
+
 def _end_of_ctes(words: list[str], position: int) -> int:
     try:
         while True:

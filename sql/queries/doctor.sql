@@ -1,5 +1,5 @@
 -- name: plain_page
-page as (select * from {table})
+page as (select {carried} from {table})
 
 -- name: result
 {hook}
@@ -105,14 +105,3 @@ select quote_ident(current_user)
 select profile, count(*) from scanner.catalog_inbox
 where profile not in (select profile from scanner.profiles)
 group by profile order by profile limit 10
-
--- name: lacking
--- UPDATE and INSERT may be granted column by column.
-select array(
-    select privilege from unnest(:needed::text[]) privilege where not case privilege
-        when 'DELETE' then has_table_privilege(:table::text, privilege)
-        else has_any_column_privilege(:table::text, privilege) and true = all (
-            select has_column_privilege(:table::text, name, privilege) from unnest(:columns::text[]) name
-        )
-    end
-)

@@ -12,7 +12,8 @@ from unnest(:tables::text[], :stamps::text[]) known (name, stamp), to_regclass(n
 -- name: table
 select c.oid, format('%I.%I', n.nspname, c.relname) as name, c.relkind::text as kind,
     quote_ident(c.relname) as alias, {stamp} as stamp,
-    c.relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid) as inherited
+    c.relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid) as inherited,
+    has_table_privilege(c.oid, 'select') as readable
 from pg_class c join pg_namespace n on n.oid = c.relnamespace
 where c.oid = to_regclass(:name)
 
@@ -78,7 +79,7 @@ order by i.indisprimary desc, i.indexrelid
 
 -- name: cascades
 -- The foreign keys through which a delete changes other rows, each with a test for such rows.
-select c.conrelid::regclass::text as child, format(
+select c.conrelid as child_oid, c.conkey as child_columns, c.conrelid::regclass::text as child, format(
     'exists (select from %s scanner_child where %s)', c.conrelid::regclass,
     string_agg(format('scanner_child.%I = %s.%I', ca.attname, :alias::text, pa.attname), ' and ')
 ) as has_children
@@ -91,4 +92,4 @@ where c.contype = 'f' and c.confdeltype in ('c', 'n', 'd') and c.conparentid = 0
     or c.confrelid in (select relid from pg_partition_tree(:table::text::regclass))
     or c.confrelid in (select relid from pg_partition_ancestors(:table::text::regclass))
 )
-group by c.oid, c.conrelid order by 1
+group by c.oid, c.conrelid, c.conkey order by child

@@ -1,4 +1,5 @@
 -- Statements that walk any table in key order. {range} is the key range and the source's `where`.
+-- {carried} is the columns that are read: a role may have been granted only those.
 --
 -- A limit that is given as a subquery is hidden from the planner, which then favours the index
 -- that starts at once. Told the real figure, it may sort the whole rest of the table instead.
@@ -20,7 +21,7 @@ select {key_text} from (
 ) walked
 
 -- name: stretch
-(select * from {table} where {range} order by {order} limit (select :size::bigint + 1))
+(select {carried} from {table} where {range} order by {order} limit (select :size::bigint + 1))
 
 -- name: look_up
 -- One index probe for each key, so {where} needs no index.
@@ -40,10 +41,18 @@ select {text} from cast(:text as text) typed
 -- of `page` in a check is inlined, so that only the columns it uses are read.
 page as not materialized (
     select * from (
-        select * from {table} where {range} order by {order} limit (select :size::bigint)
+        select {carried} from {table} where {range} order by {order} limit (select :size::bigint)
     ) walked
     order by {order} limit :size::bigint
 )
+
+-- name: doubled_page
+-- A check that reads {column} from this page is refused as ambiguous.
+page as (select *, {column} from {table})
+
+-- name: result
+{hook}
+select from scanner_result
 
 -- name: edge
 -- A window's last row and the one after it.
@@ -111,14 +120,14 @@ select
 from scanner_edge
 
 -- name: owners_page
-page as not materialized (select * from {table} where {where} and {owned} order by {order})
+page as not materialized (select {carried} from {table} where {where} and {owned} order by {order})
 
 -- name: examine_owners
 {hook}, {found}
 select (select count(*) from page) as examined, false as more, null as last_key, {findings}
 
 -- name: whole_page
-page as not materialized (select * from {table} where {where} order by {order})
+page as not materialized (select {carried} from {table} where {where} order by {order})
 
 -- name: plain
 -- For `scanner sql`. Its columns are those of `plain` in declared.sql.

@@ -74,8 +74,10 @@ async def test_the_advised_grants_cure(forum, cli, doctor, role):
     )
     await cli("forget", "forum", "--source", "counts", "--yes", database_url=forum.db.url)
     text = await doctor(1, url, **profile)
-    assert await follow(forum.db, text) == [f"ALTER ROLE {name} BYPASSRLS;"], text
-    assert "GRANT UPDATE" in (await follow(forum.db, await doctor(1, url, **profile)))[0]
+    assert await follow(forum.db, text) == [
+        f"ALTER ROLE {name} BYPASSRLS;",
+        f"GRANT INSERT, UPDATE (post_count), DELETE ON public.members TO {name};",
+    ]
     assert await doctor(0, url, **profile) == "forum: no problems\n"
 
 

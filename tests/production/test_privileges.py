@@ -54,7 +54,7 @@ async def install_stats(db, owner, *grants):
 
 async def test_the_documented_grants_are_enough_for_every_kind_of_work(db, cli, owner):
     app, role = await create_application(db, owner), f"daemon_{db.name}"
-    _, grants = re.findall(r"```sql\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    (grants,) = re.findall(r"```sql\n(create role.*?)```", PAGE.read_text(), re.DOTALL)
     await db.execute(grants.replace("scanner_daemon", role))
     await db.execute(f"alter role {role} password '{db.server.password}'")
     await db.execute("alter table session enable row level security")
