@@ -55,7 +55,8 @@ class ProfileNeeds:
     async def _part(self) -> AsyncIterator[None]:
         """A part that fails has a remark of its own elsewhere in the report."""
         try:
-            async with self._tx.savepoint():
+            async with self._tx.savepoint(setup=SQL["row_security"].format(state="on")) as point:
+                point.keep = False
                 yield
         except RECORDED:
             self.whole = False

@@ -44,9 +44,9 @@ async def needs_of(tx: Transaction, statement: Sql) -> set[Need]:
 
 
 async def _tree(tx: Transaction, statement: Sql, stage: str) -> str:
-    setup = SQL["show_tree"].format(stage=stage)
-    if stage == "parse":
-        setup = Sql.join(";", [setup, SQL["allow_policies"]])
+    # Rewriting must not add policies, whose needs would go away with BYPASSRLS.
+    policies = SQL["row_security"].format(state="off" if stage == "rewritten" else "on")
+    setup = Sql.join(";", [policies, SQL["show_tree"].format(stage=stage)])
     async with tx.savepoint(setup=setup) as savepoint:
         savepoint.keep = False
         details = await tx.details_of_parsing(statement)

@@ -65,7 +65,7 @@ select format('revoke %s on %s %s from %s cascade', string_agg(distinct a.privil
                 union all
                 select oid, case relkind when 'S' then 'sequence' else 'table' end,
                     case relkind when 'S' then 'S' else 'r' end, relacl, relowner
-                from pg_class where oid = any (relations)
+                from pg_class where relnamespace = home and relkind in ('r', 'p', 'v', 'S')
                 union all
                 select oid, 'routine', 'f', coalesce(proacl, acldefault('f', proowner)), proowner
                 from pg_proc where pronamespace = home

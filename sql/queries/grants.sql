@@ -4,8 +4,9 @@ set local client_min_messages = log;
 set local debug_pretty_print = off;
 set local debug_print_{stage} = on
 
--- name: allow_policies
-set local row_security = on
+-- name: row_security
+-- While it is off, a statement on a table with row security cannot even be prepared.
+set local row_security = {state}
 
 -- name: select
 select {expression} from {table}

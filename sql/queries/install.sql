@@ -89,7 +89,7 @@ begin
         and r.oid = a.grantee and r.oid <> c.relowner
         and not (restored and has_table_privilege(r.oid, 'scanner.migrations', 'insert'));
 
-    for step in 1 .. {version} loop
+    for step in 1 .. cardinality(bodies) loop
         continue when exists (select from scanner.migrations where version = step);
         execute bodies[step];
         insert into scanner.migrations (version, name) values (step, names[step]);
@@ -159,7 +159,7 @@ array(
                 execute format('alter schema scanner rename to %I', 'scanner_' || gen_random_uuid());
                 create schema scanner;
                 {ledger};
-                for step in 1 .. {version} loop
+                for step in 1 .. cardinality(bodies) loop
                     execute bodies[step];
                     shapes := shapes || jsonb_build_array({shape});
                     known := known || array(select jsonb_array_elements_text(shapes -> -1));

@@ -134,7 +134,8 @@ async def test_entries_that_insert_and_delete_can_be_undone(db, shop, role):
         "GRANT SELECT (id, likes_count, ctid), UPDATE (likes_count) ON public.posts",
         "GRANT SELECT (shop_id, day, cents) ON public.sales",
     ]
-    await work_as(shop, role)
+    await shop("install", "--grant", role)
+    shop.cli.use(database_url=url_of(db, role))
     await mend_list_and_undo(shop)
 
 
