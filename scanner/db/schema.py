@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import asyncpg
 
-from scanner.db.sql import Sql, literal, queries
+from scanner.db.sql import Sql, do_block, literal, queries
 from scanner.db.transaction import Transaction
 from scanner.errors import NotInstalled, SchemaError
 from scanner.resources import SQL_DIR
@@ -42,7 +42,7 @@ def schema_script(grants: Sequence[str] = (), guard: str = "") -> str:
             **_SCHEMA_TESTS,
         )
     )
-    return "do " + literal(f"\n{body}\n")
+    return do_block(body)
 
 
 def access_script() -> str:
@@ -51,7 +51,7 @@ def access_script() -> str:
     The schema script has it too. Run it again after making a sequence in the schema.
     """
     body = _access(new_objects="'{}'")
-    return "do " + literal(f"\n{body}\n")
+    return do_block(body)
 
 
 def _access(new_objects: str) -> Sql:
@@ -62,7 +62,7 @@ def _access(new_objects: str) -> Sql:
 
 def await_pages_script() -> str:
     """If there is a migration to apply, wait for the pages in flight and keep new ones out."""
-    return "do " + literal(f"begin\n{_await_pages()}\nend")
+    return do_block(f"begin\n{_await_pages()}\nend")
 
 
 def _await_pages() -> Sql:

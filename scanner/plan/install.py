@@ -78,7 +78,7 @@ async def install(db: Database, profiles: Sequence[Profile], grants: Sequence[st
             await tx.script(pinning_script(binding))
         for binding in bindings:
             await tx.script(watches.recording_script(binding))
-        await tx.script(watches.access_script())
+        await tx.script(schema.access_script())
 
     setups = [partial(_run_setup, binding) for binding in bindings]
     await _run_steps(db, [begin, *setups, finish], "nothing was installed")
@@ -97,7 +97,7 @@ async def set_up_tenant(db: Database, tenant: Binding) -> None:
         await tx.enter(tenant.schema)
         await tx.script(watches.recording_script(tenant))
         if tenant.watched:
-            await tx.script(watches.access_script())
+            await tx.script(schema.access_script())
 
     await _run_steps(db, [partial(_run_setup, tenant), finish], "nothing was set up")
     await triggers.update_triggers(db, [tenant.name])

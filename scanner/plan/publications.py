@@ -11,7 +11,7 @@ import asyncpg
 from scanner.db import schema
 from scanner.db.database import Database
 from scanner.db.giving_way import giving_way
-from scanner.db.sql import literal, queries
+from scanner.db.sql import do_block, literal, queries
 from scanner.db.transaction import Transaction
 from scanner.errors import ScannerError
 from scanner.wording import printable
@@ -40,7 +40,7 @@ def guard_script() -> str:
         danger=literal(DANGER),
         steps=literal("\n".join(STEPS)),
     )
-    return "do " + literal(f"\n{body}\n")
+    return do_block(body)
 
 
 async def refuse_if_published(db: Database) -> None:
@@ -59,7 +59,7 @@ def subscriber_script(grants: Sequence[str] = (), guard: str = "") -> str:
     body = SQL["subscriber"].format(
         schema=literal(schema.schema_script(grants, guard)), version=str(schema.VERSION)
     )
-    return "do " + literal(f"\n{body}\n")
+    return do_block(body)
 
 
 async def prepare_subscriber(db: Database, grants: Sequence[str] = ()) -> None:

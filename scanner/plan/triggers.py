@@ -6,6 +6,7 @@ That stops a table's writes until the commit, so each table gets a transaction o
 from collections.abc import Sequence
 from functools import partial
 
+from scanner.db import schema
 from scanner.db.database import Database
 from scanner.db.giving_way import WAIT_BRIEFLY, giving_way
 from scanner.db.sql import Sql, do_block, literal, queries
@@ -28,7 +29,7 @@ def triggers_script() -> str:
         watches.functions_script(),
         do_block(SQL["apply_each"].format(changes=SQL["changes"].format(watched=watched))),
         do_block(SQL["run_each"].format(statements=_unused(watched))),
-        watches.access_script(),
+        schema.access_script(),
     ]
     return ";\n".join(steps)
 
@@ -40,7 +41,7 @@ async def make_lacking_functions(db: Database) -> list[str]:
     for table, _ in lacking:
         await _run(db, watches.functions_script([table]))
     if lacking:
-        await _run(db, watches.access_script())
+        await _run(db, schema.access_script())
     return [profile for _, profiles in lacking for profile in profiles]
 
 

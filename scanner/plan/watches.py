@@ -90,7 +90,3 @@ def _watch(binding: Binding, source: Source) -> dict[str, object]:
             for table, columns in sorted(source.watch.items())
         ],
     }
-
-
-def access_script() -> str:
-    return do_block(SQL["close_sequences"])

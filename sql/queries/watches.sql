@@ -180,18 +180,3 @@ from pg_db_role_setting, unnest(setconfig) setting
 where setdatabase in (0, (select oid from pg_database where datname = current_database())) and setrole <> 0
     and starts_with(setting, 'temp_file_limit=') and setting <> 'temp_file_limit=-1'
 order by 1
-
--- name: close_sequences
-declare
-    statement text;
-begin
-    for statement in
-        select distinct format('revoke all on sequence %s from %s', oid::regclass,
-            case grantee when 0 then 'public' else grantee::regrole::text end)
-        from pg_class, aclexplode(relacl)
-        where relnamespace = 'scanner'::regnamespace and relkind = 'S' and starts_with(relname, 'inbox_')
-            and grantee <> relowner
-    loop
-        execute statement;
-    end loop;
-end

@@ -187,7 +187,8 @@ async def test_the_printed_script_makes_the_same_triggers(bench, shop, databases
 
 
 async def test_default_privileges_open_nothing(bench, db):
-    role = await bench.role()
+    role = f"anon_{db.name}"
+    await db.execute(f"create role {role}")
     for kind in ("tables", "sequences", "functions", "schemas"):
         await db.execute(f"alter default privileges grant all on {kind} to public, {role}")
     await bench.open()
