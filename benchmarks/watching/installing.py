@@ -26,7 +26,7 @@ insert into parent_{n} values (1, 0);
 
 
 async def many_entries(bench: Bench) -> tuple[Rig, Path]:
-    """A database with a pair of tiny tables for each entry, and its profile. It is not installed."""
+    """A database with a pair of tiny tables for each entry, and its profile, not installed."""
     rig = Rig(bench.server, ENTRIES, "entries")
     await rig.connect()
     for n in range(ENTRIES):
