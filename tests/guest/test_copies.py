@@ -11,6 +11,7 @@ async def copy_of(db, databases, flags):
     if "-n" in flags:
         await copy.execute("drop schema public")  # such a dump creates the schemas that it names
     await load(copy, await run(db, "pg_dump", *flags))
+    await copy.execute("grant usage on schema public to writer")
     return copy
 
 
@@ -21,14 +22,14 @@ async def test_a_dump_loads_and_its_copy_takes_writes(plain, watched, databases,
 
     async def assert_same_writes():
         seen = await transcript(copy, "writes.sql", "writer")
+        assert "INSERT 0 11000" in seen
         assert seen == await transcript(expected, "writes.sql", "writer")
         assert await contents(copy) == await contents(expected)
 
     await assert_same_writes()
     await install(cli, copy)
-    await assert_watched(cli, copy)
-    await expected.execute("insert into badges (member_id) values (1)")
     await assert_same_writes()
+    await assert_watched(cli, copy)
 
 
 async def test_a_database_made_from_a_watched_template_is_watched(watched, databases, cli):

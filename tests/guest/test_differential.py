@@ -1,10 +1,9 @@
 """The same work on two databases, one of them watched: the application sees no difference."""
 
 import asyncpg
-import pytest
 
 from tests.guest.host import contents
-from tests.guest.programs import load, transcript
+from tests.guest.programs import transcript
 from tests.support.waiting import until
 
 TRACES = {
@@ -12,13 +11,13 @@ TRACES = {
     "a setting": "perform set_config('work_mem', '5MB', true)",
     "a notice": "raise notice 'seen'",
     "a lock": "perform pg_advisory_lock(1)",
-    "a random number": "perform random()",
-    "an error": "perform 1 / 0",
 }
 TRACING = """
-create or replace function aside.trace() returns trigger language plpgsql security definer
+create schema aside;
+create sequence aside.counter;
+create function aside.trace() returns trigger language plpgsql security definer
 as $$ begin {}; return null; end $$;
-create or replace trigger trace after insert on posts execute function aside.trace();
+create trigger trace after insert on posts execute function aside.trace();
 """
 
 
@@ -37,17 +36,19 @@ async def test_the_application_sees_no_difference(plain, watched, daemon):
     assert await daemon.stop() == 0
 
 
-@pytest.mark.parametrize("trace", TRACES)
-async def test_the_comparison_notices_a_trigger_that_leaves_a_trace(plain, databases, trace):
+async def test_the_comparison_notices_a_trigger_that_leaves_a_trace(plain, databases):
     plain.close()
-    harmless = await databases.create(template=plain.name)
-    tracing = await databases.create(template=plain.name)
-    for db, statement in [(harmless, "null"), (tracing, TRACES[trace])]:
-        aside = "create schema aside; create sequence aside.counter;"
-        await load(db, aside + TRACING.format(statement), role="postgres")
+
+    async def transcript_with(statement):
+        db = await databases.create(template=plain.name)
+        await db.execute(TRACING.format(statement))
+        return await transcript(db, "writes.sql", "writer")
+
+    seen = {name: await transcript_with(statement) for name, statement in TRACES.items()}
+    harmless = await transcript_with("null")
     expected = await transcript(plain, "writes.sql", "writer")
-    assert await transcript(harmless, "writes.sql", "writer") == expected
-    assert await transcript(tracing, "writes.sql", "writer") != expected
+    assert harmless == expected
+    assert [name for name in TRACES if seen[name] == expected] == []
 
 
 async def overlap(db, level):

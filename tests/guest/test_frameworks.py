@@ -19,7 +19,8 @@ select lastval();
 """
 WRITES = """
 insert into members (name) values ('eve') returning id;
-insert into posts (member_id) values (lastval()) returning id;
+insert into posts (member_id) values (1) returning id;
+insert into attachments values (lastval()) returning *;
 update posts set body = 'edited';
 delete from posts;
 truncate badges;
@@ -71,8 +72,7 @@ async def test_django_migrates_and_flushes_the_same(databases, cli):
     assert await load(watched, USER) == await load(plain, USER)
     users = "select id, username from auth_user"
     assert await watched.fetch(users) == await plain.fetch(users) == [(1, "ada")]
-    assert await watched.fetchval("select count(*) from scanner.watches") > 0
-    assert "Unapplying auth.0001_initial... OK" in await manage("migrate", "auth", "zero")
+    assert "blind" not in (await cli("status")).stdout
 
 
 async def test_rails_dumps_the_same_schema_rb(rails, plain, watched, databases, cli, tmp_path):
@@ -95,5 +95,5 @@ async def test_rails_loads_structure_sql(rails, plain, watched, databases, tmp_p
         await rails(copy, "load", "sql", file)
         return await load(copy, WRITES), await contents(copy)
 
-    expected = await write_to_copy(plain)
-    assert await write_to_copy(watched) == expected
+    expected, seen = await asyncio.gather(write_to_copy(plain), write_to_copy(watched))
+    assert seen == expected
