@@ -72,7 +72,7 @@ async def watch_cost(bench: Bench) -> AsyncIterator[Figure]:
     for load, watched in ((_OWN, own), (_POST, posts)):
         plain = partial(_alone, forum, "", load)
         await plain()  # the first updates find every page full
-        rates = await rounds(3 * bench.runs, {"plain": plain, **watched})
+        rates = await rounds(bench.runs + 2, {"plain": plain, **watched})
         for title in watched:
             ours, theirs = rates[title], rates["plain"]
             result = compared(ours, theirs, "a second", "{:.0%}")
@@ -85,7 +85,7 @@ async def watch_cost(bench: Bench) -> AsyncIterator[Figure]:
         "one": partial(_alone, forum, WATCH),
         "five": partial(_alone, forum, WATCH + _FOUR_MORE),
     }
-    rates = await rounds(3 * bench.runs, contenders)
+    rates = await rounds(bench.runs + 2, contenders)
     await _set_fsync(forum, "on")
     yield Figure(
         "That load with `fsync` off", compared(rates["one"], rates["plain"], "a second", "{:.0%}")

@@ -165,11 +165,20 @@ setval('scanner.inbox_missed_%1$s', (extract(epoch from clock_timestamp()) * 100
             then
                 execute format('alter function %s owner to current_user', routine);
             end if;
+            -- The owners of the table and the schema get one all the same, or their own
+            -- GRANT ON ALL FUNCTIONS IN SCHEMA would fail.
             for statement in
-                select format('revoke all on function %s from %s', routine,
+                select format('revoke all on function %s from %s cascade', routine,
                     case grantee when 0 then 'public' else grantee::regrole::text end)
                 from pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
-                where oid = routine::regprocedure and grantee <> proowner
+                where oid = routine::regprocedure and grantee <> proowner and grantor = proowner
+                union all
+                select format('grant execute on function %s to %s with grant option', routine, role::regrole)
+                from (
+                    select relowner from pg_class where oid = relation
+                    union select nspowner from pg_namespace where oid = home
+                ) owners (role)
+                where role <> (select proowner from pg_proc where oid = routine::regprocedure)
             loop
                 execute statement;
             end loop;

@@ -150,6 +150,24 @@ async def test_a_function_that_cannot_be_beside_its_table_is_warned_of(bench, sh
     assert "will not load" not in (await shop("doctor", code=None)).stdout
 
 
+async def test_the_owners_grants_on_a_whole_schema_still_work(bench, shop, db):
+    owner, installer, writer = [await bench.role() for _ in range(3)]
+    await db.execute(f"""
+        alter schema public owner to {owner}; grant create on database {db.name} to {installer};
+        set role {owner}; {POSTS}; grant all on schema public to {installer};
+        grant all on posts, likes to {installer}; reset role;
+    """)
+    shop.declare(WATCHED)
+    application, notices = await db.connect(), []
+    application.add_log_listener(lambda _, message: notices.append(message))
+    await application.execute(f"set role {owner}")
+    for verb in ("grant execute {} to", "revoke execute {} from", "grant execute {} to"):
+        await shop("install", database_url=bench.url_of(installer))
+        await application.execute(f"{verb.format('on all functions in schema public')} {writer}")
+    await shop("install", database_url=bench.url_of(installer))
+    assert notices == []
+
+
 async def test_a_limit_on_temporary_files_can_fail_a_write_and_is_warned_of(bench, shop, db):
     await bench.open()
     assert "temp_file_limit" not in (await shop("doctor", code=None)).stdout
