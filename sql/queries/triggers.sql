@@ -2,9 +2,9 @@
 
 -- name: is_ours
 -- Of a row of pg_proc. The second form is that of schema versions 8 to 10.
-(
-    proname ~ '^scanner_watch_[0-9a-f]+$'
-    or proname ~ '^watch_[0-9a-f]+$' and pronamespace = to_regnamespace('scanner')
+prorettype = 'trigger'::regtype and (
+    proname ~ '^scanner_watch_[0-9a-f]{16}$'
+    or proname ~ '^watch_[0-9a-f]{16}$' and pronamespace = to_regnamespace('scanner')
 )
 
 -- name: watched

@@ -93,7 +93,9 @@ async def test_an_older_schema_is_removed(shop, db, monkeypatch, version):
 
 async def test_a_newer_schema_or_someone_elses_is_left_alone(shop, db):
     await db.execute("create schema scanner; create table scanner.migrations (version integer)")
+    await db.execute("create function scanner.watch_feed() returns integer return 7")
     assert "not installed" in (await shop("uninstall", "--yes")).stdout
+    assert await db.fetchval("select scanner.watch_feed()") == 7
     await db.execute("create table scanner.cursors (); insert into scanner.migrations values (99)")
     assert "upgrade the scanner" in (await shop("uninstall", "--yes", code=2)).stderr
     assert await db.fetchval(INSTALLED)
