@@ -106,6 +106,8 @@ async def rows(db, table):
 async def assert_kept(db, before):
     for table, old in before.items():
         kept = [{name: row[name] for name in (old or [row])[0]} for row in await rows(db, table)]
+        for row in (*old, *kept) if table == "profiles" else ():
+            row.pop("tables", None)  # which `install` notes anew
         assert sorted(kept, key=str) == sorted(old, key=str), table
 
 

@@ -3,7 +3,6 @@
 import re
 import shlex
 from pathlib import Path
-from subprocess import PIPE, STDOUT
 
 import asyncpg
 import pytest
@@ -19,9 +18,9 @@ from tests.production.test_upgrades import (
     install_version,
     release,
     rows,
-    version_6,  # noqa: F401 (a fixture)
 )
 from tests.support.forum import SCHEMA
+from tests.support.releases import released
 from tests.support.waiting import until
 
 MANUAL = Path(__file__).parents[2] / "docs/replication.md"
@@ -112,24 +111,19 @@ async def test_a_first_install_is_refused_and_the_steps_keep_the_subscriber_goin
     assert re.search("note: .* publication everything", (await command("doctor")).stdout)
 
 
-async def test_an_upgrade_from_the_real_version_6_is_refused_and_the_steps_work(
-    forum,
-    db,
-    command,
-    subscriber,
-    version_6,  # noqa: F811
+@pytest.mark.parametrize("version", [6, 10])
+async def test_an_upgrade_from_a_real_release_is_refused_and_the_steps_work(
+    forum, db, command, subscriber, version
 ):
-    await install_version(subscriber, 6)
+    await install_version(subscriber, version)
     await subscriber.execute("delete from scanner.migrations")  # as from a dump of the schema
-    old = await command.spawn(["install"], {}, version_6, stdout=PIPE, stderr=STDOUT)
-    output, _ = await old.communicate()
-    assert old.returncode == 0, output.decode()
+    await released(command, version)("install")
     await subscriber.execute(REFRESH)
     await until_applied(db, subscriber)
 
     assert "publication everything" in (await command("install", code=2)).stderr
     assert "--allow-published" in (await command("doctor", code=1)).stdout
-    assert await db.fetchval(AT_VERSION) == 6
+    assert await db.fetchval(AT_VERSION) == version
     await follow_the_manual(command, db, subscriber)
     await forum.add_members([1, 2], broken=[1])
     await command("sweep")
