@@ -1,1 +1,1 @@
-"""`make bench`. docs/benchmarks.md has the method and the results."""
+"""`make bench`. docs/design/benchmarks.md has the method and the results."""

@@ -74,7 +74,7 @@ def main(
         raise typer.BadParameter("--parts must be a multiple of 100000")
     if publish and (parts != FULL_SIZE or runs < _RUNS):
         raise typer.BadParameter(f"published figures need {FULL_SIZE} parts and {_RUNS} runs")
-    folder = _ROOT / ("docs" if publish else "build")
+    folder = _ROOT / ("docs/design" if publish else "build")
     folder.mkdir(exist_ok=True)
     if not (folder / "benchmarks.md").exists():
         (folder / "benchmarks.md").write_text(page.EMPTY)

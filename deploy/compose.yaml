@@ -1,4 +1,4 @@
-# The scanner beside the reference application, with its dashboard. See docs/deploying.md.
+# The scanner beside the reference application, with its dashboard. See docs/operate/deploying.md.
 name: scanner
 
 x-connection: &connection

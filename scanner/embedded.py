@@ -19,10 +19,8 @@ import asyncpg
 from scanner.check.findings import Finding
 from scanner.db.failures import refusal
 from scanner.errors import ScannerError
+from scanner.install.installing import require_installed
 from scanner.log import embedded, without_passwords
-from scanner.plan.admission import admit_all
-from scanner.plan.install import require_installed
-from scanner.plan.tenants import bind
 from scanner.profile.loading import load_profiles
 from scanner.profile.model import Profile
 from scanner.profile.schemas import name_fields
@@ -30,6 +28,8 @@ from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
 from scanner.runner.sweep import sweep_all
 from scanner.settings import Settings, load_settings
+from scanner.tenants.admission import admit_all
+from scanner.tenants.finding import bind
 from scanner.wording import counted
 
 T = TypeVar("T")

@@ -17,7 +17,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 def test_each_guarantee_names_a_test_that_exists():
     code = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
-    named = re.findall(r"`(test_\w+)`", (ROOT / "docs/guarantees.md").read_text())
+    named = re.findall(r"`(test_\w+)`", (ROOT / "docs/design/guarantees.md").read_text())
     assert named
     assert [name for name in named if f"def {name}(" not in code] == []
 

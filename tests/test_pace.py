@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from scanner.lanes.lane import Result, Status
+from scanner.lanes.result import Effort, Ran, Result
 from scanner.runner.pace import DutyCycle, Pace, Sizer
+from scanner.store.page import Status
 
 TARGET = 0.05
 
@@ -59,9 +60,9 @@ def test_a_fixed_cost_does_not_shrink_pages_to_nothing(fixed):
 
 def test_each_lane_has_its_own_size_and_zero_stays_zero():
     pace = Pace(50, 0, TARGET)
-    pace.observe(Result(Status.OK, 50, 50, profile="p", kind="source", source="a", seconds=0.001))
-    pace.observe(Result(Status.FAILED, 50, profile="p", kind="catalog", seconds=5))
-    pace.observe(Result(Status.IDLE, profile="p", kind="rollover"))
+    pace.observe(Result(Status.OK, 50, 50, source="a", ran=Ran("p", None, "source", 0.001)))
+    pace.observe(Result(Status.FAILED, 50, ran=Ran("p", None, "catalog", 5)))
+    pace.observe(Result(Status.IDLE, ran=Ran("p", None, "rollover")))
     lanes = [("source", "a"), ("source", "b"), ("catalog",), ("rollover",)]
     assert [pace.size("p", *lane) for lane in lanes] == [75, 50, 1, 0]
 
@@ -80,7 +81,9 @@ def test_the_duty_cycle():
 )
 def test_only_a_page_that_mostly_reads_may_outlast_the_target(long_reads, locking, grows):
     pace = Pace(1000, 0, TARGET, long_reads)
-    pace.observe(Result(Status.OK, 1000, 1000, profile="p", kind="k", seconds=0.1, locking=locking))
+    pace.observe(
+        Result(Status.OK, 1000, 1000, effort=Effort(locking=locking), ran=Ran("p", None, "k", 0.1))
+    )
     assert (pace.size("p", "k") > 1000) == grows
 
 
@@ -89,8 +92,8 @@ def test_only_a_page_that_mostly_reads_may_outlast_the_target(long_reads, lockin
 )
 def test_a_daemon_locks_many_rows_for_only_part_of_the_target(long_reads, locked, shrinks):
     pace = Pace(1000, 0, TARGET, long_reads)
-    timing = {"seconds": 0.04, "locking": 0.03, "locked": locked}
-    pace.observe(Result(Status.OK, 1000, 1000, profile="p", kind="k", **timing))
+    effort = Effort(locking=0.03, locked=locked)
+    pace.observe(Result(Status.OK, 1000, 1000, effort=effort, ran=Ran("p", None, "k", 0.04)))
     assert (pace.size("p", "k") < 1000) == shrinks
 
 

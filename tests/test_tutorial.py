@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-TUTORIAL = Path(__file__).parent.parent / "docs" / "tutorial.md"
+TUTORIAL = Path(__file__).parent.parent / "docs/start/tutorial.md"
 
 
 async def test_the_tutorial(db, cli, tmp_path):

@@ -9,7 +9,7 @@ from benchmarks.bench import Bench
 from benchmarks.forum import CAUSES, WATCH, Forum, seeded
 from benchmarks.pgbench import pgbench
 from benchmarks.results import Figure, compared, ratios, rounds
-from scanner.plan.watches import CAPACITY
+from scanner.install.watches import CAPACITY
 
 _CLIENTS, _SECONDS = 8, 2
 _POST, _OWN = "--file=post", "--builtin=tpcb-like"

@@ -8,7 +8,7 @@ from statistics import median
 from benchmarks.bench import Bench
 from benchmarks.forum import WATCH, Forum, seeded
 from benchmarks.results import Figure, rounds, spread
-from scanner.plan.watches import CAPACITY
+from scanner.install.watches import CAPACITY
 
 
 async def _rate(forum: Forum, owners: int, each: int) -> float:

@@ -1,4 +1,4 @@
-# Create the secret first: see secret.example.yaml and docs/deploying.md.
+# Create the secret first: see secret.example.yaml and docs/operate/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

@@ -40,7 +40,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No scanner answers Prometheus"
-          runbook_url: docs/runbooks.md#scannerabsent
+          runbook_url: docs/operate/runbooks.md#scannerabsent
 
       - alert: ScannerDatabaseDown
         expr: |
@@ -49,7 +49,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No scanner reaches the database"
-          runbook_url: docs/runbooks.md#scannerdatabasedown
+          runbook_url: docs/operate/runbooks.md#scannerdatabasedown
 
       - alert: ScannerGaugesStale
         expr: |
@@ -59,7 +59,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot read the state of {{ $labels.profile }}"
-          runbook_url: docs/runbooks.md#scannergaugesstale
+          runbook_url: docs/operate/runbooks.md#scannergaugesstale
 
       - alert: ScannerCursorStalled
         expr: |
@@ -72,7 +72,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.profile }}/{{ $labels.source }} has stopped in mid-sweep"
-          runbook_url: docs/runbooks.md#scannercursorstalled
+          runbook_url: docs/operate/runbooks.md#scannercursorstalled
 
       - alert: ScannerSourceFailing
         expr: |
@@ -82,7 +82,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The check of {{ $labels.profile }}/{{ $labels.source }} keeps failing"
-          runbook_url: docs/runbooks.md#scannersourcefailing
+          runbook_url: docs/operate/runbooks.md#scannersourcefailing
 
       - alert: ScannerCoverageTooOld
         expr: |
@@ -95,7 +95,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.profile }}/{{ $labels.source }} has rows unchecked for over a day"
-          runbook_url: docs/runbooks.md#scannercoveragetooold
+          runbook_url: docs/operate/runbooks.md#scannercoveragetooold
 
       - alert: ScannerOldRetries
         expr: |
@@ -105,7 +105,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A repair of {{ $labels.profile }} has failed for over an hour"
-          runbook_url: docs/runbooks.md#scanneroldretries
+          runbook_url: docs/operate/runbooks.md#scanneroldretries
 
       - alert: ScannerRolloverBacklog
         expr: |
@@ -115,7 +115,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The rollover of {{ $labels.profile }} is over an hour late"
-          runbook_url: docs/runbooks.md#scannerrolloverbacklog
+          runbook_url: docs/operate/runbooks.md#scannerrolloverbacklog
 
       - alert: ScannerCatalogBacklog
         expr: |
@@ -125,7 +125,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Catalog changes of {{ $labels.profile }} are not getting through"
-          runbook_url: docs/runbooks.md#scannercatalogbacklog
+          runbook_url: docs/operate/runbooks.md#scannercatalogbacklog
 
       - alert: ScannerOutboxNotDraining
         expr: |
@@ -135,7 +135,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The outbox of {{ $labels.profile }} is not draining"
-          runbook_url: docs/runbooks.md#scanneroutboxnotdraining
+          runbook_url: docs/operate/runbooks.md#scanneroutboxnotdraining
 
       # Failed attempts must be recent: jobs keep their count after a change to a relay of your own.
       # A job's backoff reaches 15 minutes, and the wait that an endpoint may ask for, an hour.
@@ -148,7 +148,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The webhook or broker of {{ $labels.profile }} does not take its jobs"
-          runbook_url: docs/runbooks.md#scannerrelayfailing
+          runbook_url: docs/operate/runbooks.md#scannerrelayfailing
 
       # Daemons may share a database and load different profiles. A loaded one has scanner_paused.
       - alert: ScannerUnclaimedWork
@@ -160,7 +160,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Work waits for {{ $labels.profile }}, or a source of it, that no scanner has loaded"
-          runbook_url: docs/runbooks.md#scannerunclaimedwork
+          runbook_url: docs/operate/runbooks.md#scannerunclaimedwork
 
       - alert: ScannerStuckOwners
         expr: |
@@ -170,7 +170,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Repairs do not mend some owners of {{ $labels.profile }}"
-          runbook_url: docs/runbooks.md#scannerstuckowners
+          runbook_url: docs/operate/runbooks.md#scannerstuckowners
 
       - alert: ScannerDriftReported
         expr: |
@@ -180,7 +180,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.profile }}/{{ $labels.source }} has drift that it only reports"
-          runbook_url: docs/runbooks.md#scannerdriftreported
+          runbook_url: docs/operate/runbooks.md#scannerdriftreported
 
       # Against the busiest hour and not the mean, so that a nightly sweep or batch is no news.
       # A new source has no such hour, so the backlog of its first sweep fires nothing.
@@ -193,7 +193,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.profile }}/{{ $labels.source }} finds over twice its usual drift"
-          runbook_url: docs/runbooks.md#scannerdriftrising
+          runbook_url: docs/operate/runbooks.md#scannerdriftrising
 
       - alert: ScannerRepairsNotHealing
         expr: |
@@ -203,7 +203,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Repairs of {{ $labels.profile }}/{{ $labels.source }} are delivered, and do not heal"
-          runbook_url: docs/runbooks.md#scannerrepairsnothealing
+          runbook_url: docs/operate/runbooks.md#scannerrepairsnothealing
 
       - alert: ScannerWatchBlind
         expr: |
@@ -213,7 +213,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A trigger of {{ $labels.profile }}/{{ $labels.source }} misses writes"
-          runbook_url: docs/runbooks.md#scannerwatchblind
+          runbook_url: docs/operate/runbooks.md#scannerwatchblind
 
       # The age is the whole profile's, and grows while any watched source is paused.
       # Only a watched source has scanner_watch_blind.
@@ -226,7 +226,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Watched changes of {{ $labels.profile }} wait over a minute"
-          runbook_url: docs/runbooks.md#scannerwatchlate
+          runbook_url: docs/operate/runbooks.md#scannerwatchlate
 
       - alert: ScannerSkippedRows
         expr: |
@@ -236,7 +236,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.profile }}/{{ $labels.source }} steps over rows that fail its check"
-          runbook_url: docs/runbooks.md#scannerskippedrows
+          runbook_url: docs/operate/runbooks.md#scannerskippedrows
 
       - alert: ScannerFuseBlown
         expr: |
@@ -246,7 +246,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.profile }}/{{ $labels.source }} paused itself at max_findings"
-          runbook_url: docs/runbooks.md#scannerfuseblown
+          runbook_url: docs/operate/runbooks.md#scannerfuseblown
 
       - alert: ScannerPausedTooLong
         expr: |
@@ -259,7 +259,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.profile }}{{ with $labels.source }}/{{ . }}{{ end }} has been paused for 4 hours"
-          runbook_url: docs/runbooks.md#scannerpausedtoolong
+          runbook_url: docs/operate/runbooks.md#scannerpausedtoolong
 
       - alert: ScannerHeldTooLong
         expr: |
@@ -269,7 +269,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Hold {{ $labels.hold }} of {{ $labels.profile }} has stopped pages for an hour"
-          runbook_url: docs/runbooks.md#scannerheldtoolong
+          runbook_url: docs/operate/runbooks.md#scannerheldtoolong
 
       - alert: ScannerHoldBroken
         expr: |
@@ -279,7 +279,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Hold {{ $labels.hold }} of {{ $labels.profile }} cannot be read"
-          runbook_url: docs/runbooks.md#scannerholdbroken
+          runbook_url: docs/operate/runbooks.md#scannerholdbroken
 
       # After a handback the jobs are meant to run, and the scanner is paused or stopped.
       - alert: ScannerCronJobActive
@@ -290,7 +290,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The cron job {{ $labels.job_name }} runs side by side with {{ $labels.profile }}"
-          runbook_url: docs/runbooks.md#scannercronjobactive
+          runbook_url: docs/operate/runbooks.md#scannercronjobactive
 
       - alert: ScannerLogLinesDropped
         expr: |
@@ -298,4 +298,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} drops log lines, because its stderr is not being read"
-          runbook_url: docs/runbooks.md#scannerloglinesdropped
+          runbook_url: docs/operate/runbooks.md#scannerloglinesdropped

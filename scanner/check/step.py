@@ -120,10 +120,13 @@ async def check_of(
 ) -> Check:
     """With `detailed`, its findings say all that there is to show."""
     if isinstance(source, Derived):
-        return _declared_check(await binding.declared(tx, source), detailed)
+        return _declared_check(await binding.lookups.declared(tx, source), detailed)
     assert isinstance(source, HandWritten)
-    key, owner = await binding.key(tx, source), await binding.owner(tx)
-    owned_by, bounds = await binding.owned_by(tx, source), await bounds_names(tx, source.check)
+    key, owner = await binding.lookups.key(tx, source), await binding.lookups.owner(tx)
+    owned_by, bounds = (
+        await binding.lookups.owned_by(tx, source),
+        await bounds_names(tx, source.check),
+    )
     carried = await carried_by(tx, source.check, key, bounds)
     return HandWrittenCheck(source.check, key, owner, detailed, owned_by, bounds, carried)
 
@@ -138,7 +141,7 @@ async def check_at(
     """The check for a cursor's next step, planned afresh for each sweep."""
     source = binding.profile.source(cursor.source)
     if cursor.watermark_id is None:
-        binding.replan(source)
+        binding.lookups.replan(source)
     return await check_of(tx, binding, source, detailed)
 
 

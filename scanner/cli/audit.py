@@ -19,10 +19,10 @@ from scanner.cli.command import (
 )
 from scanner.cli.progress import progress_bars
 from scanner.plan.binding import Binding
-from scanner.plan.source_option import choose_sources
 from scanner.profile.schemas import name_fields
 from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
+from scanner.runner.source_option import choose_sources
 from scanner.settings import Settings
 from scanner.store.journal import Values
 from scanner.wording import ascii_json, key_words, printable, value_words

@@ -9,12 +9,13 @@ from scanner.cli.command import Sources, installed, paced
 from scanner.cli.progress import progress_bars
 from scanner.errors import ScannerError
 from scanner.plan.binding import Binding
-from scanner.plan.source_option import choose_sources, misfit
 from scanner.relay.senders import sender_for
 from scanner.runner import request as requesting
 from scanner.runner.relaying import relay_jobs
-from scanner.runner.runner import Runner, Tally
+from scanner.runner.runner import Runner
+from scanner.runner.source_option import choose_sources, misfit
 from scanner.runner.sweep import sweep_all
+from scanner.runner.tally import Tally
 from scanner.settings import Settings
 from scanner.wording import counted, printable
 

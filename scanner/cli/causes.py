@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from scanner.cli.command import Sources, command, installed
-from scanner.plan.source_option import choose_sources
 from scanner.profile.schemas import name_fields
+from scanner.runner.source_option import choose_sources
 from scanner.settings import Settings
 from scanner.store.causes import ranked
 from scanner.wording import printable

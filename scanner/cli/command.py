@@ -11,15 +11,15 @@ from typing import Annotated, Any
 import typer
 
 from scanner.db.database import Database
+from scanner.install.installing import require_installed
 from scanner.log import log
 from scanner.observe.logs import configure_logging
-from scanner.plan.admission import admit_all
 from scanner.plan.binding import Binding
-from scanner.plan.install import require_installed
-from scanner.plan.tenants import bind
 from scanner.profile.loading import load_profiles
 from scanner.profile.model import Profile
 from scanner.settings import Settings, flag, load_settings, misspelt_variables
+from scanner.tenants.admission import admit_all
+from scanner.tenants.finding import bind
 
 Action = Callable[..., Coroutine[Any, Any, int | None]]
 Sources = Annotated[

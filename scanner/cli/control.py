@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from scanner.cli.command import Sources, command, installed
-from scanner.plan.admission import admit_all
-from scanner.plan.source_option import named_sources
+from scanner.runner.source_option import named_sources
 from scanner.settings import Settings
 from scanner.store.pauses import set_paused, switches_on
+from scanner.tenants.admission import admit_all
 from scanner.wording import printable
 
 

@@ -7,12 +7,11 @@ import typer
 
 from scanner.cli.command import command, opened, print_source
 from scanner.db.schema import VERSION
-from scanner.plan import install as installer
-from scanner.plan import publications
-from scanner.plan.admission import admit
-from scanner.plan.tenants import bind
+from scanner.install import installing, publications
 from scanner.profile.loading import load_profiles
 from scanner.settings import Settings
+from scanner.tenants.admission import admit
+from scanner.tenants.finding import bind
 from scanner.wording import counted, printable
 
 
@@ -59,7 +58,7 @@ async def install(
         bindings = await bind(db, profiles, settings.schemas)
         if not allow_published:
             await publications.refuse_if_published(db)
-        await installer.install(db, profiles, grant or [])
+        await installing.install(db, profiles, grant or [])
         names = ", ".join(profile.name for profile in profiles)
         print(f"The scanner schema is at version {VERSION}. Registered: {names}.", flush=True)
         tenants = [each async for each in admit(db, bindings, profiles, anew=True)]
@@ -77,4 +76,4 @@ async def _script(settings: Settings, grants: list[str], guard: str) -> str:
     if settings.schemas or any(profile.schemas for profile in profiles):
         async with settings.database() as db:
             tenants = [b for b in await bind(db, profiles, settings.schemas) if b.tenant]
-    return installer.install_script(profiles, grants, tenants, guard)
+    return installing.install_script(profiles, grants, tenants, guard)

@@ -12,9 +12,9 @@ from scanner.cli import moments
 from scanner.cli.command import Owners, Sources, command, installed, paced
 from scanner.errors import ScannerError
 from scanner.plan.binding import Binding
-from scanner.plan.source_option import choose_sources
 from scanner.profile.schemas import state_name
 from scanner.runner.runner import Runner
+from scanner.runner.source_option import choose_sources
 from scanner.runner.undo import UndoFailed, undo_writes, undoable
 from scanner.settings import Settings
 from scanner.store import journal

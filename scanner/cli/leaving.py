@@ -7,9 +7,9 @@ import typer
 
 from scanner.cli.command import Yes, command
 from scanner.errors import ProfileError, ScannerError
-from scanner.plan import forget as forgetting
-from scanner.plan import uninstall as uninstalling
-from scanner.plan.holdings import Holdings
+from scanner.install import forget as forgetting
+from scanner.install import uninstall as uninstalling
+from scanner.install.inventory import Inventory
 from scanner.profile.loading import load_profiles
 from scanner.settings import Settings
 from scanner.wording import counted, printable
@@ -76,7 +76,7 @@ async def uninstall(settings: Settings, yes: Yes = False) -> None:
     done = yes and not found.dependents
     removed = "the scanner schema" if found.has_schema else "what was left of the scanner"
     print(f"Removed {removed}, and lost:" if done else "Uninstalling would lose:")
-    _show(_losses(found.holdings, done=done))
+    _show(_losses(found.inventory, done=done))
     for name, made in found.set_up.items():
         if made is None:
             _show([f"The profile {name} is not loaded. Whatever its `setup` made stays."])
@@ -92,7 +92,7 @@ async def uninstall(settings: Settings, yes: Yes = False) -> None:
         raise ScannerError("nothing was removed: stop every daemon, and add --yes")
 
 
-def _losses(lost: Holdings, *, done: bool) -> Iterator[str]:
+def _losses(lost: Inventory, *, done: bool) -> Iterator[str]:
     for table, words in _ROWS.items():
         if table in lost.rows:
             yield f"  {words}: {lost.rows[table]:,}"

@@ -9,10 +9,10 @@ from scanner.cli.command import Sources, connected, paced
 from scanner.cli.progress import progress_bars
 from scanner.delivery.rehearsal import Written
 from scanner.errors import ScannerError
-from scanner.plan.source_option import choose_sources, misfit
 from scanner.profile.repair import Repair
 from scanner.runner import rehearse as rehearsing
 from scanner.runner.runner import Runner
+from scanner.runner.source_option import choose_sources, misfit
 from scanner.settings import Settings
 from scanner.store.requests import Delivery, Outcome
 from scanner.wording import counted, printable

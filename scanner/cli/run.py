@@ -4,8 +4,8 @@ from scanner.cli.command import HOLDS, command, opened
 from scanner.observe.background_stderr import BackgroundStderr
 from scanner.observe.logs import configure_logging
 from scanner.plan.binding import Binding
-from scanner.plan.tenants import chosen_profiles
 from scanner.settings import Settings
+from scanner.tenants.finding import chosen_profiles
 
 
 @command(

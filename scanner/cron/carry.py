@@ -21,8 +21,10 @@ async def carry_over(tx: Transaction, binding: Binding) -> dict[str, int | None]
     values = {
         "profile": profile.name,
         "sources": [source.name for source in profile.sources],
-        "walks": [(await binding.key(tx, source)).identity for source in profile.sources],
-        "watermark": await greatest_key(tx, await binding.owners(tx)) if profile.owners else None,
+        "walks": [(await binding.lookups.key(tx, source)).identity for source in profile.sources],
+        "watermark": await greatest_key(tx, await binding.lookups.owners(tx))
+        if profile.owners
+        else None,
     }
     counts: dict[str, int | None] = {}
     for name, hook in profile.takeover:

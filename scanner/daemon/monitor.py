@@ -11,12 +11,12 @@ from scanner.db.failures import Cancelled, TooSlow, describe, state_class
 from scanner.db.schema import require_schema
 from scanner.db.transaction import Limits
 from scanner.errors import DatabaseUnreachable, ProfileError, ScannerError, SchemaError
+from scanner.install.registration import moves, pinning_script, register, require_same_tables
 from scanner.log import log
 from scanner.observe.reading import StatusReader
 from scanner.observe.state import State
 from scanner.observe.status import READ_ONLY
 from scanner.plan.binding import Binding
-from scanner.plan.registration import moves, pinning_script, register, require_same_tables
 from scanner.runner.holds import Holds
 
 # Counting a large backlog is slow, so snapshots are spaced to take at most this share of the time.

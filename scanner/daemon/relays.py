@@ -8,12 +8,13 @@ from typing import Any
 
 from scanner.daemon.monitor import Monitor
 from scanner.errors import DatabaseUnreachable, SchemaError
-from scanner.lanes.lane import Result, Status
+from scanner.lanes.result import Result
 from scanner.observe.metrics import Metrics
 from scanner.plan.binding import Binding
 from scanner.relay.senders import sender_for
 from scanner.runner.relaying import Relay
 from scanner.runner.runner import Runner
+from scanner.store.page import Status
 
 _IDLE = 1.0  # seconds between looks at an outbox that had nothing due
 _LAST_JOBS = 5.0  # seconds that a stopping relay gives its jobs in flight
@@ -34,7 +35,7 @@ class Relays:
 
     def notice(self, result: Result) -> None:
         """A page that has delivered has put jobs in the outbox."""
-        binding = self._monitor.bindings.get(result.profile)
+        binding = self._monitor.bindings.get(result.ran.profile)
         if result.deliveries and binding in self._woken:
             self._woken[binding].set()
 

@@ -10,10 +10,10 @@ from scanner.doctor.report import Severity
 from scanner.errors import ProfileError, ScannerError
 from scanner.log import log
 from scanner.plan.binding import Binding
-from scanner.plan.tenants import chosen_profiles, find_tenants
 from scanner.profile.loading import load_profiles
 from scanner.relay.senders import sender_for
 from scanner.settings import Settings
+from scanner.tenants.finding import chosen_profiles, find_tenants
 
 _TRIED = 5
 

@@ -12,11 +12,12 @@ from scanner.db.database import Database
 from scanner.db.failures import describe
 from scanner.errors import DatabaseUnreachable, ScannerError
 from scanner.log import log
-from scanner.plan.admission import admit
 from scanner.plan.binding import Binding
 from scanner.plan.tenant import Tenant
-from scanner.plan.tenants import find_tenants, narrowed
 from scanner.profile.model import Profile
+from scanner.profile.schemas import narrowed
+from scanner.tenants.admission import admit
+from scanner.tenants.finding import find_tenants
 
 _EVERY, _SHARE = 2.0, 0.0015  # seconds between looks; or more, to keep to this share of the time
 _LONGEST_GAP, _LONGEST_BACKOFF = 30.0, 300.0

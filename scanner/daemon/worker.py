@@ -14,13 +14,15 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from scanner.daemon.cooling import Cooling
-from scanner.daemon.lookout import Lookout
+from scanner.daemon.backoff import Backoff
 from scanner.daemon.monitor import Monitor
+from scanner.daemon.work_finder import WorkFinder
 from scanner.errors import DatabaseUnreachable, SchemaError
-from scanner.lanes.lane import Lane, Result, Status
+from scanner.lanes.lane import Lane
+from scanner.lanes.result import Result
 from scanner.plan.binding import Binding
 from scanner.runner.runner import GIVE_WAY, Runner
+from scanner.store.page import Status
 
 _MOST_LENT = 1.0  # seconds of rest that pages out of turn may add, before the line moves again
 
@@ -35,7 +37,7 @@ class Worker:
         self._line: dict[tuple[str, str], bool] = {}
         self._lanes: dict[str, tuple[Binding, dict[str, Lane[Any]]]] = {}
         self._woken, self._stopping = asyncio.Event(), asyncio.Event()
-        self._cooling, self._lookout = Cooling(), Lookout(runner.db)
+        self._backoff, self._finder = Backoff(), WorkFinder(runner.db)
         self._to_look: set[str] = set()  # the schedules that have ticked since the last look
         self._urgent: dict[tuple[str, str], None] = {}
         self._rest_until = self._lent = self._idle = 0.0
@@ -67,14 +69,14 @@ class Worker:
             return
         self._monitor.state.beat("worker", 3 * self._monitor.patience)
         try:
-            found = await self._lookout.stirring(bindings, schedules)
+            found = await self._finder.stirring(bindings, schedules)
         except DatabaseUnreachable as error:
             self._monitor.lost(error)
             return
         for name, kind in found or ():
             self._line_up(bindings[name], schedules, kind)
         everyone = [*bindings.values()]
-        for binding in everyone if found is None else self._lookout.whose_turn(everyone, schedules):
+        for binding in everyone if found is None else self._finder.whose_turn(everyone, schedules):
             self._line_up(binding, schedules)
         for name in self._lanes.keys() - bindings.keys():
             del self._lanes[name]
@@ -127,7 +129,7 @@ class Worker:
             if lane.kind == "source" and (
                 not result or result.status in (Status.IDLE, Status.HELD)
             ):
-                self._lookout.found_nothing(lane.binding.name, len(self._monitor.bindings))
+                self._finder.found_nothing(lane.binding.name, len(self._monitor.bindings))
         else:
             await self._drop_the_idle(lane.binding)
 
@@ -139,7 +141,7 @@ class Worker:
             result = await self._take_turn(lane)
             if not result or result.status is not Status.OK or result.drained:
                 return
-            if result.walked == result.size:
+            if result.effort.walked == result.size:
                 return  # a backlog waits in line
 
     def _beat(self, binding: Binding) -> None:
@@ -183,11 +185,11 @@ class Worker:
 
     async def _take_turn(self, lane: Lane[Any]) -> Result | None:
         runner, name = self._runner, lane.binding.name
-        cooled = partial(self._cooling.over, name, lane.kind)
+        cooled = partial(self._backoff.over, name, lane.kind)
         if not cooled() or await runner.holds.holding(lane.binding) or not self._may_work:
             return None
         result: Result = await runner.page(lane, allowed=cooled)
-        self._cooling.observe(result)
+        self._backoff.observe(result)
         for listener in self._listeners:
             listener(result)
         for kind, other in self._lanes_of(lane.binding).items():

@@ -55,13 +55,13 @@ async def deliver(
 
     binding, tx = page.binding, page.tx
     asked = {r.owner: None for r in fresh if r.reason != "drift"}
-    entries = await binding.owners_entries(tx) if asked else []
+    entries = await binding.lookups.owners_entries(tx) if asked else []
     for entry in entries:
         rechecks.file(page, Heading(entry.name), [Recheck(owner) for owner in asked])
 
     hooks, isolation = await hooks_of(tx, binding), Isolation(tx)
     sources = {request.source for request in fresh if request.reason == "drift"}
-    verified = {str(name) for name in sources if await binding.is_verified(tx, name)}
+    verified = {str(name) for name in sources if await binding.lookups.is_verified(tx, name)}
     for batch in _rounds(fresh):
         if hooks:
             answers = await hand_over(hooks, isolation, batch)
@@ -85,8 +85,8 @@ async def deliver(
 async def hooks_of(tx: Transaction, binding: Binding) -> Hooks | None:
     if not (repair := binding.profile.repair):
         return None
-    owners = await binding.owners(tx) if binding.profile.owners else None
-    return Hooks(tx, repair, (await binding.owner(tx)).type, owners)
+    owners = await binding.lookups.owners(tx) if binding.profile.owners else None
+    return Hooks(tx, repair, (await binding.lookups.owner(tx)).type, owners)
 
 
 async def hand_over(hooks: Hooks, isolation: Isolation, batch: list[Request]) -> list[Delivery]:

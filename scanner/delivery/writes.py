@@ -5,11 +5,11 @@ from functools import lru_cache
 
 from scanner.db.isolation import Failure, Isolation
 from scanner.db.sql import Sql, queries
+from scanner.install.watches import writer
 from scanner.plan.comparison import Comparison, json_of
-from scanner.plan.watches import writer
 from scanner.profile.sources import Derived
 from scanner.store import journal, rechecks
-from scanner.store.page import Page, Stop
+from scanner.store.page import Page, Status, Stop
 from scanner.store.pauses import is_paused
 from scanner.store.rechecks import BUSY
 
@@ -44,7 +44,7 @@ async def write_rows(
     )
     judged = {"doubted": doubted, "verified": bool(page.binding.profile.verify_within)}
     if paused:  # so once `undo` has paused a source and had the lock, nothing more is written
-        raise Stop("paused")
+        raise Stop(Status.PAUSED)
 
     async def write(keys: Sequence[str]) -> dict[str, str | Failure | None]:
         lock, statement = statements(comparison, keys, indexed)

@@ -10,10 +10,12 @@ import asyncpg
 from scanner.db.failures import RECORDED, Cancelled, TooSlow, describe, state_class
 from scanner.db.transaction import Transaction
 from scanner.errors import DatabaseUnreachable
-from scanner.lanes.lane import Lane, Result, Sizes, Status
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Result
 from scanner.plan.binding import Binding
 from scanner.profile.model import Profile
 from scanner.runner.runner import Runner
+from scanner.store.page import Status
 
 T = TypeVar("T")
 R = TypeVar("R")

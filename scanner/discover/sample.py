@@ -8,7 +8,7 @@ from functools import cached_property
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
-from scanner.plan.comparing import INTEGERS
+from scanner.plan.equality import INTEGERS
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_table
 

@@ -36,7 +36,7 @@ _REWRITE_FORMULA = (
 
 async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
     async with report.trying(entry.label) as trial:
-        check = DeclaredCheck(await binding.declared(report.tx, entry), detailed=False)
+        check = DeclaredCheck(await binding.lookups.declared(report.tx, entry), detailed=False)
         watermark = await check.watermark(report.tx)
         sample = json.loads(watermark) or await check.first_of_the_query(report.tx)
         if await _reads_by_page(report, trial, check, sample):

@@ -23,9 +23,9 @@ from scanner.doctor.scans import check_scans
 from scanner.doctor.watches import check_watches
 from scanner.doctor.writing import check_only_reads, check_session
 from scanner.errors import NotInstalled, ProfileError, SchemaError
+from scanner.install.registration import require_same_tables
 from scanner.plan.binding import Binding
 from scanner.plan.keys import Key
-from scanner.plan.registration import require_same_tables
 from scanner.plan.tables import Column, Table
 from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
@@ -130,10 +130,10 @@ async def _owners(report: Report, binding: Binding) -> tuple[Key | None, Column 
     if not owners:
         return None, None
     async with report.trying("owners"):
-        table = await binding.table(report.tx, owners.table)
+        table = await binding.lookups.table(report.tx, owners.table)
         await _readable(report, "owners", table)
         column = table.column(owners.key[0]) if owners.key else None
-        key = await binding.owners(report.tx)
+        key = await binding.lookups.owners(report.tx)
         return key, key.columns[0]
     return None, column
 
@@ -142,7 +142,7 @@ async def _requests_owner(report: Report, binding: Binding) -> Column | None:
     """With no [owners], an entry that requests repairs gives their type."""
     with suppress(ProfileError):
         async with report.tx.savepoint():
-            return await binding.owner(report.tx)
+            return await binding.lookups.owner(report.tx)
     return None
 
 
@@ -151,10 +151,10 @@ async def _source(
 ) -> None:
     name, table, key = f"sources.{source.name}", None, None
     async with report.trying(name):
-        table = await binding.table(report.tx, source.table)
-        key = await binding.key(report.tx, source)
+        table = await binding.lookups.table(report.tx, source.table)
+        key = await binding.lookups.key(report.tx, source)
         if owner and (source.owner or source.settle or source.watch):
-            await binding.owned_by(report.tx, source)
+            await binding.lookups.owned_by(report.tx, source)
     if table is None:
         return
     walkable = await _readable(report, name, table)

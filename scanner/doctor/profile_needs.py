@@ -33,7 +33,7 @@ class ProfileNeeds:
         profile = self._binding.profile
         if profile.owners:
             async with self._part():
-                await self._key(await self._binding.owners(self._tx))
+                await self._key(await self._binding.lookups.owners(self._tx))
         for source in profile.sources:
             async with self._part():
                 await self._source(source)
@@ -77,7 +77,7 @@ class ProfileNeeds:
         await self._statement(check.plain(source.name))
 
     async def _entry(self, entry: Derived) -> None:
-        plan = await self._binding.declared(self._tx, entry)
+        plan = await self._binding.lookups.declared(self._tx, entry)
         await self._statement(DeclaredCheck(plan, detailed=False).plain(entry.name))
         if plan.walk:
             await self._key(replace(plan.walk, columns=plan.walk.columns[:1]))
@@ -89,19 +89,19 @@ class ProfileNeeds:
                 await self._statement(reading.format(table=plan.key.table.name))
 
     async def _repair(self, hook: Hook) -> None:
-        owner = await self._binding.owner(self._tx)
+        owner = await self._binding.lookups.owner(self._tx)
         await self._statement(hooks.hook_statement(hook, owner.type, None))
 
     async def _rollover(self, rollover: Rollover) -> None:
-        owners = await self._binding.owners(self._tx)
+        owners = await self._binding.lookups.owners(self._tx)
         if rollover.where:
             await self._statement(look_up_statement(replace(owners, where=rollover.where)))
         if rollover.timezone_sql:
             await self._statement(zones_statement(owners, rollover.timezone_sql))
         if rollover.table:
-            due = await self._binding.due_table(self._tx)
+            due = await self._binding.lookups.due_table(self._tx)
             for name in ("claim", "backlog"):
                 await self._statement(due.fill(due_rows.SQL[name]))
-            table = await self._binding.table(self._tx, rollover.table)
+            table = await self._binding.lookups.table(self._tx, rollover.table)
             saved = [rollover.due, rollover.attempts, rollover.error]
             self.needs |= await write_needs.on_columns(self._tx, table, "UPDATE", saved)

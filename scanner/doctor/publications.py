@@ -7,7 +7,7 @@ import asyncpg
 from scanner.db import schema
 from scanner.db.database import Database
 from scanner.doctor.report import Remark, Severity
-from scanner.plan.publications import DANGER, SQL, STEPS
+from scanner.install.publications import DANGER, SQL, STEPS
 
 _IF_STOPPED = (
     "A subscriber that lacks one of the tables or columns stops, and its slot keeps WAL. "

@@ -30,5 +30,5 @@ async def check_replica(db: Database, binding: Binding, *, checks: bool) -> list
         severity = Severity.ERROR if isinstance(problem, Refused) else Severity.WARNING
         remarks.append(Remark(severity, path, "", str(problem), (_ONLY_SWEEPS,)))
     finally:
-        binding.forget()  # the replica's tables may be older than the primary's
+        binding.lookups.forget()  # the replica's tables may be older than the primary's
     return remarks

@@ -42,8 +42,8 @@ async def check_rollover(
 async def _due_table(report: Report, binding: Binding, name: str) -> None:
     now = datetime.now(UTC)
     async with report.trying("rollover") as trial:
-        table = await binding.due_table(report.tx)
-        found = await binding.table(report.tx, name)
+        table = await binding.lookups.due_table(report.tx)
+        found = await binding.lookups.table(report.tx, name)
         due, owner = str(table.slots["due"]), str(table.slots["owner"])
         save, claim = table.fill(due_rows.SQL["save"]), table.fill(due_rows.SQL["claim"])
         if not await in_index_order(report, trial, claim, now=now, earliest=now, size=1):

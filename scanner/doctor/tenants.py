@@ -3,9 +3,9 @@
 from scanner.db.database import Database
 from scanner.doctor.report import Remark, Severity
 from scanner.plan.tenant import SQL
-from scanner.plan.tenants import find_tenants
 from scanner.profile.model import Profile
 from scanner.profile.names import qualified
+from scanner.tenants.finding import find_tenants
 
 _ADVICE = "Take the schema out of that name, so that each tenant uses its own table."
 

@@ -9,8 +9,8 @@ from scanner.db.schema import require_schema
 from scanner.db.transaction import Limits
 from scanner.doctor.report import Remark, Severity
 from scanner.errors import SchemaError
+from scanner.install.registration import moves
 from scanner.plan.binding import Binding
-from scanner.plan.registration import moves
 from scanner.profile.schemas import split_name
 from scanner.store.unclaimed import read_unclaimed
 

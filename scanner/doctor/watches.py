@@ -2,7 +2,7 @@
 
 from scanner.doctor.report import Report, Severity
 from scanner.errors import ProfileError
-from scanner.plan import watches
+from scanner.install import watches
 from scanner.plan.binding import Binding
 from scanner.profile.sources import Source
 
@@ -51,12 +51,12 @@ async def _check_temp_file_limit(report: Report) -> None:
 async def _check_columns(report: Report, binding: Binding, source: Source) -> None:
     try:
         async with report.tx.savepoint():
-            owner = await binding.owned_by(report.tx, source)
+            owner = await binding.lookups.owned_by(report.tx, source)
     except ProfileError:
         owner = None  # the source's own check says why
     for name, columns in source.watch.items():
         try:
-            table = await binding.table(report.tx, name)
+            table = await binding.lookups.table(report.tx, name)
             watched = [table.column(column) for column in columns]
         except ProfileError as error:
             raise ProfileError(f"it is blind: {error}") from None

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from scanner.check.step import RowFault, check_of, take_step
-from scanner.lanes.lane import ENDINGS, Lane, Sizes, Status
+from scanner.lanes.lane import ENDINGS, Lane, Sizes
+from scanner.lanes.result import Effort
 from scanner.lanes.source import SourceResult
 from scanner.store.cursors import Cursor
+from scanner.store.page import Status, Stop
 
 _MOST_FINDINGS = 5000
 _MOST_SUBJECTS = 500
@@ -24,6 +26,8 @@ class AuditLane(Lane[SourceResult]):
         return bool(self.cursor.sweep) and self.cursor.watermark_id is None
 
     async def work(self, sizes: Sizes, now: datetime | None) -> SourceResult:
+        if self.finished:
+            raise Stop(Status.IDLE)
         source, size, fault = self.cursor.source, sizes(self.cursor.source), None
         while True:
             try:
@@ -37,7 +41,7 @@ class AuditLane(Lane[SourceResult]):
                         detailed=True,
                         fault=fault,
                     )
-                    await self.binding.confirm(tx)
+                    await self.binding.lookups.confirm(tx)
             except RowFault as error:
                 fault = error
             except ENDINGS as error:
@@ -59,10 +63,12 @@ class SubjectsAuditLane(Lane[SourceResult]):
     kind, result = "recheck", SourceResult
 
     async def work(self, sizes: Sizes, now: datetime | None) -> SourceResult:
+        if not self.subjects:
+            raise Stop(Status.IDLE)
         batch, source = self.subjects[:_MOST_SUBJECTS], self.binding.profile.source(self.source)
         async with self.db.transaction(read_only=True) as tx:
             check = await check_of(tx, self.binding, source, detailed=True)
             seen = await check.recheck(tx, batch, self.by_row, self.after, _MOST_FINDINGS)
         examined = 0 if self.after else seen.examined  # the first page has counted them all
         self.after, self.subjects = seen.last_key, self.subjects[0 if seen.more else len(batch) :]
-        return SourceResult(Status.OK, examined=examined, narrowed=True, findings=seen.findings)
+        return SourceResult(examined=examined, effort=Effort(narrowed=True), findings=seen.findings)

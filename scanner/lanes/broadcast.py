@@ -4,9 +4,10 @@ from datetime import datetime
 
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
-from scanner.lanes.lane import Lane, Result, Sizes, Status
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Effort, Result
 from scanner.plan.tenant import SQL
-from scanner.store.page import Stop, open_page
+from scanner.store.page import Status, Stop, open_page
 
 _MOST_ROWS = 2000  # that one page adds, unless there are more tenants than that
 
@@ -24,4 +25,4 @@ class BroadcastLane(Lane[Result]):
             ((taken,),) = await page.fetch(SQL["broadcast"], rows=_MOST_ROWS)
             if not taken:
                 raise Stop(Status.IDLE)
-        return Result(Status.OK, taken, taken, narrowed=True)
+        return Result(Status.OK, taken, taken, effort=Effort(narrowed=True))

@@ -10,11 +10,12 @@ from scanner.db.isolation import Failure, Isolation
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
-from scanner.lanes.lane import Lane, Result, Sizes, Status
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Result
 from scanner.plan.walking import greatest_key, look_up, next_keys
 from scanner.store import catalog
 from scanner.store.catalog import Scope
-from scanner.store.page import Page, Stop, open_page
+from scanner.store.page import Page, Status, Stop, open_page
 from scanner.store.requests import Request
 
 _FOLD_BATCH = 1000
@@ -72,7 +73,7 @@ async def _deliver(page: Page, scopes: Sequence[Scope], size: int) -> CatalogRes
 
 
 async def _everyone(page: Page, scope: Scope, size: int) -> CatalogResult:
-    key = await page.binding.owners(page.tx)
+    key = await page.binding.lookups.owners(page.tx)
     token, cursor, watermark = scope.scan_token, scope.cursor_id, scope.watermark_id
     if token is None or watermark is None or scope.walk not in (None, key.identity):
         token, cursor, watermark = scope.latest_token, None, await greatest_key(page.tx, key)
@@ -89,7 +90,7 @@ async def _everyone(page: Page, scope: Scope, size: int) -> CatalogResult:
 
 async def _single_owners(page: Page, scopes: dict[str, Scope]) -> CatalogResult:
     # The application may have passed any text, and one that does not parse fails its batch.
-    find = partial(look_up, page.tx, await page.binding.owners(page.tx))
+    find = partial(look_up, page.tx, await page.binding.lookups.owners(page.tx))
     owners = await Isolation(page.tx).run([list(scopes)], find)
     requests, finished, malformed, error = [], [], [], None
     for name, scope in scopes.items():

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
-from scanner.lanes.lane import Lane, Remark, Result, Sizes, Status
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Remark, Result
 from scanner.store import future_times
-from scanner.store.page import Stop, open_page
+from scanner.store.page import Status, Stop, open_page
 
 _BATCH = 500
 _EVERY = {True: 10, False: 300}  # seconds between looks, under the auto pace and the fixed one

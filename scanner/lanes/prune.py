@@ -8,11 +8,12 @@ from functools import partial
 from scanner.db.failures import DATA_ERROR
 from scanner.db.isolation import Failure, Isolation
 from scanner.db.transaction import Transaction
-from scanner.lanes.lane import Lane, Remark, Result, Sizes, Status
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Remark, Result
 from scanner.lanes.source import SourceResult
 from scanner.plan.walking import look_up
 from scanner.store import activity, causes, journal, pruning
-from scanner.store.page import Page, Stop, open_page
+from scanner.store.page import Page, Status, Stop, open_page
 
 _BATCH = 500
 
@@ -63,7 +64,7 @@ class PruneLane(Lane[PruneResult]):
 async def _gone(page: Page, owners: list[str]) -> list[str]:
     if not page.binding.profile.owners:
         return owners
-    find = partial(look_up, page.tx, await page.binding.owners(page.tx))
+    find = partial(look_up, page.tx, await page.binding.lookups.owners(page.tx))
     # Text that is no value of the key's type is left from an earlier key.
     return [
         owner

@@ -14,15 +14,17 @@ from scanner.db.failures import DATA_ERROR, RECORDED, describe
 from scanner.db.isolation import Failure, Isolation
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
-from scanner.lanes.findings import FindingsResult, Occasion, handle, most_findings
-from scanner.lanes.lane import Lane, Result, Sizes, Status
-from scanner.lanes.verifying import judge
-from scanner.lanes.watching import take_in
+from scanner.findings.handling import Occasion, handle, most_findings
+from scanner.findings.touches import take_in
+from scanner.findings.verdicts import judge
+from scanner.lanes.findings_result import FindingsResult
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Effort, Result
 from scanner.plan.walking import spelt_as
 from scanner.profile.model import Profile
 from scanner.profile.sources import Source
 from scanner.store import inbox, marks, rechecks
-from scanner.store.page import Page, Stop, open_page
+from scanner.store.page import Page, Status, Stop, open_page
 from scanner.store.rechecks import Heading, Recheck
 from scanner.store.requests import Delivery, Outcome, Request
 
@@ -81,9 +83,8 @@ class RecheckLane(Lane[FindingsResult]):
             if watched and not (left or (wrote and watched[1:])):
                 drained = not await rechecks.any_due_now(page, self._sources, self.due_by)
                 result = replace(result, drained=drained)
-        return replace(
-            result, walked=min(max(taken, result.examined), size) if result.examined else None
-        )
+        walked = min(max(taken, result.examined), size) if result.examined else None
+        return replace(result, effort=Effort(walked=walked), taken=taken)
 
     async def _look(self, page: Page, size: int) -> tuple[FindingsResult, int]:
         """What is stored goes first. It also gives the number of owners taken from the inbox."""
@@ -211,7 +212,7 @@ async def _is_nobody(
     """Whether a watched column held something that no owner can be, such as too large a number."""
     if heading.by_row or not recheck.touched_at or failure.state_class != DATA_ERROR:
         return False
-    column = await page.binding.owned_by(page.tx, source)
+    column = await page.binding.lookups.owned_by(page.tx, source)
     return bool(column and not await spelt_as(page.tx, column, [recheck.subject]))
 
 

@@ -9,9 +9,11 @@ from scanner.check.findings import Finding, Window
 from scanner.check.step import check_of
 from scanner.delivery.rehearsal import Written, rehearsing
 from scanner.delivery.writes import MOST_ROWS
-from scanner.lanes.findings import request_for
-from scanner.lanes.lane import Lane, Result, Sizes, Status
+from scanner.findings.handling import request_for
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Result
 from scanner.profile.sources import Source
+from scanner.store.page import Status
 from scanner.store.requests import Delivery
 
 

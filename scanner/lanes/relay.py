@@ -9,10 +9,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from uuid import UUID, uuid4
 
-from scanner.lanes.lane import Lane, Remark, Result, Sizes, Status
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Remark, Result
 from scanner.relay.dispatch import Dispatch
 from scanner.store import outbox
-from scanner.store.page import Stop, open_page
+from scanner.store.page import Status, Stop, open_page
 
 _LOGGED = 100
 

@@ -6,9 +6,10 @@ from datetime import datetime
 from uuid import uuid4
 
 from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
-from scanner.lanes.lane import Lane, Result, Sizes, Status
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Result
 from scanner.store import rechecks
-from scanner.store.page import open_page
+from scanner.store.page import Status, Stop, open_page
 from scanner.store.rechecks import Heading, Recheck
 from scanner.store.requests import Request
 
@@ -22,6 +23,8 @@ class RequestLane(Lane[Result]):
     kind, result = "request", Result
 
     async def work(self, sizes: Sizes, now: datetime | None) -> Result:
+        if not self.owners:
+            raise Stop(Status.IDLE)
         size = min(sizes(None), MOST_OWNERS)
         requests = [Request(owner, "manual", self.key) for owner in self.owners[:size]]
         deliveries = []

@@ -6,9 +6,10 @@ from datetime import datetime
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.delivery.deliver import MOST_OWNERS, deliver
-from scanner.lanes.lane import Lane, Result, Sizes, Status
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Result
 from scanner.store import retries
-from scanner.store.page import Stop, open_page
+from scanner.store.page import Status, Stop, open_page
 
 
 class RetryResult(Result):

@@ -10,18 +10,20 @@ import asyncpg
 
 from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Finding, Window
+from scanner.check.preview import Preview, Previewer, has_no_rows
 from scanner.check.step import RowFault, Step, check_at, take_step
 from scanner.db.failures import RECORDED, describe
 from scanner.db.replica import Unusable
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
-from scanner.lanes.findings import FindingsResult, Occasion, handle, most_findings
-from scanner.lanes.lane import ENDINGS, Lane, Remark, Sizes, Status
-from scanner.lanes.preview import Preview, Previewer, has_no_rows
+from scanner.findings.handling import Occasion, handle, most_findings
+from scanner.lanes.findings_result import FindingsResult
+from scanner.lanes.lane import ENDINGS, Lane, Sizes
+from scanner.lanes.result import Effort, Remark
 from scanner.plan.binding import Binding
 from scanner.store import cursors, marks
 from scanner.store.cursors import Cursor
-from scanner.store.page import Page, Stop, open_page
+from scanner.store.page import Page, Status, Stop, open_page
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,21 @@ class SourceResult(FindingsResult):
             step.size,
             step.seen.examined if step.seen else 0,
             error=step.error,
-            narrowed=bool(step.error or step.start.suspect_rows),
-            walked=step.seen.walked if step.seen else None,
-            locking=0.0 if isinstance(step.check, DeclaredCheck) else None,
+            effort=Effort(
+                narrowed=bool(step.error or step.start.suspect_rows),
+                walked=step.seen.walked if step.seen else None,
+                locking=0.0 if isinstance(step.check, DeclaredCheck) else None,
+            ),
             source=step.start.source,
             skipped=step.skipped,
             finished_sweep=step.end.watermark_id is None,
             findings=step.seen.findings if step.seen else (),
             window=step.window,
         )
+
+    @property
+    def progressed(self) -> bool:
+        return True  # even a window with no rows moves the cursor
 
     def counts(self) -> dict[str, object]:
         return super().counts() | ({} if self.skipped is None else {"skipped": self.skipped})
@@ -73,7 +81,7 @@ class SourceLane(Lane[SourceResult]):
 
     def __post_init__(self) -> None:
         if self.db.replica:
-            self._previewer = Previewer(self.db.replica, self.binding)
+            self._previewer = Previewer(self.db.replica, self.binding, most_findings)
 
     async def question(self, tx: Transaction) -> Sql:
         return cursors.any_due(self._rests())
@@ -113,7 +121,7 @@ class SourceLane(Lane[SourceResult]):
         except (RowFault, *ENDINGS) as error:
             if cursor is None:
                 raise
-            if self._previewer and isinstance(error, Stop) and error.args[0] is Status.IDLE:
+            if self._previewer and isinstance(error, Stop) and error.status is Status.IDLE:
                 raise  # a result that names a source would be followed by another page at once
             failure, size = error, sizes(cursor.source)
         if isinstance(failure, asyncpg.ProgramLimitExceededError):
@@ -199,8 +207,9 @@ async def _act_on(page: Page, step: Step) -> SourceResult:
             page, source, step.check, findings, Occasion(key, sweep, window=step.window)
         )
         result = replace(result, deliveries=handled.deliveries, handled=handled)
-        if result.locking is not None:
-            result = replace(result, locking=time.monotonic() - began, locked=len(handled.written))
+        if result.effort.locking is not None:
+            locking, locked = time.monotonic() - began, len(handled.written)
+            result = replace(result, effort=result.effort._replace(locking=locking, locked=locked))
     if step.skipped is not None:
         marks.skip(page, name, sweep, step.skipped, str(step.error))
     cursors.save(page, end, step.seen.examined)

@@ -10,11 +10,12 @@ from scanner.db.failures import RECORDED, describe
 from scanner.db.isolation import Failure, Isolation
 from scanner.delivery.undoing import RowState, Undoing
 from scanner.delivery.writes import MOST_ROWS, setting
-from scanner.lanes.lane import Lane, Result, Sizes, Status
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Result
 from scanner.profile.sources import Derived
 from scanner.store import journal
 from scanner.store.journal import Entry, Values
-from scanner.store.page import Page, Stop, open_page
+from scanner.store.page import Page, Status, Stop, open_page
 
 _Row = tuple[str, tuple[tuple[str, str | None], ...]]
 

@@ -11,13 +11,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from scanner.lanes import LANES
-from scanner.lanes.findings import FindingsResult
-from scanner.lanes.lane import Result, Status
+from scanner.lanes.findings_result import FindingsResult
 from scanner.lanes.relay import RelayLane, RelayResult
+from scanner.lanes.result import Result
 from scanner.observe.state import State
 from scanner.observe.status import ProfileStatus, SourceStatus
 from scanner.profile.model import Profile
 from scanner.profile.schemas import split_name
+from scanner.store.page import Status
 from scanner.store.requests import Outcome
 
 _REASONS = ("drift", "catalog", "rollover", "manual")
@@ -182,27 +183,31 @@ class Metrics:
                 self._requests.labels(profile.name, reason, outcome)
 
     def record(self, result: Result) -> None:
-        page = (result.profile, result.kind, result.source or "")
+        page = (result.ran.profile, result.ran.kind, result.source or "")
         self._pages.labels(*page, result.status).inc()
         if result.status in (Status.OK, Status.FAILED):
-            self._duration.labels(*page).observe(result.seconds)
+            self._duration.labels(*page).observe(result.ran.seconds)
             self._size.labels(*page).set(result.size)
         if result.source:
-            self._rows.labels(result.profile, result.source).inc(result.examined)
+            self._rows.labels(result.ran.profile, result.source).inc(result.examined)
         kinds = collections.Counter((d.request.reason, d.outcome) for d in result.deliveries)
         for labels, count in kinds.items():
-            self._requests.labels(result.profile, *labels).inc(count)
+            self._requests.labels(result.ran.profile, *labels).inc(count)
         if isinstance(result, RelayResult):
-            self._relayed.labels(result.profile, "delivered").inc(len(result.sent))
-            self._relayed.labels(result.profile, "failed").inc(len(result.refused))
+            self._relayed.labels(result.ran.profile, "delivered").inc(len(result.sent))
+            self._relayed.labels(result.ran.profile, "failed").inc(len(result.refused))
         if isinstance(result, FindingsResult) and (done := result.handled):
             for kind, count in done.found.items():
-                self._findings.labels(result.profile, done.source, kind, done.found_by).inc(count)
+                self._findings.labels(result.ran.profile, done.source, kind, done.found_by).inc(
+                    count
+                )
             for action, count in collections.Counter(done.written.values()).items():
-                self._written.labels(result.profile, done.source, action).inc(count)
+                self._written.labels(result.ran.profile, done.source, action).inc(count)
             for verdict, owners in (("healed", done.healed), ("unhealed", done.unhealed)):
-                self._verifications.labels(result.profile, done.source, verdict).inc(len(owners))
-            healing = self._healing.labels(result.profile, done.source)
+                self._verifications.labels(result.ran.profile, done.source, verdict).inc(
+                    len(owners)
+                )
+            healing = self._healing.labels(result.ran.profile, done.source)
             for seconds in done.healed:
                 healing.observe(seconds)
 

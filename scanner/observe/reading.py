@@ -12,10 +12,10 @@ from scanner.db.failures import RECORDED, describe
 from scanner.db.schema import require_schema
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
+from scanner.install.watches import blind_spots
 from scanner.observe.merging import merged
 from scanner.observe.status import LISTED, ProfileStatus, RolloverBacklog, Snapshot
 from scanner.plan.binding import Binding
-from scanner.plan.watches import blind_spots
 from scanner.runner.holds import Holds, HoldStatus
 from scanner.store import causes, due_rows
 from scanner.store.unclaimed import read_unclaimed
@@ -130,7 +130,9 @@ async def _own(tx: Transaction, binding: Binding) -> _Own:
         try:
             # The due table is the application's, and its being locked must not hide the rest.
             async with tx.savepoint():
-                backlog = await due_rows.backlog(tx, binding.name, await binding.due_table(tx))
+                backlog = await due_rows.backlog(
+                    tx, binding.name, await binding.lookups.due_table(tx)
+                )
             own.rollover = RolloverBacklog(**backlog)
         except RECORDED as error:
             own.problems.append(f"rollover: {describe(error)}")

@@ -1,22 +1,15 @@
-"""A profile joined to one database. Tables are looked up when first needed, and remembered."""
+"""What a piece of work is for: a profile, one tenant of a profile, or the root of its tenants."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from functools import cached_property
 
-from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
-from scanner.plan.declared import Declared, plan_entry
-from scanner.plan.due_table import DueTable
-from scanner.plan.keys import Key
-from scanner.plan.tables import Column, Table, read_table, unchanged
+from scanner.plan.lookups import Lookups
 from scanner.plan.tenant import Tenant
-from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
 from scanner.profile.names import mentioned
 from scanner.profile.schemas import state_name
-from scanner.profile.sources import Derived, Keyed, Source
+from scanner.profile.sources import Source
 
 OTHER_TABLE = (
     "Its state is for the tables that it was installed for: restore the search path, give the "
@@ -24,35 +17,31 @@ OTHER_TABLE = (
 )
 
 
-class Stale(Exception):
-    """The page went by a table that a migration has changed, and has to be run again."""
-
-
 class Binding:
-    """With `schemas` a profile has one for each tenant, and a root for what they have in common.
-
-    Each look-up also puts the tenant first on the transaction's search path.
-    """
+    """A whole profile, or one tenant of it. Its name keys its rows in the control tables."""
 
     def __init__(self, profile: Profile, tenant: Tenant | None = None) -> None:
         self.profile, self.tenant = profile, tenant
         self.schema = tenant.schema if tenant else None
         self.name = state_name(profile.name, self.schema)
-        self._tables: dict[str, Table] = {}
-        self._keys: dict[str, Key] = {}
-        self._entries: dict[str, Declared] = {}
+        self.lookups = Lookups(profile, tenant)
 
     @property
     def is_root(self) -> bool:
+        """Whether it stands for what tenants share, such as the outbox, and so has no tables."""
         return bool(self.profile.schemas and not self.schema)
 
     @property
+    def sources(self) -> list[Source]:
+        return [] if self.is_root else list(self.profile.all_sources.values())
+
+    @property
     def source_names(self) -> list[str]:
-        return [] if self.is_root else self.profile.source_names
+        return [source.name for source in self.sources]
 
     @property
     def watched(self) -> list[Source]:
-        return [] if self.is_root else self.profile.watched
+        return [source for source in self.sources if source.watch]
 
     @cached_property
     def pinned(self) -> list[str]:
@@ -63,147 +52,7 @@ class Binding:
         if problem:
             raise ProfileError(f"{self.name}: {problem}. {OTHER_TABLE}")
 
-    def forget(self) -> None:
-        """Look everything up afresh, since a migration may have changed it."""
-        self._tables.clear()
-        self._keys.clear()
-        self._entries.clear()
-
-    def replan(self, source: Source) -> None:
-        """An entry's formulas also depend on tables that the profile does not name."""
-        self._entries.pop(source.name, None)
-
-    async def confirm(self, tx: Transaction) -> None:
-        """Send the deferred writes, and raise Stale if a table has changed since it was read.
-
-        It comes last in a page, since the tables that the page has used can no longer change.
-        """
-        same = unchanged(self._tables)
-        if self.tenant and self._tables:
-            same = Sql.concat("select (", same, ") and not exists (", self.tenant.strays(), ")")
-        if not await tx.flush(same):
-            self.forget()
-            raise Stale
-
-    async def owners(self, tx: Transaction) -> Key:
-        if not self.profile.owners:
-            raise ProfileError(
-                f"{self.profile.path}: has no [owners], so there is nobody to ask for"
-            )
-        key = await self._key(tx, "owners", self.profile.owners, None)
-        with self.blaming("owners"):
-            if len(key.columns) > 1:
-                raise ProfileError(
-                    f"the primary key of {key.table.name} has several columns: "
-                    "name one unique column as `key`"
-                )
-        return key
-
-    async def owner(self, tx: Transaction) -> Column:
-        """The column that gives the type of a request's owner."""
-        asking = [entry for entry in self.profile.derived if entry.action == "request"]
-        if asking and not self.profile.owners and (column := await self.owned_by(tx, asking[0])):
-            return column
-        return (await self.owners(tx)).columns[0]
-
-    async def owned_by(self, tx: Transaction, source: Source) -> Column | None:
-        """The column of the source's own table that holds each row's owner, if it has one."""
-        if isinstance(source, Derived):
-            return (await self.declared(tx, source)).owner
-        table, owners = (await self.key(tx, source)).table, await self.owners(tx)
-        with self.blaming(source.label):
-            if source.owner:
-                return table.column(source.owner)
-            if table.name == owners.table.name:
-                return owners.columns[0]
-            if source.settle or source.watch:
-                raise ProfileError(
-                    f"`{'settle' if source.settle else 'watch'}` looks at an owner's rows again: "
-                    f"name the column of {table.name} that holds the owner, as `owner`"
-                )
-        return None
-
-    async def is_verified(self, tx: Transaction, name: str | None) -> bool:
-        """Whether the repairs that this source requests are checked afterwards."""
-        source = self.profile.all_sources.get(name or "")
-        if not (source and self.profile.verify_within):
-            return False
-        with suppress(ProfileError):
-            return isinstance(source, Derived) or bool(await self.owned_by(tx, source))
-        return False
-
-    async def key(self, tx: Transaction, source: Source) -> Key:
-        if isinstance(source, Derived):
-            return (await self.declared(tx, source)).key
-        return await self._key(tx, source.label, source, source.where)
-
-    async def declared(self, tx: Transaction, entry: Derived) -> Declared:
-        await tx.enter(self.schema)
-        if entry.name not in self._entries:
-            owners = await self.owners(tx) if self.profile.owners else None
-            with self.blaming(entry.label):
-                table = await self.table(tx, entry.table)
-                self._entries[entry.name] = await plan_entry(tx, entry, table, owners)
-        return self._entries[entry.name]
-
-    async def owners_entries(self, tx: Transaction) -> list[Derived]:
-        """The entries that are recomputed for an owner whose repair is asked for."""
-        entries = []
-        for entry in self.profile.derived if self.profile.owners else []:
-            try:
-                table, owners = await self.table(tx, entry.table), await self.owners(tx)
-                belongs = bool(entry.owner) or table.name == owners.table.name
-            except ProfileError:
-                belongs = True  # its recheck will say what is wrong
-            entries += [entry] if belongs and entry.action == "write" else []
-        return entries
-
-    async def _key(self, tx: Transaction, name: str, section: Keyed, where: Hook | None) -> Key:
-        await tx.enter(self.schema)
-        if name not in self._keys:
-            with self.blaming(name):
-                table = await self.table(tx, section.table)
-                self._keys[name] = Key.choose(table, section.key, where)
-        return self._keys[name]
-
-    async def due_table(self, tx: Transaction) -> DueTable:
-        rollover = self.profile.rollover
-        assert rollover is not None
-        if not rollover.table:
-            return DueTable.of_scanner()
-        with self.blaming("rollover"):
-            return DueTable.of_application(await self.table(tx, rollover.table), rollover)
-
     async def verify(self, tx: Transaction) -> None:
         """Raise ProfileError unless every table and key that the profile names will do."""
-        self.forget()
-        if self.is_root:
-            return
-        if self.profile.owners:
-            await self.owners(tx)
-        for source in self.profile.all_sources.values():
-            await self.owned_by(tx, source)
-        if self.profile.rollover:
-            await self.due_table(tx)
-
-    async def table(self, tx: Transaction, name: str) -> Table:
-        await tx.enter(self.schema)
-        if self.is_root:
-            raise ProfileError("with `schemas`, only a tenant has tables")
-        try:
-            if self.tenant and not self._tables:
-                await self.tenant.require_own_tables(tx)
-            table = self._tables.get(name) or await read_table(tx, name)
-        except ProfileError:
-            if self.tenant:
-                await self.tenant.require_usage(tx)
-            raise
-        self._tables[name] = table
-        return table
-
-    @contextmanager
-    def blaming(self, key: str) -> Iterator[None]:
-        try:
-            yield
-        except ProfileError as error:
-            raise ProfileError(f"{self.profile.path}: {key}: {error}") from None
+        if not self.is_root:
+            await self.lookups.verify(tx)

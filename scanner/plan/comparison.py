@@ -6,8 +6,8 @@ from functools import cached_property
 
 from scanner.db.sql import Sql, literal
 from scanner.plan import ranges
-from scanner.plan.comparing import INTEGERS, TEXTS, assigned, differs
 from scanner.plan.declared import SQL, Declared
+from scanner.plan.equality import INTEGERS, TEXTS, assigned, differs
 from scanner.plan.ranges import Fields, Term
 from scanner.plan.tables import Column
 

@@ -11,7 +11,7 @@ from scanner.db.failures import describe, state_class
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
-from scanner.plan.comparing import TEXTS, differs
+from scanner.plan.equality import TEXTS, differs
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_cascades, read_table
 from scanner.profile.hook import Excerpt, Hook, place

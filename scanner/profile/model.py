@@ -1,4 +1,4 @@
-"""What a profile may say. docs/profiles.md describes each key."""
+"""What a profile may say. docs/reference/profiles.md describes each key."""
 
 from difflib import get_close_matches
 from functools import cached_property

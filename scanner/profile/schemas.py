@@ -1,5 +1,7 @@
 """A profile's `schemas`: which schemas are its tenants, and the names of their state."""
 
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Annotated
 
 from pydantic import BeforeValidator, model_validator
@@ -45,3 +47,13 @@ def name_fields(name: str) -> dict[str, str]:
     """How a line of JSON says whose it is."""
     profile, schema = split_name(name)
     return {"profile": profile} | ({"schema": schema} if schema else {})
+
+
+def narrowed(schemas: Sequence[str], only: Sequence[str]) -> set[str]:
+    """A name is taken as it stands if it can be, and otherwise in any case, or as a glob."""
+    chosen = set() if only else {*schemas}
+    for text in only:
+        loose = text.strip().strip('"').lower()
+        matching = (s for s in schemas if s.lower() == loose or fnmatchcase(s.lower(), loose))
+        chosen.update([text] if text in schemas else matching)
+    return chosen

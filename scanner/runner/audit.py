@@ -10,13 +10,14 @@ from scanner.check.findings import Finding
 from scanner.db.database import Database
 from scanner.errors import ScannerError
 from scanner.lanes.audit import AuditLane, SubjectsAuditLane
-from scanner.lanes.lane import Status
 from scanner.plan.binding import Binding
-from scanner.plan.source_option import choose_sources, misfit
 from scanner.plan.walking import spelt_as
 from scanner.profile.sources import Derived
-from scanner.runner.runner import Runner, ShowProgress, Tally
+from scanner.runner.runner import Runner, ShowProgress
+from scanner.runner.source_option import choose_sources, misfit
+from scanner.runner.tally import Tally
 from scanner.store.cursors import Cursor
+from scanner.store.page import Status
 
 Pages = AsyncGenerator[Sequence[Finding], None]
 _MOST_SETTLING = 50_000  # findings held in memory, before the walk waits for the oldest
@@ -26,9 +27,9 @@ async def _owners_for(db: Database, binding: Binding, name: str, typed: Sequence
     """Those of the typed owners that this source could have."""
     source = binding.profile.source(name)
     async with db.transaction(read_only=True) as tx:
-        column = await binding.owned_by(tx, source)
+        column = await binding.lookups.owned_by(tx, source)
         if not isinstance(source, Derived):
-            column = await binding.owner(tx)
+            column = await binding.lookups.owner(tx)
         return await spelt_as(tx, column, typed) if column else []
 
 
@@ -61,12 +62,9 @@ class Audit:
             yield await self._unchanged(*suspects.popleft())
 
     async def _whole(self) -> Pages:
-        lane, tally = (
-            AuditLane(self.runner.db, self.binding, cursor=Cursor(self.source)),
-            self.tally,
-        )
-        while not lane.finished:
-            result = await self.runner.insist(lane)
+        tally = self.tally
+        lane = AuditLane(self.runner.db, self.binding, cursor=Cursor(self.source))
+        async for result in self.runner.pages(lane):
             if result.status is Status.FAILED:
                 tally.problems.append(f"failed: {result.error}")
                 return
@@ -78,7 +76,9 @@ class Audit:
 
     async def _of_owners(self, owners: Sequence[str]) -> Pages:
         async with self.runner.db.transaction(read_only=True) as tx:
-            column = await self.binding.owned_by(tx, self.binding.profile.source(self.source))
+            column = await self.binding.lookups.owned_by(
+                tx, self.binding.profile.source(self.source)
+            )
         if column or not owners:
             async for findings in self._of(owners, counting=True):
                 yield findings
@@ -91,8 +91,7 @@ class Audit:
         lane = SubjectsAuditLane(
             self.runner.db, self.binding, source=self.source, subjects=subjects, by_row=by_row
         )
-        while lane.subjects:
-            result = await self.runner.insist(lane)
+        async for result in self.runner.pages(lane):
             if result.status is Status.FAILED:
                 self.tally.problems.append(f"failed: {result.error}")
                 return

@@ -2,8 +2,9 @@
 
 import time
 
-from scanner.lanes.lane import Result, Status
+from scanner.lanes.result import Result
 from scanner.log import log
+from scanner.store.page import Status
 from scanner.store.requests import Outcome
 
 _REPEAT_AFTER = 60.0
@@ -18,14 +19,14 @@ class PageLog:
         self._last_failure: dict[tuple[str, str, str | None], tuple[str | None, float]] = {}
 
     def record(self, result: Result) -> None:
-        page = log.bind(profile=result.profile, kind=result.kind, source=result.about)
-        page = page.bind(schema=result.schema) if result.schema else page
+        page = log.bind(profile=result.ran.profile, kind=result.ran.kind, source=result.about)
+        page = page.bind(schema=result.ran.schema) if result.ran.schema else page
         page.debug(
             "page",
             outcome=result.status.value,
             size=result.size,
             examined=result.examined,
-            seconds=round(result.seconds, 6),
+            seconds=round(result.ran.seconds, 6),
         )
         for outcome in Outcome:
             deliveries = [d for d in result.deliveries if d.outcome is outcome]
@@ -49,7 +50,7 @@ class PageLog:
                 getattr(page, level)(event, **fields)
 
     def _is_news(self, result: Result) -> bool:
-        lane, now = (result.state_name, result.kind, result.source), time.monotonic()
+        lane, now = (result.ran.state_name, result.ran.kind, result.source), time.monotonic()
         last_error, when = self._last_failure.get(lane, ("", 0.0))
         if result.error == last_error and now - when < _REPEAT_AFTER:
             return False

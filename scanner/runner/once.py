@@ -5,8 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from scanner.db.replica import HOLD
-from scanner.lanes.lane import Lane, Result, Status
+from scanner.lanes.lane import Lane
+from scanner.lanes.result import Result
 from scanner.runner.runner import Runner
+from scanner.store.page import Status
 from scanner.store.requests import Outcome
 
 
@@ -23,15 +25,19 @@ async def run_once(
             busy = await runner.with_work(unsure, now)
             idle = [each for each in unsure if each not in busy]
         if lane in idle:
-            result = Result(Status.IDLE, profile=lane.binding.name, kind=lane.kind)
+            result = Result(Status.IDLE, ran=lane.ran(0))
         else:
             result = await runner.page(lane, now, lambda _: not held)
         noticed = [other for other in lanes if other.notice(result)]
         idle = [each for each in idle if each not in noticed]
         results += [result] if lane.reported else []
     first, *others = results
-    report = {"ok": all(r.ok for r in results), "profile": first.profile, "source": first.source}
-    report |= _counts(first) | {result.kind: _counts(result) for result in others}
+    report = {
+        "ok": all(r.ok for r in results),
+        "profile": first.ran.profile,
+        "source": first.source,
+    }
+    report |= _counts(first) | {result.ran.kind: _counts(result) for result in others}
     if any(result.status is Status.PAUSED for result in results):
         report["paused"] = True
     if any(result.status is Status.HELD for result in results):

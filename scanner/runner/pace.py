@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from scanner.lanes.lane import Result, Status
+from scanner.lanes.result import Result
 from scanner.profile.schemas import split_name
+from scanner.store.page import Status
 
 _GROWTH = 1.5
 _LARGEST = 100_000
@@ -88,19 +89,21 @@ class Pace:
     def observe(self, result: Result) -> None:
         if self.target is None:
             return
-        sizer = self._sizer(result.state_name, result.kind, result.source)
-        rows = result.walked or result.examined
-        if result.status is Status.OK and rows and not result.narrowed:
-            seconds = result.seconds
-            if self.long_reads and result.locking is not None:
+        sizer = self._sizer(result.ran.state_name, result.ran.kind, result.source)
+        rows = result.effort.walked or result.examined
+        if result.status is Status.OK and rows and not result.effort.narrowed:
+            seconds = result.ran.seconds
+            if self.long_reads and result.effort.locking is not None:
                 stretch = max(1.0, min(_STRETCH, _LONGEST_READ / self.target))
-                seconds = max(result.locking, seconds / stretch)
-            elif result.locking and result.locked >= _MANY_ROWS:
-                seconds = max(seconds, result.locking / _LOCKING_SHARE)
+                seconds = max(result.effort.locking, seconds / stretch)
+            elif result.effort.locking and result.effort.locked >= _MANY_ROWS:
+                seconds = max(seconds, result.effort.locking / _LOCKING_SHARE)
             sizer.observe(result.size, rows, seconds)
-            self._latest[result.profile, result.kind, result.source] = sizer
-        elif result.status is Status.FAILED and result.size > 1 and result.seconds > self.target:
-            sizer.observe(result.size, result.size, result.seconds)
+            self._latest[result.ran.profile, result.ran.kind, result.source] = sizer
+        elif (
+            result.status is Status.FAILED and result.size > 1 and result.ran.seconds > self.target
+        ):
+            sizer.observe(result.size, result.size, result.ran.seconds)
 
     def _sizer(self, profile: str, kind: str, source: str | None) -> Sizer:
         first = self.rollover_limit if kind == "rollover" else self.page_size

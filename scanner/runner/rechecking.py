@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from scanner.lanes.lane import Status
 from scanner.lanes.recheck import RecheckLane
 from scanner.plan.binding import Binding
-from scanner.runner.runner import GIVE_WAY, Runner, Tally
+from scanner.runner.runner import GIVE_WAY, Runner
+from scanner.runner.tally import Tally
 from scanner.store import rechecks
 from scanner.store.page import await_delivery_lock, database_time
 from scanner.store.pauses import switches_on
@@ -21,11 +21,10 @@ async def run_due_rechecks(runner: Runner, binding: Binding, source: str, tally:
     """Those that are due by now, with the inbox's. It says whether it got through them."""
     async with runner.db.transaction(read_only=True) as tx:
         lane = RecheckLane(runner.db, binding, only=source, due_by=await database_time(tx))
-    while (result := await runner.insist(lane)).status is Status.OK:
-        tally.add(result)
-    if result.status is not Status.IDLE and not tally.problems:
-        tally.problems.append(f"{source} failed: {result.error}" if result.error else "is paused")
-    return result.status is Status.IDLE
+    result = await runner.finish(lane, tally)
+    if result.trouble and not tally.problems:
+        tally.problems.append(f"{source} {result.trouble}" if result.error else result.trouble)
+    return not result.trouble
 
 
 async def await_verdicts(

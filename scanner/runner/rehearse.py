@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from scanner.delivery.deliver import MOST_OWNERS
 from scanner.delivery.rehearsal import Written
 from scanner.lanes.audit import AuditLane
-from scanner.lanes.lane import Status
 from scanner.lanes.rehearsal import RehearsalLane
 from scanner.plan.binding import Binding
 from scanner.runner.runner import Runner, ShowProgress
 from scanner.store.cursors import Cursor
+from scanner.store.page import Status
 from scanner.store.requests import Delivery
 
 

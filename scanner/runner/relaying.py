@@ -4,15 +4,15 @@ import asyncio
 import time
 from typing import Self
 
-from scanner.lanes.lane import Status
 from scanner.lanes.relay import RelayLane, RelayResult
 from scanner.plan.binding import Binding
 from scanner.relay.dispatch import Dispatch
 from scanner.relay.sender import Sender
 from scanner.relay.senders import sender_for
-from scanner.runner.runner import Runner, Tally
+from scanner.runner.runner import Runner
+from scanner.runner.tally import Tally
 from scanner.store import outbox
-from scanner.store.page import database_time
+from scanner.store.page import Status, database_time
 
 _ATTEMPTS = 3  # of a page
 _LOOK_EVERY = 0.25  # seconds, at the pause switch and the holds, while jobs are in hand

@@ -9,13 +9,13 @@ from scanner.db.database import Database
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
 from scanner.lanes.catalog import CatalogLane
-from scanner.lanes.lane import Result, Status
 from scanner.lanes.request import RequestLane
 from scanner.plan.binding import Binding
 from scanner.plan.walking import estimate_rows, look_up, spelt_as
 from scanner.profile.sources import Derived
 from scanner.runner.rechecking import finish_rechecks
-from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress, Tally
+from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress
+from scanner.runner.tally import Tally
 from scanner.store import catalog, rechecks
 from scanner.store.pauses import switches_on
 
@@ -28,7 +28,7 @@ async def find_owners(
     """The owners as the database writes them. One mistake refuses the whole list."""
     trimmed = {text: text.strip("\ufeff \t\r\n") for text in typed}
     async with db.transaction(read_only=True) as tx:
-        key = await binding.owners(tx)
+        key = await binding.lookups.owners(tx)
         # As typed too, since a text key may really have space around it.
         exact = typed if key.columns[0].category == "S" else []
         try:
@@ -53,7 +53,7 @@ async def find_entry_owners(
     if not isinstance(entry, Derived):
         raise ScannerError(f"{name} is not a [[derived]] entry: leave --source out")
     async with db.transaction(read_only=True) as tx:
-        if not (column := await binding.owned_by(tx, entry)):
+        if not (column := await binding.lookups.owned_by(tx, entry)):
             raise ScannerError(f"{name} has no owners: run `scanner sweep --source {name}`")
         owners = [await spelt_as(tx, column, [text]) for text in typed]
     if bad := [repr(text) for text, spelt in zip(typed, owners, strict=True) if not spelt]:
@@ -67,7 +67,7 @@ async def find_entry_owners(
 async def recompute(runner: Runner, binding: Binding, tally: Tally, entry: str | None) -> None:
     """See through what a request has left for this entry, or for those of the owners."""
     async with runner.db.transaction(read_only=True) as tx:
-        names = [entry] if entry else [e.name for e in await binding.owners_entries(tx)]
+        names = [entry] if entry else [e.name for e in await binding.lookups.owners_entries(tx)]
     before = tally.undelivered
     for name in names if not tally.problems else []:
         await finish_rechecks(runner, binding, name, tally)
@@ -87,14 +87,12 @@ async def request_owners(
     entry: str | None = None,
 ) -> Tally:
     tally, lane = Tally(), RequestLane(runner.db, binding, owners=owners, entry=entry)
-    while left := len(lane.owners):
-        result = await runner.insist(lane, held=False)
-        if result.status is not Status.OK:
-            tally.problems.append(f"{_trouble(result)}; the last {left:,} were not requested")
-            break
+    async for result in runner.pages(lane, held=False):
         tally.add(result)
         tally.examined += result.examined
         show(binding.name, tally.examined, len(owners))
+    if result.trouble:
+        tally.problems.append(f"{result.trouble}; the last {len(lane.owners):,} were not requested")
     return tally
 
 
@@ -102,23 +100,21 @@ async def request_everyone(runner: Runner, binding: Binding, show: ShowProgress)
     """Stored as a catalog change first, so that a daemon finishes it if this is interrupted."""
     db, tally = runner.db, Tally()
     async with db.transaction() as tx:
-        expected = await estimate_rows(tx, await binding.owners(tx))
+        expected = await estimate_rows(tx, await binding.lookups.owners(tx))
         await catalog.ask_everyone(tx, binding.name)
+    lane = CatalogLane(db, binding, auto=True, eager=True)
     while True:
-        result = await runner.insist(CatalogLane(db, binding, auto=True, eager=True))
-        if result.status in (Status.FAILED, Status.PAUSED):
-            tally.problems.append(f"{_trouble(result)}; the request is stored for the daemon")
+        async for result in runner.pages(lane):
+            tally.add(result)
+            tally.examined += result.examined
+            show(binding.name, tally.examined, expected)
+            if result.examined < result.size:
+                break  # this pass is over, and other changes may never stop coming
+        if result.trouble:
+            tally.problems.append(f"{result.trouble}; the request is stored for the daemon")
             return tally
-        tally.add(result)
-        tally.examined += result.examined
-        show(binding.name, tally.examined, expected)
-        if result.examined < result.size or result.status is Status.IDLE:
-            async with db.transaction(read_only=True) as tx:
-                if not await catalog.everyone_pending(tx, binding.name):
-                    show(binding.name, tally.examined, tally.examined)
-                    return tally
-            await asyncio.sleep(GIVE_WAY)
-
-
-def _trouble(result: Result) -> str:
-    return f"failed: {result.error}" if result.error else "is paused"
+        async with db.transaction(read_only=True) as tx:
+            if not await catalog.everyone_pending(tx, binding.name):
+                show(binding.name, tally.examined, tally.examined)
+                return tally
+        await asyncio.sleep(GIVE_WAY)  # a daemon has the scope

@@ -6,14 +6,15 @@ from typing import Any
 
 from scanner.db.database import Database
 from scanner.db.transaction import Limits
-from scanner.lanes.lane import Lane, Status
+from scanner.lanes.lane import Lane
 from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
 from scanner.plan.binding import Binding
-from scanner.plan.source_option import named_sources
 from scanner.relay.senders import sender_for
 from scanner.runner.relaying import relay_jobs
-from scanner.runner.runner import Runner, Tally
+from scanner.runner.runner import Runner
+from scanner.runner.source_option import named_sources
+from scanner.runner.tally import Tally
 from scanner.store import failing
 from scanner.store.failing import Choice, Counts
 from scanner.store.pauses import switches_on
@@ -67,9 +68,7 @@ async def retry_now(runner: Runner, binding: Binding, choice: Choice) -> Retried
         "recheck": RecheckLane(db, binding, auto=True, due_by=moment),
     }
     for lane in (lane for kind, lane in lanes.items() if kind in chosen):
-        while (result := await runner.insist(lane)).status is Status.OK:
-            tally.add(result)
-        if result.error:
+        if (result := await runner.finish(lane, tally)).error:
             tally.problems.append(f"failed: {result.error}")
     if "job" in chosen or tally.enqueued:
         await relay_jobs(runner, binding, tally)

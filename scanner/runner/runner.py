@@ -1,8 +1,7 @@
 """Running one page of a lane, at the size and the time that pace and holds allow."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,15 +10,15 @@ from scanner.db.failures import RECORDED, Cancelled
 from scanner.db.replica import Refused
 from scanner.errors import ScannerError
 from scanner.lanes import LANES, ROOT_LANES
-from scanner.lanes.findings import FindingsResult
-from scanner.lanes.lane import Lane, R, Result, Status
+from scanner.lanes.lane import Lane, R
+from scanner.lanes.result import Mishap
 from scanner.plan.binding import Binding
 from scanner.runner.holds import Holds
 from scanner.runner.log import PageLog
 from scanner.runner.pace import DutyCycle, Pace
+from scanner.runner.tally import Tally
 from scanner.settings import Settings
-from scanner.store.page import answers
-from scanner.store.requests import Outcome
+from scanner.store.page import Status, answers
 
 GIVE_WAY = 0.02  # seconds to wait while another scanner has what a page needs
 _WHILE_HELD = 0.25
@@ -28,42 +27,6 @@ _ATTEMPTS_IN_CONFLICT = 12  # a standby may cancel a page several times while it
 
 # Takes a label, how much is done, and how much there is (0 if that is unknown).
 ShowProgress = Callable[[str, int, int], None]
-
-
-@dataclass
-class Tally:
-    """What a command that runs to an end has done so far."""
-
-    examined: int = 0
-    enqueued: int = 0
-    covered: int = 0
-    undelivered: int = 0
-    skipped: int = 0
-    written: int = 0
-    settling: int = 0
-    relayed: int = 0
-    unrelayed: int = 0
-    relay_error: str | None = None
-    verdicts: tuple[int, int] | None = None  # healed and unhealed, if they were waited for
-    unverified: list[str] = field(default_factory=list)  # sources that cannot be
-    reported: dict[str, int] = field(default_factory=dict)  # owners, by source
-    problems: list[str] = field(default_factory=list)
-
-    @property
-    def ok(self) -> bool:
-        unhealed = self.verdicts and self.verdicts[1]
-        left = self.undelivered or self.unrelayed or self.skipped or self.reported
-        return not (left or self.problems or unhealed)
-
-    def add(self, result: Result) -> None:
-        self.enqueued += result.count(Outcome.ENQUEUED)
-        self.covered += result.count(Outcome.COVERED)
-        self.undelivered += result.count(Outcome.BUSY, Outcome.FAILED)
-        if isinstance(result, FindingsResult) and result.handled:
-            done = result.handled
-            self.written += len(done.written)
-            if done.reported:
-                self.reported[done.source] = self.reported.get(done.source, 0) + len(done.reported)
 
 
 class Runner:
@@ -134,17 +97,36 @@ class Runner:
                 await asyncio.sleep(_WHILE_HELD)
                 continue
             result = await self.page(lane)
+            passing = result.mishap is Mishap.PASSING
             if result.status is Status.YIELDED:
                 await asyncio.sleep(GIVE_WAY)
             elif result.status is Status.HELD:
                 if refusal := self.refusal:
                     raise ScannerError(refusal)
                 await asyncio.sleep(_WHILE_HELD)
-            elif result.status is Status.FAILED and result.narrowed:
+            elif result.status is Status.FAILED and result.effort.narrowed:
                 continue
             elif result.status is Status.FAILED and (failures := failures + 1) < (
-                _ATTEMPTS_IN_CONFLICT if result.passing else _ATTEMPTS
+                _ATTEMPTS_IN_CONFLICT if passing else _ATTEMPTS
             ):
                 await asyncio.sleep(failures / 4)
             else:
                 return result
+
+    async def pages(self, lane: Lane[R], *, held: bool = True) -> AsyncIterator[R]:
+        """Run a lane until it is idle, paused or failed, or a page makes no progress.
+
+        It gives every page's result, so the last one says why it stopped.
+        """
+        while True:
+            result = await self.insist(lane, held=held)
+            yield result
+            if result.status is not Status.OK or not result.progressed:
+                return
+
+    async def finish(self, lane: Lane[R], tally: Tally | None = None, *, held: bool = True) -> R:
+        """The last of its `pages`. What they did is added to the tally."""
+        async for result in self.pages(lane, held=held):
+            if tally:
+                tally.add(result)
+        return result

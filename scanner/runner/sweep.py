@@ -10,19 +10,19 @@ from asyncpg import Record
 from scanner.db.sql import Sql
 from scanner.db.transaction import Limits, Transaction
 from scanner.lanes.clock import ClockLane
-from scanner.lanes.lane import Status
 from scanner.lanes.prune import PruneLane
 from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
 from scanner.lanes.source import SourceLane, SourceResult, nothing_to_scan
 from scanner.plan.binding import Binding
-from scanner.plan.source_option import misfit, named_sources
 from scanner.relay.senders import sender_for
 from scanner.runner.rechecking import await_verdicts, finish_rechecks, run_due_rechecks
 from scanner.runner.relaying import relay_jobs
-from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress, Tally
+from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress
+from scanner.runner.source_option import misfit, named_sources
+from scanner.runner.tally import Tally
 from scanner.store import activity, future_times, journal, marks, rechecks, retries, sweeps
-from scanner.store.page import database_time
+from scanner.store.page import Status, database_time
 from scanner.store.sweeps import HAS_RECHECKS, HAS_RETRIES
 from scanner.wording import key_words
 
@@ -107,8 +107,7 @@ class Sweep:
             return
         runner, tallies, profile = self._runner, self.tallies, self._going[0].profile
         for binding in await self._those(future_times.any_ahead(profile)):
-            while (await runner.insist(ClockLane(self._db, binding), held=False)).examined:
-                pass
+            await runner.finish(ClockLane(self._db, binding), held=False)
         for source in self._sources:
             # First, or the sweep would mend the drift before its cause could be blamed.
             for binding in await self._those(HAS_RECHECKS) if profile.source(source).watch else ():
@@ -184,21 +183,20 @@ class Sweep:
 
     async def _take_turn(self, lane: SourceLane) -> SourceResult:
         tally, busy = self.tallies[lane.binding], 0.0
-        while True:
-            result = await self._runner.insist(lane)
+        async for result in self._runner.pages(lane):
             tally.add(result)
             tally.examined += result.examined
-            busy += result.seconds
-            if result.status is not Status.OK or result.finished_sweep or busy >= _READ_EVERY:
-                return result
+            busy += result.ran.seconds
+            if result.finished_sweep or busy >= _READ_EVERY:
+                break
+        return result
 
     async def _try_retries(self, binding: Binding) -> None:
         # One that fails again falls due after this moment, so each gets one attempt.
         async with self._db.transaction(read_only=True) as tx:
             lane = RetryLane(self._db, binding, due_by=await database_time(tx))
         tally = self.tallies[binding]
-        while (result := await self._runner.insist(lane)).status is Status.OK:
-            tally.add(result)
+        result = await self._runner.finish(lane, tally)
         if result.status is Status.FAILED:
             tally.problems.append(f"retries failed: {result.error}")
         elif result.status is Status.PAUSED and not tally.problems:
@@ -206,8 +204,8 @@ class Sweep:
 
     async def _prune_and_count(self, binding: Binding) -> None:
         prune = PruneLane(self._db, binding, owed=True, settings=self._runner.settings)
-        while prune.owed:
-            prune.notice(await self._runner.insist(prune, held=False))
+        async for result in self._runner.pages(prune, held=False):
+            prune.notice(result)
         async with self._db.transaction(read_only=True) as tx:
             profile, tally = binding.name, self.tallies[binding]
             waiting = await rechecks.waiting(tx, profile, self._sources)
@@ -228,7 +226,9 @@ class Sweep:
                 healed, unhealed = await self._verdicts(tx, binding, began)
                 for name in self._sources if tally.enqueued or tally.covered else ():
                     asks = profile.action_of(profile.source(name)) == "request"
-                    tally.unverified += [name] * (asks and not await binding.is_verified(tx, name))
+                    tally.unverified += [name] * (
+                        asks and not await binding.lookups.is_verified(tx, name)
+                    )
             tally.verdicts = healed - before[0], unhealed - before[1]
 
     async def _verdicts(

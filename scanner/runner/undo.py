@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator
 from datetime import datetime
 
 from scanner.errors import ScannerError
-from scanner.lanes.lane import Status
 from scanner.lanes.undo import UndoLane
 from scanner.plan.binding import Binding
 from scanner.profile.sources import Derived
 from scanner.runner.runner import Runner
 from scanner.store.journal import Entry
+from scanner.store.page import Status
 from scanner.store.pauses import set_paused
 
 
@@ -46,7 +46,7 @@ async def undo_writes(
         since=since,
         dry_run=dry_run,
     )
-    while (result := await runner.insist(lane)).status is Status.OK:
+    async for result in runner.pages(lane):
         for outcome in result.outcomes:
             yield outcome
     if result.status is not Status.IDLE:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from asyncpg import Record
 
 from scanner.db.sql import Sql, queries
-from scanner.plan.watches import CAPACITY
+from scanner.install.watches import CAPACITY
 from scanner.store.page import Page
 
 _ALL = queries("inbox")

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 from typing import cast
 
 from asyncpg import Record
@@ -19,8 +20,20 @@ NO_OPENING = Sql.of("select")
 _LOCK_DELIVERY = SQL["lock_delivery"].format(key=SQL["delivery_lock"])
 
 
+class Status(StrEnum):
+    OK = "ok"
+    IDLE = "idle"  # nothing to do
+    YIELDED = "yielded"  # another scanner has what the page needs
+    PAUSED = "paused"
+    HELD = "held"  # it waits for the replica
+    FAILED = "failed"
+
+
+@dataclass
 class Stop(Exception):
-    """Ends a page early, rolled back, without counting as a failure. It carries the status."""
+    """Ends a page early, rolled back, without counting as a failure."""
+
+    status: Status
 
 
 @dataclass(frozen=True)
@@ -47,7 +60,7 @@ class Page:
         Otherwise two scanners could each settle an owner, and one delete the other's retry.
         """
         if not await self.tx.value(_LOCK_DELIVERY, profile=self.binding.name):
-            raise Stop("yielded")
+            raise Stop(Status.YIELDED)
 
 
 @asynccontextmanager
@@ -71,10 +84,10 @@ async def open_page(
         if not row["registered"]:
             raise schema.not_registered(binding.name)
         if row["paused"] and pausable:
-            raise Stop("paused")
+            raise Stop(Status.PAUSED)
         binding.refuse_other_table(row["other_table"])
         yield Page(tx, binding, row["now"], row)
-        await binding.confirm(tx)
+        await binding.lookups.confirm(tx)
 
 
 async def answers(

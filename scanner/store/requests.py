@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from scanner.db.sql import queries
-from scanner.plan.watches import writer
+from scanner.install.watches import writer
 from scanner.store.page import Page
 
 SQL = queries("requests")

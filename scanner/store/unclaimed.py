@@ -7,8 +7,8 @@ from pydantic import BaseModel, computed_field
 
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
+from scanner.install.registration import MARKER
 from scanner.plan.binding import Binding
-from scanner.plan.registration import MARKER
 
 _UNCLAIMED = queries("unclaimed")["unclaimed"].format(marker=MARKER)
 

@@ -1,4 +1,4 @@
--- Who may do what in the scanner schema. docs/privileges.md says it in words.
+-- Who may do what in the scanner schema. docs/operate/privileges.md says it in words.
 
 -- name: access
 -- One PL/pgSQL block. {new_objects} are the OIDs of what was only just made, and so can have no

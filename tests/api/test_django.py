@@ -13,7 +13,7 @@ import pytest
 from scanner.demo.server import free_port
 from tests.support.waiting import require, until
 
-HOW_TO = Path(__file__).parents[2] / "docs" / "django.md"
+HOW_TO = Path(__file__).parents[2] / "docs/how-to/django.md"
 
 
 @pytest.fixture

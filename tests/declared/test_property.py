@@ -12,8 +12,9 @@ import pytest
 
 from scanner.check.plain import plain_select
 from scanner.runner.audit import Audit
-from scanner.runner.runner import Runner, Tally
+from scanner.runner.runner import Runner
 from scanner.runner.sweep import Sweep
+from scanner.runner.tally import Tally
 from scanner.runner.undo import undo_writes
 from scanner.settings import Settings
 from tests.declared.random_tables import Case, Keys

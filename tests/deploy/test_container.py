@@ -34,7 +34,7 @@ def pid_1(engine):
 
 def documented_pause():
     """What the docs tell Docker, Compose and Kubernetes to run in the container."""
-    page = (ROOT / "docs/deploying.md").read_text().partition("## Sending signals")[2]
+    page = (ROOT / "docs/operate/deploying.md").read_text().partition("## Sending signals")[2]
     rows = re.findall(r"^\| (?:Docker|Compose|Kubernetes) \| `(.*)` \|", page, re.MULTILINE)
     assert len(rows) == 3
     # `docker kill` would switch the restart policy off.

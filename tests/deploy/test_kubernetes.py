@@ -1,4 +1,4 @@
-"""The steps of docs/deploying.md, against a real API server and its controllers."""
+"""The steps of docs/operate/deploying.md, against a real API server and its controllers."""
 
 import shutil
 

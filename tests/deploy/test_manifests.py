@@ -82,7 +82,7 @@ def test_the_example_profile_loads():
 
 
 def test_every_variable_is_a_setting():
-    files = [ROOT / "Dockerfile", ROOT / "docs/deploying.md", *DEPLOY.rglob("*.yaml")]
+    files = [ROOT / "Dockerfile", ROOT / "docs/operate/deploying.md", *DEPLOY.rglob("*.yaml")]
     named = {name for path in files for name in re.findall(r"SCANNER_\w+", path.read_text())}
     assert named
     assert named <= set(map(variable, Settings.model_fields))

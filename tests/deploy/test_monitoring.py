@@ -47,10 +47,10 @@ def test_each_alert_has_a_firing_case_and_a_quiet_one():
 
 
 def test_each_alert_has_a_runbook():
-    sections = (ROOT / "docs/runbooks.md").read_text().split("\n## ")[1:]
+    sections = (ROOT / "docs/operate/runbooks.md").read_text().split("\n## ")[1:]
     runbooks = dict(section.split("\n", 1) for section in sections)
     for name, rule in ALERTS.items():
-        assert rule["annotations"]["runbook_url"] == f"docs/runbooks.md#{name.lower()}"
+        assert rule["annotations"]["runbook_url"] == f"docs/operate/runbooks.md#{name.lower()}"
         parts = re.findall(r"\*\*(\w+):\*\*", runbooks[name])
         assert parts == ["Meaning", "Impact", "Diagnosis", "Mitigation"], name
 

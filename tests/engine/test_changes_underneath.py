@@ -8,7 +8,7 @@ import pytest
 
 from scanner.daemon.service import Service
 from scanner.demo.server import free_port
-from scanner.plan import binding as bindings
+from scanner.plan import lookups
 from scanner.settings import Settings
 from tests.declared.shop import write_profile
 from tests.engine.steps import GATE, stopped_at_gate, visit
@@ -94,7 +94,7 @@ async def test_a_busy_or_failing_owner_makes_the_scanner_forget_nothing(forum, m
     await forum.hold("select from members where id = 1 for update")
     engine = await forum.engine()
     assert not (await visit(engine)).ok
-    monkeypatch.setattr(bindings, "read_table", None)
+    monkeypatch.setattr(lookups, "read_table", None)
     assert (await visit(engine)).count("busy", "failed") == 2
 
 

@@ -11,8 +11,8 @@ from scanner.db.schema import VERSION
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
 from scanner.errors import ScannerError, SchemaError
+from scanner.install.installing import install, install_script, require_installed
 from scanner.plan.binding import Binding
-from scanner.plan.install import install, install_script, require_installed
 from scanner.profile.loading import load_profile
 from tests.support.engine import Engine
 from tests.support.forum import SOURCE

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from scanner.errors import ProfileError
-from scanner.lanes.lane import Status
 from scanner.observe.reading import read_status
 from scanner.runner.holds import Holds
+from scanner.store.page import Status
 from tests.support.forum import ROLLOVER
 from tests.support.lanes import rollover_page
 from tests.support.timeouts import TIME_OUT, cancels_are_timeouts

@@ -117,7 +117,7 @@ async def test_the_sections_statements_can_be_prepared(forum, db):
     zones = "select owner, 'UTC' as timezone from request"
     engine = await forum.engine(rollover=WHERE | {"timezone_sql": zones})
     async with engine.database.transaction() as tx:
-        owners = await engine.binding.owners(tx)
+        owners = await engine.binding.lookups.owners(tx)
     rollover = engine.binding.profile.rollover
     for statement in (
         look_up_statement(replace(owners, where=rollover.where)),

@@ -9,7 +9,7 @@ from scanner.db.database import Database
 from scanner.db.sql import Sql
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
-from scanner.plan.install import install
+from scanner.install.installing import install
 from tests.engine.steps import GATE, NOW, after, outcomes, stopped_at_gate, visit
 from tests.support.engine import Engine
 from tests.support.forum import CHECK, SOURCE
@@ -204,7 +204,7 @@ async def test_a_page_in_the_middle_of_a_table_reads_only_its_own_rows(forum, pl
     async with engine.database.transaction() as tx:
         await tx.script(f"set local plan_cache_mode = {plan}")
         check = HandWrittenCheck(
-            source.check, await binding.key(tx, source), await binding.owner(tx)
+            source.check, await binding.lookups.key(tx, source), await binding.lookups.owner(tx)
         )
         before = await tx.value(read)
         assert (await check.examine(tx, "10000", "19999", 50, None)).last_key == "10050"

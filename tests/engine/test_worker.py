@@ -6,10 +6,12 @@ from collections import Counter
 from scanner.daemon import worker
 from scanner.daemon.monitor import Monitor
 from scanner.lanes import LANES
-from scanner.lanes.lane import Lane, Result, Status
+from scanner.lanes.lane import Lane
+from scanner.lanes.result import Result
 from scanner.observe.state import State
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
+from scanner.store.page import Status
 from tests.engine.steps import add_retries, after
 
 OWNERS = range(2000)
@@ -20,7 +22,7 @@ async def first_pages(engine, count):
     settings, kinds = Settings.model_construct(page_size=1, rollover_limit=1, duty_cycle=1), []
 
     def record(result):
-        kinds.extend([result.kind] * (result.status is Status.OK))
+        kinds.extend([result.ran.kind] * (result.status is Status.OK))
         if len(kinds) == count:
             loop.stop()
 

@@ -41,7 +41,7 @@ async def test_a_catalog_pass_starts_again_when_the_owners_key_changes(forum):
     await forum.db.execute("select scanner.catalog_changed('forum')")
     await engine.rollover(size=2)
     await forum.db.execute("alter table members alter id type text")
-    engine.binding.forget()
+    engine.binding.lookups.forget()
     await engine.rollover()
     assert await forum.jobs() == [8, 9, 10, 11]
 

@@ -1,9 +1,9 @@
-"""docs/leaving.md, followed as it is written."""
+"""docs/how-to/leaving.md, followed as it is written."""
 
 import re
 from pathlib import Path
 
-MANUAL = Path(__file__).parents[2] / "docs" / "leaving.md"
+MANUAL = Path(__file__).parents[2] / "docs/how-to/leaving.md"
 TABLES = """
 create table albums (id bigint primary key, photo_count integer);
 create table photos (id bigint primary key, album_id bigint)

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import asyncpg
 import pytest
 
+from scanner.install.installing import install
 from scanner.plan.binding import Binding
-from scanner.plan.install import install
 from scanner.profile.loading import load_profile
 from tests.declared.shop import COUNT, DAILY
 from tests.engine.steps import NOW

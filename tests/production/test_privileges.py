@@ -1,4 +1,4 @@
-"""The roles of docs/privileges.md, on the reference application set up as Supabase would."""
+"""The roles of docs/operate/privileges.md, on the reference application set up as Supabase would."""
 
 import re
 from pathlib import Path
@@ -8,13 +8,13 @@ import pytest
 
 from scanner.demo.application import Application
 from scanner.demo.recompute import wrong_users
-from scanner.plan.install import install
+from scanner.install.installing import install
 from scanner.profile.loading import load_profiles
 from tests.declared.shop import COUNT, DAILY
 from tests.production.steps import DAMAGED_SHOP, connect, mend_list_and_undo, url_of
 from tests.support.waiting import until
 
-PAGE = Path(__file__).parents[2] / "docs" / "privileges.md"
+PAGE = Path(__file__).parents[2] / "docs/operate/privileges.md"
 CHANGE = "update exercise set load_factor = 2 where user_id = $1"
 EVERY_USE = """
 select format(template, oid::regclass) from pg_class,

@@ -9,8 +9,8 @@ import pytest
 
 from scanner.db import schema
 from scanner.db.schema import MIGRATIONS, VERSION
+from scanner.install.installing import install, install_script
 from scanner.plan.binding import Binding
-from scanner.plan.install import install, install_script
 from scanner.profile.loading import load_profile
 from tests.declared.shop import COUNT, LIKES, Shop
 from tests.engine.steps import NOW

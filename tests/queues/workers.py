@@ -123,7 +123,7 @@ class Outbox(Worker):
 
     async def work(self):
         """The manual's relay, with a broker that runs each job at once and drops failures."""
-        manual = (Path(__file__).parents[2] / "docs/queues.md").read_text()
+        manual = (Path(__file__).parents[2] / "docs/how-to/queues.md").read_text()
         claim = manual.split("## Outbox")[1].split("```sql")[1].split("```")[0]
         relay = await self.db.connect()
         async with relay.transaction():

@@ -9,7 +9,7 @@ import pytest
 
 from scanner.db.schema import MIGRATIONS, VERSION, schema_script
 from scanner.demo.server import Server
-from scanner.plan import publications
+from scanner.install import publications
 from scanner.runner.holds import Holds
 from tests.production.steps import connect
 from tests.production.test_upgrades import (
@@ -23,7 +23,7 @@ from tests.support.forum import SCHEMA
 from tests.support.releases import released
 from tests.support.waiting import until
 
-MANUAL = Path(__file__).parents[2] / "docs/replication.md"
+MANUAL = Path(__file__).parents[2] / "docs/operate/replication.md"
 REFRESH = "ALTER SUBSCRIPTION app REFRESH PUBLICATION"
 INSTALLED = "select to_regclass('scanner.migrations') is not null"
 AT_VERSION = "select max(version) from scanner.migrations"

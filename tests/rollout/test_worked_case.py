@@ -12,7 +12,7 @@ import pytest
 
 from scanner.demo.application import FOUR_YEARS, Application
 from scanner.demo.server import Server
-from scanner.plan.install import install_script
+from scanner.install.installing import install_script
 from scanner.profile.loading import load_profiles
 from tests.rollout.repository import Repository
 from tests.support.database import TestDatabase

@@ -43,7 +43,7 @@ async def test_every_kind_of_page_stays_within_its_budget(stats, monkeypatch):
         assert (result.ok, result.examined) == (True, SIZE)
         assert touched
         for table, rows in touched.items():
-            assert rows <= budget.get(table, 5) * SIZE, (result.kind, result.source, touched)
+            assert rows <= budget.get(table, 5) * SIZE, (result.ran.kind, result.source, touched)
 
     for _ in range(2):  # a sweep's first page has no lower bound, so it is another statement
         for source, budget in BUDGETS.items():

@@ -6,8 +6,8 @@ from scanner.db.database import Database
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
 from scanner.durations import parse_duration
+from scanner.install.installing import install
 from scanner.plan.binding import Binding
-from scanner.plan.install import install
 from scanner.profile.loading import load_profiles
 from scanner.runner.once import run_once
 from scanner.runner.runner import Runner

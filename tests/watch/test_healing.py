@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from scanner.db.sql import Sql
-from scanner.lanes.lane import Status
 from scanner.store import causes
+from scanner.store.page import Status
 from tests.declared.shop import COUNT, LIKES
 from tests.support.forum import SOURCE
 from tests.support.lanes import recheck_page

@@ -8,8 +8,8 @@ from structlog.testing import capture_logs
 
 from scanner.db import giving_way
 from scanner.errors import ScannerError
-from scanner.plan.triggers import triggers_script
-from scanner.plan.watches import recording_script
+from scanner.install.triggers import triggers_script
+from scanner.install.watches import recording_script
 from tests.declared.shop import COUNT
 from tests.support.waiting import until
 from tests.watch.trigger_bench import PARTITIONED, POSTS, WATCHED, Bench

@@ -5,7 +5,7 @@ import asyncio
 import asyncpg
 import pytest
 
-from scanner.plan.watches import CAPACITY
+from scanner.install.watches import CAPACITY
 from tests.declared.shop import Shop
 from tests.watch.trigger_bench import PARTITIONED, POSTS, WATCHED, Bench
 

@@ -7,9 +7,9 @@ import pytest
 from scanner.db.database import Database
 from scanner.db.transaction import Limits
 from scanner.db.url import parse_target
-from scanner.lanes.lane import Status
 from scanner.observe.reading import read_status
 from scanner.runner.holds import Holds
+from scanner.store.page import Status
 from tests.declared.shop import COUNT, LIKES
 from tests.support.lanes import recheck_page, source_page
 

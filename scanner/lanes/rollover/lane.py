@@ -11,13 +11,14 @@ from scanner.db.isolation import Failure
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.delivery.deliver import MOST_OWNERS, deliver
-from scanner.lanes.lane import Lane, Result, Sizes, Status
+from scanner.lanes.lane import Lane, Sizes
+from scanner.lanes.result import Result
 from scanner.lanes.rollover.enrolment import enrol_and_drop
 from scanner.lanes.rollover.hooks import RolloverHooks
 from scanner.profile.rollover import Rollover
 from scanner.store import due_rows, enrolment
 from scanner.store.due_rows import DueRow
-from scanner.store.page import Page, Stop, open_page
+from scanner.store.page import Page, Status, Stop, open_page
 from scanner.store.requests import Delivery, Outcome, Request
 
 
@@ -31,7 +32,7 @@ class RolloverLane(Lane[Result]):
     async def question(self, tx: Transaction) -> Sql | bool:
         if not (rollover := self.binding.profile.rollover):
             return False
-        due = due_rows.any_due(await self.binding.due_table(tx))
+        due = due_rows.any_due(await self.binding.lookups.due_table(tx))
         return enrolment.any_work(due, self.position) if rollover.remembers_days else due
 
     async def work(self, sizes: Sizes, now: datetime | None) -> Result:
@@ -41,8 +42,8 @@ class RolloverLane(Lane[Result]):
         async with open_page(self.db, binding, now) as page:
             if not size or not (rollover := binding.profile.rollover):
                 raise Stop(Status.IDLE)
-            table = await binding.due_table(page.tx)
-            hooks = RolloverHooks(page.tx, rollover, await binding.owners(page.tx))
+            table = await binding.lookups.due_table(page.tx)
+            hooks = RolloverHooks(page.tx, rollover, await binding.lookups.owners(page.tx))
             position, busy, rows = None, False, {}
             if rollover.remembers_days:
                 position, busy = await enrol_and_drop(page, hooks, self.position)

@@ -1,0 +1,69 @@
+"""Finding work among many profiles and tenants, at about the cost of asking one of them.
+
+One statement finds the work that the control tables show. For the rest, such as a due table of the
+application's, each is asked in its turn.
+"""
+
+import math
+import time
+from collections.abc import Collection, Mapping, Sequence
+
+from scanner.db.database import Database
+from scanner.db.failures import RECORDED, Cancelled
+from scanner.plan.binding import Binding
+from scanner.store import due_work
+
+_ROLLOVER_ROUND = 120.0  # seconds, in which all that have a [rollover] are asked
+_LEVELS_EVERY = 10.0
+_REST_EACH, _LONGEST_REST = 0.1, 60.0  # seconds, for each binding and in all
+
+
+class WorkFinder:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._turns: dict[str, tuple[int, float]] = {}  # by schedule: the next, and since when
+        self._next_levels = 0.0
+        self._resting: dict[str, float] = {}
+
+    async def stirring(
+        self, bindings: Mapping[str, Binding], schedules: Collection[str]
+    ) -> list[tuple[str, str]] | None:
+        """Names and kinds of page. If it cannot tell, each has to be asked."""
+        profiles = [binding.profile for binding in bindings.values() if not binding.tenant]
+        only_watch = {*schedules} == {"watch"}
+        if only_watch and not any(profile.watched for profile in profiles):
+            return []
+        if levels := (now := time.monotonic()) >= self._next_levels:
+            self._next_levels = now + _LEVELS_EVERY
+        kinds = ["recheck"] if only_watch else due_work.KINDS
+        try:
+            async with self._db.transaction(read_only=True) as tx:
+                found = await due_work.stirring(tx, profiles, kinds, levels=levels)
+        except (*RECORDED, Cancelled):
+            return None  # the page that this breaks will say so
+        self._resting = {name: until for name, until in self._resting.items() if until > now}
+        return [
+            (name, kind)
+            for name, kind in found
+            if name in bindings and not (kind == "source" and name in self._resting)
+        ]
+
+    def found_nothing(self, name: str, among: int) -> None:
+        """A sweep that is held, or has no rows to walk, stays due. It must not fill the line."""
+        self._resting[name] = time.monotonic() + min(among * _REST_EACH, _LONGEST_REST)
+
+    def whose_turn(self, bindings: Sequence[Binding], schedules: Collection[str]) -> list[Binding]:
+        rolling = [b for b in bindings if b.profile.rollover and not b.is_root]
+        if "rollover" in schedules and rolling:
+            chosen = self._next("rollover", rolling, _ROLLOVER_ROUND)
+            if len(rolling) == len(bindings):
+                return chosen
+            return chosen + self._next("scan", bindings, math.inf)
+        return self._next("scan", bindings, math.inf) if "scan" in schedules else []
+
+    def _next(self, schedule: str, bindings: Sequence[Binding], within: float) -> list[Binding]:
+        now = time.monotonic()
+        start, since = self._turns.get(schedule, (0, now))
+        count = min(max(math.ceil(len(bindings) * (now - since) / within), 1), len(bindings))
+        self._turns[schedule] = (start + count) % len(bindings), now
+        return [bindings[(start + n) % len(bindings)] for n in range(count)]

@@ -1,0 +1,1 @@
+"""Making, upgrading and removing what the scanner keeps in the database."""

@@ -1,0 +1,73 @@
+"""What the control schema holds for one source, one profile or everyone, at any of its versions."""
+
+from dataclasses import dataclass
+
+from asyncpg import Record
+
+from scanner.db.sql import Sql, queries
+from scanner.db.transaction import Transaction
+from scanner.install.registration import MARKER
+from scanner.install.triggers import tables_with_triggers
+from scanner.install.watches import PARTS
+
+SQL = {name: each.format(marker=MARKER, **PARTS) for name, each in queries("leaving").items()}
+
+
+@dataclass(frozen=True)
+class Inventory:
+    rows: dict[str, int]  # by table, for those that have any
+    pauses: list[tuple[str, str, str | None]]  # profile, source and reason
+    undoable: int  # writes in the journal that `undo` could take back
+    cron_jobs: list[str]  # that `takeover` switched off
+    watched_tables: list[str]
+
+
+@dataclass(frozen=True)
+class Share:
+    """A part of the schema's contents. With no profile it is all of them."""
+
+    tx: Transaction
+    profile: str | None = None
+    source: str | None = None
+
+    async def inventory(self) -> Inventory:
+        rows = {
+            name: await self.tx.value(SQL["count"].format(table=table, chosen=chosen))
+            for name, (table, chosen) in (await self.tables()).items()
+        }
+        rows = {name: count for name, count in rows.items() if count}
+
+        async def about(table: str, statement: str) -> list[Record]:
+            return await self.fetch(statement) if table in rows else []
+
+        if self.profile:
+            waiting = await about("watches", "watched_changes")
+            watched = [row["shown"] for row in await about("watches", "watched_tables")]
+        else:
+            waiting = await about("watches", "all_changes")
+            watched = await tables_with_triggers(self.tx)
+        if changes := sum(row[0] for row in waiting):
+            rows["inbox"] = changes
+        cron_jobs = SQL["cron_jobs"].format(chosen=self._chosen("of_profile"))
+        return Inventory(
+            rows,
+            [tuple(row) for row in await about("pauses", "pauses")],
+            sum(row[0] for row in await about("journal", "undoable")),
+            [row[0] for row in await self.tx.fetch(cron_jobs)] if "takeovers" in rows else [],
+            watched,
+        )
+
+    async def tables(self) -> dict[str, tuple[str, Sql]]:
+        """Each table that can have its rows: the quoted name, and the condition that picks them."""
+        needed = {"profile", "source"} if self.source else {"profile"}
+        return {
+            name: (quoted, self._chosen("of_source" if "source" in columns else "of_profile"))
+            for name, quoted, columns in await self.tx.fetch(SQL["tables"])
+            if needed <= {*columns}
+        }
+
+    async def fetch(self, statement: str) -> list[Record]:
+        return await self.tx.fetch(SQL[statement].format(chosen=self._chosen("of_source")))
+
+    def _chosen(self, condition: str) -> Sql:
+        return SQL[condition].bind(profile=self.profile, source=self.source)

@@ -1,0 +1,43 @@
+"""The result of a page that may have had findings to handle."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from scanner.findings.handling import Handled
+from scanner.lanes.result import Remark, Result
+
+_LOGGED = 100
+
+
+@dataclass(frozen=True)
+class FindingsResult(Result):
+    handled: Handled | None = None
+    taken: int = 0  # owners, from the inbox
+
+    @property
+    def progressed(self) -> bool:
+        return bool(self.examined or self.taken)
+
+    @property
+    def about(self) -> str | None:
+        return self.source or (self.handled.source if self.handled else None)
+
+    def counts(self) -> dict[str, object]:
+        done = self.handled or Handled("")
+        counts = {
+            "written_count": len(done.written),
+            "reported_count": len(done.reported),
+            "settling_count": done.settling,
+            "unhealed_count": len(done.unhealed),
+        }
+        return super().counts() | {name: count for name, count in counts.items() if count}
+
+    def remarks(self) -> Iterator[Remark]:
+        yield from super().remarks()
+        if (done := self.handled) and done.written:
+            keys = list(done.written)[:_LOGGED]
+            yield "info", "written", {"rows": len(done.written), "keys": keys}
+        if done and (owners := done.reported):
+            yield "warning", "drift reported", {"count": len(owners), "owners": owners[:_LOGGED]}
+        if done and (owners := done.unhealed):
+            yield "error", "repair did not heal", {"count": len(owners), "owners": owners[:_LOGGED]}

@@ -1,0 +1,1 @@
+"""Finding the schemas of a profile with `schemas`, and taking them on."""
