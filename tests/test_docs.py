@@ -37,7 +37,7 @@ def documented(page, pattern):
 
 
 def test_the_settings_reference_is_whole_and_has_the_real_defaults():
-    rows = dict(documented("commands.md", r"^\| `SCANNER_(\w+)` \| (.*?) \|"))
+    rows = dict(documented("reference/commands.md", r"^\| `SCANNER_(\w+)` \| (.*?) \|"))
     fields = {name.upper(): field for name, field in Settings.model_fields.items()}
     assert set(rows) == set(fields) - {"SHARED_URL"}
     for name, text in rows.items():
@@ -50,9 +50,9 @@ def test_the_metrics_reference_is_whole():
     families = Metrics(State()).registry.collect()
     names = {family.name + "_total" * (family.type == "counter") for family in families}
     ours = {name for name in names if name.startswith("scanner_")}
-    assert documented("metrics.md", r"^(?:\| )?`(scanner_\w+)`") == ours
+    assert documented("reference/metrics.md", r"^(?:\| )?`(scanner_\w+)`") == ours
 
 
 def test_every_command_is_listed():
-    listed = " ".join(documented("commands.md", r"^\| (`.*?) \|"))
+    listed = " ".join(documented("reference/commands.md", r"^\| (`.*?) \|"))
     assert [name for name in get_command(app).commands if f"`{name}" not in listed] == []
