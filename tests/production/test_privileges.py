@@ -1,4 +1,4 @@
-"""The roles of docs/operate/privileges.md, on the reference application set up as Supabase would."""
+"""The roles of docs/operate/privileges.md, on the reference application as Supabase sets it up."""
 
 import re
 from pathlib import Path
