@@ -23,6 +23,7 @@ from scanner.plan.comparison import Comparison, Rows
 from scanner.plan.declared import SQL, Declared
 from scanner.plan.explaining import nodes_of, whole_scans
 from scanner.plan.ranges import Fields
+from scanner.plan.reads import Reads, formula_reads
 
 _NOTHING = Rows(Sql.of("false"), Sql.of("false"))
 
@@ -101,6 +102,9 @@ class DeclaredCheck:
         if seen.found > len(seen.findings):
             return replace(seen, more=True, last_key=seen.findings[-1].row)
         return seen
+
+    async def reads(self, tx: Transaction) -> Reads:
+        return await formula_reads(tx, self.plan)
 
     def plain(self, source: str) -> Sql:
         comparison = self.comparison

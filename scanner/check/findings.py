@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.plan.keys import Key
+from scanner.plan.reads import Reads
 
 
 class Finding(NamedTuple):
@@ -69,6 +70,9 @@ class Check(Protocol):
         self, tx: Transaction, subjects: Sequence[str], by_row: bool, after: str | None, most: int
     ) -> Examined:
         """Check these owners, or these rows. If there is `more`, call again after `last_key`."""
+
+    async def reads(self, tx: Transaction) -> Reads:
+        """What its findings depend on."""
 
     def plain(self, source: str) -> Sql:
         """One SELECT of all its findings, with no parameters."""

@@ -10,6 +10,7 @@ from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
 from scanner.plan.keys import Key
 from scanner.plan.ranges import Term
+from scanner.plan.reads import Reads, statement_reads
 from scanner.plan.tables import Column
 from scanner.plan.walking import SQL, greatest_key, next_keys
 from scanner.profile.hook import Hook
@@ -62,6 +63,9 @@ class HandWrittenCheck:
         statement = self._filled("examine_owners", "owners_page", asked=asked).format(owned=owned)
         statement = self.key.walking(statement, carried=self.carried)
         return await _examined(tx, statement.bind(most=None))
+
+    async def reads(self, tx: Transaction) -> Reads:
+        return await statement_reads(tx, self.plain(""))
 
     def plain(self, source: str) -> Sql:
         statement = self._filled("plain", "whole_page").format(source=literal(source))

@@ -66,6 +66,7 @@ class Previewer:
     binding: Binding
     most_findings: Callable[[Profile, Source], int]  # that one page can handle
     _awaited: dict[str, datetime] = field(default_factory=dict)
+    _doubts: dict[str, int] = field(default_factory=dict)  # as counted when that wait began
     _errors: dict[str, str] = field(default_factory=dict)  # that may only have been due to lag
     _logged: datetime | None = None
 
@@ -76,6 +77,11 @@ class Previewer:
         name, clock = cursor.source, peek.opening["clock"]
         if owed := peek.opening["owed_at"]:
             self._awaited.setdefault(name, owed)  # the first, or a stream of them would starve it
+        if cursor.watermark_id is None and cursor.doubts != cursor.doubts_answered:
+            # A sweep answers only those doubts whose causes the replica is known to have.
+            if name not in self._doubts:
+                self._doubts[name], self._awaited[name] = cursor.doubts, clock
+            cursor = replace(cursor, doubts=self._doubts[name])
         # No page may see older data than its sweep's coverage claims.
         moments = since, cursor.sweep_started_at, self._awaited.get(name)
         since = max((moment for moment in moments if moment and moment <= clock), default=EVER)
@@ -101,6 +107,7 @@ class Previewer:
 
     def _forget(self, source: str) -> None:
         self._awaited.pop(source, None)
+        self._doubts.pop(source, None)
         self._errors.pop(source, None)
 
     async def _insist(

@@ -77,7 +77,7 @@ async def take_step(
     `check_at`, if that was called in another transaction.
     """
     check = check or await check_at(tx, binding, cursor, detailed)
-    at = await _open(tx, check, cursor, now)
+    at = await _open(tx, check, cursor, binding.profile.definitions[cursor.source], now)
     if at.watermark_id is None:
         return Step(check, at, _past(at, Examined()), size, Examined())
     if fault:
@@ -145,13 +145,22 @@ async def check_at(
     return await check_of(tx, binding, source, detailed)
 
 
-async def _open(tx: Transaction, check: Check, cursor: Cursor, now: datetime | None) -> Cursor:
+async def _open(
+    tx: Transaction, check: Check, cursor: Cursor, definition: str, now: datetime | None
+) -> Cursor:
+    """The cursor as it is, if its sweep is this definition's to go on with, or else a new sweep's.
+
+    A sweep that an earlier release began is finished by any definition, and vouches for none.
+    """
     under_way, same = cursor.watermark_id is not None, cursor.walk == check.identity
-    if under_way and same:
+    if under_way and same and cursor.definition in (None, definition):
         return cursor
     return replace(
         cursor,
         walk=check.identity,
+        definition=definition,
+        vouches=cursor.vouches and cursor.definition == definition and same and not under_way,
+        doubts_seen=cursor.doubts,
         # An abandoned sweep gives up its number, so that its request keys are not used again.
         sweep=cursor.sweep + under_way,
         sweep_started_at=now,
@@ -188,6 +197,8 @@ def _past(at: Cursor, seen: Examined, suspects: int = 0, skips: int = 0) -> Curs
         sweep=at.sweep + (not seen.more),
         sweep_examined=at.sweep_examined + seen.examined,
         sweep_findings=at.sweep_findings + seen.found,
+        vouches=at.vouches if seen.more else at.definition is not None,
+        doubts_answered=at.doubts_answered if seen.more else at.doubts_seen,
         in_gap=seen.in_gap,
         suspect_rows=suspects if suspects > 0 and seen.more else None,
         skips_in_a_row=skips if seen.more else 0,

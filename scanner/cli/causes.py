@@ -2,11 +2,13 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from scanner.cli.command import Sources, command, installed
+from scanner.plan.binding import Binding
 from scanner.profile.schemas import name_fields
 from scanner.runner.source_option import choose_sources
 from scanner.settings import Settings
@@ -30,10 +32,11 @@ async def causes(
         installed(settings, working=False) as (db, bindings),
         db.transaction(read_only=True) as tx,
     ):
-        chosen = {*choose_sources(bindings, source or [])}
-        for binding in bindings:
-            names = [name for name in binding.source_names if (binding, name) in chosen]
-            rows += (await ranked(tx, binding.name, names, everything))[:limit]
+        chosen = choose_sources(bindings, source or [])
+        for name, (states, sources) in _by_profile(chosen).items():
+            found = await ranked(tx, [*states], [*sources], everything)
+            label = name if len(states) > 1 else states.pop()
+            rows += [{"profile": label, **row} for row in found[:limit]]
     for row in rows:
         if as_json:
             at = row["last_drift_at"]
@@ -57,3 +60,13 @@ async def causes(
             else "No statements are noted: give a source `watch` and `causes = true`.",
             file=sys.stderr,
         )
+
+
+def _by_profile(chosen: Sequence[tuple[Binding, str]]) -> dict[str, tuple[set[str], set[str]]]:
+    """The names of each profile's bindings, and of its sources."""
+    grouped: dict[str, tuple[set[str], set[str]]] = {}
+    for binding, source in chosen:
+        states, sources = grouped.setdefault(binding.profile.name, (set(), set()))
+        states.add(binding.name)
+        sources.add(source)
+    return grouped

@@ -56,7 +56,7 @@ async def rehearse(
 
 
 def _still_broken(done: rehearsing.Rehearsal) -> list[str]:
-    return [owner for owner, d in done.tried.items() if d.settled and owner in done.broken]
+    return [owner for owner, d in done.tried.items() if d.delivered and owner in done.broken]
 
 
 def _lines(label: str, repair: Repair, done: rehearsing.Rehearsal) -> Iterator[str]:
@@ -64,7 +64,7 @@ def _lines(label: str, repair: Repair, done: rehearsing.Rehearsal) -> Iterator[s
         yield f"{label}: the repair writes with an empty `request`. Is a join with it missing?"
         yield from _writes(done.written_for_nobody)
         return
-    settled, broken = sum(d.settled for d in done.tried.values()), len(_still_broken(done))
+    settled, broken = sum(d.delivered for d in done.tried.values()), len(_still_broken(done))
     if not done.tried:
         yield f"{label}: {done.examined:,} rows examined, and no finding to try the repair on"
     elif repair.in_place:
@@ -80,7 +80,7 @@ def _lines(label: str, repair: Repair, done: rehearsing.Rehearsal) -> Iterator[s
 
 
 def _outcome(repair: Repair, delivery: Delivery, broken: bool) -> str:
-    if not delivery.settled:
+    if not delivery.delivered:
         return (
             f"not tried: {delivery.error}"
             if delivery.outcome is Outcome.BUSY

@@ -9,7 +9,7 @@ from rich.table import Table
 from scanner.cli.command import HOLDS, command, installed
 from scanner.cron.jobs import SIDE_BY_SIDE
 from scanner.observe.reading import read_status
-from scanner.observe.status import READ_ONLY, ProfileStatus, SourceStatus
+from scanner.observe.status import READ_ONLY, ProfileStatus, SourceStatus, Standing
 from scanner.profile.schemas import state_name
 from scanner.runner.holds import Holds
 from scanner.settings import Settings
@@ -53,11 +53,12 @@ def _paused(reason: str | None) -> str:
 def _sources(sources: list[SourceStatus]) -> Table:
     table = Table(box=None, pad_edge=False)
     table.add_column("source", overflow="fold")
-    for heading in ("state", "progress", "sweeps", "examined", "coverage age"):
+    for heading in ("standing", "state", "progress", "sweeps", "examined", "coverage age"):
         table.add_column(heading, justify="right")
     for source in sources:
         table.add_row(
             source.source,
+            source.standing.value,
             source.state,
             f"{source.progress_ratio:.0%}",
             f"{source.sweep:,}",
@@ -78,6 +79,12 @@ def _details(profile: ProfileStatus) -> list[str]:
     ]
     lines += [f"the cron job {job} {SIDE_BY_SIDE}" for job in profile.active_cron_jobs]
     for source in profile.sources:
+        if source.standing is not Standing.RIGHT:
+            lines.append(f"{source.source} is {source.standing}: {source.standing_reason}")
+        if source.taking_turns:
+            lines.append(
+                f"{source.source}: two definitions are taking turns, as in a rolling deploy"
+            )
         if source.paused:
             lines.append(f"{source.source} is {_paused(source.pause_reason)}")
         if source.last_error:
@@ -127,14 +134,17 @@ def _healing(source: SourceStatus) -> list[str]:
             f"{name} in the last day: {source.healed:,} healed, {source.unhealed:,} unhealed; "
             f"{source.verifying:,} being verified"
         )
+    if source.undone:
+        lines.append(f"{name}: {counted(source.undone, 'write')} of the last day undone")
     if source.unhealed_owners:
         lines.append(f"  unhealed: {', '.join(source.unhealed_owners)}")
     if watch := source.watch:
         line = f"{name} is watched: {counted(watch.findings, 'finding')} in the last day"
-        line += f"; the oldest change has waited {age(watch.oldest_age_seconds)}" * (
-            watch.oldest_age_seconds >= 1
-        )
-        lines.append(line + "; a sweep is owed" * watch.sweep_owed)
+        if watch.oldest_age_seconds >= 1:
+            line += f"; the oldest change has waited {age(watch.oldest_age_seconds)}"
+        if watch.sweep_owed:
+            line += "; a sweep is owed"
+        lines.append(line)
         lines += [f"  blind: {problem}" for problem in watch.blind]
     for cause in source.causes[:1]:
         lines.append(

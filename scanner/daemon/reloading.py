@@ -1,5 +1,7 @@
 """Reading the profiles again, on SIGHUP."""
 
+from datetime import datetime
+
 import asyncpg
 
 from scanner.daemon.monitor import Monitor
@@ -13,13 +15,14 @@ from scanner.plan.binding import Binding
 from scanner.profile.loading import load_profiles
 from scanner.relay.senders import sender_for
 from scanner.settings import Settings
+from scanner.store.page import database_time
 from scanner.tenants.finding import chosen_profiles, find_tenants
 
 _TRIED = 5
 
 
-async def reload_profiles(db: Database, monitor: Monitor, settings: Settings) -> bool:
-    """Swap in all the profiles, or none if a changed one could not run."""
+async def reload_profiles(db: Database, monitor: Monitor, settings: Settings) -> datetime | None:
+    """Swap in all the profiles, and say when. If a changed one could not run, none is."""
     try:
         profiles = chosen_profiles(load_profiles(settings.profile), settings.schemas)
         bindings = [Binding(profile) for profile in profiles]
@@ -29,13 +32,15 @@ async def reload_profiles(db: Database, monitor: Monitor, settings: Settings) ->
             if old is None or old.profile != binding.profile:
                 await _require_sound(db, binding)
         await monitor.register(bindings, verify=False)
+        async with db.transaction(read_only=True) as tx:
+            moment = await database_time(tx)
     except (ScannerError, asyncpg.PostgresError) as error:
         log.error("reload failed; keeping the old profiles", error=describe(error))
-        return False
+        return None
     monitor.bindings = {binding.name: binding for binding in bindings}
     monitor.refresh_soon()
     log.info("reloaded", profiles=list(monitor.bindings))
-    return True
+    return moment
 
 
 async def _require_sound(db: Database, binding: Binding) -> None:

@@ -117,7 +117,8 @@ class Service:
     async def _reload(self) -> None:
         async with self._reloading:
             before = [binding.profile for binding in self._monitor.profiles]
-            if await reload_profiles(self._db, self._monitor, self._settings):
+            if moment := await reload_profiles(self._db, self._monitor, self._settings):
+                self._worker.reloaded(moment)
                 self._metrics.declare([b.profile for b in self._monitor.profiles])
                 for task_of in (*self._tenancies(before), *self._relays.starting()):
                     self._spawn(task_of)

@@ -6,15 +6,21 @@ application's, each is asked in its turn.
 
 import math
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
+from typing import Any
 
 from scanner.db.database import Database
 from scanner.db.failures import RECORDED, Cancelled
+from scanner.db.sql import Sql
+from scanner.lanes.lane import Lane
 from scanner.plan.binding import Binding
 from scanner.store import due_work
+from scanner.store.due_work import Group
+
+LanesOf = Callable[[Binding], Iterable[Lane[Any]]]
 
 _ROLLOVER_ROUND = 120.0  # seconds, in which all that have a [rollover] are asked
-_LEVELS_EVERY = 10.0
+_UPKEEP_EVERY = 10.0  # seconds between questions about the inboxes' levels
 _REST_EACH, _LONGEST_REST = 0.1, 60.0  # seconds, for each binding and in all
 
 
@@ -22,30 +28,42 @@ class WorkFinder:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._turns: dict[str, tuple[int, float]] = {}  # by schedule: the next, and since when
-        self._next_levels = 0.0
+        self._next_upkeep = 0.0
         self._resting: dict[str, float] = {}
 
-    async def stirring(
-        self, bindings: Mapping[str, Binding], schedules: Collection[str]
+    async def find(
+        self, bindings: Collection[Binding], schedules: Set[str], lanes_of: LanesOf
     ) -> list[tuple[str, str]] | None:
         """Names and kinds of page. If it cannot tell, each has to be asked."""
-        profiles = [binding.profile for binding in bindings.values() if not binding.tenant]
-        only_watch = {*schedules} == {"watch"}
-        if only_watch and not any(profile.watched for profile in profiles):
+        if upkeep := (now := time.monotonic()) >= self._next_upkeep:
+            self._next_upkeep = now + _UPKEEP_EVERY
+        alike: dict[tuple[str, bool], list[Binding]] = {}
+        for binding in bindings:
+            alike.setdefault((binding.profile.name, binding.is_root), []).append(binding)
+        groups = []
+        questions: dict[str, Sql] = {}  # by the lane's class, since two lanes may share a kind
+        kinds: dict[str, str] = {}
+        for members in alike.values():
+            lanes = [lane for lane in lanes_of(members[0]) if schedules & {*lane.schedules}]
+            asked = {type(lane).__name__: lane.due for lane in lanes if lane.due}
+            if asked:
+                asking = lanes[0].asking()._replace(upkeep=upkeep)
+                groups.append(Group([binding.name for binding in members], list(asked), asking))
+                questions |= asked
+                kinds |= {type(lane).__name__: lane.kind for lane in lanes}
+        if not groups:
             return []
-        if levels := (now := time.monotonic()) >= self._next_levels:
-            self._next_levels = now + _LEVELS_EVERY
-        kinds = ["recheck"] if only_watch else due_work.KINDS
         try:
             async with self._db.transaction(read_only=True) as tx:
-                found = await due_work.stirring(tx, profiles, kinds, levels=levels)
+                found = await due_work.find(tx, questions, groups)
         except (*RECORDED, Cancelled):
             return None  # the page that this breaks will say so
         self._resting = {name: until for name, until in self._resting.items() if until > now}
         return [
-            (name, kind)
-            for name, kind in found
-            if name in bindings and not (kind == "source" and name in self._resting)
+            (name, kinds[lane])
+            for name, lanes_with_work in found.items()
+            for lane in lanes_with_work
+            if not (kinds[lane] == "source" and name in self._resting)
         ]
 
     def found_nothing(self, name: str, among: int) -> None:

@@ -3,7 +3,7 @@
 The scheduler only puts lanes in line, so ticks that pass during a slow page never pile up. Under
 `auto` pace a lane that had work goes to the back of the line, so none waits for another's backlog.
 
-A watched profile's rechecks may go out of turn, even during a rest, which they then lengthen.
+A watched profile's inbox and rechecks may go out of turn, even in a rest, which they lengthen.
 """
 
 import asyncio
@@ -11,6 +11,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence, Set
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -39,8 +40,14 @@ class Worker:
         self._woken, self._stopping = asyncio.Event(), asyncio.Event()
         self._backoff, self._finder = Backoff(), WorkFinder(runner.db)
         self._to_look: set[str] = set()  # the schedules that have ticked since the last look
-        self._urgent: dict[tuple[str, str], None] = {}
+        self._urgent: dict[str, None] = {}  # the bindings whose watched changes are to be looked at
+        self._reloaded_at: datetime | None = None
         self._rest_until = self._lent = self._idle = 0.0
+
+    def reloaded(self, moment: datetime) -> None:
+        """The new definitions start their own sweeps, and wait for none that began before."""
+        self._reloaded_at = moment
+        self._lanes.clear()
 
     def wake(self, schedules: Collection[str]) -> None:
         bindings, schedules = self._monitor.bindings, {*schedules}
@@ -59,7 +66,7 @@ class Worker:
             place = binding.name, lane.kind
             woken = schedules & {*lane.schedules} if kind in (None, lane.kind) else set()
             if "watch" in woken:
-                self._urgent[place] = None
+                self._urgent[binding.name] = None
             elif woken:
                 self._line[place] = bool(kind) or self._line.get(place, not self._runner.auto)
 
@@ -69,7 +76,9 @@ class Worker:
             return
         self._monitor.state.beat("worker", 3 * self._monitor.patience)
         try:
-            found = await self._finder.stirring(bindings, schedules)
+            found = await self._finder.find(
+                bindings.values(), schedules, lambda binding: self._lanes_of(binding).values()
+            )
         except DatabaseUnreachable as error:
             self._monitor.lost(error)
             return
@@ -94,9 +103,9 @@ class Worker:
             if "watch" in self._to_look or (self._to_look and not resting):
                 await self._look()
             if self._urgent and self._lent < _MOST_LENT:
-                place = next(iter(self._urgent))
-                del self._urgent[place]
-                self._lent += await self._step(place, self._go_out_of_turn, resting)
+                name = next(iter(self._urgent))
+                del self._urgent[name]
+                self._lent += await self._step((name, "inbox"), self._go_out_of_turn, resting)
             elif resting or not self._line:
                 await self._wait(resting)
             else:
@@ -133,16 +142,27 @@ class Worker:
         else:
             await self._drop_the_idle(lane.binding)
 
-    async def _go_out_of_turn(self, lane: Lane[Any]) -> None:
+    async def _go_out_of_turn(self, inbox: Lane[Any]) -> None:
         """A page takes one source, and one source's write may wake the next."""
-        pages = len(lane.binding.profile.watched) + 1
-        for _ in range(pages if await self._runner.with_work([lane]) else 0):
-            self._beat(lane.binding)
-            result = await self._take_turn(lane)
-            if not result or result.status is not Status.OK or result.drained:
+        binding = inbox.binding
+        lanes = [lane for lane in self._lanes_of(binding).values() if "watch" in lane.schedules]
+        waiting = await self._runner.with_work(lanes)
+        for _ in range(len(lanes) * (len(binding.profile.watched) + 1)):
+            if not waiting:
                 return
-            if result.effort.walked == result.size:
+            self._beat(binding)
+            self._line.pop((binding.name, (lane := waiting.pop(0)).kind), None)
+            result = await self._take_turn(lane)
+            if not result or result.status is not Status.OK:
+                continue
+            if max(result.examined, result.effort.walked or 0) >= result.size:
                 return  # a backlog waits in line
+            waiting += [
+                other
+                for other in lanes
+                if other not in waiting
+                and (other.notice(result) or (other is lane and not result.drained))
+            ]
 
     def _beat(self, binding: Binding) -> None:
         self._monitor.state.beat(
@@ -170,7 +190,7 @@ class Worker:
         """A lane may remember things, so it is made anew only when its profile is reloaded."""
         known, lanes = self._lanes.get(binding.name, (None, {}))
         if known is not binding:
-            lanes = {lane.kind: lane for lane in self._runner.lanes(binding)}
+            lanes = {lane.kind: lane for lane in self._runner.lanes(binding, self._reloaded_at)}
             self._lanes[binding.name] = binding, lanes
         return lanes
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -24,7 +24,19 @@ class Failure:
     state_class: str = ""  # empty unless the error is known to come from a member
 
 
-_OUT_OF_TIME = Failure("not settled before the page's deadline", slow=True, attempted=False)
+_OUT_OF_TIME = Failure("not reached before the page's deadline", slow=True, attempted=False)
+
+
+def batch_and_loners(members: Collection[T], alone: Callable[[T], bool]) -> list[list[T]]:
+    """Groups for `Isolation.run`: those that may fail again go one by one, after the rest."""
+    batch: list[T] = []
+    loners = []
+    for member in members:
+        if alone(member):
+            loners.append([member])
+        else:
+            batch.append(member)
+    return [batch, *loners]
 
 
 class Isolation:

@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from scanner.db.isolation import Failure, Isolation
+from scanner.db.isolation import Failure, Isolation, batch_and_loners
 from scanner.db.transaction import Transaction
 from scanner.delivery.hooks import Hooks, Lock
 from scanner.plan.binding import Binding
 from scanner.store import journal, rechecks, retries
 from scanner.store.page import Page
-from scanner.store.rechecks import Heading, Recheck
 from scanner.store.requests import Delivery, Outcome, Request, history, store_receipts
 
 # Advisory locks come out of one table that every connection shares.
@@ -38,7 +37,7 @@ async def deliver_or_retry(
 async def deliver(
     page: Page, requests: Sequence[Request], *, spare_slow: bool = False
 ) -> list[Delivery]:
-    """Deliver and store receipts. The caller has the delivery lock, and keeps what did not settle.
+    """Deliver and store receipts. The caller has the delivery lock, and keeps the undelivered.
 
     With `spare_slow`, an owner that is already being retried alone is not tried here. A request
     marked `alone` that there was no time for gets no answer, and stays where it came from.
@@ -57,7 +56,7 @@ async def deliver(
     asked = {r.owner: None for r in fresh if r.reason != "drift"}
     entries = await binding.lookups.owners_entries(tx) if asked else []
     for entry in entries:
-        rechecks.file(page, Heading(entry.name), [Recheck(owner) for owner in asked])
+        rechecks.ask(page, entry.name, list(asked))
 
     hooks, isolation = await hooks_of(tx, binding), Isolation(tx)
     sources = {request.source for request in fresh if request.reason == "drift"}
@@ -74,8 +73,8 @@ async def deliver(
                 page, [d.request for d in enqueued if d.request.reason == "drift"], verified
             )
         deliveries += answers
-    settled = [d.request for d in deliveries if d.request.reason == "drift" and d.settled]
-    if (checked := [request for request in settled if request.source in verified]) and hooks:
+    delivered = [d.request for d in deliveries if d.request.reason == "drift" and d.delivered]
+    if (checked := [request for request in delivered if request.source in verified]) and hooks:
         rechecks.verify(page, checked, at_once=hooks.repair.in_place)
     for delivery in deliveries if retried else []:
         delivery.has_retry = delivery.request.owner in retried
@@ -115,7 +114,7 @@ def _failed(request: Request, failure: Failure, gone: bool) -> Delivery:
 
 
 def _groups(batch: Sequence[Request]) -> list[list[Request]]:
-    return [[r for r in batch if not r.alone], *([r] for r in batch if r.alone)]
+    return batch_and_loners(batch, lambda request: request.alone)
 
 
 def _rounds(requests: Sequence[Request]) -> list[list[Request]]:

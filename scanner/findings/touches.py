@@ -4,30 +4,33 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import chain
+from typing import NamedTuple
 
+from scanner.findings.life import State
 from scanner.masking import masked, without_ids
 from scanner.store import causes, inbox, rechecks
 from scanner.store.causes import Cause
 from scanner.store.inbox import Change
 from scanner.store.page import Page
-from scanner.store.rechecks import Claimed, Heading, Recheck
+from scanner.store.rechecks import Claimed, FoundBy, Heading, Recheck
 
 # Merging is cheap, so repeats of a few owners never wait for a page that has had to be small.
 _FEWEST_TAKEN = 500
 
 
-async def take_in(
-    page: Page, size: int, due_by: datetime | None, keep: Sequence[str]
-) -> tuple[int, Claimed | None]:
-    """Gives how many owners the changes named, with repeats.
+class TakenIn(NamedTuple):
+    touched: int = 0  # how many owners the changes named, with repeats
+    filed: int = 0  # how many were left to the recheck page
+    kept: Claimed | None = None  # a batch for this very page, which is not stored
 
-    For one of the sources in `keep` it also gives a batch for this very page, which is not stored.
-    """
+
+async def take_in(page: Page, size: int, due_by: datetime | None, keep: Sequence[str]) -> TakenIn:
+    """Of one of the sources in `keep`, up to `size` owners are kept. All others are filed."""
     by_source: dict[str, list[Change]] = defaultdict(list)
     taken = await inbox.take(page, max(size, _FEWEST_TAKEN), due_by)
     for change in taken.changes:
         by_source[change.source].append(change)
-    kept = None
+    kept, filed = None, 0
     for source in sorted(by_source, key=lambda name: min(c.at for c in by_source[name])):
         touched, suspects = await _merge(page, source, by_source[source])
         if source in keep and not kept and touched:
@@ -38,6 +41,8 @@ async def take_in(
             batch = [
                 Recheck(
                     owner,
+                    State.TOUCHED,
+                    FoundBy.WATCH,
                     created_at=page.now,
                     touched_at=touched.pop(owner),
                     suspects=suspects.get(owner),
@@ -46,7 +51,8 @@ async def take_in(
             ]
             kept = Claimed(Heading(source), sweep, batch) if batch else None
         rechecks.touch(page, source, touched, suspects)
-    return taken.touched, kept
+        filed += len(touched)
+    return TakenIn(taken.touched, filed, kept)
 
 
 async def _merge(

@@ -7,7 +7,8 @@ from datetime import timedelta
 
 from scanner.check.findings import Check, Window
 from scanner.db.failures import RECOVERABLE
-from scanner.store import journal
+from scanner.findings.life import Policy, Seen, State, move
+from scanner.store import journal, marks
 from scanner.store.page import Page
 from scanner.store.rechecks import Heading, Recheck
 
@@ -36,21 +37,34 @@ async def judge(
         healed -= await _found_again(page, check, Window.parse(heading.origin), healed)
     verdicts = Verdicts()
     for recheck in verifying:
-        assert recheck.verify_until and recheck.found_at and recheck.created_at
-        if recheck.subject in healed:
+        assert recheck.verify_until and recheck.found_at
+        seen = Seen.TIME_UP if page.now >= recheck.verify_until else Seen.DRIFT
+        step = move(State.VERIFYING, Seen.NOTHING if recheck.subject in healed else seen, Policy())
+        if step.state is State.HEALED:
             verdicts.healed.append(page.seconds_since(recheck.found_at))
-        elif page.now >= recheck.verify_until:
+        elif step.state is State.UNHEALED:
             verdicts.unhealed.append(recheck.subject)
         else:
-            # Waiting as long again as it has waited doubles the gap each time.
-            wait = min(max(page.now - recheck.created_at, _SHORTEST_WAIT), _LONGEST_WAIT)
-            verdicts.pending[recheck.subject] = recheck.only_looking(
-                min(page.now + wait, recheck.verify_until),
-                # Found among its own rows, it needs no other proof that those are the right ones.
-                None if recheck.subject in found else recheck.origin,
-            )
+            verdicts.pending[recheck.subject] = _next_look(page, recheck, recheck.subject in found)
     journal.judge(page, heading.source, healed, verdicts.unhealed)
+    marks.judge(page, heading.source, healed, verdicts.unhealed)
     return verdicts
+
+
+def _next_look(page: Page, recheck: Recheck, found: bool) -> Recheck:
+    assert recheck.verify_until and recheck.created_at
+    # Waiting as long again as it has waited doubles the gap each time.
+    wait = min(max(page.now - recheck.created_at, _SHORTEST_WAIT), _LONGEST_WAIT)
+    return Recheck(
+        recheck.subject,
+        State.VERIFYING,
+        created_at=recheck.created_at,
+        due_at=min(page.now + wait, recheck.verify_until),
+        found_at=recheck.found_at,
+        verify_until=recheck.verify_until,
+        # Found among its own rows, it needs no other proof that those are the right ones.
+        origin=None if found else recheck.origin,
+    )
 
 
 async def _found_again(page: Page, check: Check, window: Window, owners: set[str]) -> set[str]:

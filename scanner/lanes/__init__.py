@@ -5,6 +5,7 @@ from typing import Any
 from scanner.lanes.broadcast import BroadcastLane
 from scanner.lanes.catalog import CatalogLane
 from scanner.lanes.clock import ClockLane
+from scanner.lanes.inbox import InboxLane
 from scanner.lanes.lane import Lane
 from scanner.lanes.prune import PruneLane
 from scanner.lanes.recheck import RecheckLane
@@ -19,6 +20,7 @@ LANES: list[type[Lane[Any]]] = [
     PruneLane,
     RolloverLane,
     CatalogLane,
+    InboxLane,
     RecheckLane,
 ]
 # For what the tenants of a profile with `schemas` have in common.

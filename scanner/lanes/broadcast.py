@@ -2,8 +2,6 @@
 
 from datetime import datetime
 
-from scanner.db.sql import Sql
-from scanner.db.transaction import Transaction
 from scanner.lanes.lane import Lane, Sizes
 from scanner.lanes.result import Effort, Result
 from scanner.plan.tenant import SQL
@@ -14,9 +12,7 @@ _MOST_ROWS = 2000  # that one page adds, unless there are more tenants than that
 
 class BroadcastLane(Lane[Result]):
     kind, result, schedules, reported = "catalog", Result, ("rollover",), False
-
-    async def question(self, tx: Transaction) -> Sql:
-        return SQL["any_broadcast"]
+    due = SQL["any_broadcast"]
 
     async def work(self, sizes: Sizes, now: datetime | None) -> Result:
         async with open_page(self.db, self.binding, now, SQL["any_broadcast"]) as page:

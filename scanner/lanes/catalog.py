@@ -1,4 +1,4 @@
-"""The catalog page: fold the inbox into scopes, then take a scope's token to its owners."""
+"""The catalog page: fold the change log into scopes, then take a scope's token to its owners."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,6 @@ from functools import partial
 
 from scanner.db.failures import DATA_ERROR, RECORDED, describe
 from scanner.db.isolation import Failure, Isolation
-from scanner.db.sql import Sql
-from scanner.db.transaction import Transaction
 from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
 from scanner.lanes.lane import Lane, Sizes
 from scanner.lanes.result import Result
@@ -35,15 +33,14 @@ class CatalogResult(Result):
 class CatalogLane(Lane[CatalogResult]):
     """A page covers some owners of the global scope, or single-owner scopes: one, unless `auto`."""
 
-    kind, result, schedules = "catalog", CatalogResult, ("rollover",)
-
-    async def question(self, tx: Transaction) -> Sql:
-        return catalog.any_due(self.eager)
+    kind, result, due, schedules = "catalog", CatalogResult, catalog.DUE, ("rollover",)
 
     async def work(self, sizes: Sizes, now: datetime | None) -> CatalogResult:
         size = min(sizes(None), MOST_OWNERS)
         singles = size if self.auto else 1
-        async with open_page(self.db, self.binding, now, catalog.opening(self.eager)) as page:
+        async with open_page(
+            self.db, self.binding, now, self.asking().into(catalog.OPENING)
+        ) as page:
             if not (size and page.opening["due"]):
                 raise Stop(Status.IDLE)
             await page.lock_delivery()

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 from scanner.findings.handling import Handled
 from scanner.lanes.result import Remark, Result
+from scanner.store.page import Status
 
 _LOGGED = 100
 
@@ -12,11 +14,12 @@ _LOGGED = 100
 @dataclass(frozen=True)
 class FindingsResult(Result):
     handled: Handled | None = None
-    taken: int = 0  # owners, from the inbox
 
-    @property
-    def progressed(self) -> bool:
-        return bool(self.examined or self.taken)
+    @classmethod
+    def of_look(cls, handled: Handled, size: int, examined: int) -> Self:
+        if handled.error:
+            return cls(Status.FAILED, size, error=handled.error)
+        return cls(Status.OK, size, examined, handled.deliveries, handled=handled)
 
     @property
     def about(self) -> str | None:

@@ -15,7 +15,9 @@ from scanner.lanes.result import Mishap, Ran, Result
 from scanner.plan.binding import Binding
 from scanner.plan.lookups import Stale
 from scanner.profile.model import Profile
+from scanner.profile.sources import Source
 from scanner.settings import Settings
+from scanner.store.due_work import END_OF_TIME, Asking
 from scanner.store.page import Status, Stop
 
 # The size that the pace allows a source's page, or, given None, a page that has no source.
@@ -35,9 +37,16 @@ class Lane(ABC, Generic[R]):
     auto: bool = False  # its pages follow one another for as long as there is work
     eager: bool = False  # someone is waiting, so rests and backoffs do not count
     settings: Settings = field(default_factory=Settings.model_construct)
+    only: str | None = None  # work for this one source
+    due_by: datetime | None = None  # take only the work that was due by then
+    # What another definition began before then is taken over at once. The rest is left to it.
+    preempts_before: datetime | None = END_OF_TIME
 
     kind: ClassVar[str]
     result: ClassVar[type[Result]]
+    # Is there work? One boolean, from the control tables: see store/due_work.py. A wrong yes does
+    # no harm. A lane that needs more than these tables to tell overrides `question`.
+    due: ClassVar[Sql | None] = None
     fixed_cap: ClassVar[int] = 500  # the largest page under the fixed pace
     reported: ClassVar[bool] = True  # by `once`
     asks_first: ClassVar[bool] = False  # `once` asks whether it has work, as it mostly has none
@@ -52,9 +61,26 @@ class Lane(ABC, Generic[R]):
         """Whether this profile can ever have work for the lane."""
         return True
 
+    @property
+    def sources(self) -> list[Source]:
+        return [source for source in self.binding.sources if self.only in (None, source.name)]
+
+    def asking(self, sources: Sequence[Source] | None = None) -> Asking:
+        """The values for its question, about all its sources or about these."""
+        sources = self.sources if sources is None else sources
+        rests = self.auto and not self.eager
+        return Asking(
+            [source.name for source in sources],
+            [source.every if rests else 0 for source in sources],
+            [self.binding.profile.definitions[source.name] for source in sources],
+            self.eager,
+            self.due_by,
+            self.preempts_before,
+        )
+
     async def question(self, tx: Transaction) -> Sql | bool:
-        """Is there work? All lanes' questions go as one statement. A wrong yes does no harm."""
-        return True
+        """Is there work? All lanes' questions go as one statement."""
+        return self.asking().into(self.due) if self.due else True
 
     def notice(self, result: Result) -> bool:
         """Hear of any page of the profile, and say whether that has given this lane work."""

@@ -9,7 +9,7 @@ from scanner.check.findings import Finding, Window
 from scanner.check.step import check_of
 from scanner.delivery.rehearsal import Written, rehearsing
 from scanner.delivery.writes import MOST_ROWS
-from scanner.findings.handling import request_for
+from scanner.findings.sighting import request_for
 from scanner.lanes.lane import Lane, Sizes
 from scanner.lanes.result import Result
 from scanner.profile.sources import Source

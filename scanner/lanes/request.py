@@ -10,7 +10,6 @@ from scanner.lanes.lane import Lane, Sizes
 from scanner.lanes.result import Result
 from scanner.store import rechecks
 from scanner.store.page import Status, Stop, open_page
-from scanner.store.rechecks import Heading, Recheck
 from scanner.store.requests import Request
 
 
@@ -31,7 +30,7 @@ class RequestLane(Lane[Result]):
         async with open_page(self.db, self.binding, now) as page:
             await page.lock_delivery()
             if self.entry:
-                rechecks.file(page, Heading(self.entry), [Recheck(r.owner) for r in requests])
+                rechecks.ask(page, self.entry, self.owners[:size])
             else:
                 deliveries = await deliver_or_retry(page, requests, spare_slow=False)
         self.owners = self.owners[size:]

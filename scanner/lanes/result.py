@@ -63,7 +63,7 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        return self.error is None and all(d.settled for d in self.deliveries)
+        return self.error is None and all(d.delivered for d in self.deliveries)
 
     @property
     def trouble(self) -> str | None:

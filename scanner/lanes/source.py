@@ -14,15 +14,16 @@ from scanner.check.preview import Preview, Previewer, has_no_rows
 from scanner.check.step import RowFault, Step, check_at, take_step
 from scanner.db.failures import RECORDED, describe
 from scanner.db.replica import Unusable
-from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
-from scanner.findings.handling import Occasion, handle, most_findings
+from scanner.findings.handling import handle, most_findings
+from scanner.findings.sighting import Look, Sighting
 from scanner.lanes.findings_result import FindingsResult
 from scanner.lanes.lane import ENDINGS, Lane, Sizes
 from scanner.lanes.result import Effort, Remark
 from scanner.plan.binding import Binding
-from scanner.store import cursors, marks
+from scanner.store import cursors, doubts, marks
 from scanner.store.cursors import Cursor
+from scanner.store.due_work import END_OF_TIME, Asking
 from scanner.store.page import Page, Status, Stop, open_page
 
 
@@ -30,6 +31,7 @@ from scanner.store.page import Page, Status, Stop, open_page
 class SourceResult(FindingsResult):
     skipped: str | None = None  # the key of the row that it stepped over
     finished_sweep: bool = False
+    cursor: Cursor | None = None  # as the page left it
     findings: Sequence[Finding] = ()
     window: Window | None = None
 
@@ -48,6 +50,7 @@ class SourceResult(FindingsResult):
             source=step.start.source,
             skipped=step.skipped,
             finished_sweep=step.end.watermark_id is None,
+            cursor=step.end,
             findings=step.seen.findings if step.seen else (),
             window=step.window,
         )
@@ -72,35 +75,24 @@ class SourceResult(FindingsResult):
 
 @dataclass(eq=False)
 class SourceLane(Lane[SourceResult]):
-    only: str | None = None
     # If eager, the replica must have all that was committed by then: by default, by the first page.
     since: datetime | None = None
     _previewer: Previewer | None = field(init=False, default=None)
 
-    kind, result = "source", SourceResult
+    kind, result, due = "source", SourceResult, cursors.DUE
 
     def __post_init__(self) -> None:
         if self.db.replica:
             self._previewer = Previewer(self.db.replica, self.binding, most_findings)
 
-    async def question(self, tx: Transaction) -> Sql:
-        return cursors.any_due(self._rests())
-
-    def _rests(self) -> dict[str, float]:
-        sources = [
-            s for s in self.binding.profile.all_sources.values() if self.only in (None, s.name)
-        ]
-        return {s.name: s.every if self.auto and not self.eager else 0 for s in sources}
-
     async def work(self, sizes: Sizes, now: datetime | None) -> SourceResult:
         """A clean page has no savepoint, so a failure is recorded by a second transaction."""
-        rests = {name: rest for name, rest in self._rests().items() if sizes(name)}
+        asking = self.asking([source for source in self.sources if sizes(source.name)])
         cursor = result = preview = None
         try:
-            if self._previewer and rests:
+            if self._previewer and asking.sources:
                 await self._previewer.replica.require()
-                peeking = cursors.peeking(rests, eager=self.eager)
-                async with open_page(self.db, self.binding, now, peeking) as peek:
+                async with open_page(self.db, self.binding, now, cursors.peeking(asking)) as peek:
                     if not (cursor := Cursor.of(peek.opening)):
                         raise Stop(Status.IDLE)
                     check = await check_at(peek.tx, self.binding, cursor)
@@ -111,9 +103,9 @@ class SourceLane(Lane[SourceResult]):
                 async with self._claim_again(cursor, now) as page:
                     result = await _confirm(page, preview)
             else:
-                claim = cursors.claiming(rests, eager=self.eager, has_data=False)
+                claim = cursors.claiming(asking, has_data=False)
                 async with open_page(self.db, self.binding, now, claim) as page:
-                    cursor = Cursor.of(page.opening) or await self._claim_new_sweep(page, rests)
+                    cursor = Cursor.of(page.opening) or await self._claim_new_sweep(page, asking)
                     result = await _advance(page, cursor, sizes(cursor.source), page.now)
             return result
         except Unusable:
@@ -135,16 +127,18 @@ class SourceLane(Lane[SourceResult]):
             failure = error
         return self.ended(failure, size, cursor.source)
 
-    async def _claim_new_sweep(self, page: Page, rests: dict[str, float]) -> Cursor:
-        if rests and not await nothing_to_scan(page.tx, self.binding):
-            for row in await page.fetch(cursors.claiming(rests, eager=self.eager, has_data=True)):
+    async def _claim_new_sweep(self, page: Page, asking: Asking) -> Cursor:
+        if asking.sources and not await nothing_to_scan(page.tx, self.binding):
+            for row in await page.fetch(cursors.claiming(asking, has_data=True)):
                 return Cursor(*row)
         raise Stop(Status.IDLE)
 
     @asynccontextmanager
     async def _claim_again(self, cursor: Cursor, now: datetime | None) -> AsyncIterator[Page]:
         """A page with this cursor, unless another scanner has it or has moved it."""
-        claim = cursors.claiming({cursor.source: 0}, eager=True, has_data=True)
+        asking = self.asking([self.binding.profile.source(cursor.source)])
+        asking = asking._replace(rests=[0], eager=True, preempts_before=END_OF_TIME)
+        claim = cursors.claiming(asking, has_data=True)
         async with open_page(self.db, self.binding, now, claim) as page:
             if Cursor.of(page.opening) != cursor:
                 raise Stop(Status.YIELDED)
@@ -196,16 +190,19 @@ async def _act_on(page: Page, step: Step) -> SourceResult:
         return result
     findings, reason = step.seen.findings, source.fuse.blown(end.sweep_findings, end.sweep_examined)
     if findings and reason and step.start.fused_sweep != sweep:
+        await page.lock_delivery()
         await cursors.blow_fuse(page, name, sweep, reason)
         return SourceResult(Status.PAUSED, step.size, error=reason, source=name)
 
+    start = step.start.cursor_id
+    if start is None and any(entry.action == "write" for entry in page.binding.profile.derived):
+        await doubts.note_reads(page, name, await step.check.reads(page.tx))
     if findings:
         await page.lock_delivery()
-        start, began = step.start.cursor_id, time.monotonic()
+        began = time.monotonic()
         key = f"drift:{name}:{sweep}:{'start' if start is None else start}"
-        handled = await handle(
-            page, source, step.check, findings, Occasion(key, sweep, window=step.window)
-        )
+        look = Look(source, step.check, sweep, key, step.window)
+        handled = await handle(page, look, [Sighting(finding) for finding in findings])
         result = replace(result, deliveries=handled.deliveries, handled=handled)
         if result.effort.locking is not None:
             locking, locked = time.monotonic() - began, len(handled.written)

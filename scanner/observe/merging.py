@@ -1,6 +1,6 @@
 """One status for a profile with `schemas`: the sum of its tenants, or the worst of them.
 
-Counts add up, ages and failures are the highest, and whatever is named gets its schema in front.
+Each field has its rule here. Whatever is named gets its schema in front.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,12 +9,103 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from scanner.observe.status import LISTED, Cause, ProfileStatus, SourceStatus, Tenants
+from scanner.observe import status
+from scanner.observe.status import LISTED, ProfileStatus, SourceStatus, Standing, Tenants
 from scanner.runner.holds import HoldStatus
 
 M = TypeVar("M", bound=BaseModel)
 Named = tuple[str | None, M]  # the schema that it is about, if any
+# It takes one field's values, none of them None, each with its schema.
+Rule = Callable[[Sequence[tuple[str | None, Any]]], Any]
 _LABELS = ("owner", "row_key")
+
+
+def _plainly(merge: Callable[[list[Any]], Any]) -> Rule:
+    return lambda values: merge([value for _, value in values])
+
+
+def _first_named(values: Sequence[tuple[str | None, str]]) -> str:
+    return str(_labelled(*values[0]))
+
+
+def _some_named(values: Sequence[tuple[str | None, list[Any]]]) -> list[Any]:
+    items = ((_labelled(schema, item) for item in each) for schema, each in values if each)
+    return list(islice(chain.from_iterable(items), LISTED))
+
+
+def _by_its_rules(values: Sequence[tuple[str | None, Any]]) -> Any:
+    return _combine(values)
+
+
+def _combine(parts: Sequence[Named[M]], **given: object) -> M:
+    """Each field that is not given is merged by its rule."""
+    model = type(parts[0][1])
+    for name in model.model_fields.keys() - given.keys():
+        rule = RULES[model][name]
+        values = [(schema, v) for schema, part in parts if (v := getattr(part, name)) is not None]
+        given[name] = rule(values) if values else None
+    return parts[0][1].model_copy(update=given)
+
+
+_SUM, _HIGHEST, _EARLIEST, _ANY = _plainly(sum), _plainly(max), _plainly(min), _plainly(any)
+RULES: dict[type[BaseModel], dict[str, Rule]] = {
+    ProfileStatus: {
+        "read_only": _ANY,
+        "in_place": _ANY,
+        "rechecks": _by_its_rules,
+        "stuck": _by_its_rules,
+        "pruned": _SUM,
+        "catalog": _by_its_rules,
+        "outbox_oldest_age_seconds": _HIGHEST,
+        "outbox": _by_its_rules,
+        "problems": _some_named,
+    },
+    SourceStatus: {
+        "taking_turns": _ANY,
+        "calls": _SUM,
+        "examined": _SUM,
+        "cursor_id": _first_named,
+        "watermark_id": _first_named,
+        "sweep_started_at": _EARLIEST,
+        "sweep_examined": _SUM,
+        "sweep_expected": _SUM,
+        "fuse_blown": _ANY,
+        "suspect_rows": _SUM,
+        "skipped_count": _SUM,
+        "skipped": _some_named,
+        "last_sweep_findings": _SUM,
+        "reported_count": _SUM,
+        "reported": _some_named,
+        "healed": _SUM,
+        "undone": _SUM,
+        "unhealed": _SUM,
+        "unhealed_owners": _some_named,
+        "verifying": _SUM,
+    },
+    status.Watch: {
+        "findings": _SUM,
+        "oldest_age_seconds": _HIGHEST,
+        "sweep_owed": _ANY,
+        "blind": _some_named,
+    },
+    status.Retries: {
+        "count": _SUM,
+        "due": _SUM,
+        "slow": _SUM,
+        "oldest_age_seconds": _HIGHEST,
+        "oldest": _some_named,
+    },
+    status.Rechecks: {"due": _SUM, "settling": _SUM},
+    status.Stuck: {"count": _SUM, "some": _some_named},
+    status.Outbox: {"jobs": _SUM, "failing": _SUM, "some": _some_named},
+    status.Catalog: {"pending_scopes": _SUM, "last_error": _first_named},
+    status.RolloverBacklog: {
+        "due": _SUM,
+        "oldest_due_age_seconds": _HIGHEST,
+        "last_success_at": _EARLIEST,
+    },
+    HoldStatus: {"held": _ANY, "reason": _first_named, "error": _first_named},
+}
 
 
 def merged(root: ProfileStatus, tenants: Sequence[ProfileStatus]) -> ProfileStatus:
@@ -58,41 +149,34 @@ def _source(parts: Sequence[Named[SourceStatus]], paused: set[str | None]) -> So
     watches = [(schema, s.watch) for schema, s in running or parts if s.watch]
     recent = zip_longest(*(reversed(s.recent_findings) for s in every), fillvalue=0)
     changes = [_labelled(schema, change) for schema, s in parts for change in s.changes]
+    errors = [(schema, s.last_error) for schema, s in running or parts if s.last_error]
+    # Even a tenant that is paused on purpose counts here. Of equals, the one checked longest ago.
+    where, worst = min(parts, key=lambda p: (p[1].standing.rank, -(p[1].coverage_age_seconds or 0)))
+    if worst.standing is Standing.RIGHT:
+        where = None
 
-    def unless_unknown(worst: Callable[[list[Any]], Any], name: str) -> Any:
+    def unless_unknown(merge: Callable[[list[Any]], Any], name: str) -> Any:
         values = [getattr(source, name) for source in judged]
-        return None if None in values else worst(values)
+        return None if None in values else merge(values)
 
     return _combine(
         parts,
         source=every[0].source,
+        standing=worst.standing,
+        standing_reason=_labelled(where, worst.standing_reason),
+        known=worst.known,
         paused=all_paused,
         pause_reason=every[0].pause_reason if all_paused else None,
         sweep=min(source.sweep for source in judged),
         failures=max(source.failures for source in judged),
-        last_error=_worst([(schema, s.last_error) for schema, s in running or parts]),
+        last_error=_first_named(errors) if errors else None,
         last_finished_at=unless_unknown(min, "last_finished_at"),
         coverage_age_seconds=unless_unknown(max, "coverage_age_seconds"),
         recent_findings=[*map(sum, recent)][::-1],
         changes=sorted(changes, key=lambda change: change.at, reverse=True)[:5],
-        causes=_causes([cause for source in every for cause in source.causes]),
+        causes=[],  # they are ranked over all tenants, by the database
         watch=_combine(watches) if watches else None,
     )
-
-
-def _causes(causes: Sequence[Cause]) -> list[Cause]:
-    totals: dict[tuple[str, str, str], Cause] = {}
-    for cause in causes:
-        total = totals.setdefault(key := (cause.statement, cause.application, cause.role), cause)
-        if total is not cause:
-            times = filter(None, (total.last_drift_at, cause.last_drift_at))
-            sums = {
-                name: getattr(total, name) + getattr(cause, name) for name in ("changes", "drifted")
-            }
-            totals[key] = total.model_copy(
-                update=sums | {"last_drift_at": max(times, default=None)}
-            )
-    return sorted(totals.values(), key=lambda c: -(c.drifted**2) / max(c.changes, 1))[:3]
 
 
 def _census(tenants: Sequence[ProfileStatus]) -> Tenants:
@@ -105,43 +189,12 @@ def _census(tenants: Sequence[ProfileStatus]) -> Tenants:
         if not each.paused and (errors := errors + each.problems):
             failing.append(f"{each.tenant}: {errors[0]}")
         elif each.paused or stopped:
-            what, why = (
-                ("", each.pause_reason)
-                if each.paused
-                else (f": {stopped[0].source}", stopped[0].pause_reason)
-            )
-            paused.append(f"{each.tenant}{what} is paused" + f" ({why})" * bool(why))
+            what, why = each.tenant, each.pause_reason
+            if not each.paused:
+                what, why = f"{each.tenant}: {stopped[0].source}", stopped[0].pause_reason
+            paused.append(f"{what} is paused ({why})" if why else f"{what} is paused")
     active, troubles = len(tenants) - len(paused) - len(failing), [*failing, *paused][:LISTED]
     return Tenants(active=active, paused=len(paused), failing=len(failing), troubles=troubles)
-
-
-def _combine(parts: Sequence[Named[M]], **given: object) -> M:
-    """Each field that is not given is merged as its type suggests."""
-    model = type(parts[0][1])
-    for name in model.model_fields.keys() - given.keys():
-        given[name] = _worst([(schema, getattr(part, name)) for schema, part in parts])
-    return parts[0][1].model_copy(update=given)
-
-
-def _worst(values: Sequence[tuple[str | None, Any]]) -> Any:
-    if not (known := [(schema, value) for schema, value in values if value is not None]):
-        return None
-    plain = (value for _, value in known)
-    match known[0][1]:
-        case bool():
-            return any(plain)
-        case int():
-            return sum(plain)
-        case float():
-            return max(plain)
-        case str():
-            return _labelled(*known[0])
-        case list():
-            items = ((_labelled(schema, item) for item in each) for schema, each in known if each)
-            return list(islice(chain.from_iterable(items), LISTED))
-        case BaseModel():
-            return _combine(known)
-    return min(plain)  # of times, the earliest
 
 
 def _labelled(schema: str | None, item: Any) -> Any:

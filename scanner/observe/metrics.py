@@ -15,7 +15,7 @@ from scanner.lanes.findings_result import FindingsResult
 from scanner.lanes.relay import RelayLane, RelayResult
 from scanner.lanes.result import Result
 from scanner.observe.state import State
-from scanner.observe.status import ProfileStatus, SourceStatus
+from scanner.observe.status import ProfileStatus, SourceStatus, Standing
 from scanner.profile.model import Profile
 from scanner.profile.schemas import split_name
 from scanner.store.page import Status
@@ -69,7 +69,7 @@ _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] 
     "stuck_owners": ("Owners still broken after their repairs.", lambda p: p.stuck.count),
     "pruned_rows": ("Stale receipts, marks and skipped rows removed.", lambda p: p.pruned),
     "catalog_pending_scopes": (
-        "Catalog scopes not yet delivered, the inbox included.",
+        "Catalog scopes not yet delivered, the change log included.",
         lambda p: p.catalog.pending_scopes,
     ),
     "outbox_oldest_age_seconds": (
@@ -224,6 +224,15 @@ class _StoredState(Collector):
             yield self._gauge(name, text, ["profile", "source"], readings)
         for name, (text, read) in _PROFILE_GAUGES.items():
             yield self._gauge(name, text, ["profile"], {(p.profile,): read(p) for p in profiles})
+
+        standings = {
+            (p.profile, s.source, standing.value): s.standing is standing
+            for p in profiles
+            for s in p.sources
+            for standing in Standing
+        }
+        text = "1 for what is known about the source's data, and 0 for the other standings."
+        yield self._gauge("standing", text, ["profile", "source", "standing"], standings)
 
         waiting = collections.Counter({(p.profile,): 0 for p in profiles})
         for unclaimed in state.snapshot.unclaimed:

@@ -8,6 +8,7 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from scanner.observe import answers
+from scanner.observe.standing import LATE_SECONDS
 from scanner.observe.state import State
 from scanner.observe.status import ProfileStatus, SourceStatus
 from scanner.wording import age, counted, key_words, printable
@@ -38,9 +39,7 @@ def _since(moment: datetime) -> str:
 _TEMPLATES.filters.update(
     age=age, counted=counted, number="{:,}".format, printable=printable, since=_since
 )
-_TEMPLATES.globals.update(
-    key_words=key_words, late_seconds=answers.LATE_SECONDS, questions=_QUESTIONS
-)
+_TEMPLATES.globals.update(key_words=key_words, late_seconds=LATE_SECONDS, questions=_QUESTIONS)
 
 
 def seconds_left(source: SourceStatus, now: float) -> float | None:

@@ -14,25 +14,33 @@ from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
 from scanner.install.watches import blind_spots
 from scanner.observe.merging import merged
-from scanner.observe.status import LISTED, ProfileStatus, RolloverBacklog, Snapshot
+from scanner.observe.standing import standing_of
+from scanner.observe.status import LISTED, Cause, ProfileStatus, RolloverBacklog, Snapshot
 from scanner.plan.binding import Binding
+from scanner.profile.schemas import state_name
 from scanner.runner.holds import Holds, HoldStatus
-from scanner.store import causes, due_rows
+from scanner.store import causes, doubts, due_rows
+from scanner.store.due_work import LEFT_BEHIND
 from scanner.store.unclaimed import read_unclaimed
 
 SQL = queries("status")
 _PROFILE = SQL["profile"].format(
-    healing=SQL["healing"].format(causes=causes.ranking("c.profile", "array[c.source]"))
+    healing=SQL["healing"].format(causes=causes.ranking("array[c.profile]", "array[c.source]")),
+    known=SQL["known"].format(
+        doubts=doubts.count_for("loaded.definition"), left_behind=LEFT_BEHIND
+    ),
 )
 _PROFILES = SQL["profiles"].format(
     profile=_PROFILE.inline(
         pins="wanted.pins",
         profile="wanted.name",
         sources="wanted.sources",
+        definitions="wanted.definitions",
         watched="wanted.watched",
     )
 )
 _BATCH = 250
+_CAUSES = 3  # of each source, as in the statement above
 # With more bindings than this, the daemon reads each one's own tables in its turn.
 _ALWAYS_READ, _OLDEST, _BUDGET = 5, 300.0, 1.0
 
@@ -79,9 +87,24 @@ class StatusReader:
         for binding, status in zip(bindings, statuses, strict=True):
             if not binding.tenant:
                 its = tenants.get(status.profile, [])
-                snapshot.profiles.append(merged(status, its) if binding.is_root else status)
+                snapshot.profiles.append(
+                    await self._sum(status, its) if binding.is_root else status
+                )
                 snapshot.schemas += its if self._thorough else []
         return snapshot
+
+    async def _sum(self, root: ProfileStatus, tenants: Sequence[ProfileStatus]) -> ProfileStatus:
+        """A cause that is fourth in each tenant may be first in all, so they are ranked anew."""
+        total = merged(root, tenants)
+        blamed = {source.source for tenant in tenants for source in tenant.sources if source.causes}
+        if blamed:
+            names = [state_name(tenant.profile, tenant.tenant) for tenant in tenants]
+            async with self._db.transaction(read_only=True) as tx:
+                rows = await causes.ranked(tx, names, list(blamed))
+            for source in total.sources:
+                its = [row for row in rows if row["source"] == source.source]
+                source.causes = [Cause(**row) for row in its[:_CAUSES]]
+        return total
 
     async def _read_own(self, bindings: Sequence[Binding]) -> None:
         self._own = {b: self._own.get(b) or _Own() for b in bindings if _has_own(b)}
@@ -102,6 +125,7 @@ async def _stored(tx: Transaction, bindings: Sequence[Binding]) -> list[ProfileS
         {
             "name": binding.name,
             "sources": binding.source_names,
+            "definitions": [binding.profile.definitions[name] for name in binding.source_names],
             "watched": [source.name for source in binding.watched],
             "pins": binding.pinned,
         }
@@ -155,3 +179,6 @@ def _complete(status: ProfileStatus, binding: Binding, own: _Own, shared: list[H
             source.watch.blind = own.blind.get(source.source, [])
     if binding.tenant and len(status.sources) < len(binding.source_names):
         status.problems.append("it is new, and no scanner has taken it on yet")
+    for source in status.sources:
+        rest = binding.profile.source(source.source).every
+        source.standing, source.standing_reason = standing_of(source, status, rest)

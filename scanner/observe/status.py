@@ -1,6 +1,7 @@
 """The stored state of each profile. `status`, `/status` and the gauges all show this."""
 
 from datetime import datetime
+from enum import StrEnum, auto
 
 from pydantic import BaseModel, Field, computed_field
 
@@ -9,6 +10,35 @@ from scanner.store.unclaimed import Unclaimed
 
 LISTED = 10
 READ_ONLY = "no page can commit: the database is a standby, or default_transaction_read_only is on"
+
+
+class Standing(StrEnum):
+    """What is known about a source's data. They are listed from the worst to the best."""
+
+    WRONG = auto()  # drift is known, and nothing is going to mend it
+    MENDING = auto()  # drift is known, and its repair is under way or waits its turn
+    UNKNOWN = auto()  # none is known, but no sweep vouches for the data
+    RIGHT = auto()  # none is known, and a whole sweep vouches for it
+
+    @property
+    def rank(self) -> int:
+        return list(Standing).index(self)
+
+
+class Known(BaseModel):
+    """What a standing is worked out from, beside the figures that are shown."""
+
+    stuck: int = 0  # owners, as are the next two
+    unhealed: int = 0
+    unproved: int = 0  # their repairs were asked for, and have not been seen to work
+    settling: int = 0  # rechecks, as are the next three
+    failed: int = 0
+    asked: int = 0
+    unseen: int = 0  # the look at them fails
+    retries: int = 0
+    past_the_fuse: bool = False  # the sweep under way has blown the fuse, and was resumed
+    vouched: bool = False  # this definition ran the last whole sweep
+    doubt: str | None = None  # what has happened since that began
 
 
 class Skipped(BaseModel):
@@ -35,6 +65,7 @@ class Cause(BaseModel):
     changes: int
     drifted: int
     last_drift_at: datetime | None
+    likelihood: float = 0.0  # what causes are ranked by
 
 
 class Watch(BaseModel):
@@ -46,6 +77,10 @@ class Watch(BaseModel):
 
 class SourceStatus(BaseModel):
     source: str
+    standing: Standing = Standing.UNKNOWN
+    standing_reason: str = ""
+    taking_turns: bool = False  # two definitions are sweeping it in turn
+    known: Known = Field(default=Known(), exclude=True)
     calls: int
     examined: int
     sweep: int
@@ -68,7 +103,8 @@ class SourceStatus(BaseModel):
     reported_count: int = 0  # owners whose drift was found and left
     reported: list[str] = []
     recent_findings: list[int] = []  # of the last sweeps, the oldest first
-    healed: int = 0  # in the last day, as are the next two
+    healed: int = 0  # in the last day, as are the next three
+    undone: int = 0
     unhealed: int = 0
     unhealed_owners: list[str] = []
     verifying: int = 0

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from scanner.profile.definition import definition_of
 from scanner.profile.repair import VERIFY_WITHIN, Repair
 from scanner.profile.rollover import Rollover
 from scanner.profile.schemas import Schemas, Tenancy
@@ -99,6 +100,11 @@ class Profile(Section):
         left: dict[str, list[Source]] = {"sources": [*self.sources], "derived": [*self.derived]}
         ordered = [left[kind].pop(0) for kind in self._order if left[kind]]
         return {source.name: source for source in (*ordered, *left["sources"], *left["derived"])}
+
+    @cached_property
+    def definitions(self) -> dict[str, str]:
+        """Of each source. A sweep vouches only for the one that it ran."""
+        return {name: definition_of(source) for name, source in self.all_sources.items()}
 
     @property
     def source_names(self) -> list[str]:

@@ -35,7 +35,7 @@ class PageLog:
             owners = [delivery.request.owner for delivery in deliveries[:_OWNERS_SHOWN]]
             if more := len(deliveries) - len(owners):
                 owners.append(f"... and {more:,} more")
-            if deliveries[0].settled:
+            if deliveries[0].delivered:
                 page.info(
                     "repaired" if deliveries[0].in_place else "delivered",
                     outcome=outcome.value,

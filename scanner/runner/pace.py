@@ -107,7 +107,7 @@ class Pace:
 
     def _sizer(self, profile: str, kind: str, source: str | None) -> Sizer:
         first = self.rollover_limit if kind == "rollover" else self.page_size
-        least = max(min(first, _FEWEST_RECHECKS), 1) if kind == "recheck" else 1
+        least = max(min(first, _FEWEST_RECHECKS), 1) if kind in ("recheck", "inbox") else 1
         if other := self._latest.get((split_name(profile)[0], kind, source)):
             first = max(first, min(other.size, _MOST_INHERITED))
         sizer = Sizer(self.target or 0, first, least)

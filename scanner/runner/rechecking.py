@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from scanner.lanes.inbox import InboxLane
 from scanner.lanes.recheck import RecheckLane
 from scanner.plan.binding import Binding
 from scanner.runner.runner import GIVE_WAY, Runner
@@ -20,8 +21,16 @@ _BUSY_WAITS = (0.05, 0.2, 0.5)
 async def run_due_rechecks(runner: Runner, binding: Binding, source: str, tally: Tally) -> bool:
     """Those that are due by now, with the inbox's. It says whether it got through them."""
     async with runner.db.transaction(read_only=True) as tx:
-        lane = RecheckLane(runner.db, binding, only=source, due_by=await database_time(tx))
-    result = await runner.finish(lane, tally)
+        moment = await database_time(tx)
+    stored = RecheckLane(runner.db, binding, only=source, due_by=moment)
+    result = await runner.finish(stored, tally)
+    if binding.profile.source(source).watch and not result.trouble:
+        changes = InboxLane(runner.db, binding, auto=True, only=source, due_by=moment)
+        async for taken in runner.pages(changes):
+            tally.add(taken)
+            result = taken
+            if stored.notice(taken) and (result := await runner.finish(stored, tally)).trouble:
+                break
     if result.trouble and not tally.problems:
         tally.problems.append(f"{source} {result.trouble}" if result.error else result.trouble)
     return not result.trouble

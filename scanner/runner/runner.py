@@ -18,6 +18,7 @@ from scanner.runner.log import PageLog
 from scanner.runner.pace import DutyCycle, Pace
 from scanner.runner.tally import Tally
 from scanner.settings import Settings
+from scanner.store.due_work import END_OF_TIME
 from scanner.store.page import Status, answers
 
 GIVE_WAY = 0.02  # seconds to wait while another scanner has what a page needs
@@ -53,11 +54,18 @@ class Runner:
         problem = self.db.replica and self.db.replica.problem
         return str(problem) if isinstance(problem, Refused) else None
 
-    def lanes(self, binding: Binding) -> list[Lane[Any]]:
+    def lanes(
+        self, binding: Binding, preempts_before: datetime | None = END_OF_TIME
+    ) -> list[Lane[Any]]:
         """A new one of each lane that runs by itself."""
         kinds = ROOT_LANES if binding.is_root else LANES
         serving = [lane for lane in kinds if lane.serves(binding.profile)]
-        return [lane(self.db, binding, self.auto, settings=self.settings) for lane in serving]
+        return [
+            lane(
+                self.db, binding, self.auto, settings=self.settings, preempts_before=preempts_before
+            )
+            for lane in serving
+        ]
 
     async def with_work(
         self, lanes: Sequence[Lane[Any]], now: datetime | None = None

@@ -2,14 +2,17 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
+from typing import Any
 
 from asyncpg import Record
 
 from scanner.db.sql import Sql
 from scanner.db.transaction import Limits, Transaction
 from scanner.lanes.clock import ClockLane
+from scanner.lanes.inbox import InboxLane
+from scanner.lanes.lane import Lane
 from scanner.lanes.prune import PruneLane
 from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
@@ -21,9 +24,18 @@ from scanner.runner.relaying import relay_jobs
 from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress
 from scanner.runner.source_option import misfit, named_sources
 from scanner.runner.tally import Tally
-from scanner.store import activity, future_times, journal, marks, rechecks, retries, sweeps
+from scanner.store import (
+    activity,
+    cursors,
+    future_times,
+    journal,
+    marks,
+    pruning,
+    rechecks,
+    retries,
+)
+from scanner.store.due_work import END_OF_TIME, ask_each
 from scanner.store.page import Status, database_time
-from scanner.store.sweeps import HAS_RECHECKS, HAS_RETRIES
 from scanner.wording import key_words
 
 _READ_EVERY = 0.25  # seconds of pages, between readings of what other scanners have done
@@ -51,24 +63,32 @@ class Sweep:
     async def prepare(self, *, verify: bool) -> None:
         """Look the entries up. Once they fit a tenant, another's faults are left to its pages."""
         for binding in [*self._going]:
-            entries = [e.name for e in binding.profile.derived if e.name in self._sources]
-            if not (problem := await misfit(self._db, binding, entries)):
+            if not (problems := await self._misfits(binding)):
                 break
-            self.tallies[binding].problems.append(f"failed: {problem}")
+            self.tallies[binding].problems.append(f"failed: {next(iter(problems.values()))}")
             self._going.remove(binding)
+            async with self._db.transaction() as tx:
+                for source, problem in problems.items():
+                    await cursors.note_failure(tx, binding.name, source, problem)
         await self._begin()
         if verify:
             async with self._db.transaction(read_only=True, limits=_PATIENT) as tx:
                 verdicts = {b: await self._verdicts(tx, b, self._began) for b in self._going}
             self._first = self._began, verdicts
 
+    async def _misfits(self, binding: Binding) -> dict[str, str]:
+        entries = [entry.name for entry in binding.profile.derived if entry.name in self._sources]
+        if not await misfit(self._db, binding, entries):
+            return {}
+        problems = {name: await misfit(self._db, binding, [name]) for name in entries}
+        return {name: problem for name, problem in problems.items() if problem}
+
     async def _begin(self) -> None:
         """Note where things stand. A sweep already under way does not count."""
         async with self._db.transaction(read_only=True) as tx:
             self._began = await database_time(tx)
             for source in self._sources:
-                rows = await sweeps.standings(tx, [b.name for b in self._going], source)
-                for name, row in rows.items():
+                for name, row in (await self._progress(tx, self._going, source)).items():
                     self._goal[name, source] = row["sweep"] + 1 + row["under_way"]
 
     async def run_until_clean(self) -> None:
@@ -110,20 +130,21 @@ class Sweep:
             await runner.finish(ClockLane(self._db, binding), held=False)
         for source in self._sources:
             # First, or the sweep would mend the drift before its cause could be blamed.
-            for binding in await self._those(HAS_RECHECKS) if profile.source(source).watch else ():
+            watched = profile.source(source).watch
+            for binding in await self._with_work(source, RecheckLane, InboxLane) if watched else ():
                 await run_due_rechecks(runner, binding, source, tallies[binding])
             failed = await self._sweep(source)
-            for binding in await self._those(HAS_RECHECKS):
+            for binding in await self._with_work(source, RecheckLane, InboxLane):
                 if binding not in failed:
                     await finish_rechecks(runner, binding, source, tallies[binding])
-        for binding in await self._those(HAS_RETRIES):
+        for binding in await self._with_work(None, RetryLane):
             await self._try_retries(binding)
         if not profile.schemas:  # tenants' jobs are relayed together, at the end
             await relay_jobs(runner, self._going[0], tallies[self._going[0]])
         for binding in self._going:
             tally = tallies[binding]
             tally.undelivered, tally.settling, tally.skipped, tally.reported = 0, 0, 0, {}
-        for binding in await self._those(sweeps.has_records(runner.settings.journal_keep)):
+        for binding in await self._those(pruning.any_records(runner.settings.journal_keep)):
             await self._prune_and_count(binding)
 
     async def _those(self, question: Sql) -> list[Binding]:
@@ -131,8 +152,25 @@ class Sweep:
         if len(self._going) < 2:
             return self._going
         async with self._db.transaction(read_only=True, limits=_PATIENT) as tx:
-            names = await sweeps.those(tx, [binding.name for binding in self._going], question)
+            rows = await ask_each(tx, [binding.name for binding in self._going], question)
+        names = {name for name, yes in rows if yes}
         return [binding for binding in self._going if binding.name in names]
+
+    async def _with_work(self, source: str | None, *kinds: type[Lane[Any]]) -> list[Binding]:
+        """The bindings for which any of these lanes has work, now or later."""
+        lane = kinds[0](self._db, self._going[0], only=source, due_by=END_OF_TIME)
+        answers = (Sql.concat("(", kind.due, ")") for kind in kinds if kind.due)
+        return await self._those(
+            lane.asking().into(Sql.concat("select ", Sql.join(" or ", answers)))
+        )
+
+    async def _progress(
+        self, tx: Transaction, bindings: Collection[Binding], source: str
+    ) -> dict[str, Record]:
+        if not bindings:
+            return {}
+        definition = next(iter(bindings)).profile.definitions[source]
+        return await cursors.progress(tx, [b.name for b in bindings], source, definition)
 
     async def _sweep(self, source: str) -> set[Binding]:
         """Tenants take turns, so a large or held one stops no other. Gives those that failed."""
@@ -140,13 +178,14 @@ class Sweep:
         failed = set()
         while lanes:
             async with self._db.transaction(read_only=True) as tx:
-                rows = await sweeps.standings(tx, [binding.name for binding in lanes], source)
+                rows = await self._progress(tx, lanes, source)
             waiting = 0
             for binding, lane in [*lanes.items()]:
                 row, problem = rows[binding.name], None
                 if done := self._is_done(binding, source, row):
                     del lanes[binding]
                     continue
+                _claim_a_turn(lane, row)
                 if row["why_paused"] is not None:
                     problem = f"is paused{row['why_paused']}"
                 elif len(lanes) > 1 and await self._runner.holds.holding(binding):
@@ -157,6 +196,16 @@ class Sweep:
                     async with self._db.transaction(read_only=True) as tx:
                         done = await nothing_to_scan(tx, binding)
                     waiting += not done
+                elif result.cursor and result.finished_sweep:
+                    # Another definition may begin its sweep before the cursor is read again.
+                    end = result.cursor
+                    done = self._counts(
+                        binding, source, end.sweep, end.vouches, end.sweep_started_at
+                    )
+                    if done:
+                        self._show(
+                            f"{binding.name}/{source}", end.sweep_examined, end.sweep_examined
+                        )
                 if problem:
                     self.tallies[binding].problems.append(f"{source} {problem}")
                     failed.add(binding)
@@ -169,17 +218,25 @@ class Sweep:
         # This source may be built on what an earlier one wrote, so a replica must have that too.
         tally = self.tallies[binding]
         since = None if tally.written or tally.enqueued else self._began
-        return SourceLane(self._db, binding, eager=True, only=source, since=since)
+        return SourceLane(
+            self._db, binding, eager=True, only=source, since=since, preempts_before=None
+        )
 
     def _is_done(self, binding: Binding, source: str, row: Record) -> bool:
-        # Another scanner may have been opening a sweep, uncommitted, when we began.
-        ours = row["last_started_at"] is not None and row["last_started_at"] >= self._began
-        done = bool(row["sweep"] >= self._goal[binding.name, source] and ours)
+        done = self._counts(binding, source, row["sweep"], row["vouches"], row["last_started_at"])
         examined = row["sweep_examined"] if done or row["under_way"] else 0
         self._show(
             f"{binding.name}/{source}", examined, examined if done else row["sweep_expected"]
         )
         return done
+
+    def _counts(
+        self, binding: Binding, source: str, sweeps: int, ours: bool, began: datetime | None
+    ) -> bool:
+        """Whether the last whole sweep ran this definition, and began after the command did."""
+        # Another scanner may have been opening a sweep, uncommitted, when we began.
+        in_time = began is not None and began >= self._began
+        return bool(ours and in_time and sweeps >= self._goal[binding.name, source])
 
     async def _take_turn(self, lane: SourceLane) -> SourceResult:
         tally, busy = self.tallies[lane.binding], 0.0
@@ -235,6 +292,16 @@ class Sweep:
         self, tx: Transaction, binding: Binding, since: datetime
     ) -> tuple[int, int]:
         return await activity.verdicts(tx, binding.name, self._sources, since)
+
+
+def _claim_a_turn(lane: SourceLane, row: Record) -> None:
+    """Another definition's sweep is taken over at first, and again after each that has finished.
+
+    In between it is waited for, so that two commands never keep undoing each other's progress.
+    """
+    finished = row["last_finished_at"]
+    if not lane.preempts_before or (finished and finished > lane.preempts_before):
+        lane.preempts_before = row["clock"]
 
 
 async def sweep_all(

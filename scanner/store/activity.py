@@ -18,6 +18,11 @@ def record(page: Page, source: str, watched: int, healed: int, unhealed: Sequenc
         page.defer(SQL["record"], source=source, owners=owners, **counts)
 
 
+def undo(page: Page, source: str, ids: Sequence[int]) -> None:
+    """These entries of the journal no longer count as healed."""
+    page.defer(SQL["undo"], source=source, ids=ids)
+
+
 async def verdicts(
     tx: Transaction, profile: str, sources: Sequence[str], since: datetime
 ) -> tuple[int, int]:

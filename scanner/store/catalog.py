@@ -1,18 +1,20 @@
-"""scanner.catalog and its inbox: the changes that have yet to reach their owners."""
+"""scanner.catalog and its change log: the changes that have yet to reach their owners."""
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cache
 from typing import NamedTuple
 from uuid import UUID
 
 from asyncpg import Record
 
-from scanner.db.sql import Sql, queries
+from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
 from scanner.store.page import Page
 
 SQL = queries("catalog")
+DUE = SQL["any_due"].format(any_changes=SQL["any_changes"])
+# Whether anything is `due`, the change log has `changes`, and any scopes are `singles`.
+OPENING = SQL["opening"].format(any_due=DUE, any_changes=SQL["any_changes"])
 
 
 class Scope(NamedTuple):
@@ -27,18 +29,8 @@ class Scope(NamedTuple):
     walk: str | None
 
 
-def any_due(eager: bool) -> Sql:
-    return SQL["any_due"].format(any_changes=SQL["any_changes"]).bind(eager=eager)
-
-
-@cache
-def opening(eager: bool) -> Sql:
-    """Whether anything is `due`, the inbox has `changes`, and any scopes are `singles`."""
-    return SQL["opening"].format(any_due=any_due(eager), any_changes=SQL["any_changes"])
-
-
 async def fold(page: Page, size: int) -> Record:
-    """Move changes from the inbox to their scopes. Counts `drained`, `scopes` and `oversized`."""
+    """Move the change log's rows to their scopes. Counts `drained`, `scopes` and `oversized`."""
     return (await page.fetch(SQL["fold"], size=size))[0]
 
 

@@ -55,17 +55,18 @@ def blame(page: Page, source: str, suspects: Iterable[Sequence[int]]) -> None:
         page.defer(SQL["blame"], source=source, ids=list(times), times=list(times.values()))
 
 
-def ranking(profile: str, sources: str, everything: str = "false") -> Sql:
+def ranking(profiles: str, sources: str, everything: str = "false") -> Sql:
     """A SELECT of causes, the likeliest first. Its arguments are SQL."""
-    parts = {"profile": profile, "sources": sources, "everything": everything}
+    parts = {"profiles": profiles, "sources": sources, "everything": everything}
     return SQL["ranked"].format(**{name: Sql.of(sql) for name, sql in parts.items()})
 
 
 async def ranked(
-    tx: Transaction, profile: str, sources: Sequence[str], everything: bool
+    tx: Transaction, profiles: Sequence[str], sources: Sequence[str], everything: bool = False
 ) -> list[Record]:
-    statement = ranking(":profile", ":sources::text[]", ":everything")
-    return await tx.fetch(statement, profile=profile, sources=sources, everything=everything)
+    """`profiles` are the names of one binding, or of the tenants of one profile."""
+    statement = ranking(":profiles::text[]", ":sources::text[]", ":everything")
+    return await tx.fetch(statement, profiles=profiles, sources=sources, everything=everything)
 
 
 async def prune(page: Page, keep: float) -> int:

@@ -1,13 +1,15 @@
 """scanner.cursors: whose turn it is among a profile's sources, and where each sweep stands."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 
 from asyncpg import Record
 
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
+from scanner.store import doubts
+from scanner.store.due_work import LEFT_BEHIND, Asking, ask_each
 from scanner.store.page import Page
 
 SQL = queries("cursors")
@@ -28,34 +30,44 @@ class Cursor:
     suspect_rows: int | None = None  # the check fails somewhere in this many of the next rows
     skips_in_a_row: int = 0
     in_gap: bool = False
+    definition: str | None = None  # that began the latest sweep; None if an earlier release did
+    vouches: bool = False  # that definition ran the last whole sweep, and none was given up since
+    doubts_seen: int = 0  # how many doubts there had been when the latest sweep began
+    doubts_answered: int = 0  # and when the last whole one began
+    doubts: int = field(default=0, compare=False)  # and by now, which is not stored here
 
     @classmethod
     def of(cls, row: Record) -> "Cursor | None":
-        return cls(*(row[name] for name in _COLUMNS)) if row["source"] else None
+        return cls(*(row[each.name] for each in fields(cls))) if row["source"] else None
 
 
-_COLUMNS = [field.name for field in fields(Cursor)]
+_COLUMNS = ", ".join(f"c.{each.name}" for each in fields(Cursor) if each.compare)
+_DOUBTS = doubts.count_for("s.wanted")
+_DUE = SQL["due"].format(doubts=_DOUBTS, left_behind=LEFT_BEHIND)
 _CLAIM, _PEEK = (
-    SQL[name].format(columns=", ".join(_COLUMNS), due=SQL["due"], sweeping=SQL["sweeping"])
+    SQL[name].format(columns=_COLUMNS, doubts=_DOUBTS, due=_DUE, sweeping=SQL["sweeping"])
     for name in ("claim", "peek")
 )
-_ANY_DUE = SQL["any_due"].format(due=SQL["due"])
 _SAVE, _FAIL = (SQL[name].format(missed_turns=SQL["missed_turns"]) for name in ("save", "fail"))
+DUE = SQL["any_due"].format(due=_DUE)
 
 
-def any_due(rests: Mapping[str, float]) -> Sql:
-    """`rests` names the sources, each with the seconds that it rests between sweeps."""
-    return _ANY_DUE.bind(sources=list(rests), rests=list(rests.values()), eager=False)
-
-
-def claiming(rests: Mapping[str, float], *, eager: bool, has_data: bool) -> Sql:
+def claiming(asking: Asking, *, has_data: bool) -> Sql:
     """The statement that locks and gives the cursor whose turn it is."""
-    return _CLAIM.bind(sources=[*rests], rests=[*rests.values()], eager=eager, has_data=has_data)
+    return asking.into(_CLAIM).bind(has_data=has_data)
 
 
-def peeking(rests: Mapping[str, float], *, eager: bool) -> Sql:
+def peeking(asking: Asking) -> Sql:
     """The statement that gives the cursor whose turn it is, and locks nothing."""
-    return _PEEK.bind(sources=[*rests], rests=[*rests.values()], eager=eager)
+    return asking.into(_PEEK)
+
+
+async def progress(
+    tx: Transaction, profiles: Sequence[str], source: str, definition: str
+) -> dict[str, Record]:
+    """How far this source has come, in each of these bindings."""
+    statement = SQL["progress"].bind(source=source, definition=definition)
+    return {row["name"]: row for row in await ask_each(tx, profiles, statement)}
 
 
 async def any_sweeping(tx: Transaction, profile: str) -> bool:
@@ -78,6 +90,10 @@ def save(page: Page, cursor: Cursor, examined: int) -> None:
         suspect_rows=cursor.suspect_rows,
         skips_in_a_row=cursor.skips_in_a_row,
         in_gap=cursor.in_gap,
+        definition=cursor.definition,
+        vouches=cursor.vouches,
+        doubts_seen=cursor.doubts_seen,
+        doubts_answered=cursor.doubts_answered,
     )
 
 
@@ -86,5 +102,10 @@ def fail(page: Page, cursor: Cursor, error: str, *, back_off: bool) -> None:
     page.defer(_FAIL, source=cursor.source, suspect_rows=suspects, error=error, back_off=back_off)
 
 
+async def note_failure(tx: Transaction, profile: str, source: str, error: str) -> None:
+    await tx.fetch(SQL["note_failure"], profile=profile, source=source, error=error)
+
+
 async def blow_fuse(page: Page, source: str, sweep: int, reason: str) -> None:
     await page.fetch(SQL["blow_fuse"], source=source, sweep=sweep, reason=reason)
+    doubts.cast(page, source, "its fuse has blown")

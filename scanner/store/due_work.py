@@ -1,27 +1,67 @@
-"""Which profiles and tenants have work: one statement over the control tables, however many."""
+"""Asking lanes whether they have work: of one binding, or of any number in one statement.
 
-from collections.abc import Collection, Iterable
+A lane's question is a SELECT of one boolean. It may use `:profile`, `:now` and the fields of
+`Asking`.
+"""
 
-from scanner.db.sql import Sql, queries
+import json
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from asyncpg import Record
+
+from scanner.db.sql import Sql, literal, queries
 from scanner.db.transaction import Transaction
-from scanner.profile.model import Profile
-from scanner.store.inbox import NEEDING_UPKEEP
 
-SQL = queries("stirring")
-KINDS = ("source", "retry", "catalog", "recheck")
+SQL = queries("due_work")
+LEFT_BEHIND = SQL["left_behind"]
+END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 
 
-async def stirring(
-    tx: Transaction, profiles: Iterable[Profile], kinds: Collection[str], *, levels: bool
-) -> list[tuple[str, str]]:
-    """Each name with a kind of page. With `levels`, also those whose inbox needs upkeep."""
-    sources = [(p.name, source) for p in profiles for source in p.all_sources.values()]
-    parts = Sql.join("\nunion all\n", (SQL[kind] for kind in kinds))
-    rows = await tx.fetch(
-        SQL["all"].format(parts=parts).format(needing_upkeep=NEEDING_UPKEEP),
-        profiles=[profile for profile, _ in sources],
-        sources=[source.name for _, source in sources],
-        rests=[source.every for _, source in sources],
-        levels=levels,
-    )
-    return [(name, kind) for name, kind in rows]
+class Asking(NamedTuple):
+    sources: Sequence[str]
+    rests: Sequence[float]  # of each source: the seconds between its sweeps
+    definitions: Sequence[str]  # of each source
+    eager: bool  # someone is waiting, so backoffs do not count
+    due_by: datetime | None  # only work that was due by then counts; by default, by now
+    # What another definition began before then is taken over at once. The rest is left to it.
+    preempts_before: datetime | None
+    upkeep: bool = True  # whether to ask about the inbox's level too, which costs more
+
+    def into(self, statement: Sql) -> Sql:
+        return statement.bind(**self._asdict())
+
+
+class Group(NamedTuple):
+    """Bindings that share a profile, and so have the same lanes and ask the same."""
+
+    names: Sequence[str]
+    lanes: Sequence[str]
+    asking: Asking
+
+
+async def find(
+    tx: Transaction, questions: Mapping[str, Sql], groups: Sequence[Group]
+) -> dict[str, list[str]]:
+    """For each binding that is not paused and has work, the lanes that have it.
+
+    The groups may differ in their sources, and in nothing else that they ask.
+    """
+    answers = (SQL["answer"].format(lane=literal(n), due=due) for n, due in questions.items())
+    statement = SQL["find"].format(answers=Sql.join(", ", answers))
+    own = {name: f"g.{name}" for name in ("sources", "rests", "definitions")}
+    statement = groups[0].asking.into(statement.inline(profile="name", now="now()", **own))
+    listed = [
+        {"names": group.names, "lanes": group.lanes} | {n: getattr(group.asking, n) for n in own}
+        for group in groups
+    ]
+    # SQL_ASCII refuses an escape.
+    rows = await tx.fetch(statement, groups=json.dumps(listed, ensure_ascii=False))
+    return {row["name"]: row["lanes"] for row in rows}
+
+
+async def ask_each(tx: Transaction, names: Sequence[str], statement: Sql) -> list[Record]:
+    """Run a statement about one binding for each of these. Each row begins with its `name`."""
+    about_each = statement.inline(profile="name", now="now()")
+    return await tx.fetch(SQL["each"].format(statement=about_each), names=names)

@@ -9,6 +9,7 @@ from asyncpg import Record
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
 from scanner.plan.binding import Binding
+from scanner.store import doubts
 from scanner.store.page import await_delivery_lock
 
 SQL = queries("failing")
@@ -52,7 +53,7 @@ async def drop(tx: Transaction, choice: Choice) -> Counts:
 
 async def _fetch(tx: Transaction, name: str, choice: Choice, **values: object) -> list[Record]:
     return await tx.fetch(
-        SQL[name].format(chosen=SQL["chosen"]),
+        SQL[name].format(chosen=SQL["chosen"], doubts=doubts.casting(SQL["doubted"])),
         profile=choice.binding.name,
         loaded=choice.binding.source_names,
         schemas=choice.schemas,

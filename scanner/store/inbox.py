@@ -6,18 +6,19 @@ from typing import NamedTuple
 
 from asyncpg import Record
 
-from scanner.db.sql import Sql, queries
+from scanner.db.sql import queries
 from scanner.install.watches import CAPACITY
 from scanner.store.page import Page
+from scanner.store.rechecks import TOUCHED_ARE_DUE
 
 _ALL = queries("inbox")
 _PARTS = {name: _ALL[name] for name in ("feeds", "lower_level", "readers", "statement")}
 SQL = {name: each.format(**_PARTS).format(capacity=str(CAPACITY)) for name, each in _ALL.items()}
-ANY = SQL["any"]  # takes `due_by`
-NEEDING_UPKEEP = SQL["needing_upkeep"].format(chosen="true")
-NEEDS_UPKEEP = Sql.concat(
-    "select exists (", SQL["needing_upkeep"].format(chosen=Sql.of("profile = :profile")), ")"
-)
+_TESTS = {
+    "changed": SQL["changed"].format(touched_are_due=TOUCHED_ARE_DUE),
+    "needs_upkeep": SQL["needs_upkeep"],
+}
+DUE, OPENING = (SQL[name].format(**_TESTS) for name in ("any_due", "opening"))
 
 
 class Change(NamedTuple):

@@ -1,6 +1,6 @@
 """scanner.marks and scanner.skipped: the owners that a sweep found, and the rows it passed over."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
@@ -21,6 +21,14 @@ def mark(
         states=list(states.values()),
         reported=reported,
     )
+
+
+def judge(page: Page, source: str, healed: Collection[str], unhealed: Collection[str]) -> None:
+    """An owner that has healed is not stuck, however often it is broken anew."""
+    for name in ("drop_healed", "clear_healed") if healed else ():
+        page.defer(SQL[name].format(of_owners=SQL["of_owners"]), source=source, owners=[*healed])
+    if unhealed:
+        page.defer(SQL["unhealed"], source=source, owners=[*unhealed])
 
 
 async def update_reported(

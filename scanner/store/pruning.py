@@ -28,3 +28,7 @@ async def receipts_after(page: Page, start: str | None, size: int) -> list[Recor
 
 async def save(page: Page, gone: Sequence[str], reached: str | None, pruned: int) -> None:
     await page.fetch(SQL["save"], owners=gone, reached=reached, pruned=pruned)
+
+
+def any_records(journal_keep: float) -> Sql:
+    return SQL["any_records"].bind(keep=journal_keep or None)

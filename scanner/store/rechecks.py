@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
-from scanner.store import inbox
+from scanner.findings.life import State
+from scanner.store.due_work import LEFT_BEHIND, Asking
 from scanner.store.page import Page
 from scanner.store.requests import Request
 
@@ -14,14 +16,26 @@ SQL = queries("rechecks")
 BUSY = "busy: the application holds this row's lock"
 
 
+class FoundBy(StrEnum):
+    SWEEP = auto()
+    WATCH = auto()
+    REQUEST = auto()  # someone announced a change, so what follows from it is no drift
+
+
 class Recheck(NamedTuple):
+    """An owner that is waiting for a verdict may begin a second life meanwhile, in the same row.
+
+    So `verify_until` may be set in any state.
+    """
+
     subject: str
+    state: State = State.ASKED
+    found_by: FoundBy = FoundBy.REQUEST
     fingerprint: str | None = None
-    attempts: int = 0
+    attempts: int = 0  # looks or writes that have failed
     error: str | None = None
     created_at: datetime | None = None
     due_at: datetime | None = None  # if None, it is worked out when the recheck is filed
-    acts: bool = True  # if not, it only looks whether a repair has worked
     touched_at: datetime | None = None  # by a watched write
     suspects: Sequence[int] | None = None  # as `causes.blame` takes them
     found_at: datetime | None = None
@@ -38,12 +52,6 @@ class Recheck(NamedTuple):
             return self
         return self._replace(attempts=self.attempts + 1, error=error, due_at=None)
 
-    def only_looking(self, due_at: datetime, origin: str | None) -> "Recheck":
-        looking = Recheck(self.subject, created_at=self.created_at, due_at=due_at, acts=False)
-        return looking._replace(
-            found_at=self.found_at, verify_until=self.verify_until, origin=origin
-        )
-
 
 class Heading(NamedTuple):
     """What the rechecks of one page have in common."""
@@ -53,6 +61,7 @@ class Heading(NamedTuple):
     walk: str = ""
     after_key: str | None = None
     origin: str | None = None
+    definition: str | None = None  # that filed them
 
 
 class Claimed(NamedTuple):
@@ -68,35 +77,28 @@ class Waiting(NamedTuple):
     seconds: float  # until the last that has not failed is due
 
 
-_ANY_DUE = SQL["any_due"].format(oldest=SQL["oldest"])
-_CLAIM = SQL["claim"].format(oldest=SQL["oldest"], sweep=SQL["sweep"].inline(source="r.source"))
+_OURS = SQL["ours"].format(left_behind=LEFT_BEHIND)
+_OLDEST = SQL["oldest"].format(ours=_OURS)
+DUE = SQL["any_due"].format(oldest=_OLDEST)
+TOUCHED_ARE_DUE = SQL["touched_are_due"].format(oldest=_OLDEST)
+_CLAIM = SQL["claim"].format(
+    oldest=_OLDEST, ours=_OURS, sweep=SQL["sweep"].inline(source="r.source")
+)
 _AMONG = SQL["among"].format(sweep=SQL["sweep"])
 _FILE, _TOUCH = (SQL[name].format(suspects=SQL["suspects"]) for name in ("file", "touch"))
-
-
-def any_work(sources: Sequence[str], watched: Sequence[str], due_by: datetime | None) -> Sql:
-    """One row: whether a recheck is `due`, and whether an inbox has `changed` or is `high`."""
-    changed, high = (inbox.ANY, inbox.NEEDS_UPKEEP) if watched else ("false", "false")
-    statement = SQL["any_work"].format(due=_ANY_DUE, changed=changed, high=high)
-    return statement.bind(sources=sources, due_by=due_by)
-
-
-async def any_due_now(page: Page, sources: Sequence[str], due_by: datetime | None) -> bool:
-    return bool((await page.fetch(_ANY_DUE, sources=sources, due_by=due_by))[0][0])
 
 
 def any_of(source: str) -> Sql:
     return SQL["any"].bind(source=source)
 
 
-async def claim(
-    page: Page, sources: Sequence[str], size: int, due_by: datetime | None
-) -> Claimed | None:
+async def claim(page: Page, asking: Asking, size: int) -> Claimed | None:
     """Take the oldest out of the table."""
-    if not (rows := await page.fetch(_CLAIM, sources=sources, size=size, due_by=due_by)):
+    if not (rows := await page.fetch(asking.into(_CLAIM), size=size)):
         return None
-    heading = Heading(*rows[0][:4])._replace(origin=rows[0]["origin"])
-    return Claimed(heading, rows[0]["sweep"], [Recheck(*row[5:]) for row in rows])
+    heading = Heading(*(rows[0][name] for name in Heading._fields))
+    batch = [Recheck(row[0], State(row[1]), FoundBy(row[2]), *row[3:13]) for row in rows]
+    return Claimed(heading, rows[0]["sweep"], batch)
 
 
 async def among(page: Page, source: str, owners: Sequence[str]) -> tuple[int, set[str]]:
@@ -115,9 +117,15 @@ def file(page: Page, heading: Heading, rechecks: Sequence[Recheck], delay: float
             by_row=heading.by_row,
             walk=heading.walk,
             after=heading.after_key,
+            definition=page.binding.profile.definitions[heading.source],
             delay=delay,
             **columns | {"suspects": [_as_text(each) for each in columns["suspects"]]},
         )
+
+
+def ask(page: Page, source: str, owners: Sequence[str]) -> None:
+    """Have an entry computed again for these owners."""
+    file(page, Heading(source), [Recheck(owner, State.ASKED) for owner in owners])
 
 
 def touch(

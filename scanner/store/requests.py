@@ -19,7 +19,7 @@ class Outcome(StrEnum):
     FAILED = "failed"
 
 
-_SETTLED = (Outcome.ENQUEUED, Outcome.COVERED)
+_DELIVERED = (Outcome.ENQUEUED, Outcome.COVERED)
 
 
 # A page makes and looks up thousands of these, and frozen, compared ones cost several times more.
@@ -50,8 +50,8 @@ class Delivery:
     in_place: bool = False  # the repair itself has run, and not only been queued
 
     @property
-    def settled(self) -> bool:
-        return self.outcome in _SETTLED
+    def delivered(self) -> bool:
+        return self.outcome in _DELIVERED
 
 
 def arrays(requests: Sequence[Request]) -> dict[str, Sequence[object]]:

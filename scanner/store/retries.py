@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from scanner.db.sql import Sql, queries
+from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
 from scanner.store.page import Page
 from scanner.store.requests import Delivery, Request, arrays
 
 SQL = queries("retries")
-
-
-def any_due(due_by: datetime | None) -> Sql:
-    return SQL["any_due"].bind(due_by=due_by)
+DUE = SQL["any_due"]
 
 
 async def claim(page: Page, size: int, due_by: datetime) -> list[Request]:
@@ -24,12 +21,12 @@ async def count(tx: Transaction, profile: str) -> int:
 
 
 def store(page: Page, deliveries: Sequence[Delivery], *, attempted: bool) -> None:
-    """Clear the retries that these settle, and file the rest. `attempted` counts an attempt."""
+    """Clear the retries of the delivered, and file the rest. `attempted` counts an attempt."""
     # Two scopes can name one owner in different spellings, and a row can be written only once.
     done, left = {}, {}
-    for delivery in (d for d in deliveries if d.has_retry or not d.settled):
+    for delivery in (d for d in deliveries if d.has_retry or not d.delivered):
         row = delivery.request.owner, delivery.request.reason
-        if not (delivery.settled or (attempted and delivery.hopeless)):
+        if not (delivery.delivered or (attempted and delivery.hopeless)):
             left[row] = delivery
         elif delivery.has_retry:
             done[row] = delivery.request

@@ -6,6 +6,14 @@ on conflict (profile, source, hour) do update set
     unhealed = a.unhealed + excluded.unhealed,
     unhealed_owners = (excluded.unhealed_owners || a.unhealed_owners)[1 : 10]
 
+-- name: undo
+-- Each is counted in the hour of its write, so that the two leave the last day together.
+insert into scanner.activity as a (profile, source, hour, watched, healed, unhealed, unhealed_owners, undone)
+select :profile::text, :source::text, date_trunc('hour', at, 'UTC'), 0, 0, 0, '{}', count(*) from scanner.journal
+where profile = :profile and source = :source and id = any (:ids::bigint[]) and outcome = 'healed'
+group by 3
+on conflict (profile, source, hour) do update set undone = a.undone + excluded.undone
+
 -- name: verdicts
 select coalesce(sum(healed), 0)::bigint, coalesce(sum(unhealed), 0)::bigint from scanner.activity
 where profile = :profile and source = any (:sources::text[])

@@ -1,15 +1,23 @@
 -- name: any_due
-select :eager or ({any_changes}) or exists (
-    select from scanner.catalog
-    where profile = :profile and coalesce(next_attempt_at, '-infinity') <= :now
+-- Each test of `min` is made once for all tenants, and spares each its look-up in an empty table.
+select :eager::boolean or ({any_changes}) or (select min(id) from scanner.catalog) is not null and (
+    exists (
+        select from scanner.catalog
+        where profile = :profile and scope_id is null and coalesce(next_attempt_at <= :now, true)
+    ) or (
+        select true from scanner.catalog
+        where profile = :profile and scope_id is not null and coalesce(next_attempt_at <= :now, true)
+        order by changed_at limit 1
+    ) is not null
 )
 
 -- name: any_changes
-(select id from scanner.catalog_inbox where profile = :profile order by id limit 1) is not null
+(select min(profile) from scanner.catalog_inbox) is not null
+    and (select min(id) from scanner.catalog_inbox where profile = :profile) is not null
 
 -- name: opening
 -- Most pages of a pass over everyone have nothing to fold and no single scope to claim.
-select ({any_due}) as due, {any_changes} as changes, (
+select ({any_due}) as due, ({any_changes}) as changes, (
     select true from scanner.catalog where profile = :profile and scope_id is not null
     order by changed_at limit 1
 ) as singles

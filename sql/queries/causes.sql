@@ -20,16 +20,18 @@ where c.profile = :profile and c.source = :source and c.id = q.id
 
 -- name: ranked
 -- By the lowest share that its counts leave likely (Wilson's bound, at three standard errors).
-select profile, source, statement, application, role, changes, drifted, last_drift_at
+-- The counts of several tenants are added up first.
+select source, statement, application, role, changes, drifted, last_drift_at,
+    (drifted + 4.5 - 3 * sqrt(drifted::float8 * (changes - drifted) / changes + 2.25)) / (changes + 9) as likelihood
 from (
     -- Blame can come before a change has been counted.
-    select profile, source, id, statement, application, role, greatest(changes, drifted, 1) as changes,
-        drifted, last_drift_at
-    from scanner.causes
+    select source, id, statement, application, role, sum(greatest(changes, drifted, 1))::bigint as changes,
+        sum(drifted)::bigint as drifted, max(last_drift_at) as last_drift_at
+    from scanner.causes where profile = any ({profiles}) and source = any ({sources})
+    group by source, id, statement, application, role
 ) causes
-where profile = {profile} and source = any ({sources}) and (drifted > 0 or {everything})
-order by (drifted + 4.5 - 3 * sqrt(drifted::float8 * (changes - drifted) / changes + 2.25)) / (changes + 9) desc,
-    changes desc, id
+where drifted > 0 or {everything}
+order by likelihood desc, changes desc, id
 
 -- name: prune
 with gone as (

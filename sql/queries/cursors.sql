@@ -2,17 +2,26 @@
 select exists (select from scanner.cursors where profile = :profile and watermark_id is not null)
 
 -- name: due
+-- The cursors that this scanner may move now. A sweep that another definition began is left to that,
+-- unless it is taken over, which begins a new one. A source rests only while a sweep vouches for it.
 from scanner.cursors c
-join unnest(:sources::text[], :rests::float8[]) with ordinality s (source, rest, position)
-    using (source)
+join unnest(:sources::text[], :rests::float8[], :definitions::text[])
+    with ordinality s (source, rest, wanted, position) using (source)
 where c.profile = :profile
-    and (:eager or c.next_attempt_at is null or c.next_attempt_at <= :now)
-    and (c.watermark_id is not null or c.last_finished_at is null or s.rest = 0
-        or c.last_finished_at + make_interval(secs => s.rest) <= :now
+    and (:eager::boolean or c.next_attempt_at is null or c.next_attempt_at <= :now)
+    and case when c.watermark_id is not null then
+        coalesce(c.definition = s.wanted, true)
+        or coalesce(c.sweep_started_at, '-infinity') < :preempts_before::timestamptz
+        or c.advanced_at not between :now::timestamptz - {left_behind} and :now::timestamptz + {left_behind}
+    else
+        c.last_finished_at is null or s.rest = 0 or c.last_finished_at + make_interval(secs => s.rest) <= :now
+        or not c.vouches or c.definition <> s.wanted or c.last_error is not null
+        or {doubts} <> c.doubts_answered
         or exists (
             select from scanner.watches w where w.profile = c.profile and w.source = c.source
                 and w.sweep_owed_at between c.last_started_at and :now
-        ))
+        )
+    end
     and not exists (select from scanner.pauses p where p.profile = c.profile and p.source = c.source)
 
 -- name: any_due
@@ -20,7 +29,7 @@ select exists (select {due})
 
 -- name: claim
 -- A claim is a write, so it is made only if there is known to be something to scan.
-select {columns} {due}
+select {columns}, {doubts} as doubts {due}
     and (:has_data or ({sweeping}))
 order by c.calls + c.turns_passed, s.position
 limit 1
@@ -28,7 +37,7 @@ for no key update of c skip locked
 
 -- name: peek
 -- Whose turn it is, without a claim, for a page that reads the replica first.
-select {columns}, now() as clock, ({sweeping}) as sweeping,
+select {columns}, {doubts} as doubts, now() as clock, ({sweeping}) as sweeping,
     (
         select max(sweep_owed_at) from scanner.watches w
         where w.profile = c.profile and w.source = c.source and c.watermark_id is null
@@ -56,6 +65,11 @@ update scanner.cursors set
     sweep_started_at = :started_at, sweep_examined = :sweep_examined,
     sweep_expected = :expected, sweep_findings = :findings,
     suspect_rows = :suspect_rows, skips_in_a_row = :skips_in_a_row, in_gap = :in_gap,
+    definition = :definition::text, advanced_at = :now, vouches = :vouches,
+    doubts_seen = :doubts_seen, doubts_answered = :doubts_answered,
+    earlier_definition = case when definition <> :definition then definition else earlier_definition end,
+    turned_at = case when definition <> :definition and earlier_definition = :definition
+        then :now else turned_at end,
     last_findings = case when :watermark is null then :findings else last_findings end,
     recent_findings = case when :watermark is null
         then recent_findings[greatest(cardinality(recent_findings) - 46, 1) :] || :findings::bigint
@@ -75,8 +89,15 @@ update scanner.cursors set
     last_error = :error
 where profile = :profile and source = :source
 
+-- name: note_failure
+-- For a failure outside any page. A cursor that a page has locked will meet it too.
+update scanner.cursors set failures = failures + 1, last_error = :error
+where ctid = (
+    select ctid from scanner.cursors where profile = :profile and source = :source for no key update skip locked
+)
+
 -- name: blow_fuse
--- A sweep that was abandoned for a new table or key is closed here, since its number has moved on.
+-- A sweep that was abandoned for a new table, key or definition is closed here, since its number has moved on.
 with paused as (
     insert into scanner.pauses (profile, source, reason) values (:profile, :source, :reason)
     on conflict (profile, source) do update set reason = excluded.reason
@@ -87,8 +108,9 @@ update scanner.cursors set
     watermark_id = case when sweep = :sweep then watermark_id end
 where profile = :profile and source = :source
 
--- name: standing
-select sweep, watermark_id is not null as under_way, last_started_at,
+-- name: progress
+select sweep, watermark_id is not null as under_way, last_started_at, last_finished_at,
+    vouches and definition = :definition as vouches, now() as clock,
     sweep_examined, sweep_expected,
     (
         select max(coalesce(' (' || reason || ')', '')) from scanner.pauses p

@@ -90,6 +90,13 @@ set local enable_mergejoin = off
 -- name: explain
 explain (verbose, format json) {statement}
 
+-- name: formulas
+-- Only for EXPLAIN. With a second relation, the plan names the table of every column.
+select {expressions} from {table}, (select) scanner_nothing
+
+-- name: query_as_a_value
+(select row(scanner_q.*)::text from {query} scanner_q limit 1)
+
 -- name: type_of
 select {expression} from {table}
 

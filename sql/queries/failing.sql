@@ -7,7 +7,8 @@ select * from (
     union all
     select 'recheck', ctid, source, subject, 'recheck', attempts, last_error, due_at, created_at,
         substring(:profile from '@(.*)')
-    from scanner.rechecks where profile = :profile and acts and attempts > 0 and source = any (:loaded::text[])
+    from scanner.rechecks where profile = :profile and state <> 'verifying' and attempts > 0
+        and source = any (:loaded::text[])
     union all
     select 'job', ctid, payload -> 'metadata' ->> 'source', owner_id, payload ->> 'reason',
         attempts, last_error, next_attempt_at, created_at, payload -> 'metadata' ->> 'schema'
@@ -46,6 +47,12 @@ with chosen as materialized ({chosen}), retries as (
 )
 select kind, count(*) from chosen group by kind
 
+-- name: doubted
+-- The sources that the chosen work was for. A request that names none may have been for any.
+select distinct c.profile, c.source, '', 'work has been dropped'
+from (select distinct concat_ws('@', split_part(:profile, '@', 1), schema), source from chosen) work (profile, source)
+join scanner.cursors c on c.profile = work.profile and c.source = coalesce(work.source, c.source)
+
 -- name: drop
 -- A relay changes jobs without the delivery lock, so those are found again by their ids.
 with chosen as materialized ({chosen}), retries as (
@@ -59,5 +66,5 @@ with chosen as materialized ({chosen}), retries as (
         select id from scanner.outbox where ctid = any (array(select row_id from chosen where kind = 'job'))
     ))
     returning 'job' as kind
-)
+), doubts as ({doubts})
 select kind, count(*) from (table retries union all table rechecks union all table jobs) dropped group by kind

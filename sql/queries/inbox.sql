@@ -2,12 +2,19 @@
 -- A profile has one feed, or two after it has been merged with another by `renamed_from`.
 select distinct feed from scanner.watches where profile = :profile
 
--- name: any
-select exists (
+-- name: changed
+-- While earlier changes are still being worked off as rechecks, later ones wait where they are.
+select (select min(feed) from scanner.inbox) is not null and exists (
     select from ({feeds}) f where (
         select at from scanner.inbox where feed = f.feed order by at limit 1
     ) <= coalesce(:due_by::timestamptz, 'infinity')
-)
+) and not ({touched_are_due})
+
+-- name: any_due
+select ({changed}) or :upkeep::boolean and ({needs_upkeep})
+
+-- name: opening
+select ({changed}) as changed, ({needs_upkeep}) as needs_upkeep
 
 -- name: lower_level
 -- What the level of the feed `f` can be set back to, or null if it is low, or the inbox is not.
@@ -17,13 +24,15 @@ case when scanner.inbox_level(f.feed) > {capacity} / 4 then (
     having count(*) < 20000 and coalesce(sum(weight), 0) <= {capacity} / 8
 ) end
 
--- name: needing_upkeep
--- The profiles for which `keep_up` has something to do.
-select profile from (
-    select profile, feed, min(missed) as least, max(missed) as most from scanner.watches
-    where {chosen} group by profile, feed offset 0
-) f
-where least <> most or scanner.inbox_missed(feed) <> most or {lower_level} is not null
+-- name: needs_upkeep
+-- Whether `keep_up` has something to do.
+select exists (
+    select from (
+        select feed, min(missed) as least, max(missed) as most from scanner.watches
+        where profile = :profile group by feed offset 0
+    ) f
+    where least <> most or scanner.inbox_missed(feed) <> most or {lower_level} is not null
+)
 
 -- name: keep_up
 -- Triggers only raise a level, so it is set back here to what is really waiting. If they have

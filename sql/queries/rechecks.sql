@@ -1,25 +1,38 @@
 -- Every change to this table is made under the profile's delivery lock.
 
+-- name: ours
+-- Whether this scanner may take a recheck of the source `s`. One that another definition filed is
+-- left to that, since this one might find nothing where that one would.
+due_at <= coalesce(:due_by::timestamptz, :now) and (
+    coalesce(definition = s.wanted, true) or created_at < :preempts_before::timestamptz
+    or due_at <= :now::timestamptz - {left_behind}
+)
+
 -- name: oldest
-select s.source, r.* from unnest(:sources::text[]) with ordinality s (source, position), lateral (
-    select due_at, by_row, walk, after_key, origin, touched_at from scanner.rechecks
-    where profile = :profile and source = s.source and due_at <= coalesce(:due_by::timestamptz, :now)
+-- The recheck that has been due longest, among the sources that are not paused.
+select s.source, s.wanted, r.*
+from unnest(:sources::text[], :definitions::text[]) with ordinality s (source, wanted, position), lateral (
+    select due_at, state, by_row, walk, after_key, origin, definition, found_by from scanner.rechecks
+    where profile = :profile and source = s.source and {ours}
     order by due_at limit 1
 ) r
-where not exists (select from scanner.pauses p where p.profile = :profile and p.source = s.source)
+where (select min(profile) from scanner.rechecks) is not null
+    and not exists (select from scanner.pauses p where p.profile = :profile and p.source = s.source)
 order by r.due_at, s.position limit 1
 
 -- name: any_due
-select exists ({oldest})
+select exists ({oldest}) as due
 
--- name: any_work
-select ({due}) as due, ({changed}) as changed, ({high}) as high
+-- name: touched_are_due
+select exists (select from ({oldest}) oldest where state = 'touched')
 
 -- name: sweep
+-- The number of the sweep that is under way, or else of the last.
 select greatest(sweep - (watermark_id is null)::integer, 0) from scanner.cursors
 where profile = :profile and source = :source
 
 -- name: among
+-- The source's latest sweep, and those of the owners that have a recheck already or are paused.
 select ({sweep}), array(
     select owner from unnest(:owners::text[]) owner where exists (
         select from scanner.rechecks
@@ -30,18 +43,17 @@ select ({sweep}), array(
 -- name: claim
 -- The oldest, and those that can share its statement. Whatever is not finished is filed again.
 delete from scanner.rechecks r where ctid = any (array(
-    select first.ctid from ({oldest}) o, lateral (
-        select ctid, by_row, walk, after_key, origin, touched_at from scanner.rechecks
-        where profile = :profile and source = o.source and due_at <= coalesce(:due_by, :now)
+    select first.ctid from ({oldest}) s, lateral (
+        select ctid, by_row, walk, after_key, origin, definition, found_by from scanner.rechecks
+        where profile = :profile and source = s.source and {ours}
         order by due_at limit (select :size::bigint)
     ) first
-    where (first.by_row, first.walk, first.after_key, first.origin, first.touched_at is null)
-        is not distinct from (o.by_row, o.walk, o.after_key, o.origin, o.touched_at is null)
+    where (first.by_row, first.walk, first.after_key, first.origin, first.found_by = 'watch')
+            is not distinct from (s.by_row, s.walk, s.after_key, s.origin, s.found_by = 'watch')
+        and nullif(first.definition, s.wanted) is not distinct from nullif(s.definition, s.wanted)
 ))
-returning source, by_row, walk, after_key,
-    ({sweep}) as sweep,
-    subject, fingerprint, attempts, last_error, created_at, due_at,
-    acts, touched_at, suspects, found_at, verify_until, origin
+returning subject, state, found_by, fingerprint, attempts, last_error, created_at, due_at, touched_at,
+    suspects, found_at, verify_until, origin, source, by_row, walk, after_key, definition, ({sweep}) as sweep
 
 -- name: suspects
 -- The latest hundred causes of both.
@@ -51,29 +63,31 @@ returning source, by_row, walk, after_key,
 -- One that is already waiting for the same thing keeps its time. So does an owner that is settling,
 -- whom each page of its rows may give another detail.
 insert into scanner.rechecks as r (
-    profile, source, by_row, walk, after_key, subject, fingerprint, attempts, last_error, created_at,
-    due_at, acts, touched_at, suspects, found_at, verify_until, origin
+    profile, source, by_row, walk, after_key, definition, subject, state, found_by, fingerprint, attempts,
+    last_error, created_at, due_at, touched_at, suspects, found_at, verify_until, origin
 )
-select :profile, :source, :by_row, :walk, :after, subject, fingerprint, attempts, error,
-    coalesce(created_at, :now),
+select :profile, :source, :by_row, :walk, :after, :definition, subject, state, found_by, fingerprint, attempts,
+    error, coalesce(created_at, :now),
     coalesce(due_at, :now::timestamptz + case
         when attempts > 0 then scanner.backoff(attempts) else make_interval(secs => :delay)
     end),
-    acts, touched_at, suspects::bigint[], found_at, verify_until, origin
+    touched_at, suspects::bigint[], found_at, verify_until, origin
 from unnest(
-    :subject::text[], :fingerprint::text[], :attempts::integer[], :error::text[],
-    :created_at::timestamptz[], :due_at::timestamptz[], :acts::boolean[], :touched_at::timestamptz[],
+    :subject::text[], :state::text[], :found_by::text[], :fingerprint::text[], :attempts::integer[],
+    :error::text[], :created_at::timestamptz[], :due_at::timestamptz[], :touched_at::timestamptz[],
     :suspects::text[], :found_at::timestamptz[], :verify_until::timestamptz[], :origin::text[]
 ) q (
-    subject, fingerprint, attempts, error, created_at, due_at, acts, touched_at, suspects, found_at,
-    verify_until, origin
+    subject, state, found_by, fingerprint, attempts, error, created_at, due_at, touched_at, suspects,
+    found_at, verify_until, origin
 )
 on conflict (profile, source, by_row, subject) do update set
-    walk = excluded.walk, after_key = excluded.after_key, fingerprint = excluded.fingerprint,
+    walk = excluded.walk, after_key = excluded.after_key, definition = excluded.definition,
+    state = excluded.state, fingerprint = excluded.fingerprint,
+    found_by = case when r.found_by = 'watch' then 'watch' else excluded.found_by end,
     attempts = excluded.attempts, last_error = excluded.last_error, due_at = excluded.due_at,
-    acts = true, touched_at = least(r.touched_at, excluded.touched_at), suspects = {suspects},
+    touched_at = least(r.touched_at, excluded.touched_at), suspects = {suspects},
     origin = case when r.walk = excluded.walk then r.origin end
-where r.walk <> excluded.walk or case
+where r.walk <> excluded.walk or r.definition <> excluded.definition or case
     when r.by_row then r.fingerprint is distinct from excluded.fingerprint
     else r.fingerprint is null
 end
@@ -81,26 +95,28 @@ end
 -- name: touch
 -- An owner that is waiting keeps its time, so a repair that touches its own owner cannot loop.
 insert into scanner.rechecks as r
-    (profile, source, by_row, walk, subject, attempts, created_at, due_at, touched_at, suspects)
-select :profile, :source, false, '', subject, 0, :now, least(at, :now), at, (suspects::bigint[])[1 : 200]
+    (profile, source, by_row, walk, subject, state, found_by, attempts, created_at, due_at, touched_at, suspects)
+select :profile, :source, false, '', subject, 'touched', 'watch', 0, :now, least(at, :now), at,
+    (suspects::bigint[])[1 : 200]
 from unnest(:subjects::text[], :times::timestamptz[], :suspects::text[]) q (subject, at, suspects)
 on conflict (profile, source, by_row, subject) do update set
-    acts = true, after_key = null, touched_at = least(r.touched_at, excluded.touched_at),
+    state = case when r.state in ('asked', 'verifying') then 'touched' else r.state end,
+    found_by = 'watch', after_key = null, touched_at = least(r.touched_at, excluded.touched_at),
     suspects = {suspects}
 
 -- name: verify
 -- An owner that is asked for again keeps its deadline, or a repair that never works would have none.
 insert into scanner.rechecks as r
-    (profile, source, by_row, walk, subject, attempts, created_at, due_at, acts, found_at, verify_until, origin)
-select :profile, source, false, coalesce(walk, ''), subject, 0, :now,
+    (profile, source, by_row, walk, subject, state, attempts, created_at, due_at, found_at, verify_until, origin)
+select :profile, source, false, coalesce(walk, ''), subject, 'verifying', 0, :now,
     :now::timestamptz + make_interval(secs => case when :at_once then 0 else least(1, :within::float8) end),
-    false, coalesce(touched_at, :now), :now::timestamptz + make_interval(secs => :within), origin
+    coalesce(touched_at, :now), :now::timestamptz + make_interval(secs => :within), origin
 from unnest(:sources::text[], :subjects::text[], :times::timestamptz[], :walks::text[], :origins::text[])
     q (source, subject, touched_at, walk, origin)
 on conflict (profile, source, by_row, subject) do update set
     found_at = coalesce(r.found_at, excluded.found_at),
     verify_until = coalesce(r.verify_until, excluded.verify_until),
-    due_at = case when :at_once and not r.acts then excluded.due_at else r.due_at end
+    due_at = case when :at_once and r.state = 'verifying' then excluded.due_at else r.due_at end
 
 -- name: next_verdict
 select extract(epoch from min(due_at) - now())::float8 from scanner.rechecks
@@ -115,13 +131,14 @@ where profile = :profile and source = :source and by_row and subject = any (:sub
 select exists (select from scanner.rechecks where profile = :profile and source = :source)
 
 -- name: hurry
+-- Ends the backoff of those whose error begins so.
 update scanner.rechecks set due_at = now()
 where profile = :profile and source = :source and attempts > 0 and starts_with(last_error, :error)
 returning 1
 
 -- name: waiting
 select count(*) filter (where attempts > 0) as failing,
-    count(*) filter (where attempts = 0 and fingerprint is not null) as settling,
-    count(*) filter (where attempts = 0 and fingerprint is null) as asked,
+    count(*) filter (where attempts = 0 and state = 'settling') as settling,
+    count(*) filter (where attempts = 0 and state in ('asked', 'touched')) as asked,
     coalesce(extract(epoch from max(due_at) filter (where attempts = 0) - now()), 0)::float8 as seconds
-from scanner.rechecks where profile = :profile and source = any (:sources::text[]) and acts
+from scanner.rechecks where profile = :profile and source = any (:sources::text[]) and state <> 'verifying'

@@ -96,6 +96,7 @@ where paused_at = now() and starts_with(reason, 'started paused: ') order by 1, 
     ('rechecks', true, 'by_row, subject'),
     ('causes', true, 'id'),
     ('activity', true, 'hour'),
+    ('doubts', true, 'definition'),
     ('watches', true, null),
     ('journal', true, null),
     ('requests', false, 'owner_id'),
@@ -181,7 +182,8 @@ o.profile = old_name and (old_source is null or o.source = old_source)
             update scanner.cursors n set sweep = o.sweep + 1
             from scanner.cursors o where {twins} and o.calls > 0 and o.sweep >= n.sweep;
             update scanner.rechecks n set
-                acts = n.acts or o.acts, after_key = null, due_at = least(n.due_at, o.due_at),
+                state = case when n.state = 'verifying' then o.state else n.state end,
+                after_key = null, due_at = least(n.due_at, o.due_at),
                 found_at = coalesce(n.found_at, o.found_at), verify_until = coalesce(n.verify_until, o.verify_until)
             from scanner.rechecks o where {twins} and (o.by_row, o.subject) = (n.by_row, n.subject);
             update scanner.causes n set
@@ -190,7 +192,8 @@ o.profile = old_name and (old_source is null or o.source = old_source)
                 last_drift_at = greatest(n.last_drift_at, o.last_drift_at)
             from scanner.causes o where {twins} and o.id = n.id;
             update scanner.activity n set
-                watched = n.watched + o.watched, healed = n.healed + o.healed, unhealed = n.unhealed + o.unhealed
+                watched = n.watched + o.watched, healed = n.healed + o.healed, unhealed = n.unhealed + o.unhealed,
+                undone = n.undone + o.undone
             from scanner.activity o where {twins} and o.hour = n.hour;
             -- Only `install` may drop the spare triggers. It does so for a name that no source can have.
             -- What they have noted goes to the twin where it can, and a sweep makes up for the rest.

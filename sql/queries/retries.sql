@@ -1,6 +1,8 @@
 -- name: any_due
-select next_attempt_at <= coalesce(:due_by::timestamptz, :now) as due from scanner.retries where profile = :profile
-order by next_attempt_at limit 1
+-- The first test is made once for all tenants, and spares each its look-up while the table is empty.
+select (select min(profile) from scanner.retries) is not null
+    and (select min(next_attempt_at) from scanner.retries where profile = :profile)
+        <= coalesce(:due_by::timestamptz, :now) as due
 
 -- name: claim
 select owner_id, reason, request_key, metadata::text, alone, false, metadata ->> 'source'

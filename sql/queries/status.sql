@@ -1,7 +1,9 @@
 -- name: profiles
+-- The status of each wanted binding, as a line of JSON.
 select ({profile})
-from rows from (jsonb_to_recordset(:wanted::jsonb) as (name text, sources text[], watched text[], pins text[]))
-    with ordinality wanted
+from rows from (
+    jsonb_to_recordset(:wanted::jsonb) as (name text, sources text[], definitions text[], watched text[], pins text[])
+) with ordinality wanted
 order by ordinality
 
 -- name: profile
@@ -13,7 +15,10 @@ with rechecks as not materialized (
     from scanner.retries where profile = :profile
     union all
     select subject, 'recheck', source, attempts, false, last_error, due_at, created_at
-    from rechecks where attempts > 0 and acts
+    from rechecks where attempts > 0 and state <> 'verifying'
+), retried as materialized (
+    -- A request that names no source may be for any.
+    select metadata ->> 'source' as source, count(*) from scanner.retries where profile = :profile group by 1
 ), reported as not materialized (
     select source, owner_id from scanner.cursors c join scanner.marks m using (profile, source)
     where profile = :profile and m.reported and m.sweep >= c.sweep - 1
@@ -25,7 +30,7 @@ select json_build_object(
     'problems', array_remove(array['refused: ' || scanner.other_table(:profile, :pins::text[])], null),
     'read_only', pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean,
     'sources', array(
-        select to_jsonb(c) || jsonb_build_object(
+        select to_jsonb(c) - 'reads' || jsonb_build_object(
             'paused', sp.profile is not null,
             'pause_reason', sp.reason,
             'fuse_blown', sp.profile is not null and c.fused_sweep is not distinct from c.sweep,
@@ -47,7 +52,7 @@ select json_build_object(
             ),
             'coverage_age_seconds', case when c.last_started_at <= clock_timestamp()
                 then greatest(extract(epoch from now() - c.last_started_at), 0) end
-        ) || ({healing})
+        ) || ({healing}) || ({known})
         from scanner.cursors c
         left join scanner.pauses sp on sp.profile = c.profile and sp.source = c.source
         where c.profile = :profile and c.source = any (:sources::text[])
@@ -72,7 +77,7 @@ select json_build_object(
     'rechecks', (
         select json_build_object(
             'due', count(*) filter (where due_at <= now()),
-            'settling', count(*) filter (where attempts = 0 and fingerprint is not null)
+            'settling', count(*) filter (where attempts = 0 and state = 'settling')
         )
         from rechecks
     ),
@@ -116,14 +121,14 @@ left join scanner.pauses p on p.profile = :profile and p.source = ''
 -- name: healing
 -- More about the source `c`. "The last day" is the present hour and the 24 before it.
 select jsonb_build_object(
-    'healed', coalesce(sum(healed), 0),
+    'healed', greatest(sum(healed) - sum(undone), 0),
+    'undone', coalesce(sum(undone), 0),
     'unhealed', coalesce(sum(unhealed), 0),
     'unhealed_owners', array(
         select owner from scanner.activity a, unnest(a.unhealed_owners) owner
         where (a.profile, a.source) = (c.profile, c.source) and a.hour > now() - interval '25 hours'
         group by owner order by max(a.hour) desc, owner limit :listed
     ),
-    'verifying', (select count(*) from rechecks r where r.source = c.source and verify_until is not null),
     'changes', array(
         select jsonb_build_object(
             'at', at, 'action', action, 'owner', left(owner_id, 200), 'outcome', outcome,
@@ -157,3 +162,37 @@ select jsonb_build_object(
 )
 from scanner.activity a
 where (a.profile, a.source) = (c.profile, c.source) and hour > now() - interval '25 hours'
+
+-- name: known
+-- What the standing of the source `c` is worked out from. Another definition is sweeping if it has
+-- moved the cursor lately, and two take turns if one has come back after the other lately.
+select jsonb_build_object(
+    'verifying', waiting.verifying,
+    'taking_turns', coalesce(
+        c.watermark_id is not null and c.definition <> loaded.definition and c.advanced_at > now() - {left_behind}
+        or c.turned_at > now() - interval '5 minutes'
+        or c.watermark_id is not null and c.turned_at >= c.sweep_started_at, false),
+    'known', to_jsonb(waiting) || to_jsonb(marked) || jsonb_build_object(
+        'retries', (select coalesce(sum(count), 0) from retried r where coalesce(r.source = c.source, true)),
+        'vouched', coalesce(c.vouches and c.definition = loaded.definition, false),
+        'past_the_fuse', c.watermark_id is not null and c.fused_sweep is not distinct from c.sweep,
+        'doubt', case when {doubts} <> c.doubts_answered then coalesce((
+            select reason from scanner.doubts d
+            where (d.profile, d.source) = (c.profile, c.source) and d.definition in ('', loaded.definition)
+            order by at desc limit 1
+        ), 'its state has been merged with that of another name') end
+    )
+)
+from (select (:definitions::text[])[array_position(:sources::text[], c.source)] as definition) loaded, (
+    select count(*) filter (where state = 'settling') as settling,
+        count(*) filter (where state = 'failed') as failed,
+        count(*) filter (where state = 'asked') as asked,
+        count(*) filter (where verify_until is not null) as verifying,
+        count(*) filter (where attempts > 0 and state in ('asked', 'touched')) as unseen
+    from rechecks r where r.source = c.source
+) waiting, (
+    select count(*) filter (where streak >= 3) as stuck,
+        count(*) filter (where repair = 'unhealed') as unhealed,
+        count(*) filter (where repair = 'pending') as unproved
+    from scanner.marks m where (m.profile, m.source) = (c.profile, c.source) and m.sweep >= c.sweep - 1
+) marked

@@ -34,7 +34,7 @@ begin
     return null;
 end $$;
 create trigger ledger after insert on scanner.rechecks
-for each row when (new.acts and new.source <> 'polls') execute function ledger.recheck();
+for each row when (new.state <> 'verifying' and new.source <> 'polls') execute function ledger.recheck();
 
 create view ledger.journalled as
 select source collate "default", key,

@@ -52,13 +52,15 @@ async def test_a_merge_loses_no_waiting_work(shop, db):
     await shop("install")
     for profile, owner in (("shop", 1), ("shop", 2), ("store", 2), ("store", 3)):
         await fill(db, profile, owner=owner)
-    await db.execute("update scanner.rechecks set acts = false where profile = 'store'")
+    await db.execute("update scanner.rechecks set state = 'verifying' where profile = 'store'")
     shop.declare(WATCHED, **STORE)
     await shop("install")
     after = await counts(db, "store")
     expected = {"outbox": 4, "journal": 4, "retries": 3, "rechecks": 3, "catalog": 3}
     assert after.items() >= (expected | {"catalog_inbox": 5, "cursors": 1, "watches": 1}).items()
-    assert await db.column("select subject from scanner.rechecks where acts order by 1") == [*"12"]
+    assert await db.column(
+        "select subject from scanner.rechecks where state <> 'verifying' order by 1"
+    ) == [*"12"]
     assert await db.column("select owners from scanner.inbox join scanner.watches using (feed)")
     assert await left(db, "shop") == {"profiles", "pauses"}
     assert await triggers(db) == 4

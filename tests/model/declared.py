@@ -100,7 +100,7 @@ class CountingWorld(World):
 
     def rechecks(self):
         """Without those that only verify, since they would mend nothing."""
-        query = "select subject::integer from scanner.rechecks where acts"
+        query = "select subject::integer from scanner.rechecks where state <> 'verifying'"
         return set(self.run(self.db.column(query)))
 
 

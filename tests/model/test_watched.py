@@ -5,7 +5,7 @@ from hypothesis import Phase
 
 from scanner.db.sql import Sql
 from scanner.delivery import writes
-from scanner.lanes import recheck
+from scanner.findings import looking
 from scanner.store import inbox
 from tests.model.machine import explore
 from tests.model.watched import WatchedWorld, Watching
@@ -19,15 +19,15 @@ def test_no_change_is_lost_in_any_order_of_events(blocking_forum):
 
 
 def clear_the_inbox_after_the_check(patch):
-    attempt = recheck._attempt
+    attempt = looking._look
     clear = Sql.of("delete from scanner.inbox where owners <@ :checked::text[]")
 
-    async def and_clear(page, heading, sweep, batch, size):
-        result = await attempt(page, heading, sweep, batch, size)
-        await page.fetch(clear, checked=[each.subject for each in batch if each.acts])
+    async def and_clear(page, heading, sweep, batch):
+        result = await attempt(page, heading, sweep, batch)
+        await page.fetch(clear, checked=[r.subject for r in batch if r.state != "verifying"])
         return result
 
-    patch.setattr(recheck, "_attempt", and_clear)
+    patch.setattr(looking, "_look", and_clear)
 
 
 def read_the_inbox_from_a_watermark(patch):

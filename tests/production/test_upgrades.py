@@ -61,6 +61,7 @@ IN_PROGRESS = {
     "watches": "(profile, source, installed) values ('resting', 'counts', '{}')",
     "inbox": "values (1, 1, now(), '{1}')",
     "causes": "values ('forum', 'counts', 1, 'truncate t', 'app', 'web', 9, 3, now(), now())",
+    "doubts": "values ('forum', 'counts', '', 1, 'work has been dropped', now())",
     "activity": "values ('forum', 'counts', now(), 3, 2, 1, '{1}')",
 }
 TABLES = (

@@ -3,6 +3,7 @@
 from weakref import WeakKeyDictionary
 
 from scanner.lanes.catalog import CatalogLane
+from scanner.lanes.inbox import InboxLane
 from scanner.lanes.prune import PruneLane
 from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
@@ -22,7 +23,15 @@ async def retry_page(db, binding, size, now=None):
 
 
 async def recheck_page(db, binding, size, now=None):
-    return await RecheckLane(db, binding).page(lambda _: size, now)
+    """Stored rechecks go first. With none due, it is an inbox page, which looks at owners too."""
+    result = await RecheckLane(db, binding).page(lambda _: size, now)
+    if result.status == "idle" and binding.watched:
+        return await inbox_page(db, binding, size, now)
+    return result
+
+
+async def inbox_page(db, binding, size, now=None):
+    return await InboxLane(db, binding, auto=True).page(lambda _: size, now)
 
 
 async def catalog_page(db, binding, size, now=None, scopes=None):

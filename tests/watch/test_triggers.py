@@ -253,7 +253,7 @@ async def test_a_paused_source_keeps_its_changes_and_holds_no_other_up(bench, sh
     while (await bench.recheck()).examined:
         pass
     assert (await bench.wrong(), await bench.inbox()) == ([], 0)
-    waiting = "select source, subject from scanner.rechecks where acts"
+    waiting = "select source, subject from scanner.rechecks where state <> 'verifying'"
     assert await shop.rows(waiting) == [("paused", "1")]
 
 

@@ -102,7 +102,9 @@ class Bench:
                 break
         assert result.status is Status.IDLE, result
         assert await self.inbox() == 0
-        assert await self.db.fetch("select * from scanner.rechecks where acts") == []
+        assert (
+            await self.db.fetch("select * from scanner.rechecks where state <> 'verifying'") == []
+        )
 
     async def sweep(self):
         """Whether a daemon would sweep now, in which case it has."""

@@ -7,7 +7,7 @@ from datetime import date, datetime
 from functools import lru_cache
 
 from scanner.days import day_at
-from scanner.db.isolation import Failure
+from scanner.db.isolation import Failure, batch_and_loners
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.delivery.deliver import MOST_OWNERS, deliver
@@ -99,7 +99,7 @@ async def _roll_over(
             unanswered += 1
     for delivery in deliveries:
         owner = delivery.request.owner
-        if delivery.settled:
+        if delivery.delivered:
             rows[owner].finish(days[owner], zones[owner])
         else:
             rows[owner].fail(delivery.error)
@@ -117,10 +117,5 @@ def _key_and_metadata(day: date) -> tuple[str, str]:
 
 def _groups(rows: Iterable[DueRow]) -> list[list[str]]:
     """A due row does not say why it failed, so any that did may be the slow one, and goes alone."""
-    groups: list[list[str]] = [[]]
-    for row in rows:
-        if row.attempts > 0:
-            groups.append([row.owner])
-        else:
-            groups[0].append(row.owner)
-    return groups
+    attempts = {row.owner: row.attempts for row in rows}
+    return batch_and_loners(attempts, lambda owner: attempts[owner] > 0)

@@ -1,0 +1,99 @@
+"""Writing the findings that are due, and moving each on by what came of that."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from scanner.check.declared import DeclaredCheck
+from scanner.db.isolation import Failure, batch_and_loners
+from scanner.delivery.writes import write_rows
+from scanner.findings.life import Do, Policy, Seen, State, move
+from scanner.findings.sighting import Look, Sighting
+from scanner.plan.declared import Declared
+from scanner.store import doubts, rechecks
+from scanner.store.page import Page
+from scanner.store.rechecks import BUSY, Recheck
+from scanner.store.requests import Delivery, Outcome, Request
+
+_WRITING = Policy("write")
+
+
+@dataclass(frozen=True)
+class Written:
+    rows: dict[str, str] = field(default_factory=dict)  # each one's key, and the action
+    healed: list[float] = field(default_factory=list)  # the seconds that each took
+    in_doubt: list[Sighting] = field(default_factory=list)  # written, and not known to be right
+    failed: list[Delivery] = field(default_factory=list)  # left to a recheck
+
+
+async def write(page: Page, look: Look, sightings: Sequence[Sighting]) -> Written:
+    """A value that was computed under its row's lock is right, unless a trigger has changed it."""
+    written, check = Written(), look.check
+    if not sightings:
+        return written
+    assert isinstance(check, DeclaredCheck)
+    by_key = {sighting.finding.subject: sighting for sighting in sightings}
+    answers, doubted = await write_rows(
+        page,
+        check.comparison,
+        batch_and_loners(by_key, lambda key: _has_failed(by_key[key]) and by_key[key].behind.alone),
+        {key: sighting.finding.fingerprint for key, sighting in by_key.items()},
+        indexed=check.indexed,
+    )
+
+    again = []
+    for key, answer in answers.items():
+        sighting, step = by_key[key], move(State.DUE, _seen(answer, doubted), _WRITING)
+        if isinstance(answer, str):
+            written.rows[key] = answer
+        if step.do is Do.BACK_OFF:
+            assert isinstance(answer, Failure)
+            again.append(_to_try_again(sighting, step.state, answer))
+            outcome = Outcome.BUSY if answer.error == BUSY else Outcome.FAILED
+            request = Request(sighting.owner, "drift", key)
+            written.failed.append(Delivery(request, outcome, answer.error))
+        elif step.do is Do.VERIFY:
+            written.in_doubt.append(sighting)
+        elif step.do is Do.RECORD_VERDICT and sighting.is_drift:
+            began = sighting.behind.touched_at or sighting.behind.created_at or page.now
+            written.healed.append(page.seconds_since(began))
+    rechecks.file(page, look.heading, again)
+    if page.binding.profile.verify_within:
+        owned = {each.owner: each for each in written.in_doubt if each.finding.owner is not None}
+        rechecks.verify(page, [look.request(each) for each in owned.values()], at_once=True)
+    if written.rows:
+        _doubt_its_readers(page, check.plan, {*written.rows.values()})
+    return written
+
+
+def _seen(answer: str | Failure | None, doubted: bool) -> Seen:
+    if answer is None:
+        return Seen.NOTHING
+    if isinstance(answer, Failure):
+        return Seen.ERROR
+    return Seen.WRITTEN_IN_DOUBT if doubted else Seen.WRITTEN
+
+
+def _has_failed(sighting: Sighting) -> bool:
+    return sighting.behind.state is State.FAILED
+
+
+def _to_try_again(sighting: Sighting, state: State, failure: Failure) -> Recheck:
+    """One that has failed before keeps its count of attempts, and so its backoff."""
+    recheck = sighting.behind if _has_failed(sighting) else sighting.filed_as(state)
+    return recheck.failed(failure.error, failure.attempted)
+
+
+def _doubt_its_readers(page: Page, plan: Declared, actions: Collection[str]) -> None:
+    """Another source that watches the table needs no sweep. No source is woken by itself."""
+    entry = plan.entry
+    watching = [s.name for s in page.binding.watched if entry.table in s.watch and s is not entry]
+    columns = [each.column.name for each in plan.values]
+    columns += [each.column.name for each in plan.stamps]
+    doubts.after_writes(
+        page,
+        entry.name,
+        plan.key.table.name,
+        columns if "update" in actions else [],
+        rows="insert" in actions or "delete" in actions,
+        spared=watching,
+    )

@@ -1,0 +1,78 @@
+"""Which tables, columns and functions a check reads, as its plan shows them.
+
+A plan sees through views and inlined functions. It may name too much, which does no harm.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from scanner.db.sql import Sql
+from scanner.db.transaction import Transaction
+from scanner.plan.declared import SQL, Declared
+from scanner.plan.explaining import Node, nodes_of
+
+_NAME = r'"(?:[^"]|"")+"|[^\W\d][\w$]*'
+_COLUMN, _CALL = re.compile(rf"({_NAME})\.({_NAME}|\*)"), re.compile(rf"({_NAME})\(")
+
+
+class Part(NamedTuple):
+    schema: str
+    table: str
+    column: str | None  # None stands for which rows the table has, and * for every column
+
+
+@dataclass(frozen=True)
+class Reads:
+    parts: list[Part]
+    functions: list[str]  # by name, the built-in ones included
+
+
+async def formula_reads(tx: Transaction, plan: Declared) -> Reads:
+    entry = plan.entry
+    hooks = [*entry.columns.values(), *entry.otherwise.values(), entry.where]
+    expressions = [hook.condition() for hook in hooks if hook]
+    if entry.query:
+        expressions.append(SQL["query_as_a_value"].format(query=entry.query.subquery()))
+    statement = SQL["formulas"].format(
+        expressions=Sql.join(", ", expressions), table=plan.key.table.name
+    )
+    # A query's result does not depend on which rows its own table has, unless it says so itself.
+    return await statement_reads(tx, statement, outer_rows=not entry.query)
+
+
+async def statement_reads(tx: Transaction, statement: Sql, *, outer_rows: bool = True) -> Reads:
+    """Without `outer_rows`, the rows of the outermost FROM are left out, and not their columns."""
+    nodes = nodes_of(await tx.value(SQL["explain"].format(statement=statement)))
+    tables = {n["Alias"]: (n["Schema"], n["Relation Name"]) for n in nodes if "Relation Name" in n}
+    outer = set() if outer_rows else {node.get("Alias") for node in _outermost(nodes[0])}
+    text = "\n".join(_expressions(nodes[0]))
+    parts = {Part(*table, None) for alias, table in tables.items() if alias not in outer}
+    for alias, column in _COLUMN.findall(text):
+        if table := tables.get(_unquoted(alias)):
+            parts.add(Part(*table, _unquoted(column)))
+    return Reads(list(parts), list({_unquoted(name) for name in _CALL.findall(text)}))
+
+
+def _outermost(node: Node) -> Iterator[Node]:
+    yield node
+    for child in node.get("Plans", []):
+        if "Subplan Name" not in child:
+            yield from _outermost(child)
+
+
+def _expressions(node: Node, parent: str = "") -> Iterator[str]:
+    # Such a scan lists every column, needed or not. Its parent names the ones that it uses.
+    feeding = node.get("Parent Relationship") in ("Outer", "Inner")
+    lists_all = feeding and "Relation Name" in node and parent not in ("Recursive Union", "SetOp")
+    for key, value in node.items():
+        if key == "Plans":
+            for child in value:
+                yield from _expressions(child, node["Node Type"])
+        elif not (key == "Output" and lists_all):
+            yield from map(str, value) if isinstance(value, list) else [str(value)]
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace('""', '"') if name.startswith('"') else name
