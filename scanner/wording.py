@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Mapping
 
+_Values = Mapping[str, str | None]
+
 
 def age(seconds: float | None) -> str:
     if seconds is None:
@@ -19,7 +21,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def key_words(key: Mapping[str, str | None] | None, owner: str | None = None) -> str:
+def key_words(key: _Values | None, owner: str | None = None) -> str:
     """A row's key, as in `id=7`; or, for a finding that has none, its owner."""
     if key is None:
         return owner or ""
@@ -32,6 +34,15 @@ def value_words(text: str | None) -> str:
         return "NULL"
     plain = re.fullmatch(r"[\w.:+/-]+( [0-9][\w.:+-]*)?", text) and text.upper() != "NULL"
     return text if plain else repr(text if len(text) <= 200 else text[:200] + "...")
+
+
+def change_words(key: _Values, before: _Values, after: _Values) -> str:
+    """A write of a row, as in `id=7: total 3 -> 4`."""
+    if before and after:
+        pairs = (f"{n} {value_words(before[n])} -> {value_words(new)}" for n, new in after.items())
+        return f"{key_words(key)}: {'; '.join(pairs)}"
+    rest = {name: value for name, value in (before or after).items() if name not in key}
+    return key_words(key) + (f": {key_words(rest)}" if rest else "")
 
 
 def counted(count: int, thing: str) -> str:

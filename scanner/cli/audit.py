@@ -1,4 +1,4 @@
-"""`scanner audit` and `scanner sql`."""
+"""`scanner audit`."""
 
 import json
 import sys
@@ -8,21 +8,17 @@ from typing import Annotated
 import typer
 
 from scanner.check.findings import Finding
-from scanner.check.plain import plain_select
 from scanner.cli.command import (
     Owners,
     Sources,
-    command,
     connected,
     paced,
-    print_source,
 )
 from scanner.cli.progress import progress_bars
 from scanner.plan.binding import Binding
 from scanner.profile.schemas import name_fields
 from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
-from scanner.runner.source_option import choose_sources
 from scanner.settings import Settings
 from scanner.store.journal import Values
 from scanner.wording import ascii_json, key_words, printable, value_words
@@ -99,10 +95,3 @@ def _difference(kind: str, key: Values, stored: Values, expected: Values) -> str
     else:
         words = "extra" + (f", holds {key_words(stored)}" if stored else "")
     return f"{key_words(key)}: {words}"
-
-
-@command()
-async def sql(settings: Settings, source: Sources = None) -> None:
-    """Print one SELECT that returns a row for each finding, for your own tests to run."""
-    async with connected(settings) as (db, bindings), db.transaction(read_only=True) as tx:
-        print_source(await plain_select(tx, choose_sources(bindings, source or [])))

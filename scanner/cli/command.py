@@ -29,6 +29,10 @@ Owners = Annotated[
     list[str] | None,
     typer.Option("--owner", metavar="OWNER", help="Only this owner. May be repeated."),
 ]
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="WHEN", help="A duration such as 2h, or a timestamp (UTC by default)."),
+]
 Yes = Annotated[bool, typer.Option("--yes", help="Do it. Without this, only say what is lost.")]
 HOLDS = ("max_replica_lag", "max_active_backends")
 _SCHEMA = inspect.Parameter(

@@ -1,30 +1,22 @@
-"""`scanner discover` and `scanner init`.
+"""`scanner discover`.
 
-They import `scanner.discover` only when run, so that the other commands start without it.
+It imports `scanner.discover` only when run, so that the other commands start without it.
 """
 
 import json
-import shlex
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from scanner.cli.command import paced, print_source
+from scanner.cli.discovered import Output, print_claims, require_new, save
 from scanner.cli.progress import progress_bars
-from scanner.errors import ScannerError
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
-from scanner.wording import printable
 
 if TYPE_CHECKING:
     from scanner.discover.ranking import Claim
-    from scanner.discover.search import Discovery
-
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="A new file, in place of stdout.")
-]
 
 
 @paced(tenants=False)
@@ -42,7 +34,7 @@ async def discover(
     """Find the derived values and how many are wrong, read-only, and print a profile of them."""
     from scanner.discover import entries, search
 
-    _require_new(output)
+    require_new(output)
     async with settings.database() as db:
         with progress_bars(logged=True) as show:
             runner = Runner.to_the_end(settings, db)
@@ -53,57 +45,10 @@ async def discover(
             print(_json_line(claim), flush=True)
     elif not (output and found.claims):
         print_source(text)
-    _describe(found)
+    print_claims(found)
     if output and found.claims:
-        hint = _save(output, text, "To list the rows that differ, run: scanner audit")
+        hint = save(output, text, "To list the rows that differ, run: scanner audit")
         print(hint, file=sys.stderr)
-
-
-@paced(tenants=False)
-async def init(
-    settings: Settings,
-    table: Annotated[str, typer.Argument(help="As in SQL, with its schema if needed.")],
-    output: Output = None,
-) -> None:
-    """Write a profile for a table: of what discovery finds in it, or else one to fill in."""
-    from scanner.discover import entries, search, starter
-
-    _require_new(output)
-    async with settings.database() as db:
-        async with db.transaction(read_only=True) as tx:
-            named = await starter.named_table(tx, table)
-            text = await starter.starter_profile(tx, named)
-        found = search.Discovery()
-        if named.kind != "m":
-            with progress_bars(logged=True) as show:
-                found = await search.discover(
-                    Runner.to_the_end(settings, db), [], [named.name], show
-                )
-            _describe(found)
-    if found.claims:
-        text = entries.profile_text(found, named.alias)
-    if output is None:
-        print_source(text)
-    else:
-        first = "Read" if found.claims else "Write"
-        print(_save(output, text, f"{first} its formulas, then run: scanner doctor"))
-
-
-def _require_new(output: Path | None) -> None:
-    """Said before the search, which may be long."""
-    if output and output.exists():
-        raise ScannerError(f"cannot write {output}: the file exists")
-    if output and not output.parent.is_dir():
-        raise ScannerError(f"cannot write {output}: there is no folder {output.parent}")
-
-
-def _save(output: Path, text: str, next_step: str) -> str:
-    try:
-        with output.open("x", encoding="utf-8") as file:
-            print(text, file=file)
-    except OSError as error:
-        raise ScannerError(f"cannot write {output}: {error.strerror}") from None
-    return f"Wrote {output}. {next_step} --profile {shlex.quote(str(output))}"
 
 
 def _json_line(claim: "Claim") -> str:
@@ -119,21 +64,3 @@ def _json_line(claim: "Claim") -> str:
             "alternatives": [other.formula for other in claim.alternatives],
         }
     )
-
-
-def _describe(found: "Discovery") -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    sys.stdout.flush()
-    columns = (Column(title, overflow="fold") for title in ("Value", "Formula"))
-    table = Table(*columns, Column("Drifted", justify="right"), box=None, pad_edge=False)
-    for claim in sorted(found.claims, key=lambda claim: -claim.evidence.drifted):
-        guess, share = claim.guess, claim.evidence.drifted
-        value = f"{guess.path.start.table.name}.{guess.column.quoted}"
-        drifted = f"{max(share, 0.001):.1%}" if claim.evidence.wrong else "none"
-        table.add_row(printable(value), printable(guess.formula), drifted)
-    if found.claims:
-        width = None if sys.stderr.isatty() else 10_000
-        Console(stderr=True, width=width, markup=False, highlight=False, emoji=False).print(table)
-    print(*map(printable, [*found.caveats, found.summary]), sep="\n", file=sys.stderr)

@@ -1,13 +1,16 @@
 """Taking a declared entry's writes back."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 
+from scanner.db.transaction import Transaction
 from scanner.errors import ScannerError
 from scanner.lanes.undo import UndoLane
 from scanner.plan.binding import Binding
 from scanner.profile.sources import Derived
 from scanner.runner.runner import Runner
+from scanner.runner.source_option import choose_sources
+from scanner.store import journal
 from scanner.store.journal import Entry
 from scanner.store.page import Status
 from scanner.store.pauses import set_paused
@@ -15,6 +18,21 @@ from scanner.store.pauses import set_paused
 
 class UndoFailed(ScannerError):
     exit_code = 1
+
+
+async def choose_undone(
+    tx: Transaction, bindings: Sequence[Binding], source: str | None, id: int | None
+) -> list[tuple[Binding, str]]:
+    """The source of that name or of that journal entry, in one profile or in its tenants."""
+    chosen = choose_sources(bindings, [source] if source else [])
+    if id:
+        holders = {binding: await journal.source_of(tx, binding.name, id) for binding in bindings}
+        chosen = [(binding, name) for binding, name in chosen if holders[binding] == name]
+    if not chosen:
+        raise ScannerError(f"the journal has no entry {id} of {source or 'these profiles'}")
+    if len({binding.profile.name for binding, _ in chosen}) > 1:
+        raise ScannerError(f"several profiles have a source {source}: pick one with --profile")
+    return chosen
 
 
 def undoable(binding: Binding, source: str) -> Derived:

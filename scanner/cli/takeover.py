@@ -1,12 +1,9 @@
-"""`scanner takeover` and `scanner handback`."""
+"""`scanner takeover`."""
 
 import sys
-from typing import Annotated
-
-import typer
 
 from scanner.cli.command import command, installed
-from scanner.cron.switch import finish_takeover, hand_back, switch_off
+from scanner.cron.switch import finish_takeover, switch_off
 from scanner.errors import ScannerError
 from scanner.settings import Settings
 from scanner.wording import printable
@@ -30,18 +27,3 @@ async def takeover(settings: Settings) -> None:
                 print(f"{binding.name} {name}: {done}")
     print("The old functions can still be called by RPC: revoke EXECUTE on them from client roles.")
     print("Start the daemon with SCANNER_PACE=fixed for the first day.")
-
-
-@command(tenants=False)
-async def handback(
-    settings: Settings,
-    force: Annotated[bool, typer.Option("--force", help="Leave undelivered work behind.")] = False,
-) -> None:
-    """Put the pg_cron jobs back as `takeover` found them."""
-    async with installed(settings) as (db, bindings):
-        jobs = await hand_back(db, [b for b in bindings if not b.tenant], force)
-    for job, found in jobs:
-        state = f"{job['schedule']}, {'active' if job['active'] else 'off'}"
-        outcome = f"restored ({state})" if found else "not found, so not restored"
-        print(printable(f"{job['job_name']}: {outcome}"))
-    print("Stop or pause the daemon now." if jobs else "No takeover is recorded; nothing changed.")
