@@ -15,8 +15,8 @@ from datetime import UTC, datetime
 
 from asyncpg import LockNotAvailableError, PostgresError, Record
 
-from scanner.db.database import Database
 from scanner.db.failures import RECOVERABLE, Cancelled, ConnectionLost, describe, state_class
+from scanner.db.pool import Pool
 from scanner.db.sql import queries
 from scanner.db.transaction import Limits, Transaction
 from scanner.db.url import Target
@@ -54,8 +54,8 @@ class NotYet(Unusable):
 class Replica:
     """One for each process, so that all profiles and tenants share its readings."""
 
-    def __init__(self, primary: Database, target: Target, max_lag: float | None) -> None:
-        self._primary, self._standby = primary, Database(target, primary.limits)
+    def __init__(self, primary: Pool, target: Target, max_lag: float | None) -> None:
+        self._primary, self._standby = primary, Pool(target, primary.limits)
         self._max_lag = max_lag
         self.problem: Unusable | None = None  # at the last reading
         self.streamed_to: int | None = None  # its WAL position then, if it was streaming

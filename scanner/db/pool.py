@@ -1,0 +1,87 @@
+"""The transaction that every piece of work runs in, and the connections kept for it."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import asyncpg
+
+from scanner.db.connection import Connection
+from scanner.db.failures import ConnectionLost
+from scanner.db.transaction import Limits, Transaction
+from scanner.db.url import Target
+from scanner.errors import ScannerError
+
+# One for pages, one for status, one for the pause switch.
+_CONNECTIONS = 3
+
+
+class Pool:
+    """Connects when first needed, and again after any loss.
+
+    The driver's own pool would forget each statement's types whenever it took a connection back.
+    """
+
+    def __init__(self, target: Target, limits: Limits) -> None:
+        self.target = target
+        self.limits = limits
+        self.busy = 0.0  # seconds spent in transactions, with pages' reads of the replica
+        self._idle: list[Connection] = []
+        self._room = asyncio.Semaphore(_CONNECTIONS)
+
+    @asynccontextmanager
+    async def transaction(
+        self, *, read_only: bool = False, limits: Limits | None = None, schema: str | None = None
+    ) -> AsyncIterator[Transaction]:
+        """Commit when the block ends; roll back if it raises."""
+        limits, loop = limits or self.limits, asyncio.get_running_loop()
+        async with self._room:
+            connection = await self._connection()
+            transaction, hang_up = Transaction(connection, limits), connection.driver.terminate
+            # Closing the socket is the one thing that ends a wait on a link gone silent.
+            watchdog = loop.call_later(limits.total, hang_up) if limits.total else None
+            ended = False
+            try:
+                await transaction.begin(read_only, schema)
+                yield transaction
+                await transaction.script("commit")
+                ended = True
+            except ConnectionLost:
+                self.close_idle()  # whatever ended this one has probably ended those
+                raise
+            except asyncio.CancelledError:
+                # Hanging up at once would drop the driver's cancel, and the statement run on.
+                timer = loop.call_later(1, hang_up)
+                await _roll_back(transaction)
+                timer.cancel()
+                raise
+            except Exception:
+                ended = await _roll_back(transaction)
+                raise
+            finally:
+                # Time beyond the limit is a frozen process, which owes no rest for it.
+                self.busy += min(transaction.elapsed, limits.total or math.inf)
+                if watchdog:
+                    watchdog.cancel()
+                if ended:
+                    self._idle.append(connection)
+                else:
+                    hang_up()
+
+    async def _connection(self) -> Connection:
+        while self._idle:
+            if not (connection := self._idle.pop()).driver.is_closed():
+                return connection
+        return await Connection.open(self.target)
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().driver.terminate()
+
+
+async def _roll_back(transaction: Transaction) -> bool:
+    with suppress(ScannerError, asyncpg.PostgresError):
+        await transaction.roll_back()
+        return True
+    return False
