@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 _Values = Mapping[str, str | None]
+_LONGEST_VALUE = 200
 
 
 def age(seconds: float | None) -> str:
@@ -29,11 +30,13 @@ def key_words(key: _Values | None, owner: str | None = None) -> str:
 
 
 def value_words(text: str | None) -> str:
-    """A stored value, quoted where it could be mistaken for NULL or for several."""
+    """A stored value, cut short if long, and quoted if it could be mistaken for NULL or several."""
     if text is None:
         return "NULL"
+    if len(text) > _LONGEST_VALUE:
+        return repr(text[:_LONGEST_VALUE] + "...")
     plain = re.fullmatch(r"[\w.:+/-]+( [0-9][\w.:+-]*)?", text) and text.upper() != "NULL"
-    return text if plain else repr(text if len(text) <= 200 else text[:200] + "...")
+    return text if plain else repr(text)
 
 
 def change_words(key: _Values, before: _Values, after: _Values) -> str:

@@ -1,8 +1,10 @@
 """Taking a declared entry's writes back."""
 
 from collections.abc import AsyncIterator, Sequence
+from contextlib import closing
 from datetime import datetime
 
+from scanner.db.scratch import Scratch
 from scanner.db.transaction import Transaction
 from scanner.errors import ScannerError
 from scanner.lanes.undo import UndoLane
@@ -55,17 +57,19 @@ async def undo_writes(
     if not dry_run:
         # Otherwise the next sweep would write it all again.
         await set_paused(runner.db, [binding.name], True, entry.name, "undo")
-    lane = UndoLane(
-        runner.db,
-        binding,
-        entry=entry,
-        before_id=id + 1 if id else 2**63 - 1,
-        from_id=id or 0,
-        since=since,
-        dry_run=dry_run,
-    )
-    async for result in runner.pages(lane):
-        for outcome in result.outcomes:
-            yield outcome
+    with closing(Scratch()) as scratch:
+        lane = UndoLane(
+            runner.db,
+            binding,
+            entry=entry,
+            scratch=scratch,
+            before_id=id + 1 if id else 2**63 - 1,
+            from_id=id or 0,
+            since=since,
+            dry_run=dry_run,
+        )
+        async for result in runner.pages(lane):
+            for outcome in result.outcomes:
+                yield outcome
     if result.status is not Status.IDLE:
         raise UndoFailed(f"the undo stopped: {result.error}. Run it again to go on")

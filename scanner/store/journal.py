@@ -20,6 +20,7 @@ class Entry(NamedTuple):
     action: str
     relation: str
     undone: bool
+    stored_bytes: int  # of `before` and `after`, compressed
     key: Values
     before: Values
     after: Values
@@ -77,9 +78,23 @@ async def source_of(tx: Transaction, profile: str, id: int) -> str | None:
 
 
 async def entries_before(page: Page, source: str, id: int, size: int) -> list[Entry]:
-    """Newest first."""
+    """Newest first, with `before` and `after` left empty."""
     rows = await page.fetch(SQL["before"], source=source, id=id, size=size)
-    return [Entry(*row[:5], *(json.loads(text or "{}") for text in row[5:])) for row in rows]
+    return [Entry._make([*row[:6], json.loads(row[6] or "{}"), {}, {}]) for row in rows]
+
+
+async def with_values(page: Page, source: str, entries: Sequence[Entry]) -> list[Entry]:
+    """Fills `before` and `after` in. A long value is cut short, but can still be compared."""
+    statement = SQL["values"].format(
+        before=SQL["shortened"].format(values="scanner_before"),
+        after=SQL["shortened"].format(values="scanner_after"),
+        entries=selecting(source, [entry.id for entry in entries]),
+    )
+    found = {
+        id: {"before": json.loads(before or "{}"), "after": json.loads(after or "{}")}
+        for id, before, after in await page.fetch(statement)
+    }
+    return [entry._replace(**found[entry.id]) for entry in entries if entry.id in found]
 
 
 def selecting(source: str, ids: Sequence[int]) -> Sql:

@@ -51,13 +51,30 @@ where profile = :profile and exists (
 )
 
 -- name: before
-select id, at, action, relation, undone_at is not null, key::text, before::text, after::text
+-- The sizes are those on disk, which are known without reading the values.
+select id, at, action, relation, undone_at is not null,
+    coalesce(pg_column_size(before), 0) + coalesce(pg_column_size(after), 0), key::text
 from scanner.journal where profile = :profile and source = :source and id < :id
 order by id desc limit (select :size::bigint)
 
 -- name: entries
-select id as scanner_id, key as scanner_key, before as scanner_before, after as scanner_after
+-- Adding nothing, behind `offset 0`, unpacks a large value once, and not again for each column that is read.
+select id as scanner_id, key as scanner_key, before || jsonb_build_object() as scanner_before, after || jsonb_build_object() as scanner_after
 from scanner.journal where profile = :profile and source = :source and id = any (:ids::bigint[])
+offset 0
+
+-- name: values
+select scanner_id, ({before}), ({after}) from ({entries}) scanner_entries
+
+-- name: shortened
+-- A long value becomes its start and a hash of the whole. Under SQL_ASCII the cut could split a letter.
+select jsonb_object_agg(key, case
+    when coalesce(octet_length(value), 0) <= 1000 then value
+    else case getdatabaseencoding()
+        when 'SQL_ASCII' then regexp_replace(left(value, 250), E'[\\x80-\\xff]', '_', 'g') else left(value, 250)
+    end || hashtextextended(value collate "C", 0)
+end)::text
+from jsonb_each_text({values})
 
 -- name: mark_undone
 update scanner.journal set undone_at = now()
