@@ -64,6 +64,8 @@ async def audit(
                 async for page in found:
                     yield [_fields(each.binding.name, each.source, one) for one in page]
             label, tally = f"{each.binding.name}/{each.source}", each.tally
+            if each.refusal:
+                problems.append(str(each.refusal))
             problems += [f"{label} {problem}" for problem in tally.problems]
             if tally.skipped:
                 problems.append(f"{label}: the check fails on {counted(tally.skipped, 'row')}")

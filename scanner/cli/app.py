@@ -32,10 +32,10 @@ from scanner.cli import (
     undo,
     uninstall,
 )
+from scanner.cli.command import print_failures
 from scanner.cli.run import run as run_daemon
 from scanner.db.failures import refusal
 from scanner.errors import ScannerError
-from scanner.log import without_passwords
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _command in (
@@ -87,16 +87,10 @@ def run() -> int:
     try:
         return int(app(prog_name="scanner", standalone_mode=False) or 0)
     except ScannerError as error:
-        return _fail(str(error), error.exit_code)
+        return print_failures(error)
     except asyncpg.PostgresError as error:
-        failure = refusal(error)
-        return _fail(str(failure), failure.exit_code)
+        return print_failures(refusal(error))
     except typer.TyperException as error:
-        return _fail(f"{error.format_message()}\nSee `scanner --help`.", 2)
+        return print_failures(ScannerError(f"{error.format_message()}\nSee `scanner --help`."))
     except (KeyboardInterrupt, typer.Abort):
         return 130
-
-
-def _fail(message: str, exit_code: int) -> int:
-    print(f"scanner: {without_passwords(message)}", file=sys.stderr)
-    return exit_code

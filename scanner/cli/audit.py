@@ -13,6 +13,7 @@ from scanner.cli.command import (
     Sources,
     connected,
     paced,
+    print_failures,
 )
 from scanner.cli.progress import progress_bars
 from scanner.plan.binding import Binding
@@ -41,7 +42,8 @@ async def audit(
     async with connected(settings) as (db, bindings):
         with progress_bars() as show:
             runner = Runner.to_the_end(settings, db)
-            for each in await audits_of(runner, bindings, source or [], owner or None, show):
+            audits = await audits_of(runner, bindings, source or [], owner or None, show)
+            for each in (each for each in audits if not each.refusal):
                 binding, name, tally, before = each.binding, each.source, each.tally, left
                 pages = each.findings()
                 async with aclosing(pages):
@@ -59,6 +61,8 @@ async def audit(
                 ok, examined = ok and tally.ok and before == left, examined + tally.examined
                 if not left:
                     break
+    if refusals := [each.refusal for each in audits if each.refusal]:
+        return print_failures(*refusals)
     if fail_on_empty and not examined:
         print("scanner: no row was examined", file=sys.stderr)
         return 1

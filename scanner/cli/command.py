@@ -11,8 +11,9 @@ from typing import Annotated, Any
 import typer
 
 from scanner.db.database import Database
+from scanner.errors import ScannerError
 from scanner.install.installing import require_installed
-from scanner.log import log
+from scanner.log import log, without_passwords
 from scanner.observe.logs import configure_logging
 from scanner.plan.binding import Binding
 from scanner.profile.loading import load_profiles
@@ -101,6 +102,13 @@ def paced(*names: str, tenants: bool = True) -> Callable[[Action], Callable[...,
 def print_source(text: str) -> None:
     """SQL and TOML are read back as UTF-8, and an escape in place of a letter would change them."""
     sys.stdout.buffer.write(f"{text}\n".encode())
+
+
+def print_failures(*failures: ScannerError) -> int:
+    """Gives the highest of their exit codes."""
+    for failure in failures:
+        print(f"scanner: {without_passwords(str(failure))}", file=sys.stderr)
+    return max(failure.exit_code for failure in failures)
 
 
 def _flag_for(name: str, alias: str | None) -> inspect.Parameter:

@@ -1,18 +1,19 @@
 """`scanner rehearse`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 import typer
 
-from scanner.cli.command import Sources, connected, paced
+from scanner.cli.command import Sources, connected, paced, print_failures
 from scanner.cli.progress import progress_bars
+from scanner.db.failures import RECORDED
 from scanner.delivery.rehearsal import Written
 from scanner.errors import ScannerError
 from scanner.profile.repair import Repair
 from scanner.runner import rehearse as rehearsing
 from scanner.runner.runner import Runner
-from scanner.runner.source_option import choose_sources, misfit
+from scanner.runner.source_option import choose_sources, misfit, refused
 from scanner.settings import Settings
 from scanner.store.requests import Delivery, Outcome
 from scanner.wording import counted, printable
@@ -25,7 +26,7 @@ async def rehearse(
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="Owners of each source.")] = 20,
 ) -> int:
     """Try your own repair on real findings, say what it did, and roll it back."""
-    ok = True
+    ok, rehearsals, refusals = True, [], []
     async with connected(settings) as (db, bindings):
         chosen = [
             (binding, name, binding.profile.repair)
@@ -41,18 +42,36 @@ async def rehearse(
         with progress_bars() as show:
             runner = Runner.to_the_end(settings, db)
             for binding, name, repair in chosen:
-                if problem := await misfit(db, binding, [name]):
+                try:
+                    problem = await misfit(db, binding, [name])
+                except RECORDED as error:
+                    refusals.append(refused(f"{binding.name}/{name}", error))
+                    continue
+                if problem:
                     print(printable(f"{binding.name}/{name}: failed: {problem}"))
                     ok = False
                     continue
                 done = await rehearsing.rehearse(runner, binding, name, limit, show)
+                rehearsals.append(done)
                 for line in _lines(f"{binding.name}/{name}", repair, done):
                     print(printable(line))
                 failed = any(d.outcome is Outcome.FAILED for d in done.tried.values())
                 broken = repair.in_place and _still_broken(done)
                 ok = ok and not (done.error or done.written_for_nobody or failed or broken)
-    print("Everything was rolled back.")
+    if rehearsals or not refusals:
+        print(printable(_what_stays(rehearsals)), flush=True)
+    if refusals:
+        return print_failures(*refusals)
     return 0 if ok else 1
+
+
+def _what_stays(rehearsals: Sequence[rehearsing.Rehearsal]) -> str:
+    opening = "Every row was rolled back. PostgreSQL does not roll back sequences"
+    if moved := sorted({name for done in rehearsals for name in done.sequences}):
+        return f"{opening}, and these have moved: {', '.join(moved)}."
+    if any(done.error for done in rehearsals):
+        return f"{opening}, so any that the repair used have moved."
+    return "Everything was rolled back."
 
 
 def _still_broken(done: rehearsing.Rehearsal) -> list[str]:

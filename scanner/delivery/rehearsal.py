@@ -43,6 +43,11 @@ async def rehearsing(
         yield deliveries, await _written(tx) - before
 
 
+async def sequences_used(tx: Transaction) -> frozenset[str]:
+    """Those that the transaction has drawn from, which no rollback puts back."""
+    return frozenset(await tx.value(SQL["sequences"]))
+
+
 async def _written(tx: Transaction) -> Written:
     return Counter(
         {

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from scanner.check.findings import Finding, Window
 from scanner.check.step import check_of
-from scanner.delivery.rehearsal import Written, rehearsing
+from scanner.delivery.rehearsal import Written, rehearsing, sequences_used
 from scanner.delivery.writes import MOST_ROWS
 from scanner.findings.handling import request_for
 from scanner.lanes.lane import Lane, Sizes
@@ -22,6 +22,7 @@ class RehearsalResult(Result):
     tried: Sequence[Delivery] = ()  # not `deliveries`, which the log would report as made
     broken: frozenset[str] = frozenset()
     written: Written = field(default_factory=Counter)
+    sequences: frozenset[str] = frozenset()
 
 
 @dataclass(eq=False, kw_only=True)
@@ -48,4 +49,7 @@ class RehearsalLane(Lane[RehearsalResult]):
                         self.binding.profile.action_of(self.source, f.kind) for f in seen.findings
                     )
                     broken |= {owner} if "request" in actions else set()
-        return RehearsalResult(Status.OK, tried=tried, broken=frozenset(broken), written=written)
+            sequences = await sequences_used(tx)
+        return RehearsalResult(
+            Status.OK, tried=tried, broken=frozenset(broken), written=written, sequences=sequences
+        )

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 
 from scanner.check.findings import Finding
 from scanner.db.database import Database
+from scanner.db.failures import RECORDED
 from scanner.errors import ScannerError
 from scanner.lanes.audit import AuditLane, SubjectsAuditLane
 from scanner.plan.binding import Binding
 from scanner.plan.walking import spelt_as
 from scanner.profile.sources import Derived
 from scanner.runner.runner import Runner, ShowProgress
-from scanner.runner.source_option import choose_sources, misfit
+from scanner.runner.source_option import choose_sources, misfit, refused
 from scanner.runner.tally import Tally
 from scanner.store.cursors import Cursor
 from scanner.store.page import Status
@@ -41,10 +42,11 @@ class Audit:
     owners: Sequence[str] | None  # None is everyone
     show: ShowProgress
     tally: Tally = field(default_factory=Tally)
+    refusal: ScannerError | None = None  # the source does not fit the database, and is not read
 
     async def findings(self) -> Pages:
         """Gives each page's findings as they are known, outside any transaction."""
-        if self.tally.problems:
+        if self.refusal or self.tally.problems:
             return
         owners = self.owners
         settle, held = self.binding.profile.source(self.source).settle, 0
@@ -117,15 +119,18 @@ async def audits_of(
     owners: Sequence[str] | None,
     show: ShowProgress,
 ) -> list[Audit]:
-    """One for each source. A mistake in any of them is raised before the first has begun."""
+    """One for each source. One that is refused says so, and stops no other."""
     chosen = choose_sources(bindings, sources)
     audits = []
     for binding, name in chosen:
         audits.append(audit := Audit(runner, binding, name, owners, show))
-        if problem := await misfit(runner.db, binding, [name]):
-            audit.tally.problems.append(f"failed: {problem}")
-        elif owners is not None:
-            audit.owners = await _owners_for(runner.db, binding, name, owners)
+        try:
+            if problem := await misfit(runner.db, binding, [name]):
+                audit.tally.problems.append(f"failed: {problem}")
+            elif owners is not None:
+                audit.owners = await _owners_for(runner.db, binding, name, owners)
+        except RECORDED as error:
+            audit.refusal = refused(f"{binding.name}/{name}", error)
     if owners and not any(audit.owners for audit in audits):
         raise ScannerError(f"{', '.join(map(repr, owners))} cannot be an owner of any source")
     return audits

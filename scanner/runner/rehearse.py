@@ -21,6 +21,7 @@ class Rehearsal:
     broken: set[str] = field(default_factory=set)  # those that the check still found
     written: Written = field(default_factory=Counter)
     written_for_nobody: Written = field(default_factory=Counter)
+    sequences: frozenset[str] = frozenset()  # those that moved. After an error there may be more
     error: str | None = None
 
 
@@ -30,7 +31,7 @@ async def rehearse(
     """A repair that writes for nobody is tried no further, since it may lock a whole table."""
     db, profile, source = runner.db, binding.profile, binding.profile.source(name)
     empty = await runner.insist(RehearsalLane(db, binding, source=source))
-    done = Rehearsal(written_for_nobody=empty.written, error=empty.error)
+    done = Rehearsal(written_for_nobody=empty.written, sequences=empty.sequences, error=empty.error)
     audit = AuditLane(db, binding, cursor=Cursor(name))
     while not (done.error or empty.written or audit.finished or len(done.tried) >= limit):
         page = await runner.insist(audit)
@@ -50,5 +51,6 @@ async def rehearse(
             done.tried |= {delivery.request.owner: delivery for delivery in result.tried}
             done.broken |= result.broken & {finding.owner for finding in chosen}
             done.written += result.written
+            done.sequences |= result.sequences
             done.error = result.error
     return done

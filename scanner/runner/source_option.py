@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+import asyncpg
+
 from scanner.db.database import Database
-from scanner.db.failures import RECORDED, describe
+from scanner.db.failures import RECORDED, describe, refusal
 from scanner.errors import ScannerError
 from scanner.plan.binding import Binding
 from scanner.profile.model import suggestion
@@ -26,6 +28,15 @@ def named_sources(bindings: Sequence[Binding], wanted: Sequence[str]) -> set[str
             raise ScannerError(f"no source is named {text!r}{hint}")
         names.update(matches)
     return names
+
+
+def refused(label: str, error: Exception) -> ScannerError:
+    """A mistake in one source, with its name and the exit code that it would end a command with."""
+    failure = refusal(error) if isinstance(error, asyncpg.PostgresError) else error
+    named = ScannerError(f"{label} was left out: {failure}")
+    if isinstance(failure, ScannerError):
+        named.exit_code = failure.exit_code
+    return named
 
 
 async def misfit(db: Database, binding: Binding, sources: Iterable[str]) -> str | None:

@@ -7,3 +7,11 @@ where n_tup_ins + n_tup_upd + n_tup_del > 0 and schemaname !~ '^pg_temp'
 
 -- name: counting
 select current_setting('track_counts')::boolean
+
+-- name: sequences
+-- The lock that nextval and setval take lasts to the end of the transaction, past any savepoint.
+select array(
+    select format('%I.%I', nspname, relname)
+    from pg_locks l join pg_class c on c.oid = l.relation join pg_namespace n on n.oid = c.relnamespace
+    where l.pid = pg_backend_pid() and l.mode = 'RowExclusiveLock' and c.relkind = 'S'
+)

@@ -60,3 +60,12 @@ async def test_an_entry_that_requests_is_rehearsed_and_one_that_writes_is_not(sh
     shop.declare(COUNT | {"action": "request"}, repair=repair)
     assert "1 owner tried, 1 repaired" in (await shop("rehearse")).stdout
     assert await db.column("select likes_count from posts order by id") == [5, 0]
+
+
+async def test_the_last_line_names_the_sequences_that_moved(rehearse, db):
+    await db.execute("create sequence tickets; create sequence unused")
+    assert (await rehearse(repair={"sql": RECOUNT})).endswith("\nEverything was rolled back.\n")
+    drawing = "select nextval('tickets') / 0 from request"
+    said = await rehearse(repair={"sql": drawing}, code=1)
+    assert await db.fetchval("select is_called from tickets")
+    assert said.endswith("roll back sequences, and these have moved: public.tickets.\n")
