@@ -59,7 +59,7 @@ class Service:
         registry = self._metrics.registry
         relays = self._relays.starting()  # a missing secret stops the daemon before it has begun
         async with serving(self._state, registry, settings.http_host, settings.http_port) as port:
-            self._working = self._spawn(self._worker.run)
+            self._working = self._spawn(self._run_pages)
             self._listen_for_signals()
             log.info("started", pace=settings.pace, http_host=settings.http_host, http_port=port)
             scheduler = self._scheduler = self._schedule()
@@ -80,6 +80,10 @@ class Service:
         if self._state.unsaved_pause:
             log.error("the pause was never stored, and ends with this process")
         log.info("stopped")
+
+    async def _run_pages(self) -> None:
+        async with self._db.keeping_one():
+            await self._worker.run()
 
     def _schedule(self) -> AsyncIOScheduler:
         """The jobs only wake other tasks, so shutting the scheduler down cuts no work short."""

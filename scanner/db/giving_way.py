@@ -18,6 +18,7 @@ BUSY = (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError)
 # While DDL waits for a lock the application queues behind it, so it waits briefly and often.
 WAIT_BRIEFLY = "set local lock_timeout = '200ms'"
 _ATTEMPTS = 30
+_UNLIMITED = Limits(statement=0, lock=0)
 # Only other scanners queue behind the wait for pages in flight, so that one can be longer.
 _WAIT_FOR_PAGES = "set local lock_timeout = '2s'"
 
@@ -30,7 +31,7 @@ async def giving_way(db: Database, work: Callable[[Transaction], Awaitable[T]], 
     """
     for attempt in range(_ATTEMPTS):
         try:
-            async with db.transaction(limits=Limits(statement=0, lock=0)) as tx:
+            async with db.ddl_turn, db.transaction(limits=_UNLIMITED, paced=False) as tx:
                 await tx.script(schema.SQL["lock"])
                 await tx.script(_WAIT_FOR_PAGES)
                 return await work(tx)

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 import asyncpg
 
@@ -13,7 +14,6 @@ from scanner.db.transaction import Limits, Transaction
 from scanner.db.url import Target
 from scanner.errors import ScannerError
 
-# One for pages, one for status, one for the pause switch.
 _CONNECTIONS = 3
 
 
@@ -29,14 +29,37 @@ class Pool:
         self.busy = 0.0  # seconds spent in transactions, with pages' reads of the replica
         self._idle: list[Connection] = []
         self._room = asyncio.Semaphore(_CONNECTIONS)
+        self._keeper: asyncio.Task[Any] | None = None
+        self._kept = asyncio.Lock()
+        # DDL has no time limit, so it takes turns here, where waiting needs no connection.
+        self.ddl_turn = asyncio.Lock()
+
+    @asynccontextmanager
+    async def keeping_one(self) -> AsyncIterator[None]:
+        """Keep a connection for the calling task's transactions. Other tasks share the rest."""
+        async with self._room:
+            self._keeper = asyncio.current_task()
+            try:
+                yield
+            finally:
+                self._keeper = None
 
     @asynccontextmanager
     async def transaction(
-        self, *, read_only: bool = False, limits: Limits | None = None, schema: str | None = None
+        self,
+        *,
+        read_only: bool = False,
+        limits: Limits | None = None,
+        schema: str | None = None,
+        paced: bool = True,
     ) -> AsyncIterator[Transaction]:
-        """Commit when the block ends; roll back if it raises."""
+        """Commit when the block ends; roll back if it raises.
+
+        The time of one that is not `paced` does not count as `busy`, so no page rests for it.
+        """
         limits, loop = limits or self.limits, asyncio.get_running_loop()
-        async with self._room:
+        is_keeper = asyncio.current_task() is self._keeper and not self._kept.locked()
+        async with self._kept if is_keeper else self._room:
             connection = await self._connection()
             transaction, hang_up = Transaction(connection, limits), connection.driver.terminate
             # Closing the socket is the one thing that ends a wait on a link gone silent.
@@ -60,8 +83,9 @@ class Pool:
                 ended = await _roll_back(transaction)
                 raise
             finally:
-                # Time beyond the limit is a frozen process, which owes no rest for it.
-                self.busy += min(transaction.elapsed, limits.total or math.inf)
+                if paced:
+                    # Time beyond the limit is a frozen process, which owes no rest for it.
+                    self.busy += min(transaction.elapsed, limits.total or math.inf)
                 if watchdog:
                     watchdog.cancel()
                 if ended:
