@@ -6,25 +6,15 @@ The text may have been cut off anywhere. Whatever cannot be read for sure is dro
 import re
 from functools import lru_cache
 
+from scanner.db.lexer import OUTSIDE_A_WORD, Kind, Token, pieces
+
 _LONGEST = 1000
-_LETTER = r"A-Za-z_\x80-\U0010ffff"  # to PostgreSQL, all that is not ASCII is one
-_START = rf"(?<![{_LETTER}0-9$])"
-_TAG = rf"\$(?:[{_LETTER}][{_LETTER}0-9]*+)?\$"
-_PIECE = re.compile(
-    rf"""
-    (?P<comment> --[^\n\r]* | /\* )
-    | (?P<literal>
-        {_START} [eE]'(?:[^'\\]|\\.|'')*+'
-        # A quote after a backslash may or may not end a plain string: that depends on a setting.
-        | (?:{_START}(?:[bBxXnN]|[uU]&))? '(?:[^'\\]|\\[^']|'')*+'
-        | {_START} (?P<tag> {_TAG} ) .*? (?P=tag)
-        | {_START} (?: \$\d+ | \.?\d[\w.]*(?:(?<=[eE])[+-]\d+)? | (?i:true|false)\b ) )
-    | (?P<name> "[^"]*" )
-    | (?P<unclosed> (?: ['"] | {_START} {_TAG} ) .* )
-    """,
-    re.VERBOSE | re.DOTALL,
+_MOST_ORIGINS = 8
+# A parameter, a number or a boolean.
+_UNQUOTED_VALUE = re.compile(
+    rf"(?=[$.\dtTfF]){OUTSIDE_A_WORD}(?:\$\d+|\.?\d[\w.]*(?:(?<=[eE])[+-]\d+)?|(?i:true|false)\b)"
 )
-_NESTING = re.compile(r"/\*|\*/")
+_ESCAPED_QUOTE = re.compile(r"(?<!\\)(?:\\\\)*+\\'")
 _ITEM = r"(?:-? ?\?|null|default)(?: ?:: ?[\w\" .]+(?:\[\])?)?"
 _CUT_OFF = rf"{_ITEM}(?: ?, ?{_ITEM})*+(?:[ ,:][^()\[\]]{{0,20}})?$"  # perhaps within an item
 _FOLDS = [
@@ -57,24 +47,28 @@ _ID = re.compile(r"(?i)[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16,}|(?<![:\d])\d{4,}|
 @lru_cache(maxsize=1024)
 def masked(statement: str) -> str:
     """`delete from t where id in (1, 2) /* job=Purge */` keeps its comment, and has `in (...)`."""
-    origins: dict[str, None] = {}
-    kept, end = [], 0
-    while piece := _PIECE.search(statement, end):
-        kept.append(statement[end : piece.start()])
-        closed = _end_of_comment(statement, piece.start()) if piece[0] == "/*" else piece.end()
-        end = closed or len(statement)
-        if piece["comment"] and closed:
-            found = _ORIGIN.finditer(statement[piece.start() : end])
-            origins.update(dict.fromkeys(map(_origin, found)))
+    origins: list[str] = []
+    kept = []
+    for piece in pieces(statement):
+        if piece.kind is Kind.CODE:
+            kept.append(_UNQUOTED_VALUE.sub("?", piece.text))
+        elif not piece.closed or _end_is_in_doubt(piece):
+            kept.append("?")
+            break
+        elif piece.kind is Kind.STRING:
+            kept.append("?")
+        elif piece.kind is Kind.COMMENT:
+            origins += map(_origin, _ORIGIN.finditer(piece.text))
             kept.append(" ")
         else:
-            kept.append(piece["name"] or "?")
-    text = " ".join("".join([*kept, statement[end:]]).split()).rstrip("; ")
-    for pattern, folded in _FOLDS if "(" in text or "[" in text or "?" in text else ():
-        text = pattern.sub(folded, text)
+            kept.append(piece.text)
+    text = _with_lists_folded(" ".join("".join(kept).split()).rstrip("; "))
     if len(text) > _LONGEST:
         text = text[:_LONGEST] + "..."
-    return text + f" /* {', '.join(list(origins)[:8])} */" * bool(origins)
+    if origins:
+        distinct = list(dict.fromkeys(origins))
+        text += f" /* {', '.join(distinct[:_MOST_ORIGINS])} */"
+    return text
 
 
 def without_ids(name: str) -> str:
@@ -82,13 +76,21 @@ def without_ids(name: str) -> str:
     return _ID.sub("?", name)
 
 
-def _end_of_comment(statement: str, start: int) -> int | None:
-    depth = 0
-    for mark in _NESTING.finditer(statement, start):
-        depth += 1 if mark[0] == "/*" else -1
-        if not depth:
-            return mark.end()
-    return None
+def _end_is_in_doubt(piece: Token) -> bool:
+    """Whether `\\'` ends a plain string depends on the session's `standard_conforming_strings`."""
+    if "\\'" not in piece.text or piece.kind is not Kind.STRING:
+        return False
+    if piece.is_escape_string or piece.is_dollar_quoted:
+        return False
+    return bool(_ESCAPED_QUOTE.search(piece.text))
+
+
+def _with_lists_folded(text: str) -> str:
+    """Statements that differ only in how many values they list become the same text."""
+    if "(" in text or "[" in text or "?" in text:
+        for pattern, folded in _FOLDS:
+            text = pattern.sub(folded, text)
+    return text
 
 
 def _origin(found: re.Match[str]) -> str:

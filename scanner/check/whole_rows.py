@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from scanner.profile.hook import words_of
+from scanner.db.lexer import words_of
 
 _BEFORE_A_STAR = ("select", "distinct", "all", "returning", ",")
 _AFTER_A_STAR = ("from", ",")

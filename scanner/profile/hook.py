@@ -11,22 +11,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from scanner.db import lexer
+from scanner.db.lexer import Kind
 from scanner.db.sql import Sql
 
-_TOKEN = re.compile(
-    r"""
-    (?P<space> \s+ | --[^\n\r]* )
-    | (?P<comment> /\* )
-    | (?P<quoted>
-        [eE]'(?:[^'\\]|\\.|'')*+' | '[^']*' | "[^"]*"(?:"[^"]*")*
-        | (?P<tag> \$(?:[^\W\d]\w*)?\$ ) .*? (?P=tag) )
-    | (?P<unclosed> [eE]?' | " | \$(?:[^\W\d]\w*)?\$ )
-    | (?P<parameter> \$\d+ )
-    | \w[\w$]* | .
-    """,
-    re.VERBOSE | re.DOTALL,
-)
-_COMMENT_MARK = re.compile(r"/\*|\*/")
 _QUERIES = ("select", "values", "table", "(")
 _WRITES = ("insert", "update", "delete")
 _BEFORE_A_BODY = ("as", "materialized")
@@ -65,8 +53,9 @@ class Hook:
         recursive = words[:2] == ["with", "recursive"]
         first, ctes = 0, None
         if words[0] == "with":
-            first = _end_of_ctes(words, 1 + recursive)
-            ctes = slice(tokens[1 + recursive].start, tokens[first - 1].end)
+            first_cte = 2 if recursive else 1
+            first = _end_of_ctes(words, first_cte)
+            ctes = slice(tokens[first_cte].start, tokens[first - 1].end)
         if words[first] not in _QUERIES + _WRITES:
             raise ValueError("must be one SELECT, INSERT, UPDATE or DELETE")
         returns_rows = words[first] in _QUERIES or "returning" in words[first:]
@@ -147,19 +136,6 @@ def one_statement(text: str) -> list[_Token]:
     return tokens
 
 
-def words_of(text: str) -> Iterator[str]:
-    """Every token but the comments, at any depth. Words are folded as PostgreSQL folds them."""
-    position = 0
-    while match := _TOKEN.match(text, position):
-        position = match.end()
-        if match["comment"]:
-            position = _end_of_comment(text, match.start())
-        elif match["quoted"]:
-            yield match[0]
-        elif not match["space"]:
-            yield match[0].encode().lower().decode()  # only ASCII letters
-
-
 def _end_of_ctes(words: list[str], position: int) -> int:
     try:
         while True:
@@ -178,36 +154,25 @@ def _end_of_ctes(words: list[str], position: int) -> int:
 def _top_level(text: str) -> Iterator[_Token]:
     """The tokens outside parentheses. A whole parenthesised group is the one token `(`."""
     opened: list[int] = []
-    position = 0
-    while match := _TOKEN.match(text, position):
-        word, (start, position) = match[0].lower(), match.span()
-        if match["comment"]:
-            position = _end_of_comment(text, start)
-        elif match["unclosed"]:
-            raise ValueError(f"has an unclosed quote at {place(text, start)}")
-        elif match["parameter"]:
-            raise ValueError(f"has {word} at {place(text, start)}, but hooks take no parameters")
-        elif word == "(":
-            opened.append(start)
-        elif word == ")":
+    for token in lexer.tokens(text):
+        if not token.closed:
+            what = "comment" if token.kind is Kind.COMMENT else "quote"
+            raise ValueError(f"has an unclosed {what} at {place(text, token.start)}")
+        if token.kind is Kind.PARAMETER:
+            where = place(text, token.start)
+            raise ValueError(f"has {token.text} at {where}, but hooks take no parameters")
+        if token.text == "(":
+            opened.append(token.start)
+        elif token.text == ")":
             if not opened:
-                raise ValueError(f"has an unmatched ) at {place(text, start)}")
+                raise ValueError(f"has an unmatched ) at {place(text, token.start)}")
             start = opened.pop()
             if not opened:
-                yield _Token("(", start, position)
-        elif not opened and not match["space"]:
-            yield _Token(word, start, position)
+                yield _Token("(", start, token.end)
+        elif not opened and token.kind is not Kind.COMMENT:
+            yield _Token(token.text.lower(), token.start, token.end)
     if opened:
         raise ValueError(f"has an unclosed ( at {place(text, opened[-1])}")
-
-
-def _end_of_comment(text: str, start: int) -> int:
-    depth = 0
-    for mark in _COMMENT_MARK.finditer(text, start):
-        depth += 1 if mark[0] == "/*" else -1
-        if not depth:
-            return mark.end()
-    raise ValueError(f"has an unclosed comment at {place(text, start)}")
 
 
 def place(text: str, offset: int) -> str:

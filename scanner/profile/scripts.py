@@ -2,9 +2,10 @@
 
 import re
 
+from scanner.db.lexer import Kind, pieces
+
 _NAME = r'(?:"(?:[^"]|"")+"|[\w$]+)'
 _QUALIFIED = rf"{_NAME}(?:\.{_NAME})?"
-_QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 _CREATE = re.compile(
     rf"""\b create \s+ (?:or\s+replace\s+)? (?:(?:unique|unlogged|constraint|recursive)\s+)?
     (?P<kind> (?:materialized\s+)?view | (?:event\s+)?trigger | (?:foreign\s+)?table | function
@@ -16,7 +17,16 @@ _CREATE = re.compile(
 
 
 def without_comments(script: str) -> str:
-    return _QUOTED_OR_COMMENT.sub(lambda found: found[1] or " ", script)
+    """A dollar-quoted string is taken for a function's body, and loses its own comments too."""
+    kept = []
+    for piece in pieces(script):
+        if piece.kind is Kind.COMMENT and piece.closed:
+            kept.append(" ")
+        elif piece.is_dollar_quoted and piece.closed:
+            kept.append(f"{piece.opening} {without_comments(piece.inside)} {piece.opening}")
+        else:
+            kept.append(piece.text)
+    return "".join(kept)
 
 
 def created_by(script: str) -> list[str]:

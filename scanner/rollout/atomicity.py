@@ -3,16 +3,8 @@
 import re
 from collections.abc import Iterator
 
-_TOKEN = re.compile(
-    r"""
-    (?P<ignored> --[^\n\r]* ) | (?P<comment> /\* )
-    | [eE]'(?:[^'\\]|\\.|'')*+' | '[^']*' | "[^"]*"
-    | (?P<tag> \$(?:[^\W\d]\w*)?\$ ) .*? (?P=tag)
-    | \w[\w$]* | \S
-    """,
-    re.VERBOSE | re.DOTALL,
-)
-_COMMENT_MARK = re.compile(r"/\*|\*/")
+from scanner.db.lexer import words_of
+
 _NO_TRANSACTION = "-- pg-delta: transaction=false"
 # Each is matched at the start of a statement's tokens, which are joined by spaces.
 _BREAKS = {
@@ -43,7 +35,7 @@ def why_not_atomic(content: bytes) -> str | None:
 def _statements(text: str) -> Iterator[str]:
     words: list[str] = []
     in_body = False  # of a function written as BEGIN ATOMIC ... END
-    for word in _words(text):
+    for word in words_of(text):
         if word == ";" and not in_body:
             yield " ".join(words)
             words = []
@@ -54,16 +46,3 @@ def _statements(text: str) -> Iterator[str]:
             in_body = False
         words.append(word)
     yield " ".join(words)
-
-
-def _words(text: str) -> Iterator[str]:
-    position = 0
-    while token := _TOKEN.search(text, position):
-        position = token.end()
-        if token["comment"]:
-            depth = 1
-            while depth and (mark := _COMMENT_MARK.search(text, position)):
-                depth += 1 if mark[0] == "/*" else -1
-                position = mark.end()
-        elif not token["ignored"]:
-            yield token[0].lower()

@@ -94,6 +94,27 @@ async def test_a_table_that_only_a_function_names_does_not_fall_through_either(e
     assert "t_b has no table likes" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "select count($$--$$) from likes where post_id = posts.id",
+        "select count($a$ $$ /* $a$) from likes where post_id = posts.id /* */",
+        r"select count(E'\'--') from likes where post_id = posts.id",
+        "select count(*) /* /* */ -- */ from likes where post_id = posts.id",
+        'select count(*) as "n"from"likes"where post_id = posts.id',
+    ],
+    ids=["dollars", "tagged dollars", "escapes", "nested comment", "quoted names"],
+)
+async def test_no_quote_or_comment_hides_a_table_that_would_fall_through(estate, db, formula):
+    await estate.add("t_a", "t_b", "public")
+    await db.execute("insert into public.likes (post_id) values (1)")
+    await estate.start({"table": "posts", "columns": {"likes_count": formula}})
+    await db.execute("drop table t_b.likes")
+    done = await estate("sweep", code=1)
+    assert "t_b has no table likes" in done.stdout + done.stderr
+    assert (await estate.counts("t_a"), await estate.counts("t_b")) == ([1, 1, 1], [1, 9, 1])
+
+
 async def test_shared_tables_work_and_unrelated_ones_do_not_matter(estate, db):
     await estate.add("t_a", "t_b")
     await db.execute("""
