@@ -10,6 +10,10 @@ class ScannerError(Exception):
 class ProfileError(ScannerError):
     """A profile is malformed, or does not fit the database."""
 
+    def __init__(self, message: str, *, refusal: Exception | None = None) -> None:
+        super().__init__(message)
+        self.refusal = refusal  # PostgreSQL's error, if the cause is a missing privilege
+
 
 class SchemaError(ScannerError):
     """The control schema is missing, closed to this role, or of another release."""

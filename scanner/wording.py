@@ -35,7 +35,7 @@ def value_words(text: str | None) -> str:
 
 
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def ascii_json(line: str) -> str:

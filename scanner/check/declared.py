@@ -20,7 +20,7 @@ from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.plan import ranges, walking
 from scanner.plan.comparison import Comparison, Rows
-from scanner.plan.declared import SQL, Declared
+from scanner.plan.declared import SQL, STRICTEST_PLANNER, Declared
 from scanner.plan.explaining import nodes_of, whole_scans
 from scanner.plan.ranges import Fields
 
@@ -147,7 +147,7 @@ class DeclaredCheck:
     async def _choose_planner(self, tx: Transaction, sample: Fields) -> list[Sql]:
         """The settings under which no table is read whole, if there are any."""
         statement = self.statement(self.comparison.window(sample, sample), 0).bind(most=0)
-        strictest = [SQL["by_index"], SQL["by_probes"]]
+        strictest = list(STRICTEST_PLANNER)
         async with tx.savepoint(setup=Sql.join(";", strictest)) as savepoint:
             savepoint.keep = False
             nodes = nodes_of(await tx.value(SQL["explain"].format(statement=statement)))

@@ -159,7 +159,7 @@ async def _open(tx: Transaction, check: Check, cursor: Cursor, now: datetime | N
         watermark_id=await check.watermark(tx),
         sweep_examined=0,
         sweep_findings=0,
-        sweep_expected=(same and cursor.sweep_examined) or await estimate_rows(tx, check.key),
+        sweep_expected=(same and cursor.sweep_examined) or await estimate_rows(tx, check.key.table),
     )
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 from asyncpg import Record
 
@@ -21,6 +22,11 @@ _QUIET_LOOKS, _BETWEEN_LOOKS = 6, 0.25
 
 class Refused(ScannerError):
     exit_code = 1
+
+
+class HandedBack(NamedTuple):
+    job: Record
+    found: bool  # it was still there to restore
 
 
 @asynccontextmanager
@@ -71,10 +77,8 @@ async def finish_takeover(db: Database, binding: Binding) -> dict[str, int | Non
         return await carry_over(tx, binding) if uncarried else {}
 
 
-async def hand_back(
-    db: Database, bindings: Sequence[Binding], force: bool
-) -> list[tuple[Record, bool]]:
-    """Each recorded job, and whether it was still there to restore."""
+async def hand_back(db: Database, bindings: Sequence[Binding], force: bool) -> list[HandedBack]:
+    """Put each job that `takeover` recorded back as it was."""
     restored = []
     async with _changing(db) as tx:
         await tx.script(SQL["own_rows"])
@@ -95,5 +99,5 @@ async def hand_back(
                         f"nothing was changed: the cron job {job['job_name']} is gone, or is "
                         "another role's. Add --force to restore the others"
                     )
-                restored.append((job, found))
+                restored.append(HandedBack(job, found))
     return restored

@@ -1,6 +1,7 @@
 """Driving the reference application: its schema, its generator and its worker."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -39,15 +40,16 @@ class Application:
 
     async def work_once(self) -> bool:
         """Claim one user's jobs and publish. False if there were none to claim."""
-        for who, token, limit in await self.ask("claim"):
-            try:
-                async with self.connection.transaction():
-                    await self.ask("limit_time", limit=limit)
-                    await self.ask("finish", who=who, token=token)
-            except asyncpg.QueryCanceledError:
-                pass  # over its time limit: it is claimed again when the lease ends
-            return True
-        return False
+        claimed = await self.ask("claim")
+        if not claimed:
+            return False
+        who, token, limit = claimed[0]
+        # A job that is over its time limit is claimed again when its lease ends.
+        with suppress(asyncpg.QueryCanceledError):
+            async with self.connection.transaction():
+                await self.ask("limit_time", limit=limit)
+                await self.ask("finish", who=who, token=token)
+        return True
 
     async def drain(self) -> None:
         while await self.work_once():

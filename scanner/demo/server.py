@@ -42,7 +42,8 @@ def _candidates() -> Iterator[Path]:
 def find_binaries() -> Path | None:
     """The folder of server binaries: `SCANNER_PG_BIN`, else the machine's, else the wheel's."""
     chosen = os.environ.get("SCANNER_PG_BIN")
-    for folder in [Path(chosen)] if chosen else _candidates():
+    folders = [Path(chosen)] if chosen else _candidates()
+    for folder in folders:
         if all((folder / name).is_file() for name in ("initdb", "pg_ctl", "postgres")):
             return folder
     return None

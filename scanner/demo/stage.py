@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import asyncpg
 
@@ -29,16 +30,21 @@ class DemoFailed(ScannerError):
     exit_code = 1
 
 
+class JobCounts(NamedTuple):
+    waiting: int
+    done: int
+
+
 @dataclass(frozen=True)
 class Scene:
     """What there is to see at one moment."""
 
     status: ProfileStatus
-    jobs: dict[str, tuple[int, int]]  # open and done, by reason
+    jobs: dict[str, JobCounts]  # by reason
 
     @property
     def queue_empty(self) -> bool:
-        return not any(waiting for waiting, _ in self.jobs.values())
+        return not any(counts.waiting for counts in self.jobs.values())
 
 
 class Stage(AsyncExitStack):
@@ -111,7 +117,8 @@ class Stage(AsyncExitStack):
             self._worker.result()
         # In this order, a page that the status shows has its jobs in the counts.
         status = await self.status("stats")
-        jobs = {row["reason"]: (row["open"], row["done"]) for row in await self._viewer.ask("jobs")}
+        rows = await self._viewer.ask("jobs")
+        jobs = {row["reason"]: JobCounts(row["open"], row["done"]) for row in rows}
         self._show(scene := Scene(status, jobs))
         return scene
 

@@ -56,12 +56,12 @@ async def _mend_statistics(stage: Stage, say: Say) -> None:
     await app.ask("fall_due", users=users[-_DUE:])
     say(f"A new day began for {_DUE} users.")
     scene = await stage.until(_settled)
-    say(f"The worker published {scene.jobs['rollover'][1]} new snapshots.")
+    say(f"The worker published {scene.jobs['rollover'].done} new snapshots.")
 
     await app.ask("change_catalog")
     say("A shared exercise's load factor changed, and with it the volume of all who do it.")
     scene = await stage.until(_settled)
-    say(f"The change reached {scene.jobs['catalog'][1]} users.")
+    say(f"The change reached {scene.jobs['catalog'].done} users.")
     await _verify(app, say)
 
 

@@ -40,7 +40,8 @@ class Entry:
         ]
         where = " and ".join(filter(None, [*first.tagged(""), shared]))
         lines = ["select " + ",\n    ".join(listed), f"from {path.tables}"]
-        lines += [f"where {where}"] * bool(where)
+        if where:
+            lines.append(f"where {where}")
         return "\n".join([*lines, f"group by {', '.join(map(str, range(1, len(keys) + 1)))}"])
 
     @property
@@ -80,7 +81,7 @@ def _entries(claims: Sequence[Claim]) -> list[Entry]:
             name += f"_{entry.claims[0].guess.column.name}"
         name = plain_name(name)[:58]
         taken[name] += 1
-        entry.name = name + f"-{taken[name]}" * (taken[name] > 1)
+        entry.name = f"{name}-{taken[name]}" if taken[name] > 1 else name
     return entries
 
 

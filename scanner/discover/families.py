@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
 
-from scanner.discover.formulas import Measure
+from scanner.discover.formulas import Around, Measure
 from scanner.discover.links import Links
 from scanner.discover.paths import TIMES, Path
 from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.plan.tables import Column
 
 _MOST_FACTORS = 12
+_FIRST_ELEMENT = Around("(", ")[1]")
 _BIGINT, _REAL = 20, 700
 _FEW_ROWS = 2000  # so that looking for a row's siblings needs no index
 
@@ -75,7 +76,9 @@ def counts(at: Setting) -> Iterator[Measure]:
         between=("0", "count(*)"),
     )
     yield count
-    for column in at.sources if not at.path.single else ():
+    if at.path.single:
+        return
+    for column in at.sources:
         if at.links.parents(hop.sample, column):
             call, reads = f"count(distinct {hop.of(column)})", ((hop.sample, column),)
             yield replace(count, call=call, cost=2, reads=reads, telling=("{} > 1", call))
@@ -88,10 +91,10 @@ def existence(at: Setting) -> Iterator[Measure]:
         at.targets("boolean"),
         ("has", "any"),
         0,
-        around=("", " > 0"),
+        around=Around("", " > 0"),
         empties=(False, None),
         counts=True,
-        direct=("exists (select", ")"),
+        direct=Around("exists (select", ")"),
     )
 
 
@@ -110,7 +113,9 @@ def sums(at: Setting) -> Iterator[Measure]:
     numbers = [column for column in at.amounts if kind_of(column) == "number"]
     for a, b in combinations(numbers[:_MOST_FACTORS], 2):
         whole, types = is_whole(a) and is_whole(b), (a.type_oid, b.type_oid)
-        wider = ("::numeric" if _BIGINT in types else "::bigint") * whole
+        wider = ""
+        if whole:  # a product of two integers can overflow their type
+            wider = "::numeric" if _BIGINT in types else "::bigint"
         measure = total(a, f"{hop.of(a)}{wider} * {hop.of(b)}")
         reads = (hop.sample, a), (hop.sample, b)
         yield replace(measure, cost=2, reads=reads, whole=whole, real=_REAL in types)
@@ -124,7 +129,7 @@ def averages(at: Setting) -> Iterator[Measure]:
         between = f"min({value})", f"max({value})"
         yield (mean := replace(measure, call=f"avg({value})", whole=False, between=between))
         for places in (1, 2):
-            around = "round(", f"::numeric, {places})"
+            around = Around("round(", f"::numeric, {places})")
             yield replace(mean, cost=2, around=around, targets=unrounded)
 
 
@@ -139,7 +144,7 @@ def extremes(at: Setting) -> Iterator[Measure]:
             yield (end := replace(at.over(column, 1.1, *names), call=f"{function}({value})"))
             if column.type in TIMES[:2]:
                 dates, day = at.targets("date"), f"{value}::date"
-                yield replace(end, cost=1.5, targets=dates, around=("", "::date"), among=day)
+                yield replace(end, cost=1.5, targets=dates, around=Around("", "::date"), among=day)
 
 
 def latest(at: Setting) -> Iterator[Measure]:
@@ -160,19 +165,24 @@ def latest(at: Setting) -> Iterator[Measure]:
         ]
         if not targets:
             continue
-        for way, moment in product(ends if column == child_id else [" desc"], [*moments, None]):
+        is_id = column == child_id
+        ways = list(ends) if is_id else [" desc"]
+        counted = value if is_id else f"distinct {value}"
+        for way, moment in product(ways, [*moments, None]):
             order = hop.of(child_id) + way
+            cost = 1.2 if is_id else 2.2
             if moment:
-                nulls = " nulls last" * (bool(way) and not moment.not_null)
+                nulls = " nulls last" if way == " desc" and not moment.not_null else ""
                 order = f"{hop.of(moment)}{way}{nulls}, {order}"
+                cost += 0.25
             yield replace(
-                at.over(column, 1.2 + bool(moment) / 4 + (column != child_id), *ends[way]),
+                at.over(column, cost, *ends[way]),
                 call=f"array_agg({value} order by {order})",
-                around=("(", ")[1]"),
+                around=_FIRST_ELEMENT,
                 targets=targets,
                 reads=tuple((hop.sample, c) for c in (column, moment) if c),
-                telling=("{} > 1", f"count({'distinct ' * (column != child_id)}{value})"),
-                direct=(f"select {value}", f" order by {order} limit 1"),
+                telling=("{} > 1", f"count({counted})"),
+                direct=Around(f"select {value}", f" order by {order} limit 1"),
             )
 
 
@@ -182,7 +192,7 @@ def copies(at: Setting) -> Iterator[Measure]:
     # An only child can share a value with its parent without being a copy of it.
     if not link.one_to_one and (link.indexed or start.size <= _FEW_ROWS):
         alias = start.table.alias
-        columns = link.columns + (link.tag or ())[:1]
+        columns = (*link.columns, link.tag[0]) if link.tag else link.columns
         same = " and ".join(f"scanner_sibling.{c.quoted} = {alias}.{c.quoted}" for c in columns)
         siblings = f"select from {start.table.name} scanner_sibling where {same} offset 1"
         telling = "{}", f"bool_or(exists ({siblings}))"
@@ -199,11 +209,11 @@ def copies(at: Setting) -> Iterator[Measure]:
         yield replace(
             at.over(column, 1.3),
             call=f"array_agg({hop.of(column)})",
-            around=("(", ")[1]"),
+            around=_FIRST_ELEMENT,
             targets=targets,
             telling=telling,
             pointed=at.links.points_at_a_child(link),
-            direct=(f"select {hop.of(column)}", ""),
+            direct=Around(f"select {hop.of(column)}", ""),
         )
 
 
@@ -213,7 +223,7 @@ def _refer_alike(ours: set[Sample], theirs: set[Sample]) -> bool:
 
 
 Family = Callable[[Setting], Iterator[Measure]]
-# Each with what its path must lead to: the children, several children, or the parent.
+# Each family, with a test of the paths that it suits: to children, to several, or to a parent.
 FAMILIES: list[tuple[Family, Callable[[Path], bool]]] = [
     (counts, lambda path: path.down),
     (existence, lambda path: path.down),

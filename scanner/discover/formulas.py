@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from scanner.discover.names import is_a_cause, is_a_setting, is_a_total, words
 from scanner.discover.paths import Path
@@ -11,6 +11,27 @@ from scanner.discover.sample import Sample, fetched
 from scanner.plan.tables import Column
 
 Read = tuple[Sample, Column]
+
+
+class Around(NamedTuple):
+    """SQL to put on both sides of other SQL."""
+
+    before: str = ""
+    after: str = ""
+
+    def enclosing(self, sql: str) -> str:
+        return f"{self.before}{sql}{self.after}"
+
+
+_BARE = Around()
+
+
+class Tested(NamedTuple):
+    """The aggregates that test a guess on one sampled row."""
+
+    value: str
+    passed: str  # how many of its children pass the filters
+    telling: str  # whether those could tell the guess from a plain copy
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,24 +52,24 @@ class Measure:
     words: tuple[str, ...]  # what such a column might be called
     cost: float  # the lower, the simpler
     reads: tuple[Read, ...] = ()
-    around: tuple[str, str] = ("", "")  # SQL before and after the call
+    around: Around = _BARE  # what encloses the call
     whole: bool = False
     # Whether these rows could have told it from a plain copy: a test, and the aggregates in it.
     telling: tuple[str, ...] = ("true",)
     # What it may be where there are no rows. The likeliest comes first.
     empties: tuple[object, ...] = (None,)
-    counts: bool = False  # of no rows it is 0 or false, and not NULL
+    counts: bool = False  # over no rows it gives 0 or false, and not NULL
     # If a subquery can stop at its first row: SQL before its FROM, and after its WHERE.
-    direct: tuple[str, str] | None = None
+    direct: Around | None = None
     pointed: bool = False  # it is read from a child that the row points at, as by `last_post_id`
-    real: bool = False  # it has the precision of that type
+    real: bool = False  # it has only the precision of PostgreSQL's `real`
     # What it could be under any filter, which spares trying each: a number between two aggregates,
     # or one of the values of an expression.
     between: tuple[str, str] | None = None
     among: str | None = None
 
     def aggregate(self, condition: str = "") -> str:
-        return f"{self.around[0]}{_only(self.call, condition)}{self.around[1]}"
+        return self.around.enclosing(_only(self.call, condition))
 
     @cached_property
     def fetched(self) -> str:
@@ -80,11 +101,10 @@ class Guess:
         return " and ".join(each.sql for each in self.filters)
 
     @cached_property
-    def tested(self) -> tuple[str, str, str]:
-        """Aggregates for its value, the rows that pass its filters, and whether they tell."""
+    def tested(self) -> Tested:
         measure, condition = self.measure, self.condition
         test, *calls = measure.telling
-        return (
+        return Tested(
             fetched(measure.aggregate(condition), measure.kind, measure.whole),
             _only("count(*)", condition),
             test.format(*(_only(call, condition) for call in calls)),
@@ -101,7 +121,7 @@ class Guess:
         rows = f"from {self.path.tables} where {conditions}"
         if not (direct := self.measure.direct):
             return f"select {self.aggregate()} {rows}"
-        select = f"{direct[0]} {rows}{direct[1]}"
+        select = direct.enclosing(f" {rows}")
         return select if self._natural else self._or_empty(f"({select})")
 
     def aggregate(self, condition: str = "") -> str:
@@ -165,9 +185,8 @@ class Guess:
     def unlikeliness(self) -> float:
         """Among formulas that fit the same rows: the simpler, unless the name says otherwise."""
         guessed = sum(not hop.link.declared for hop in self.path.hops)
-        parts = (
-            self.measure.cost + 2.5 * self.measure.pointed + sum(each.cost for each in self.filters)
-        )
+        pointed = 2.5 if self.measure.pointed else 0
+        parts = self.measure.cost + pointed + sum(each.cost for each in self.filters)
         return parts + 2.5 * len(self.path.hops) + guessed / 4 - 1.1 * self.likeness
 
 

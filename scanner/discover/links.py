@@ -33,7 +33,7 @@ class Link:
     referenced: tuple[Column, ...]
     declared: bool = True
     tag: Tag = None
-    named: bool = True  # and not only a likely parent, for a column that names no table
+    named: bool = True  # False if the column names no table, and its parent is only a guess
 
     @property
     def one_to_one(self) -> bool:
@@ -93,7 +93,9 @@ class _Conventions:
         self._counting: dict[str, list[str]] = defaultdict(list)  # by what they seem to count
         for name, sample in self._parents.items():
             for column in sample.values:
-                for word in words(column.name) if looks_derived(column.name) else ():
+                if not looks_derived(column.name):
+                    continue
+                for word in words(column.name):
                     self._counting[word].append(name)
 
     def links(self, child: Sample, column: Column) -> list[Link]:

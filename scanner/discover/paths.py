@@ -46,7 +46,7 @@ class Hop:
     @property
     def source(self) -> str:
         table = self.sample.table
-        return table.name + f" {self.alias}" * (self.alias != table.alias)
+        return table.name if self.alias == table.alias else f"{table.name} {self.alias}"
 
     def of(self, column: Column) -> str:
         return f"{self.alias}.{column.quoted}"
@@ -75,7 +75,7 @@ class Day:
         moment = hop.of(self.moment)
         if self.moment.type == TIMESTAMPTZ:
             moment = f"({moment}{zone})"
-        day = moment + "::date" * (self.moment.type != "date")
+        day = moment if self.moment.type == "date" else f"{moment}::date"
         return f"{day}::timestamp{zone}" if self.column.type == TIMESTAMPTZ else day
 
     def on(self, hop: Hop, before: str) -> str:
@@ -83,7 +83,7 @@ class Day:
         moment, day = hop.of(self.moment), f"{before}.{self.column.quoted}"
         if self.moment.type == "date" or self.column.type == TIMESTAMPTZ:
             return f"{self.of(hop)} = {day}"
-        zone = f" at time zone {literal(self.zone)}" * (self.moment.type == TIMESTAMPTZ)
+        zone = f" at time zone {literal(self.zone)}" if self.moment.type == TIMESTAMPTZ else ""
         return f"{moment} >= {day}::timestamp{zone} and {moment} < ({day} + interval '1 day'){zone}"
 
 
@@ -155,8 +155,11 @@ def paths_from(start: Sample, links: Links, zones: Sequence[str]) -> list[Path]:
 
     def onwards(hop: Hop) -> Iterator[tuple[Hop, ...]]:
         yield (hop,)
+        if not hop.link.named:
+            return
         origin = hop.link.parent if hop.down else hop.link.child
-        for link in (links.down if hop.down else links.up)[hop.sample] if hop.link.named else ():
+        onward_links = links.down if hop.down else links.up
+        for link in onward_links[hop.sample]:
             second = Hop(link, hop.down)
             # A way back, as through a `last_post_id`, leads to the row itself or to its like.
             back = second.sample in (origin, start) and second.sample is not hop.sample

@@ -33,7 +33,7 @@ class Evidence:
     verdict: Verdict
     rows: frozenset[Row]
     wrong: frozenset[Row]
-    agreed: int  # only rows that could have gone the other way
+    agreed: int  # counts only the rows that could have disagreed
 
     @classmethod
     def of(cls, guess: Guess, seen: Sequence[Seen]) -> Self:
@@ -146,7 +146,8 @@ def _bits(guess: Guess, seen: Sequence[Seen]) -> float:
         if not s.fertile and guess.measure.kind != "boolean":
             continue
         value = s.stored if s.agrees else s.expected
-        chance = (held[value] - s.agrees + 3 * _guessable(value)) / (len(seen) + 2)
+        in_other_rows = held[value] - 1 if s.agrees else held[value]
+        chance = (in_other_rows + 3 * _guessable(value)) / (len(seen) + 2)
         bits += math.log2(fit / chance if s.agrees else (1 - fit) / (1 - chance))
     return bits
 

@@ -42,10 +42,13 @@ class Discovery:
             for thing in ("table", "column", "relation", "formula")
         )
         empty = self.looked_at["empty table"]
-        return (
+        summary = (
             f"Found {counted(len(self.claims), 'derived value')}. Looked at {columns} in {tables}, "
             f"and tried {formulas} over {relations}."
-        ) + f" Left out {counted(empty, 'empty table')}." * bool(empty)
+        )
+        if empty:
+            summary += f" Left out {counted(empty, 'empty table')}."
+        return summary
 
     @property
     def caveats(self) -> list[str]:

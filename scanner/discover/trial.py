@@ -28,10 +28,10 @@ _FOR_EACH_COLUMN = 8
 _MOST_MEASURES, _MOST_COLUMNS = 300, 12  # in one statement
 _STEPS_IN_A_ROW = 20  # an aggregate's steps that cost as much as reading a row
 _MOST_BOUNDS = 1200
-_SCREENED, _TESTED = 12, 4  # guesses for one column, that get through each round
+_SCREENED, _TESTED = 12, 4  # how many guesses for one column get through each round
 _MOST_WRONG = 0.5
 _REAL = 700
-_EMPTY = (None, 0)  # and so false
+_EMPTY = (None, 0)  # 0 also matches False
 
 Filters = tuple[Filter, ...]
 

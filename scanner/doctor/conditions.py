@@ -24,6 +24,11 @@ class Comparison(NamedTuple):
     constant: bool
 
 
+class BareColumn(NamedTuple):
+    name: str
+    as_text: bool
+
+
 def comparisons(condition: str, aliases: Collection[str]) -> Iterator[Comparison]:
     """Those that every row must pass, and that a B-tree index could serve."""
     inner = _unwrapped(condition)
@@ -46,10 +51,13 @@ def mentions(condition: str, column: str) -> bool:
     return any(piece["column"] == column for piece in _PIECE.finditer(condition))
 
 
-def column_of(expression: str) -> tuple[str, bool] | None:
-    """The column, if the expression is no more than that, and whether it is cast to text."""
-    found = re.fullmatch(rf"({_NAME})|\(({_NAME})\)::text", expression)
-    return (found[1] or found[2], not found[1]) if found else None
+def column_of(expression: str) -> BareColumn | None:
+    """The column, if the expression is no more than that, or that cast to text."""
+    if re.fullmatch(_NAME, expression):
+        return BareColumn(expression, as_text=False)
+    if cast := re.fullmatch(rf"\(({_NAME})\)::text", expression):
+        return BareColumn(cast[1], as_text=True)
+    return None
 
 
 def tables_in(expression: str) -> set[str]:
@@ -61,9 +69,11 @@ def _outline(text: str) -> str:
     """The text, with all that is in quotes or parentheses blanked out."""
     depth, kept = 0, []
     for character in _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text):
-        depth -= character == ")"
+        if character == ")":
+            depth -= 1
         kept.append("_" if depth else character)
-        depth += character == "("
+        if character == "(":
+            depth += 1
     return "".join(kept)
 
 

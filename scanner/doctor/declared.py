@@ -51,8 +51,9 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
         async with report.trying(entry.label) as trial:
             await report.tx.fetch(writes.setting(binding.name, entry))
             lock, write = writes.statements(check.comparison, [], indexed=True)
-            for statement in (lock, write) if report.installed else (lock,):
-                await plan(report, trial, statement, **_NO_VALUES)
+            await plan(report, trial, lock, **_NO_VALUES)
+            if report.installed:  # the write names the journal
+                await plan(report, trial, write, **_NO_VALUES)
 
 
 async def _may_write(report: Report, check: DeclaredCheck) -> bool:
@@ -71,7 +72,9 @@ async def _may_write(report: Report, check: DeclaredCheck) -> bool:
 async def _formulas_name_their_row(report: Report, check: DeclaredCheck) -> None:
     """In `where album_id = id`, a child's own `id` hides that of the row."""
     key = check.key
-    for value in check.plan.values if key.columns else []:
+    if not key.columns:
+        return
+    for value in check.plan.values:
         formula = value.formula
         filters = formula and re.search(r"(?i)\bselect\b.*\bwhere\b.*=", formula.text, re.DOTALL)
         if formula and filters and not await declared.reads_row(report.tx, formula):
@@ -87,7 +90,7 @@ async def _reads_by_page(
     report: Report, trial: Trial, check: DeclaredCheck, sample: Fields
 ) -> bool:
     statement = check.statement(check.comparison.window(sample, sample), 0)
-    strictest = Sql.join(";", [declared.SQL["by_index"], declared.SQL["by_probes"]])
+    strictest = Sql.join(";", declared.STRICTEST_PLANNER)
     async with report.tx.savepoint(setup=strictest) as savepoint:
         savepoint.keep = False
         await report.tx.script(SQL["row_by_row"])

@@ -62,14 +62,16 @@ async def check_repair(report: Report, repair: Repair, owner: Column) -> None:
                 if number == len(listed) and hook.returns_rows:
                     reading = hooks.SQL["receipts" if section == "sql" else "matched"]
                     columns = await result_of(report, trial, hook, request)
-                    queues |= section == "sql" and "job_id" in columns
+                    if section == "sql" and "job_id" in columns:
+                        queues = True
                     if section != "sql" or "job_id" in columns:
                         await require_column(report, columns, "owner", owner.type, _TEXT)
                     if section == "sql" and "target_version" in columns:
                         await require_column(report, columns, "target_version", "bigint", _NUMBER)
                 statement = hooks.hook_statement(hook, owner.type, reading)
                 nodes = await plan(report, trial, statement, **arrays([]))
-                plans += [nodes] if section == "sql" else []
+                if section == "sql":
+                    plans.append(nodes)
     if not (repair.lock or repair.queue) and len(plans) == len(repair.sql):
         check_unlocked(report, plans, queues=queues)
 

@@ -16,6 +16,11 @@ _CONDITIONS = ("Filter", "Join Filter", "Hash Cond", "Merge Cond")
 _SUBPLANS = ("InitPlan", "SubPlan")
 
 
+class IndexCondition(NamedTuple):
+    name: str  # of the index
+    condition: str
+
+
 @dataclass(frozen=True)
 class Read:
     node: Node
@@ -24,11 +29,11 @@ class Read:
     reread: float  # rows of it that are kept in memory and gone through again
 
     @property
-    def index(self) -> tuple[str, str] | None:
+    def index(self) -> IndexCondition | None:
         """The index that narrows it, and that index's condition."""
         for node in (self.node, *_inputs(self.node)):
             if "Index Cond" in node:
-                return node["Index Name"], node["Index Cond"]
+                return IndexCondition(node["Index Name"], node["Index Cond"])
         return None
 
     @property
@@ -49,7 +54,8 @@ class Read:
                 aliases.add(re.sub(r"_\d+$", "", self.node["Alias"]))
             nodes.append(parent)
         texts = [node[name] for node in nodes for name in _CONDITIONS if name in node]
-        texts += [self.index[1]] if self.index else []
+        if self.index:
+            texts.append(self.index.condition)
         return [found for text in texts for found in comparisons(text, aliases)]
 
 

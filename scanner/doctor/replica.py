@@ -15,9 +15,10 @@ async def check_replica(db: Database, binding: Binding, *, checks: bool) -> list
     if not db.replica:
         return []
     path, remarks = binding.profile.path, []
+    sources = list(binding.profile.all_sources.values()) if checks else []
     try:
         await db.replica.require()
-        for source in binding.profile.all_sources.values() if checks else ():
+        for source in sources:
             try:
                 async with db.replica.transaction(binding.schema) as (tx, _):
                     check = await check_of(tx, binding, source)

@@ -12,7 +12,7 @@ from scanner.db.failures import RECOVERABLE, describe
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
-from scanner.profile.hook import Excerpt, place
+from scanner.profile.hook import place, spot_of
 from scanner.profile.values import read_text
 
 _QUOTED = 60  # characters on each side of an error
@@ -70,7 +70,7 @@ class Report:
             trial.passed = True
         except ProfileError as error:
             message = str(error).removeprefix(f"{self.path}: {key}: ")
-            if refusal := _refusal_behind(error):
+            if refusal := error.refusal:  # no fault of the entry's SQL
                 self.add(Severity.ERROR, key, describe(refusal), *self._cure(refusal))
             else:
                 self.add(Severity.ERROR, key, message)
@@ -78,16 +78,15 @@ class Report:
             if not self.installed and _needs_install(error):
                 self.add(Severity.NOTE, key, "can be checked only after `scanner install`")
             else:
-                where = self._place(error, trial.statement)
+                where = self._quote(error, trial.statement)
                 self.add(Severity.ERROR, key, describe(error), *where, *self._cure(error))
 
-    def _place(self, error: Exception, statement: Sql | None) -> list[str]:
-        position = getattr(error, "position", None)
-        found = statement.part_at(int(position) - 1) if position and statement else None
-        if not found or not isinstance(found[0], Excerpt):
+    def _quote(self, error: Exception, statement: Sql | None) -> list[str]:
+        """The line of the profile's SQL that the error points at, with a caret under the spot."""
+        if not (spot := spot_of(error, statement)):
             return []
-        hook, offset = found[0].hook, found[0].start + found[1]
-        where = f"at {place(hook.text, offset)} of {hook.file or 'the SQL'}"
+        hook, offset = spot
+        where = f"at {spot}"
         with suppress(ValueError):  # TOML's escapes can make the SQL differ from the file's text
             whole = read_text(self.path)
             if not hook.file and whole.count(hook.text) == 1:
@@ -110,13 +109,6 @@ class Report:
             ]
         hint = getattr(error, "hint", None)
         return [hint] if hint else []
-
-
-def _refusal_behind(error: BaseException | None) -> Exception | None:
-    """A missing privilege that was met while parsing an entry, and is no fault of its SQL."""
-    while isinstance(error, ProfileError):
-        error = error.__context__
-    return error if isinstance(error, asyncpg.InsufficientPrivilegeError) else None
 
 
 def _needs_install(error: Exception) -> bool:

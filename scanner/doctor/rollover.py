@@ -54,7 +54,7 @@ async def _due_table(report: Report, binding: Binding, name: str) -> None:
                 *advice.index_lines(found.name, found.kind, [due, owner]),
             )
         led = await report.tx.value(DOCTOR["leads_an_index"], table=found.name, column=owner)
-        if not led and (rows := await estimate_rows(report.tx, Key(found, [], [], []))) >= LARGE:
+        if not led and (rows := await estimate_rows(report.tx, found)) >= LARGE:
             report.add(
                 Severity.WARNING,
                 "rollover",

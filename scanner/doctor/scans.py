@@ -51,16 +51,18 @@ async def scanned(report: Report, nodes: list[Node]) -> dict[str, Scanned]:
         schema, name, index = read.node["Schema"], read.node["Relation Name"], read.index
         if not (read.unbounded or index):
             continue
-        found = await report.tx.row(SQL["size"], schema=schema, name=name, index=index and index[0])
+        index_name = index.name if index else None
+        found = await report.tx.row(SQL["size"], schema=schema, name=name, index=index_name)
         # A condition on an index's later columns alone is tested on all of its entries.
         if index and (
             not found["leading"]
-            or mentions(index[1], found["leading"])
+            or mentions(index.condition, found["leading"])
             or read.node["Total Cost"] < found["rows"] * _ENTRY_COST
         ):
             continue
         table = tables.setdefault(found["name"], Scanned(found["name"], found["kind"]))
-        table.analysed &= found["analysed"] or not found["rows"]
+        if found["rows"] and not found["analysed"]:
+            table.analysed = False
         table.work += found["rows"] * read.runs + read.reread
         table.parts[f"{schema}.{name}"] = found["rows"]
         table.reads.append(read)

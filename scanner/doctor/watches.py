@@ -12,7 +12,8 @@ async def check_watches(report: Report, binding: Binding) -> None:
     for source in profile.watched:
         async with report.trying(f"{source.label}.watch") as trial:
             await _check_columns(report, binding, source)
-        sound += [source] * trial.passed
+        if trial.passed:
+            sound.append(source)
     if profile.watched:
         await _check_temp_file_limit(report)
     if not report.installed:

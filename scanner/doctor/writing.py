@@ -55,8 +55,8 @@ def check_unlocked(report: Report, plans: list[list[Node]], *, queues: bool) -> 
             table = f"{node['Schema']}.{node['Relation Name']}"
             operations = done.setdefault(table, set())
             operations.add(node["Operation"])
-            replaces = node.get("Conflict Resolution") == "UPDATE"
-            replaces |= {"Delete", "Insert"} <= operations
+            upserts = node.get("Conflict Resolution") == "UPDATE"
+            replaces = upserts or {"Delete", "Insert"} <= operations
             if node["Operation"] in ("Update", "Merge") or (replaces and not queues):
                 rewritten.append(table)
         if _locks_rows(nodes) and not done and nodes is not plans[-1]:

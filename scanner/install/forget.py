@@ -29,8 +29,10 @@ async def states(db: Database, profile: str, source: str | None, only: Sequence[
                 f"{profile} has no state for a tenant {text!r}{suggestion(text, schemas)}"
             )
     tenants = [state_name(profile, schema) for schema in sorted(narrowed(schemas, only))]
-    own = not only and (not tenants or (profile,) in map(tuple, rows))
-    return tenants + [profile] * own
+    has_its_own = any(name == profile for (name,) in rows)
+    if not only and (has_its_own or not tenants):
+        return [*tenants, profile]
+    return tenants
 
 
 async def would_forget(db: Database, profile: str, source: str | None) -> Inventory:

@@ -1,6 +1,7 @@
 """What the control schema holds for one source, one profile or everyone, at any of its versions."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from asyncpg import Record
 
@@ -13,10 +14,21 @@ from scanner.install.watches import PARTS
 SQL = {name: each.format(marker=MARKER, **PARTS) for name, each in queries("leaving").items()}
 
 
+class Pause(NamedTuple):
+    profile: str
+    source: str  # empty if the whole profile is paused
+    reason: str | None
+
+
+class TableShare(NamedTuple):
+    table: str  # quoted
+    chosen: Sql  # the condition that picks the share's rows
+
+
 @dataclass(frozen=True)
 class Inventory:
     rows: dict[str, int]  # by table, for those that have any
-    pauses: list[tuple[str, str, str | None]]  # profile, source and reason
+    pauses: list[Pause]
     undoable: int  # writes in the journal that `undo` could take back
     cron_jobs: list[str]  # that `takeover` switched off
     watched_tables: list[str]
@@ -51,17 +63,19 @@ class Share:
         cron_jobs = SQL["cron_jobs"].format(chosen=self._chosen("of_profile"))
         return Inventory(
             rows,
-            [tuple(row) for row in await about("pauses", "pauses")],
+            [Pause(*row) for row in await about("pauses", "pauses")],
             sum(row[0] for row in await about("journal", "undoable")),
             [row[0] for row in await self.tx.fetch(cron_jobs)] if "takeovers" in rows else [],
             watched,
         )
 
-    async def tables(self) -> dict[str, tuple[str, Sql]]:
-        """Each table that can have its rows: the quoted name, and the condition that picks them."""
+    async def tables(self) -> dict[str, TableShare]:
+        """Each control table that can hold rows of this share, by name."""
         needed = {"profile", "source"} if self.source else {"profile"}
         return {
-            name: (quoted, self._chosen("of_source" if "source" in columns else "of_profile"))
+            name: TableShare(
+                quoted, self._chosen("of_source" if "source" in columns else "of_profile")
+            )
             for name, quoted, columns in await self.tx.fetch(SQL["tables"])
             if needed <= {*columns}
         }

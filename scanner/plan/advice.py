@@ -12,8 +12,13 @@ def create_index(
     table: str, kind: str, columns: Iterable[str], *, unique: bool = False, where: str = ""
 ) -> str:
     """`kind` is the table's. PostgreSQL cannot index a partitioned table concurrently."""
-    words = "CREATE" + " UNIQUE" * unique + " INDEX" + " CONCURRENTLY" * (kind != "p")
-    return f"{words} ON {table} ({', '.join(columns)})" + f" WHERE {where}" * bool(where) + ";"
+    statement = "CREATE UNIQUE INDEX" if unique else "CREATE INDEX"
+    if kind != "p":
+        statement += " CONCURRENTLY"
+    statement += f" ON {table} ({', '.join(columns)})"
+    if where:
+        statement += f" WHERE {where}"
+    return f"{statement};"
 
 
 def index_caveats(kind: str) -> list[str]:

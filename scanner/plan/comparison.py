@@ -136,7 +136,7 @@ class Comparison:
         for n, value in values:
             sql = assigned(value.column, f"scanner_r{n}", value.type_oid)
             if value.otherwise:
-                other = assigned(value.column, f"scanner_o{n}", value.otherwise[1])
+                other = assigned(value.column, f"scanner_o{n}", value.otherwise.type_oid)
                 sql = f"case when scanner_expected then {sql} else {other} end"
             expected.append(f"{sql} as scanner_e{n}")
         return SQL["compared"].format(
@@ -169,7 +169,7 @@ class Comparison:
             if value.formula:
                 stored.append(Sql.concat(value.formula.condition(), f" as scanner_r{n}"))
             if value.otherwise:
-                stored.append(Sql.concat(value.otherwise[0].condition(), f" as scanner_o{n}"))
+                stored.append(Sql.concat(value.otherwise.formula.condition(), f" as scanner_o{n}"))
         if not entry.query:
             return SQL["by_columns"].format(stored_columns=_listed(stored), where=where)
 

@@ -14,12 +14,22 @@ from scanner.errors import ProfileError
 from scanner.plan.equality import TEXTS, differs
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_cascades, read_table
-from scanner.profile.hook import Excerpt, Hook, place
+from scanner.profile.hook import Hook, spot_of
 from scanner.profile.sources import Derived
 from scanner.profile.values import column_name
 
 SQL = queries("declared")
 T = TypeVar("T")
+# The planner's settings that leave it only indexes to read a table by. The mildest comes first.
+STRICTEST_PLANNER = (SQL["by_index"], SQL["by_probes"])
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """A column's `otherwise`: its value in a row that the query does not return."""
+
+    formula: Hook
+    type_oid: int
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,7 @@ class Value:
     column: Column
     type_oid: int  # of what the formula or the query gives
     formula: Hook | None
-    otherwise: tuple[Hook, int] | None
+    otherwise: Fallback | None
     tolerance: float | None
 
 
@@ -50,7 +60,7 @@ class Declared:
     values: list[Value]
     stamps: list[Stamp]
     returned: Mapping[str, int]  # the query's columns, with their types
-    where_fits_query: bool  # so that it can be asked of a missing row
+    where_fits_query: bool  # `where` reads only the query's columns, so it can judge a missing row
     walk: Key | None
 
 
@@ -130,8 +140,9 @@ async def _values(
     otherwise = _by_column(table, "otherwise", entry.otherwise)
     tolerance = _by_column(table, "tolerance", entry.tolerance)
     for section, named in (("otherwise", otherwise), ("tolerance", tolerance)):
-        for column in named.keys() - formulas.keys():
-            raise ProfileError(f"{section}.{column.name}: is not a derived column: remove it")
+        for column in named:
+            if column not in formulas:
+                raise ProfileError(f"{section}.{column.name}: is not a derived column: remove it")
 
     async def typed(name: str, column: Column, formula: Hook | None) -> int:
         """The formula's type, which must be one that an UPDATE of the column takes."""
@@ -140,11 +151,9 @@ async def _values(
             assignment = _assigning(table, column, formula)
         else:
             assert entry.query is not None
-            oid, assignment = (
-                returned[column.name],
-                SQL["assignment_from_query"].format(
-                    table=table.name, column=column.quoted, query=entry.query.subquery()
-                ),
+            oid = returned[column.name]
+            assignment = SQL["assignment_from_query"].format(
+                table=table.name, column=column.quoted, query=entry.query.subquery()
             )
         # A CASE of labels is text, and is plainly meant for its enum.
         labels = column.category == "E" and oid in TEXTS
@@ -153,8 +162,8 @@ async def _values(
         return oid
 
     values = []
-    for column in key.columns if entry.query else []:
-        if returned[column.name] != column.type_oid:
+    for column in key.columns:
+        if entry.query and returned[column.name] != column.type_oid:
             await typed(f"query: {column.name}", column, None)
     for column, formula in formulas.items():
         name = f"columns.{column.name}" if formula else f"query: {column.name}"
@@ -162,7 +171,7 @@ async def _values(
             raise ProfileError(f"{name}: is in the key, which is never written: name another `key`")
         fallback = None
         if hook := otherwise.get(column):
-            fallback = hook, await typed(f"otherwise.{column.name}", column, hook)
+            fallback = Fallback(hook, await typed(f"otherwise.{column.name}", column, hook))
         value = Value(
             column, await typed(name, column, formula), formula, fallback, tolerance.get(column)
         )
@@ -219,7 +228,11 @@ async def _types(tx: Transaction, name: str, statement: Sql) -> dict[str, int]:
         if state_class(error) not in ("42", "0A", "22", "3F"):
             raise
         hint = getattr(error, "hint", None) or "Correct the SQL."
-        raise ProfileError(f"{name}: {describe(error)}. {hint}{_place(error, statement)}") from None
+        message = f"{name}: {describe(error)}. {hint}"
+        if spot := spot_of(error, statement):
+            message += f" (At {spot}.)"
+        refusal = error if isinstance(error, asyncpg.InsufficientPrivilegeError) else None
+        raise ProfileError(message, refusal=refusal) from None
 
 
 async def _parses(tx: Transaction, statement: Sql) -> bool:
@@ -228,12 +241,3 @@ async def _parses(tx: Transaction, statement: Sql) -> bool:
             await _types(tx, "", statement)
         return True
     return False
-
-
-def _place(error: Exception, statement: Sql) -> str:
-    position = getattr(error, "position", None)
-    found = statement.part_at(int(position) - 1) if position else None
-    if not found or not isinstance(found[0], Excerpt):
-        return ""
-    hook = found[0].hook
-    return f" (At {place(hook.text, found[0].start + found[1])} of {hook.file or 'the SQL'}.)"

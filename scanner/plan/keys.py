@@ -61,19 +61,25 @@ class Key:
             raise ProfileError(key_faults.allows_null(table, columns, ordered=bool(ordered)))
         if not ordered:
             raise ProfileError(key_faults.not_ordered(table, columns))
-        index = min(ordered, key=lambda index: {*index.directions[: len(names)]} not in ({0}, {3}))
+        # An index whose columns all run the same way is best, since a row comparison can use it.
+        one_way = ({0}, {_DESCENDING | _NULLS_FIRST})
+        index = min(ordered, key=lambda index: {*index.directions[: len(names)]} not in one_way)
         # An index can be read backwards, so the first column always ascends.
-        flip = (_DESCENDING | _NULLS_FIRST) * (index.directions[0] & _DESCENDING)
+        flip = _DESCENDING | _NULLS_FIRST if index.directions[0] & _DESCENDING else 0
         directions = [direction ^ flip for direction in index.directions[: len(names)]]
         return cls(table, columns, index.collations[: len(names)], directions, where)
 
     @cached_property
     def identity(self) -> str:
         """What a stored cursor belongs to. When this changes, the cursor means nothing."""
-        columns = (
-            f"{sort} {t.type}" + (t.direction + " null" * t.nullable) * (t.nullable or t.descending)
-            for sort, t in zip(self._sorted, self.terms, strict=True)
-        )
+        columns = []
+        for sort, term in zip(self._sorted, self.terms, strict=True):
+            column = f"{sort} {term.type}"
+            if term.nullable:
+                column += f"{term.direction} null"
+            elif term.descending:
+                column += term.direction
+            columns.append(column)
         return f"{self.table.name} ({', '.join(columns)})"
 
     @cached_property

@@ -115,14 +115,17 @@ class Lookups:
 
     async def owners_entries(self, tx: Transaction) -> list[Derived]:
         """The entries that are recomputed for an owner whose repair is asked for."""
+        if not self._profile.owners:
+            return []
         entries = []
-        for entry in self._profile.derived if self._profile.owners else []:
+        for entry in self._profile.derived:
             try:
                 table, owners = await self.table(tx, entry.table), await self.owners(tx)
                 belongs = bool(entry.owner) or table.name == owners.table.name
             except ProfileError:
                 belongs = True  # its recheck will say what is wrong
-            entries += [entry] if belongs and entry.action == "write" else []
+            if belongs and entry.action == "write":
+                entries.append(entry)
         return entries
 
     async def _key(self, tx: Transaction, name: str, section: Keyed, where: Hook | None) -> Key:
@@ -171,4 +174,5 @@ class Lookups:
         try:
             yield
         except ProfileError as error:
-            raise ProfileError(f"{self._profile.path}: {key}: {error}") from None
+            message = f"{self._profile.path}: {key}: {error}"
+            raise ProfileError(message, refusal=error.refusal) from None

@@ -23,8 +23,10 @@ class Term:
 
     @property
     def direction(self) -> str:
-        nulls = " nulls first" if self.nulls_first else " nulls last"
-        return " desc" * self.descending + nulls * (self.nulls_first != self.descending)
+        """As ORDER BY writes it, leaving out what is the default."""
+        if self.descending:
+            return " desc" if self.nulls_first else " desc nulls last"
+        return " nulls first" if self.nulls_first else ""
 
     def reversed(self) -> "Term":
         return replace(self, descending=not self.descending, nulls_first=not self.nulls_first)
@@ -44,9 +46,11 @@ class Term:
     def past(self, text: str | None) -> list[Sql | str]:
         """The stretches of the index that come after this value."""
         if text is None:
-            return [f"{self.sql} is not null"] * self.nulls_first
-        nulls: list[Sql | str] = [f"{self.sql} is null"] * (self.nullable and not self.nulls_first)
-        return [self.compared(">", text), *nulls]
+            return [f"{self.sql} is not null"] if self.nulls_first else []
+        stretches: list[Sql | str] = [self.compared(">", text)]
+        if self.nullable and not self.nulls_first:
+            stretches.append(f"{self.sql} is null")
+        return stretches
 
     def among(self, texts: Sequence[str | None], *, opaque: bool) -> Sql:
         """An `opaque` list is hidden from the planner, which then probes an index for each."""
@@ -56,7 +60,7 @@ class Term:
         # Times are parsed anew for every row, unless the list is a subquery.
         if opaque or self.type.startswith(("date", "time")):
             values = Sql.concat("(select ", values, f")::{self.type}[]")
-        nulls = f" or {self.sql} is null" * (None in texts)
+        nulls = f" or {self.sql} is null" if None in texts else ""
         return Sql.concat("(", self.sql, " = any (", values, f"){nulls})")
 
 
@@ -97,11 +101,15 @@ def between(terms: Sequence[Term], low: Fields, high: Fields) -> Sql:
     while len(low) > 1 and len(high) > 1 and low[0] == high[0]:
         conditions.append(terms[0].equal(low[0]))
         terms, low, high = terms[1:], low[1:], high[1:]
-    conditions += [after(terms, low)] if low else []
-    conditions += [until(terms, high)] if high else []
+    if low:
+        conditions.append(after(terms, low))
+    if high:
+        conditions.append(until(terms, high))
     if terms and (len(terms) > 1 or not is_plain(terms)):
         # The planner can neither estimate nor always use those two, so it gets a plain range too.
-        first, start, end = terms[0], low[0] if low else None, high[0] if high else None
+        first = terms[0]
+        start = low[0] if low else None
+        end = high[0] if high else None
         if start is not None and (not first.nullable or first.nulls_first or end is not None):
             conditions.append(first.compared(">=", start))
         if end is not None and (not first.nullable or not first.nulls_first or start is not None):

@@ -20,13 +20,15 @@ class Tenant:
 
     async def require_usage(self, tx: Transaction) -> None:
         """PostgreSQL leaves a schema that the role may not use off the search path, in silence."""
-        for schema, role in await tx.fetch(SQL["lacks_usage"], schema=self.schema):
+        if lacking := await tx.fetch(SQL["lacks_usage"], schema=self.schema):
+            schema, role = lacking[0]
             raise ProfileError(
                 f"permission denied for the tenant: run GRANT USAGE ON SCHEMA {schema} TO {role}"
             )
 
     async def require_own_tables(self, tx: Transaction) -> None:
-        for name, other in await tx.fetch(self.strays()):
+        if strays := await tx.fetch(self.strays()):
+            name, other = strays[0]
             raise ProfileError(
                 f"the schema {self.schema} has no table {name}, and "
                 f"{other}.{name} does not stand in for a tenant's. If all tenants are meant to "

@@ -10,7 +10,7 @@ import asyncpg
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
 from scanner.plan.keys import Key
-from scanner.plan.tables import Column
+from scanner.plan.tables import Column, Table
 
 SQL = queries("walk")
 
@@ -20,22 +20,27 @@ class Spelling(NamedTuple):
     parsed: str  # as the key's type writes it
 
 
+class NextKeys(NamedTuple):
+    keys: list[str]
+    more: bool  # other keys follow them
+
+
 async def greatest_key(tx: Transaction, key: Key) -> str | None:
     greatest: str | None = await tx.value(key.walking(SQL["greatest"]))
     return greatest
 
 
-async def estimate_rows(tx: Transaction, key: Key) -> int:
-    return int(await tx.value(SQL["estimate"], table=key.table.name))
+async def estimate_rows(tx: Transaction, table: Table) -> int:
+    return int(await tx.value(SQL["estimate"], table=table.name))
 
 
 async def next_keys(
     tx: Transaction, key: Key, size: int, cursor: str | None, watermark: str | None = None
-) -> tuple[list[str], bool]:
-    """The next keys after the cursor, and whether there are more."""
+) -> NextKeys:
+    """Up to `size` keys after the cursor."""
     statement = key.walking(SQL["keys"], cursor, watermark)
     rows = await tx.fetch(statement, size=size + 1)
-    return [row[0] for row in rows[:size]], len(rows) > size
+    return NextKeys([row[0] for row in rows[:size]], more=len(rows) > size)
 
 
 async def look_up(tx: Transaction, key: Key, owners: Sequence[str]) -> dict[str, Spelling]:

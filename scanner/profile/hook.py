@@ -33,6 +33,26 @@ class Excerpt(str):
     start: int
 
 
+class Spot(NamedTuple):
+    """A position in a hook's own text."""
+
+    hook: "Hook"
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{place(self.hook.text, self.offset)} of {self.hook.file or 'the SQL'}"
+
+
+def spot_of(error: Exception, statement: Sql | None) -> Spot | None:
+    """Where PostgreSQL's error about this statement points, if that is within a hook."""
+    position = getattr(error, "position", None)
+    found = statement.part_at(int(position) - 1) if position and statement else None
+    if not found:
+        return None
+    part, offset = found
+    return Spot(part.hook, part.start + offset) if isinstance(part, Excerpt) else None
+
+
 @dataclass(frozen=True)
 class Hook:
     text: str
@@ -40,7 +60,7 @@ class Hook:
     ctes: slice | None
     main: slice
     returns_rows: bool
-    file: Path | None = None  # unless it was written in the profile itself
+    file: Path | None = None  # None if it was written in the profile itself
 
     def __hash__(self) -> int:
         return hash(self.text)

@@ -50,7 +50,7 @@ class Profile(Section):
     holds: list[Hold] = Field(default_factory=list)
 
     _path: Path = PrivateAttr(default=Path())
-    _order: list[str] = PrivateAttr(default_factory=list)  # `sources` or `derived`, for each
+    _order: list[str] = PrivateAttr(default_factory=list)  # each entry's list, in the file's order
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
@@ -125,8 +125,10 @@ class Profile(Section):
         """Whether any of its findings would only be reported."""
         kinds = ["wrong"]
         if isinstance(source, Derived) and source.query:
-            kinds += ["missing"] * (source.missing != "ignore")
-            kinds += ["extra"] * (source.extra != "ignore" and not source.otherwise)
+            if source.missing != "ignore":
+                kinds.append("missing")
+            if source.extra != "ignore" and not source.otherwise:
+                kinds.append("extra")
         return any(self.action_of(source, kind) == "report" for kind in kinds)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cached_property
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -102,7 +103,7 @@ class Repair(Section):
     def relayed(self) -> bool:
         return bool(self.queue and QUEUES[self.queue].relayed)
 
-    @property
+    @cached_property
     def in_place(self) -> bool:
         """Whether it mends the data itself. One that queues a job says so, or gives receipts."""
         receipts = re.search(r"(?i)\b(job_id|target_version)\b", self.sql[-1].text)

@@ -79,7 +79,8 @@ def _refusal(reply: aiohttp.ClientResponse) -> Refusal | None:
     if 200 <= reply.status < 300:
         return None
     error = f"the webhook answered {reply.status}"
-    error += ", a redirect, which is not followed" * (300 <= reply.status < 400)
+    if 300 <= reply.status < 400:
+        error += ", a redirect, which is not followed"
     # A gateway that gives up may have passed the job on.
     in_doubt, wait = reply.status in (502, 504), _seconds(reply.headers.get("Retry-After", ""))
     return Refusal(error, reply.status in _UNAVAILABLE, in_doubt, wait)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -31,6 +32,11 @@ class PhaseFailed(ScannerError):
 
 class CliLost(PhaseFailed):
     """The CLI ended without an error from the server, so its backend may still be at work."""
+
+
+class _Ended(NamedTuple):
+    code: int
+    output: str
 
 
 class _DryRun(BaseModel):
@@ -104,7 +110,7 @@ class Supabase:
             raise failure(f"{phase} failed with exit code {code}{_cause(output)}")
         return output
 
-    async def _run(self, folder: Path, *arguments: str) -> tuple[int, str]:
+    async def _run(self, folder: Path, *arguments: str) -> _Ended:
         environment = {k: v for k, v in os.environ.items() if not k.startswith(_WITHHELD)}
         try:
             process = await asyncio.create_subprocess_exec(
@@ -131,7 +137,7 @@ class Supabase:
                     os.killpg(process.pid, number)
                 await asyncio.wait([finished], timeout=_GRACE)
             raise
-        return process.returncode or 0, output.decode(errors="replace")
+        return _Ended(process.returncode or 0, output.decode(errors="replace"))
 
 
 def _cause(output: str) -> str:

@@ -100,7 +100,7 @@ async def request_everyone(runner: Runner, binding: Binding, show: ShowProgress)
     """Stored as a catalog change first, so that a daemon finishes it if this is interrupted."""
     db, tally = runner.db, Tally()
     async with db.transaction() as tx:
-        expected = await estimate_rows(tx, await binding.lookups.owners(tx))
+        expected = await estimate_rows(tx, (await binding.lookups.owners(tx)).table)
         await catalog.ask_everyone(tx, binding.name)
     lane = CatalogLane(db, binding, auto=True, eager=True)
     while True:

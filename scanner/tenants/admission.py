@@ -21,7 +21,7 @@ _PATIENT = Limits(statement=60, lock=2)  # a rename rewrites the journal; only s
 
 class Admitted(NamedTuple):
     binding: Binding
-    registered: bool = True  # so its pages can run
+    registered: bool = True  # it has its rows in the control tables, so its pages can run
     problem: str | None = None
 
     def warn(self) -> None:
@@ -55,9 +55,11 @@ async def admit(
     for binding in tenants:
         assert binding.tenant
         profile, row = binding.profile, standing.get(binding.name)
-        same = row is not None and row["schema_oid"] == binding.tenant.oid
-        registered = bool(same and row and row["registered"])
-        set_up = (same and row and row["set_up"]) or not (profile.setup or profile.watched)
+        registered = set_up = False
+        # A row with another OID is that of an earlier schema of the same name.
+        if row is not None and row["schema_oid"] == binding.tenant.oid:
+            registered, set_up = row["registered"], row["set_up"]
+        needs_setup = bool(profile.setup or profile.watched) and not set_up
         changed = moves(profile) or had.get(profile.name) not in (None, profile.source_names)
         try:
             if changed or not registered:
@@ -66,7 +68,7 @@ async def admit(
                 registered = True
                 for each in paused:
                     each.warn()
-            if anew or not set_up:
+            if anew or needs_setup:
                 await set_up_tenant(db, binding)
         except DatabaseUnreachable:
             raise

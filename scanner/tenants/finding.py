@@ -74,6 +74,7 @@ async def _reachable(tx: Transaction, profile: Profile) -> list[str]:
     """The names in the profile, and in the functions that it calls."""
     names = new = {*mentioned(profile)}
     while new:
-        new = names_in(row[0] for row in await tx.fetch(SQL["bodies"], names=[*new])) - names
+        bodies = await tx.fetch(SQL["bodies"], names=[*new])
+        new = names_in(row[0] for row in bodies) - names
         names = names | new
     return [*names]

@@ -15,6 +15,7 @@ insert into scanner.takeovers as t values (:profile, :job_id, :job_name, :schedu
 on conflict (profile, job_id) do update set carried = t.carried and not excluded.active
 
 -- name: alter
+-- Switches a job on or off. A NULL schedule is left as it is. Gives no row if the job is gone.
 select cron.alter_job(jobid, schedule := :schedule::text, active := :active::boolean)
 from cron.job where jobid = :job_id
 
@@ -29,14 +30,17 @@ select exists (
 )
 
 -- name: note_carried
+-- Marks the takeover's work as carried over. Gives no row if it already was.
 update scanner.takeovers set carried = true where profile = :profile and not carried returning 1
 
 -- name: undelivered
+-- The scanner's waiting work, which the old jobs would not know of after a handback.
 select (select count(*) from scanner.retries where profile = :profile) as retries,
     (select count(*) from scanner.catalog where profile = :profile)
         + (select count(*) from scanner.catalog_inbox where profile = :profile) as scopes
 
 -- name: forget
+-- Deletes the record of a takeover, and returns each job as it was before.
 delete from scanner.takeovers where profile = :profile returning job_id, job_name, schedule, active
 
 -- name: carry_cursors
@@ -59,6 +63,7 @@ carried as (
 select count(*) from carried
 
 -- name: carry_retries
+-- Copies the old system's retries. The reason for each is read from the start of its request key.
 {hook},
 carried as (
     insert into scanner.retries as r
@@ -77,6 +82,7 @@ carried as (
 select count(*) from carried
 
 -- name: carry_requests
+-- Copies the old system's receipts, so that a request that it delivered is not repeated.
 {hook},
 carried as (
     insert into scanner.requests (profile, owner_id, reason, request_key, job_id, target_version)

@@ -22,6 +22,7 @@ full join (
 ) scanner_q on {same_key}
 
 -- name: compared
+-- Gives each pair of a stored and an expected row its kind of finding, or NULL if it is right.
 select *, case
     when not scanner_wanted then null
     when not scanner_stored then {if_missing}
@@ -48,10 +49,12 @@ from (
 (select count(*) from {table} where {table_rows})
 
 -- name: repeated_key
+-- One key that the entry's query returns more than once.
 select {key_text} from (select {keys} from {query} {alias} where {query_rows}) scanner_keys
 group by {names} having count(*) > 1 limit 1
 
 -- name: query_edge
+-- The key that ends a window of `size` rows of the query, and the key after it.
 select array(
     select {key_text} from (
         select {keys} from {query} {alias} where {query_rows} order by {order}
@@ -60,9 +63,11 @@ select array(
 )
 
 -- name: table_edge
+-- The keys that end a window of the table, and whether all rows left are newer than the sweep.
 select keys, not exists (select from {table} where {rest}) as passed from (select {edge} as keys) edge
 
 -- name: walk_edge
+-- As `query_edge`, for the table that the entry names as `walk`.
 select array(
     select {key_text} from (
         select {keys} from {walk} where {walk_rows} order by {order}
@@ -71,6 +76,7 @@ select array(
 )
 
 -- name: keys_of_owners
+-- A condition that narrows the query to the keys that the table has for some owners.
 {term} = any (array(select {column} from {table} where {table_rows}))
 
 -- name: read_only
@@ -91,6 +97,7 @@ set local enable_mergejoin = off
 explain (verbose, format json) {statement}
 
 -- name: type_of
+-- This and the next two are only parsed, to learn a type or to see that a column can take it.
 select {expression} from {table}
 
 -- name: assignment
@@ -100,5 +107,6 @@ update {table} set {column} = {expression}
 update {table} set {column} = scanner_q.{column} from {query} scanner_q
 
 -- name: plain
+-- The entry's findings as one unpaged query, for `scanner sql`.
 select {source}::text as source, {owner} as owner, scanner_kind as kind, {detail}::jsonb as detail
 from ({compared}) scanner_rows where scanner_kind is not null

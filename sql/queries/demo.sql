@@ -7,6 +7,7 @@ select generate_users(:seed, :users, :sessions)
 select enum_range(null::damage)::text[]
 
 -- name: inflict
+-- Damages one user's derived data in the named way.
 select inflict(:kind::text::damage, :who)
 
 -- name: hold_write_lock
@@ -16,10 +17,12 @@ select pg_advisory_xact_lock(user_write_lock_key(:who))
 update exercise set load_factor = load_factor * 1.25 where id = seeded_id('exercise', '0')
 
 -- name: fall_due
+-- Makes these users' rollover due, as if their midnight had passed.
 update pr_snapshot_rollover set next_refresh_at = now() - interval '1 minute'
 where user_id = any (:users)
 
 -- name: drift_albums
+-- Leaves one album's count too low, and another's NULL.
 with uncounted as (insert into photos (album_id) values (7))
 update albums set photo_count = null where id = 42
 
@@ -31,6 +34,7 @@ with photo as (insert into photos (album_id) values (:album))
 update albums set photo_count = photo_count + 1 where id = :album
 
 -- name: merge_albums
+-- The demo's bug, which moves photos and forgets the counts.
 update photos set album_id = 1 where album_id between 2 and 12 /* controller=albums, action=merge */
 
 -- name: wrong_albums
@@ -52,6 +56,7 @@ select set_config('statement_timeout', (extract(epoch from :limit::interval) * 1
 select finish_stats_jobs(:who, :token)
 
 -- name: written
+-- What users have entered, from which their statistics are computed again in Python.
 select s.user_id, s.performed_on, p.id as part, p.exercise_id, e.load_factor, x.reps, x.weight
 from session s
 left join session_exercise_part p on p.session_id = s.id
@@ -60,6 +65,7 @@ left join session_set x on x.part_id = p.id
 where s.status = 'completed'
 
 -- name: states
+-- This and the rest read the stored statistics, to compare them with that.
 select u.id, s.applied_generation, r.snapshot_generation from auth.users u
 left join user_stats_state s on s.user_id = u.id
 left join pr_snapshot_rollover r on r.user_id = u.id

@@ -12,12 +12,14 @@ where c.relkind in ('r', 'p') and not c.relispartition and c.relpersistence <> '
 order by n.nspname, c.relname
 
 -- name: session
+-- The database's name, and the session's time zone, in which a rollup's day may begin.
 select current_database()::text, case
     when current_setting('TimeZone') ~* '^(etc/)?(utc|gmt)$' then 'UTC'
     else current_setting('TimeZone')
 end
 
 -- name: resolve
+-- The full name of the table that a name means on the search path.
 select format('%I.%I', n.nspname, c.relname)
 from pg_class c join pg_namespace n on n.oid = c.relnamespace where c.oid = to_regclass(:name)
 
@@ -81,10 +83,12 @@ set local enable_nestloop = off
 ) {alias}
 
 -- name: census_by_probes
+-- How many children each sampled row has, counted by index and only up to `most`.
 select scanner_row, (select count(*) from (select from {tables} where {joined} limit :most) counted)
 from {chosen}
 
 -- name: census_by_scan
+-- The same in one pass over the children, for a relation that has no index.
 select scanner_row, count({present}) from {chosen} left join {nested} on {joined} group by 1
 
 -- name: parents

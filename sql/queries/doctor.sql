@@ -1,7 +1,9 @@
 -- name: plain_page
+-- Stands in for `page` when a check is only planned, and not run.
 page as (select {carried} from {table})
 
 -- name: result
+-- A hook with all of its result, so that the names and types of its columns can be read.
 {hook}
 select * from scanner_result
 
@@ -29,9 +31,11 @@ set local work_mem = '64kB';
 set local hash_mem_multiplier = 1
 
 -- name: proving
+-- Lets the planner drop a scan whose conditions contradict each other. See `outside_index`.
 set local constraint_exclusion = on
 
 -- name: type
+-- A type's name and category, given either its OID or its name.
 select format_type(oid, null) as name, typcategory::text as category from pg_type
 where oid = coalesce(:oid::oid, :name::text::regtype)
 
@@ -102,6 +106,7 @@ from pg_settings where name = 'default_transaction_read_only'
 select quote_ident(current_user)
 
 -- name: stray_changes
+-- Catalog changes that were reported for a profile that is not registered.
 select profile, count(*) from scanner.catalog_inbox
 where profile not in (select profile from scanner.profiles)
 group by profile order by profile limit 10

@@ -1,4 +1,5 @@
 -- name: environment
+-- The server's version, memory settings and times of ANALYZE, which a rollout's timings depend on.
 select jsonb_build_object(
     'server_version', current_setting('server_version'),
     'memory_settings', (
@@ -19,9 +20,11 @@ select jsonb_build_object(
 select blks_hit, blks_read from pg_stat_database where datname = current_database()
 
 -- name: sees_others
+-- Whether this role can see what other roles' backends are running.
 select pg_has_role('pg_read_all_stats', 'usage') and current_setting('track_activities')::boolean
 
 -- name: lock_waits
+-- Each backend of this database that is waiting for a lock, for how long, and one that blocks it.
 select
     -- waitstart is null for a moment after a wait begins.
     coalesce(extract(epoch from clock_timestamp() - l.waitstart) * 1000, 0)::float8 as ms,
@@ -50,6 +53,7 @@ where w.datname = current_database() and w.wait_event_type = 'Lock'
 select to_regclass('supabase_migrations.schema_migrations') is not null
 
 -- name: ledger
+-- The versions of the migrations that the Supabase CLI has applied.
 select version::text from supabase_migrations.schema_migrations
 
 -- name: limits

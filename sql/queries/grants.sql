@@ -9,6 +9,7 @@ set local debug_print_{stage} = on
 set local row_security = {state}
 
 -- name: select
+-- Never run. The server parses it, and its tree shows which privileges the expression needs.
 select {expression} from {table}
 
 -- name: column_numbers

@@ -1,4 +1,5 @@
 -- name: newest_relation
+-- Read before a profile's `setup` runs. A relation with a higher OID is one that it made.
 select max(oid) from pg_class
 
 -- name: stops_writers

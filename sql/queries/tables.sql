@@ -6,10 +6,12 @@ concat_ws(' ', {oid}::oid,
 )
 
 -- name: unchanged
+-- Whether each of these tables still has the stamp that it had when it was read.
 select coalesce(bool_and(stamp = {stamp}), true)
 from unnest(:tables::text[], :stamps::text[]) known (name, stamp), to_regclass(name) meant
 
 -- name: table
+-- The table that a name means on the search path. `inherited` says that others inherit from it.
 select c.oid, format('%I.%I', n.nspname, c.relname) as name, c.relkind::text as kind,
     quote_ident(c.relname) as alias, {stamp} as stamp,
     c.relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid) as inherited,

@@ -1,20 +1,25 @@
 -- name: schemas
+-- Every schema that could be a tenant.
 select nspname::text, oid from pg_namespace
 where nspname !~ '^pg_' and nspname not in ('information_schema', 'scanner')
 
 -- name: listed
+-- The names that a profile's own query of `schemas` returns.
 select distinct name::text from {query} listed (name) where name is not null
 
 -- name: bodies
+-- The source of the application's functions that have one of these names, in any schema.
 select distinct prosrc from pg_proc
 where proname = any (:names::text[]::name[]) and pronamespace <> 'pg_catalog'::regnamespace
 
 -- name: own_names
+-- Which of these names are tables or views in at least one of these schemas.
 select distinct relname::text from pg_class
 where relname = any (:names::text[]::name[]) and relkind in ('r', 'p', 'v', 'm', 'f')
     and relnamespace in (select unnest(:schemas::oid[]))
 
 -- name: tables_named
+-- Which of these pairs of a schema and a name exist as relations.
 select format('%I.%I', nspname, relname)
 from unnest(:schemas::text[], :names::text[]) named (schema, name)
 join pg_namespace n on nspname = schema
@@ -22,6 +27,7 @@ join pg_class on relnamespace = n.oid and relname = name
 order by 1
 
 -- name: lacks_usage
+-- One row if this role may not use the schema, with the names that a GRANT needs.
 select quote_ident(nspname), quote_ident(current_user) from pg_namespace
 where nspname = :schema and not has_schema_privilege(oid, 'usage')
 
@@ -34,6 +40,7 @@ select quote_ident(name), found.schema from unnest(:names::text[]) name, lateral
 where found.schema <> :schema
 
 -- name: standing
+-- For each known tenant of a profile, whether it is set up and has a cursor for every source.
 select p.profile, p.schema_oid, p.set_up, :sources::text[] <@ array(
     select source from scanner.cursors c where c.profile = p.profile
 ) as registered
@@ -43,6 +50,7 @@ from scanner.profiles p where starts_with(p.profile, :profile || '@')
 update scanner.profiles set set_up = true where profile = {profile} and not set_up
 
 -- name: other_table
+-- A message if one of these names now means another table than the profile was installed for.
 select scanner.other_table(:profile, :names::text[])
 
 -- name: pin
@@ -94,4 +102,5 @@ with tenants as materialized (
 select count(*) from taken
 
 -- name: any_broadcast
+-- Whether a catalog change is waiting to be passed on to the profile's tenants.
 select (select id from scanner.catalog_inbox where profile = :profile order by id limit 1) is not null as due

@@ -8,10 +8,12 @@ prorettype = 'trigger'::regtype and (
 )
 
 -- name: watched
+-- Every watched table, and whether one of these profiles watches it. NULL stands for all profiles.
 select table_name, bool_or(:profiles::text[] is null or profile = any (:profiles)) as chosen
 from scanner.watches, jsonb_object_keys(tables) table_name group by table_name
 
 -- name: nothing_watched
+-- Stands in for `watched` when every trigger is to be dropped.
 select null::text as table_name, false as chosen where false
 
 -- name: changes
@@ -79,6 +81,7 @@ begin
 end
 
 -- name: one_change
+-- One row of `changes`, written out so that a table can have a transaction to itself.
 select {relation}::text as relation, {watched_as}::text as watched_as, {statements}::text as statements
 
 -- name: unused_functions

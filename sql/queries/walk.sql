@@ -5,22 +5,26 @@
 -- that starts at once. Told the real figure, it may sort the whole rest of the table instead.
 
 -- name: greatest
+-- The last key of the table.
 select {key_text} from (
     select {columns} from {table} where {range} order by {descending} limit 1
 ) greatest_row
 
 -- name: estimate
+-- The planner's count of the table's rows, summed over its partitions.
 select coalesce(sum(greatest(reltuples, 0)), 0)::bigint from pg_class
 where relkind <> 'p' and oid = any (
     array(select relid::oid from pg_partition_tree(:table::text::regclass)) || :table::text::regclass::oid
 )
 
 -- name: keys
+-- The next keys in order, as text.
 select {key_text} from (
     select {columns} from {table} where {range} order by {order} limit (select :size::bigint)
 ) walked
 
 -- name: stretch
+-- The first rows of one unbroken run of the index. A key that may be NULL is read as several.
 (select {carried} from {table} where {range} order by {order} limit (select :size::bigint + 1))
 
 -- name: look_up
@@ -34,6 +38,7 @@ from unnest(:owners::text[]) with ordinality scanner_wanted (scanner_owner, scan
 order by scanner_position
 
 -- name: spelling
+-- A text as the key's type writes it, such as 7 for 007.
 select {text} from cast(:text as text) typed
 
 -- name: page
@@ -51,6 +56,7 @@ page as not materialized (
 page as (select *, {column} from {table})
 
 -- name: result
+-- A check with none of its columns, to see whether PostgreSQL accepts it.
 {hook}
 select from scanner_result
 
@@ -68,6 +74,7 @@ array(
 scanner_edge as materialized (select {edge} as keys)
 
 -- name: from_edge
+-- A value from the window's edge, or NULL for a page that has no edge.
 (select {value} from scanner_edge where cardinality(keys) > 0 and :size::bigint > 0)
 
 -- name: bounds
@@ -83,6 +90,7 @@ scanner_edge as materialized (select {edge} as keys)
 )
 
 -- name: bounds_taken
+-- Whether the application has a relation of its own named `bounds`.
 select true from pg_class where oid = to_regclass('bounds') and relkind not in ('i', 'I', 'c')
 
 -- name: found
@@ -101,6 +109,7 @@ scanner_found as materialized (
 )
 
 -- name: findings
+-- Two columns of a select list: how many findings there are, and the first `most` of them.
 (select count(*) from scanner_found) as found,
 array(
     select array[{owner_text}, f.detail, md5(coalesce(f.detail, ''))] from scanner_found f
@@ -120,13 +129,16 @@ select
 from scanner_edge
 
 -- name: owners_page
+-- `page` as the rows of some owners.
 page as not materialized (select {carried} from {table} where {where} and {owned} order by {order})
 
 -- name: examine_owners
+-- As `examine`, for `owners_page`.
 {hook}, {found}
 select (select count(*) from page) as examined, false as more, null as last_key, {findings}
 
 -- name: whole_page
+-- `page` as the whole table.
 page as not materialized (select {carried} from {table} where {where} order by {order})
 
 -- name: plain

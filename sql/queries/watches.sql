@@ -10,12 +10,14 @@
 )
 
 -- name: full_name
+-- The relation's name, quoted and with its schema.
 (
     select format('%I.%I', nspname, relname) from pg_class c join pg_namespace n on n.oid = relnamespace
     where c.oid = relation
 )
 
 -- name: routine_name
+-- The name of the table's trigger function, made from a hash of the table's name.
 ('scanner_watch_' || left(encode(sha256(convert_to(table_name, getdatabaseencoding())), 'hex'), 16))::name
 
 -- name: routine_of
@@ -36,6 +38,7 @@ with recursive tree (relid) as (
 select relid from tree
 
 -- name: columns
+-- What follows FROM to give the watched columns with their types.
 pg_attribute join pg_type on pg_type.oid = atttypid
 where attrelid = relation and attnum > 0 and not attisdropped and watched -> 'columns' ? attname
 
@@ -161,6 +164,7 @@ lateral (
 where problem is not null
 
 -- name: unwanted
+-- The sources that have triggers installed, and that the profile no longer watches.
 select source from scanner.watches where profile = :profile and not :wanted::jsonb ? source order by 1
 
 -- name: away_from_home
