@@ -27,7 +27,7 @@ async def floods(server: Server, owners: int) -> AsyncIterator[str]:
     for name, title, wanted in (
         ("broken", f"Every one of {owners:,} owners broken", owners),
         ("retries", f"{owners // 10:,} retries due", owners // 10),
-        ("inbox", f"{owners:,} inbox rows for 100 owners", 100),
+        ("inbox", f"{owners:,} change log rows for 100 owners", 100),
     ):
         await rig.do(SQL["start_afresh"])
         await rig.do(SQL[name].format(owners=str(owners)))

@@ -22,7 +22,7 @@ def test_each_guarantee_names_a_test_that_exists():
     assert [name for name in named if f"def {name}(" not in code] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -30,6 +30,13 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("group", ["start", "how-to", "operate", "reference", "design"])
+def test_each_groups_index_lists_all_its_pages(group):
+    pages = {page.name for page in (ROOT / "docs" / group).glob("*.md")} - {"README.md"}
+    assert documented(f"{group}/README.md", r"^\| \[.*?\]\((.*?)\)") == pages
+    assert f"(docs/{group}/README.md)" in (ROOT / "README.md").read_text()
 
 
 def documented(page, pattern):

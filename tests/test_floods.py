@@ -8,5 +8,5 @@ async def test_each_flood_is_cleared_with_one_repair_for_each_owner(own_server):
     assert [(flood, repairs) for flood, _, repairs, _, _ in rows] == [
         ("Every one of 1,000 owners broken", "1,000"),
         ("100 retries due", "100"),
-        ("1,000 inbox rows for 100 owners", "100"),
+        ("1,000 change log rows for 100 owners", "100"),
     ]

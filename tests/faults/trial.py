@@ -130,7 +130,7 @@ class Trial(AsyncExitStack):
 
             with suppress(AssertionError):
                 await until(settled, timeout=120)
-            self.figures["Seconds to settle"] = round(time.monotonic() - began)
+            self.figures["Seconds to catch up"] = round(time.monotonic() - began)
             await connection.execute("analyze")
             broken = await connection.fetch("table ledger.problems")
             miswritten = await connection.fetch("table ledger.write_problems")
