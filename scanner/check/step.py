@@ -168,7 +168,7 @@ async def _open(
         watermark_id=await check.watermark(tx),
         sweep_examined=0,
         sweep_findings=0,
-        sweep_expected=(same and cursor.sweep_examined) or await estimate_rows(tx, check.key),
+        sweep_expected=(same and cursor.sweep_examined) or await estimate_rows(tx, check.key.table),
     )
 
 
