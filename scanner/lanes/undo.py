@@ -16,7 +16,7 @@ from scanner.delivery.writes import MOST_ROWS, setting
 from scanner.lanes.lane import Lane, Sizes
 from scanner.lanes.result import Result
 from scanner.profile.sources import Derived
-from scanner.store import journal
+from scanner.store import activity, doubts, journal
 from scanner.store.journal import Entry, Values
 from scanner.store.page import Page, Status, Stop, open_page
 
@@ -68,7 +68,7 @@ class UndoLane(Lane[UndoResult]):
                 writes = [e for e in batch if e.action != "request" and not e.undone]
                 outcomes = await self._undo_all(page, writes) if writes else []
                 if not self.dry_run:
-                    journal.mark_undone(page, name, [e.id for e, why in outcomes if not why])
+                    _record(page, name, [entry for entry, why in outcomes if not why])
         except _SlowBatch:
             self._singly_from = batch[-1].id
             return await self.work(sizes, now)
@@ -172,6 +172,14 @@ class UndoLane(Lane[UndoResult]):
         if changed:
             return f"{', '.join(changed)} changed since"
         return "other rows would be deleted with it" if state.has_children else None
+
+
+def _record(page: Page, source: str, undone: Sequence[Entry]) -> None:
+    if undone:
+        ids = [entry.id for entry in undone]
+        journal.mark_undone(page, source, ids)
+        activity.undo(page, source, ids)
+        doubts.after_undo(page, source, {entry.relation for entry in undone})
 
 
 def _row(entry: Entry) -> str:

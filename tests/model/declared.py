@@ -7,6 +7,9 @@ import sys
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from scanner.observe.reading import read_status
+from scanner.runner.holds import Holds
+from scanner.settings import Settings
 from tests.engine.steps import WAITING
 from tests.model.machine import JUMPS, SIZES
 from tests.model.model import LONGEST_BACKOFF, START
@@ -88,6 +91,12 @@ class CountingWorld(World):
     async def _start(self, *page):
         return asyncio.create_task(self._page(*page))
 
+    def standing(self):
+        database, binding = self.engine.database, self.engine.binding
+        holds = Holds.of(Settings.model_construct(), database)
+        snapshot = self.run(read_status(database, [binding], holds, narrowed=True))
+        return snapshot.profiles[0].sources[0].standing
+
     def stored(self):
         return dict(self.run(self.db.fetch("select id, post_count from members")))
 
@@ -114,6 +123,8 @@ class Counting(RuleBasedStateMachine):
         self.now = self.latest = START
         self.cursor = self.journal_id = 0
         self.failing = set()
+        # Whether the application has not written since the sweep under way, or the last, began.
+        self.quiet = self.vouched = False
         self.owed = set()  # rows that a page has found wrong, and that have not been written since
 
     @property
@@ -205,6 +216,11 @@ class Counting(RuleBasedStateMachine):
         lost = self.owed - self.world.rechecks()
         assert not lost, f"lost finding: {lost}"
 
+    @invariant()
+    def right_only_when_it_is(self):
+        if self.vouched and self.world.standing() == "right":
+            assert not self.wrong, f"called right: {self.wrong}"
+
     def teardown(self):
         # Hypothesis also calls this after a failure, which a second one would hide.
         if sys.exception() is None:
@@ -233,13 +249,19 @@ class Counting(RuleBasedStateMachine):
         assert idle and not left, "endless rechecks"
 
     def _committed(self, write, member):
+        if write != "lock":
+            self.quiet = self.vouched = False
         self.stored[member] += {"post": 1, "damage": 100, "lock": 0}[write]
         self.posts[member] += write == "post"
 
     def _follow(self, kind, size, run_page):
         wrong, excused = self.wrong, self.busy | self.failing
+        if kind == "source" and not self.cursor:
+            self.quiet = True
         result = run_page()
         assert result.error is None
+        if kind == "source" and result.finished_sweep:
+            self.vouched = self.quiet
         written, found = self._read_journal(), set()
         if kind == "source":
             ahead = [member for member in IDS if member > self.cursor]

@@ -93,6 +93,7 @@ class Watching(Counting):
     def _committed(self, write, member):
         self.touched.add(member)
         if write == "uncounted":
+            self.quiet = self.vouched = False
             self.posts[member] += 1
             self.unseen[member] += 1
         else:
