@@ -92,6 +92,8 @@ class CountingWorld(World):
         return asyncio.create_task(self._page(*page))
 
     def standing(self):
+        # The model's clock is not the database's, by which a sweep's age is read.
+        self.execute("update scanner.cursors set last_started_at = now() where vouches")
         database, binding = self.engine.database, self.engine.binding
         holds = Holds.of(Settings.model_construct(), database)
         snapshot = self.run(read_status(database, [binding], holds, narrowed=True))
@@ -236,6 +238,7 @@ class Counting(RuleBasedStateMachine):
         self.nothing_is_lost()
         assert not (self.wrong or self.world.rechecks()), f"never repaired: {self.wrong}"
         self._work_off(pages=2)
+        assert self.vouched and self.world.standing() == "right", "never called right"
 
     def _end_trouble(self):
         while self.open:

@@ -1,15 +1,15 @@
 """Two definitions of one source, as in a rolling deploy."""
 
 import signal
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from scanner.lanes.recheck import RecheckLane
-from tests.engine.steps import NOW
 from tests.standing.steps import RESTING, TITLED, daemon_page, posts, sources, standing
 from tests.support.waiting import until
 
+NOW = datetime.now(UTC) - timedelta(minutes=1)
 UNFILLED = "select count(*) from posts where title is null"
 FILLING = TITLED | {"max_findings": "off"}
 
