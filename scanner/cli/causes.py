@@ -2,17 +2,14 @@
 
 import json
 import sys
-from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from scanner.cli.command import Sources, command, installed
-from scanner.plan.binding import Binding
-from scanner.profile.schemas import name_fields
+from scanner.observe.causes import likeliest_causes, lines_by_tenant
 from scanner.runner.source_option import choose_sources
 from scanner.settings import Settings
-from scanner.store.causes import ranked
 from scanner.wording import printable
 
 
@@ -27,24 +24,13 @@ async def causes(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a cause.")] = False,
 ) -> None:
     """Rank the statements that touch watched owners, by how often drift follows them."""
-    rows = []
-    async with (
-        installed(settings, working=False) as (db, bindings),
-        db.transaction(read_only=True) as tx,
-    ):
+    async with installed(settings, working=False) as (db, bindings):
         chosen = choose_sources(bindings, source or [])
-        for name, (states, sources) in _by_profile(chosen).items():
-            found = await ranked(tx, [*states], [*sources], everything)
-            label = name if len(states) > 1 else states.pop()
-            rows += [{"profile": label, **row} for row in found[:limit]]
+        rows = await likeliest_causes(db, chosen, limit, everything)
     for row in rows:
         if as_json:
-            at = row["last_drift_at"]
-            print(
-                json.dumps(
-                    {**row, **name_fields(row["profile"]), "last_drift_at": at and at.isoformat()}
-                )
-            )
+            for line in lines_by_tenant(row, everything):
+                print(json.dumps(line))
             continue
         share = f"{row['drifted']:,} of {row['changes']:,} ({row['drifted'] / row['changes']:.0%})"
         who = ", ".join(filter(None, (row["application"], f"role {row['role']}")))
@@ -60,13 +46,3 @@ async def causes(
             else "No statements are noted: give a source `watch` and `causes = true`.",
             file=sys.stderr,
         )
-
-
-def _by_profile(chosen: Sequence[tuple[Binding, str]]) -> dict[str, tuple[set[str], set[str]]]:
-    """The names of each profile's bindings, and of its sources."""
-    grouped: dict[str, tuple[set[str], set[str]]] = {}
-    for binding, source in chosen:
-        states, sources = grouped.setdefault(binding.profile.name, (set(), set()))
-        states.add(binding.name)
-        sources.add(source)
-    return grouped

@@ -190,7 +190,6 @@ async def _act_on(page: Page, step: Step) -> SourceResult:
         return result
     findings, reason = step.seen.findings, source.fuse.blown(end.sweep_findings, end.sweep_examined)
     if findings and reason and step.start.fused_sweep != sweep:
-        await page.lock_delivery()
         await cursors.blow_fuse(page, name, sweep, reason)
         return SourceResult(Status.PAUSED, step.size, error=reason, source=name)
 

@@ -108,4 +108,3 @@ async def note_failure(tx: Transaction, profile: str, source: str, error: str) -
 
 async def blow_fuse(page: Page, source: str, sweep: int, reason: str) -> None:
     await page.fetch(SQL["blow_fuse"], source=source, sweep=sweep, reason=reason)
-    doubts.cast(page, source, "its fuse has blown")

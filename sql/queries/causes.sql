@@ -20,13 +20,15 @@ where c.profile = :profile and c.source = :source and c.id = q.id
 
 -- name: ranked
 -- By the lowest share that its counts leave likely (Wilson's bound, at three standard errors).
--- The counts of several tenants are added up first.
-select source, statement, application, role, changes, drifted, last_drift_at,
+-- The counts of several tenants are added up first, and `shares` has each one's own.
+select source, statement, application, role, changes, drifted, last_drift_at, shares,
     (drifted + 4.5 - 3 * sqrt(drifted::float8 * (changes - drifted) / changes + 2.25)) / (changes + 9) as likelihood
 from (
     -- Blame can come before a change has been counted.
     select source, id, statement, application, role, sum(greatest(changes, drifted, 1))::bigint as changes,
-        sum(drifted)::bigint as drifted, max(last_drift_at) as last_drift_at
+        sum(drifted)::bigint as drifted, max(last_drift_at) as last_drift_at,
+        array_agg(row(profile, greatest(changes, drifted, 1), drifted, last_drift_at) order by drifted desc, profile)
+            as shares
     from scanner.causes where profile = any ({profiles}) and source = any ({sources})
     group by source, id, statement, application, role
 ) causes

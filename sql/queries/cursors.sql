@@ -97,13 +97,14 @@ where ctid = (
 )
 
 -- name: blow_fuse
+-- The last whole sweep stops vouching. This one may vouch, if it is resumed and finishes.
 -- A sweep that was abandoned for a new table, key or definition is closed here, since its number has moved on.
 with paused as (
     insert into scanner.pauses (profile, source, reason) values (:profile, :source, :reason)
     on conflict (profile, source) do update set reason = excluded.reason
 )
 update scanner.cursors set
-    fused_sweep = :sweep, sweep = :sweep,
+    fused_sweep = :sweep, sweep = :sweep, vouches = false,
     cursor_id = case when sweep = :sweep then cursor_id end,
     watermark_id = case when sweep = :sweep then watermark_id end
 where profile = :profile and source = :source

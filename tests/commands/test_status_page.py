@@ -8,8 +8,9 @@ import pytest
 
 from scanner.observe import answers
 from scanner.observe.page import status_page
+from scanner.observe.standing import standing_of
 from scanner.observe.state import State
-from scanner.observe.status import Cause, Change, Snapshot, Watch
+from scanner.observe.status import Cause, Change, Known, Snapshot, Watch
 from scanner.runner.holds import HoldStatus
 from tests.declared.shop import Shop
 from tests.support.browser import browser
@@ -114,7 +115,7 @@ async def test_drift_and_its_cause_in_a_browser(db, cli, tmp_path):
     daemon = await cli.daemon()
     async with browser(tmp_path / "chromium") as tab:
         await tab.open(f"http://127.0.0.1:{daemon.port}/", width=375)
-        await tab.until_text("no known drift is left", "found 0, down from 1")
+        await tab.until_text("no known drift is left", "now finds 0, down from 1")
 
         # Quoted names are not masked, so they are how markup reaches a statement.
         markup = "</code><img src=x onerror=window.ran=1>"
@@ -141,17 +142,22 @@ async def test_drift_and_its_cause_in_a_browser(db, cli, tmp_path):
             assert "secret" not in body
 
         await db.execute("alter table people disable trigger user")
-        await tab.until_text("Not sure.", "The watch is blind:")
+        await tab.until_text("Unknown.", "The watch is blind:")
 
 
 async def test_the_answers_claim_no_more_than_is_known(scanner):
     stored = (await scanner("status", "--json")).json
     swept = {"coverage_age_seconds": 30, "recent_findings": [0, 0], "last_sweep_findings": 0}
 
+    swept["known"] = Known(vouched=True)
+
     def snapshot(profile=(), **source):
         snapshot = Snapshot.model_validate(stored)
         vars(snapshot.profiles[0]).update(profile)
         vars(snapshot.profiles[0].sources[0]).update(swept | source)
+        (status,) = snapshot.profiles
+        (its,) = status.sources
+        its.standing, its.standing_reason = standing_of(its, status, 300)
         return snapshot
 
     def leads(doing="running", profile=(), **source):
@@ -166,7 +172,8 @@ async def test_the_answers_claim_no_more_than_is_known(scanner):
 
     unknown = "Unknown. Unknown. Unknown."
     assert leads() == "Yes. Staying clean. Nothing seen."
-    assert leads("unknown") == leads("paused") == leads("held") == unknown
+    assert leads("unknown") == leads("paused", {"paused": True}) == unknown
+    assert leads("held") == "Yes. Unknown. Unknown."
     assert leads(paused=True) == leads(last_error="no such column") == unknown
     assert leads(profile={"read_only": True}) == unknown
     who = {"statement": "delete", "application": "", "role": "app", "last_drift_at": time.time()}
@@ -176,15 +183,15 @@ async def test_the_answers_claim_no_more_than_is_known(scanner):
         ({"coverage_age_seconds": 90_000}, "Unknown. Staying"),
         ({"skipped_count": 1}, "Unknown. Staying"),
         ({"reported_count": 4, "recent_findings": [4, 4]}, "No. About the same. Unknown."),
-        ({"paused": True, "fuse_blown": True}, "Probably not."),
-        ({"unhealed": 1, "healed": 999}, "Maybe not."),
-        ({"verifying": 1}, "Catching up."),
-        ({"last_sweep_findings": 9, "recent_findings": [1, 9]}, "Not sure. No, worse."),
+        ({"paused": True, "fuse_blown": True}, "No."),
+        ({"known": Known(vouched=True, unhealed=1), "healed": 999}, "No."),
+        ({"verifying": 1}, "Not yet."),
+        ({"known": Known(vouched=True, unproved=9), "recent_findings": [1, 9]}, "Unknown. No, wor"),
         ({"recent_findings": [90, 0], "watch": Watch(findings=5)}, "Yes. Still drifting."),
         ({"recent_findings": [90, 0]}, "Yes. Yes."),
-        ({"watch": Watch(blind=["gone"])}, "Not sure. Staying clean. Unknown."),
-        ({"watch": Watch(oldest_age_seconds=90)}, "Not sure."),
-        ({"watch": Watch(sweep_owed=True)}, "Not sure."),
+        ({"watch": Watch(blind=["gone"])}, "Unknown. Staying clean. Unknown."),
+        ({"watch": Watch(oldest_age_seconds=90)}, "Unknown."),
+        ({"watch": Watch(sweep_owed=True)}, "Unknown."),
         ({"causes": [old]}, "Yes. Staying clean. Nothing seen."),
         ({"causes": [old], "healed": 1}, "Yes. Staying clean. Unknown."),
         ({"causes": [old, Cause(changes=900, drifted=3, **who)]}, "Yes. Staying clean. Perhaps"),

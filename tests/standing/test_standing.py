@@ -36,7 +36,6 @@ async def test_after_a_blown_fuse_is_resumed(shop, engines):
     while await shop.db.fetchval(WRONG):
         assert (await standing(shop))[0] in ("mending", "unknown")
         assert (await daemon_page(engine, 200)).status == "ok"
-    await shop("sweep")
     assert (await standing(shop))[0] == "right"
 
 
@@ -205,7 +204,7 @@ async def test_causes_and_status_rank_the_tenants_statements_alike(estate):
             values (t || ' 1', 12, 9), (t || ' 2', 12, 8), (t || ' 3', 12, 7), ('faulty', 3, 3)
         ) v (s, changes, drifted)
     """)
-    listed = [line["statement"] for line in (await estate("causes", "--json")).lines]
+    listed = [*{line["statement"]: 0 for line in (await estate("causes", "--json")).lines}]
     shown = [cause["statement"] for cause in (await sources(estate))["posts"]["causes"]]
     assert shown == listed[:3] and shown[0] == "faulty"
     one = (await estate("causes", "--json", "--schema", "t_b")).lines[0]
