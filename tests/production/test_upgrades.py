@@ -239,6 +239,41 @@ async def test_the_real_version_10s_triggers_are_replaced_and_lose_nothing(db, c
     assert await db.fetchval(blamed) == 2  # the change from before the upgrade too
 
 
+async def test_the_real_version_10s_rechecks_get_their_states_and_are_finished(db, cli):
+    shop, old = Shop(db, cli), released(cli, 10)
+    await db.execute(LIKES + "insert into posts select n, 0 from generate_series(1, 9) n")
+    await db.execute("alter table posts add constraint no check (likes_count <> 1)")
+    patient = {"name": "patient", "table": "posts", "columns": {"title": "'a'"}, "settle": "1h"}
+    shop.declare(COUNT | {"watch": {"likes": "post_id"}}, patient | {"where": "id = 9"})
+    await old("install")
+    await db.execute("insert into likes (post_id) values (1)")
+    await old("once", "scan", code=1)
+    await old("once", "scan", code=None)
+    await old("pause", "--source", "posts")
+    await db.execute("insert into likes (post_id) values (2), (2)")
+    await old("once", "scan")
+    await old("request", "--source", "posts", "3", code=1)
+    before = {table: await rows(db, table) for table in ("rechecks", "cursors", "marks")}
+
+    await cli("install")
+
+    await assert_kept(db, before)
+    stored = "select subject, state, found_by from scanner.rechecks order by 1"
+    assert [state[:2] for state in await shop.rows(stored)] == [
+        ("1", "failed"),
+        ("2", "touched"),
+        ("3", "asked"),
+        ("9", "settling"),
+    ]
+    await db.execute("alter table posts drop constraint no")
+    await cli("resume", "--source", "posts")
+    await cli("sweep", "--source", "posts")
+    assert await shop.rows(stored) == [("9", "settling", "sweep")]
+    assert await db.column("select likes_count from posts where id < 4 order by id") == [1, 2, 0]
+    standings = [source["standing"] for source in (await shop.status())["sources"]]
+    assert standings == ["right", "mending"]
+
+
 @pytest.mark.parametrize("version", EARLIER)
 async def test_racing_upgrades_wait_for_a_page_that_has_only_begun(forum, db, version):
     await install_version(db, version)
