@@ -248,7 +248,7 @@ async def test_the_real_version_10s_rechecks_get_their_states_and_are_finished(d
     await old("install")
     await db.execute("insert into likes (post_id) values (1)")
     await old("once", "scan", code=1)
-    await old("once", "scan", code=None)
+    await old("once", "scan")
     await old("pause", "--source", "posts")
     await db.execute("insert into likes (post_id) values (2), (2)")
     await old("once", "scan")
