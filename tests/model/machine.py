@@ -1,9 +1,10 @@
 """Rules that do the same thing to the real system and to the model, and compare the two."""
 
+import os
 import sys
 from datetime import timedelta
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -217,3 +218,18 @@ def explore(world, machine=Scanning, **options):
         **options,
     )
     run_state_machine_as_test(lambda: machine(world), settings=chosen)
+
+
+def replay(world, machine, steps, or_search):
+    """Take the steps, each a rule's name and its arguments, as Hypothesis would.
+
+    With `MODEL_SEARCH=1`, let it try `or_search` examples of its own instead, and print the steps.
+    """
+    if os.environ.get("MODEL_SEARCH"):
+        return explore(world, machine, max_examples=or_search, phases=[Phase.generate])
+    running = machine(world)
+    for name, *arguments in steps:
+        getattr(running, name)(*arguments)
+        for each in running.invariants:
+            each.function(running)
+    return running.teardown()

@@ -5,15 +5,14 @@ import random
 import re
 
 import pytest
-from hypothesis import Phase
 
 from scanner.db import transaction
 from scanner.store import rechecks
-from tests.model.declared import FORMS, ONLY_DECLARED, Counting, CountingWorld
-from tests.model.machine import explore
+from tests.model.declared import FORMS, ONLY_DECLARED, WRITING, Counting, CountingWorld
+from tests.model.machine import explore, replay
 from tests.support.waiting import until
 
-# The broken engines below get the same examples, which shows that these are enough.
+# With MODEL_SEARCH=1 the broken engines below get the same examples, to show that these are enough.
 EXAMPLES = 25
 
 
@@ -59,6 +58,7 @@ COMPLAINTS = {
     drop_the_journal_entry: "write without a journal entry",
     drop_the_recheck_of_a_busy_row: "lost finding",
 }
+TROUBLE = ("begin_with_trouble", set(), 7)
 
 
 @pytest.mark.parametrize("mutate", COMPLAINTS)
@@ -67,7 +67,7 @@ def test_the_machine_notices_a_broken_write(blocking_forum, monkeypatch, mutate)
     world = CountingWorld(*blocking_forum, "columns")
     mutate(monkeypatch)
     with pytest.raises(AssertionError, match=f"^({COMPLAINTS[mutate]})"):
-        explore(world, Counting, max_examples=EXAMPLES, phases=[Phase.generate])
+        replay(world, Counting, [TROUBLE, ("page", "source", 9)], or_search=EXAMPLES)
 
 
 def test_the_machine_notices_a_lost_increment(blocking_forum, monkeypatch):
@@ -79,8 +79,9 @@ def test_the_machine_notices_a_lost_increment(blocking_forum, monkeypatch):
 
     world = CountingWorld(*blocking_forum, "columns")
     take_no_lock_and_write_by_key(monkeypatch)
+    steps = [TROUBLE, ("post_in_the_middle_of_a_page", "source", 9, WRITING)]
     with pytest.raises(AssertionError, match=r"^lost increment"):
-        explore(world, Patient, max_examples=EXAMPLES, phases=[Phase.generate])
+        replay(world, Patient, steps, or_search=EXAMPLES)
 
 
 # The row is locked by now, so each post that can be seen has had its increment.

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import Phase
 
 from scanner.check.hand_written import HandWrittenCheck
 from scanner.days import DAY
@@ -12,9 +11,9 @@ from scanner.db.failures import Cancelled, TooSlow
 from scanner.store import catalog, retries
 from scanner.store.due_rows import DueRow
 from scanner.store.requests import Outcome
-from tests.model.machine import explore
+from tests.model.machine import Scanning, explore, replay
 
-# The broken engines below get the same examples, which shows that these are enough.
+# With MODEL_SEARCH=1 the broken engines below get the same examples, to show that these are enough.
 EXAMPLES = 60
 
 
@@ -88,6 +87,29 @@ COMPLAINTS = {
     commit_a_cancelled_page: "aborted page wrote",
     skip_every_other_day: "missed rollover",
 }
+TROUBLE = ("found_the_forum", set(), 7, set(), 0)
+STEPS = {
+    drop_the_retry_of_a_busy_owner: [TROUBLE, ("source_page", 9)],
+    move_the_cursor_one_too_far: [TROUBLE, ("source_page", 1), ("source_page", 9)],
+    delete_a_scope_that_changed_in_mid_pass: [
+        ("found_the_forum", set(), 7, set(), 2),
+        ("catalog_page", 9),
+    ],
+    let_a_running_job_cover: [
+        TROUBLE,
+        ("source_page", 9),
+        ("start_jobs", set()),
+        ("damage", 8),
+        ("source_page", 9),
+    ],
+    commit_a_cancelled_page: [TROUBLE, ("cancel_a_page_of_each_kind", 9, 1)],
+    skip_every_other_day: [
+        TROUBLE,
+        ("rollover_page", 9),
+        ("jump_clock", DAY, 1),
+        ("rollover_page", 9),
+    ],
+}
 
 
 @pytest.mark.parametrize("mutate", COMPLAINTS)
@@ -95,4 +117,4 @@ def test_the_machine_notices_a_broken_engine(world, monkeypatch, mutate):
     """A mutation that no longer applies draws no complaint, and so fails this test."""
     mutate(monkeypatch)
     with pytest.raises(AssertionError, match=f"^({COMPLAINTS[mutate]})"):
-        explore(world, max_examples=EXAMPLES, phases=[Phase.generate])
+        replay(world, Scanning, STEPS[mutate], or_search=EXAMPLES)

@@ -1,16 +1,16 @@
 """Watching loses no change, and an engine broken on purpose does."""
 
 import pytest
-from hypothesis import Phase
 
 from scanner.db.sql import Sql
 from scanner.delivery import writes
 from scanner.lanes import recheck
 from scanner.store import inbox
-from tests.model.machine import explore
+from tests.model.declared import CHECKING
+from tests.model.machine import explore, replay
 from tests.model.watched import WatchedWorld, Watching
 
-# The broken engines below get the same examples, which shows that these are enough.
+# With MODEL_SEARCH=1 the broken engines below get the same examples, to show that these are enough.
 EXAMPLES = 12
 
 
@@ -54,6 +54,18 @@ COMPLAINTS = {
     read_the_inbox_from_a_watermark: "lost change|endless inbox",
     write_as_the_application: "woke itself",
 }
+TROUBLE = ("begin_with_trouble", set(), 7)
+STEPS = {
+    clear_the_inbox_after_the_check: [
+        TROUBLE,
+        ("break_an_owner_during_its_recheck", "uncounted", 8, 9, CHECKING),
+    ],
+    read_the_inbox_from_a_watermark: [
+        TROUBLE,
+        ("commit_after_later_changes_were_checked", "uncounted", 8),
+    ],
+    write_as_the_application: [TROUBLE, ("catch_up",)],
+}
 
 
 @pytest.mark.parametrize("mutate", COMPLAINTS)
@@ -63,4 +75,4 @@ def test_the_machine_notices_broken_watching(blocking_forum, monkeypatch, mutate
     world.execute("create table watermarks (at timestamptz)")
     mutate(monkeypatch)
     with pytest.raises(AssertionError, match=f"^({COMPLAINTS[mutate]})"):
-        explore(world, Watching, max_examples=EXAMPLES, phases=[Phase.generate])
+        replay(world, Watching, STEPS[mutate], or_search=EXAMPLES)
