@@ -116,7 +116,8 @@ async def test_an_audit_reads_a_page_only_when_it_is_asked_for(forum, db):
     await forum.add_members(range(500), broken=[0])
     findings = scanner.audit(db.url, declared(forum.folder))
     assert next(findings).owner == "0"
-    await asyncio.sleep(0.2)
+    (worker,) = (thread for thread in threading.enumerate() if thread.name == "scanner")
+    await until(lambda: worker._asked._waiters)  # it has done all that it will do unasked
     await forum.damage([499])
     assert [finding.owner for finding in findings] == ["499"]
 

@@ -1,7 +1,5 @@
 """Cases from people who keep derived values right."""
 
-import asyncio
-
 import pytest
 
 from tests.declared.shop import COUNT, DAILY, LIKES, SALES, write_profile
@@ -119,13 +117,24 @@ async def test_a_counter_that_follows_its_commit_is_left_alone(shop):
         LIKES + "insert into posts values (1, 0), (2, 5)", COUNT | {"settle": "2s", "every": 0}
     )
     daemon = await shop.cli.daemon(duty_cycle=0.5)
-    for _ in range(8):
+    likes = 0
+
+    async def like_and_count_it_after_a_whole_sweep():
+        nonlocal likes
         await shop.db.execute("insert into likes (post_id) values (1)")
-        await asyncio.sleep(0.3)
+        goal = await shop.db.fetchval("select sweep + 2 from scanner.cursors")
+        await until(lambda: shop.db.fetchval("select sweep >= $1 from scanner.cursors", goal))
         await shop.db.execute("update posts set likes_count = likes_count + 1 where id = 1")
+        likes += 1
+
+    # The other post is mended once it has settled, so the likes go on for longer than that takes.
+    while await shop.db.fetchval("select likes_count <> 0 from posts where id = 2"):
+        await like_and_count_it_after_a_whole_sweep()
+    for _ in range(3):
+        await like_and_count_it_after_a_whole_sweep()
     await until(lambda: shop.db.fetchval("select not exists (select from scanner.rechecks)"))
     await daemon.stop()
-    assert await shop.rows("select likes_count from posts order by id") == [(8,), (0,)]
+    assert await shop.rows("select likes_count from posts order by id") == [(likes,), (0,)]
     assert [entry["owner"] for entry in await shop.history()] == ["2"]
     assert (await shop.status())["stuck"]["count"] == 0
 

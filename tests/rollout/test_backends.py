@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 
 import asyncpg
 import pytest
@@ -24,6 +23,10 @@ create constraint trigger stall after insert on orders initially deferred
 select pg_advisory_lock(7);
 """
 WAITING = "select count(*) from pg_locks where not granted and pid = $1"
+LAST_LOOK = """
+select query_start from pg_stat_activity
+where datname = current_database() and application_name like 'scanner %'
+"""
 
 
 @pytest.fixture
@@ -47,16 +50,30 @@ async def stalled_commit(db, connection, *tables):
     return commit
 
 
+def a_while_ago():
+    """The server sees the push begin later than it did, by the time that a query takes."""
+    return time.monotonic() - 60
+
+
+async def suspects_since(db, moment):
+    async with db.transaction():  # in which the server's clock stands still
+        began = (await db.fetchval("select now()") - moment).total_seconds()
+        values = {"sql": FILE, "began": began, "stopped": 0}
+        text, arguments = backends._SQL["end_backends"].render(values)
+        return await db.column(text, *arguments)
+
+
 async def test_behind_a_pooler_only_the_commit_that_writes_the_ledger_is_ended(
     db, target, monkeypatch
 ):
     monkeypatch.setattr(backends, "_PATIENCE_SECONDS", 1)
     await db.execute(TABLES)
     cli, application = await named(db, "Supavisor"), await named(db, "Supavisor")
-    began = time.monotonic()
-    await asyncio.sleep(0.2)  # the CLI's time to start
-    ours = await stalled_commit(db, cli, "orders", "supabase_migrations.schema_migrations")
+    connected, began = await db.fetchval("select now()"), a_while_ago()
     theirs = await stalled_commit(db, application, "orders")
+    # A pooler's backends are older than the push.
+    assert await suspects_since(db, connected) == [application.get_server_pid()]
+    ours = await stalled_commit(db, cli, "orders", "supabase_migrations.schema_migrations")
     with pytest.raises(ScannerError, match=rf"\(pid {application.get_server_pid()}\)"):
         await backends.settle(target, FILE, began)
     with pytest.raises((asyncpg.PostgresError, asyncpg.InterfaceError)):
@@ -69,12 +86,16 @@ async def test_behind_a_pooler_only_the_commit_that_writes_the_ledger_is_ended(
 
 async def test_a_backend_that_renamed_itself_is_waited_for(db, target):
     await db.execute(TABLES)
-    began = time.monotonic()
-    await asyncio.sleep(0.2)  # the CLI's time to start
+    began = a_while_ago()
     commit = await stalled_commit(db, await named(db, "renamed"), "orders")
     settling = asyncio.create_task(backends.settle(target, FILE, began))
-    with suppress(TimeoutError):
-        await asyncio.wait_for(asyncio.shield(settling), 0.5)
+    looks = set()
+
+    async def has_looked_again_and_again():
+        looks.update(await db.column(LAST_LOOK))
+        return settling.done() or len(looks) > 5
+
+    await until(has_looked_again_and_again)
     assert not settling.done()
     await db.execute("select pg_advisory_unlock(7)")
     await settling
