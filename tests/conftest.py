@@ -4,11 +4,12 @@ import os
 
 import pytest
 
-from scanner.demo.server import Server
 from tests.support.database import Databases
 from tests.support.engine import Engines
 from tests.support.forum import Forum
 from tests.support.process import Cli
+from tests.support.servers import CopiedServer, Server
+from tests.support.templates import control_schema, reference_application, template
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -32,7 +33,7 @@ def server():
 @pytest.fixture
 def own_server():
     """A server that the test may stop, crash or reconfigure."""
-    with Server() as server:
+    with CopiedServer() as server:
         yield server
 
 
@@ -43,7 +44,13 @@ async def databases(server):
 
 
 @pytest.fixture
-async def db(databases):
+async def db(databases, request):
+    """It is empty, unless the test's fixtures or its mark say that it installs the scanner."""
+    fixtures, server = set(request.fixturenames), databases.server
+    if "stats" in fixtures:
+        return await databases.create(await template(server, reference_application))
+    if {"forum", "scanner"} <= fixtures or request.node.get_closest_marker("installed"):
+        return await databases.create(await template(server, control_schema))
     return await databases.create()
 
 

@@ -25,7 +25,7 @@ async def in_mid_page(forum, scanner):
     await forum.add_members([1], broken=[1])
     await forum.fault([1], GATE)
     gate = await forum.hold(GATE)
-    daemon = await scanner.daemon(lock_timeout="1m", statement_timeout="1m")
+    daemon = await scanner.daemon(lock_timeout="1m", statement_timeout="1m", forked=False)
     await until(lambda: forum.db.fetchval("select count(*) from pg_locks where not granted"))
     return daemon, gate
 
@@ -35,7 +35,7 @@ async def test_it_does_all_four_kinds_of_work_and_shows_them(forum, scanner):
     await forum.db.execute("insert into due values (5, '2020-01-01Z')")
     await forum.db.execute("select scanner.catalog_changed('forum', '6')")
     busy = await forum.hold("update members set post_count = 7 where id = 4")
-    daemon = await scanner.daemon()
+    daemon = await scanner.daemon(forked=False)
     await forum.until_jobs([3, 5, 6])
     await daemon.until_metric("scanner_retries", 1, profile="forum")
     await busy.execute("commit")
@@ -56,7 +56,7 @@ async def test_it_does_all_four_kinds_of_work_and_shows_them(forum, scanner):
 
 async def test_a_pause_reaches_every_replica_and_survives_restarts(forum, scanner):
     await forum.add_members(range(10))
-    first, second = await scanner.daemon(), await scanner.daemon()
+    first, second = await scanner.daemon(forked=False), await scanner.daemon()
     first.signal(signal.SIGUSR1)
     await second.until_metric("scanner_paused", 1)
     assert await first.stop() == 0
@@ -126,7 +126,7 @@ async def test_it_outlives_the_database(own_server, engines, cli, tmp_path):
         await until(lambda: daemon.answers("/readyz"))
 
     own_server.stop()
-    daemon = await cli.daemon(wait_for="/healthz")
+    daemon = await cli.daemon(wait_for="/healthz", forked=False)
     await until(lambda: daemon.events("waiting for the database"))
     own_server.start()
     await until(lambda: daemon.answers("/readyz"))
@@ -146,7 +146,7 @@ async def test_it_outlives_the_database(own_server, engines, cli, tmp_path):
 
 async def test_several_profiles_and_reloading_them(forum, scanner):
     await forum.add_members(range(5))
-    daemon = await scanner.daemon(profile=forum.folder)
+    daemon = await scanner.daemon(profile=forum.folder, forked=False)
 
     async def reload(event):
         before = len(daemon.events(event))

@@ -5,7 +5,7 @@ from contextlib import ExitStack, asynccontextmanager
 
 import asyncpg
 
-from scanner.demo.server import Server
+from tests.support.servers import Server
 from tests.support.standby import Standby
 from tests.support.waiting import until
 

@@ -7,6 +7,7 @@ from tests.model.world import World
 from tests.support.database import Databases
 from tests.support.engine import Engines
 from tests.support.forum import Forum
+from tests.support.templates import control_schema, template
 
 pytest.register_assert_rewrite("tests.model.machine", "tests.model.declared", "tests.model.watched")
 
@@ -20,7 +21,8 @@ def blocking_forum(server, tmp_path):
         try:
             databases = run(stack.enter_async_context(Databases(server)))
             engines = run(stack.enter_async_context(Engines()))
-            yield run, run(Forum(run(databases.create()), tmp_path, engines).create())
+            db = run(databases.create(run(template(server, control_schema))))
+            yield run, run(Forum(db, tmp_path, engines).create())
         finally:
             run(stack.aclose())
 

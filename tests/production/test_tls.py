@@ -5,11 +5,11 @@ import subprocess
 import pytest
 
 from scanner.db.sql import Sql
-from scanner.demo.server import Server
 from scanner.errors import ScannerError
 from tests.production.steps import connect
 from tests.support.database import TestDatabase
 from tests.support.forum import Forum
+from tests.support.servers import Server
 from tests.support.waiting import require
 
 ENCRYPTED = Sql.of("select ssl from pg_stat_ssl where pid = pg_backend_pid()")

@@ -3,7 +3,7 @@
 import asyncpg
 import pytest
 
-from scanner.demo.server import Server
+from tests.support.servers import Server
 from tests.support.standby import Standby
 from tests.support.waiting import until
 from tests.tenants.estate import Estate

@@ -8,7 +8,6 @@ import asyncpg
 import pytest
 
 from scanner.db.schema import MIGRATIONS, VERSION, schema_script
-from scanner.demo.server import Server
 from scanner.install import publications
 from scanner.runner.holds import Holds
 from tests.production.steps import connect
@@ -21,6 +20,7 @@ from tests.production.test_upgrades import (
 )
 from tests.support.forum import SCHEMA
 from tests.support.releases import released
+from tests.support.servers import Server
 from tests.support.waiting import until
 
 MANUAL = Path(__file__).parents[2] / "docs/operate/replication.md"

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from scanner.demo.application import FOUR_YEARS, Application
-from scanner.demo.server import Server
 from scanner.install.installing import install_script
 from scanner.profile.loading import load_profiles
 from tests.rollout.repository import Repository
 from tests.support.database import TestDatabase
 from tests.support.process import Cli
+from tests.support.servers import CopiedServer
 from tests.support.waiting import missing, until
 
 HERE = Path(__file__).parent
@@ -45,7 +45,7 @@ class Case(AsyncExitStack):
         program = HERE / "supabase/node_modules" / version / "dist/supabase.js"
         if not program.exists():
             missing("the Supabase CLI, which `make test` installs if npm is there")
-        self.server = self.enter_context(Server())
+        self.server = self.enter_context(CopiedServer())
         self.db = db = TestDatabase(self.server, "postgres")
         self.callback(db.close)
         await db.reconnect()

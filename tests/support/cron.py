@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scanner.demo.server import Server
+from tests.support.servers import Server
 from tests.support.waiting import missing
 
 SCAN, ROLLOVER = "barbelic-stats-backfill-scan", "lift-guild-pr-overview-snapshot-rollover"

@@ -1,24 +1,54 @@
 """Running a command in a process of its own, forked from one that has done the imports.
 
-Importing takes most of a second, and the tests run hundreds of commands. Daemons, and the tests
-of packaging and of the tutorial, start the ordinary way.
+Importing takes most of a second, and the tests run thousands of commands. The tests of start-up,
+of signals, of packaging and of the tutorial start theirs the ordinary way.
 """
 
+import asyncio
 import multiprocessing
 import os
+import signal
 import sys
 import time
+from contextlib import suppress
 
 from scanner.__main__ import main
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["scanner.cli.app", "jinja2"])
+_CONTEXT.set_forkserver_preload([__name__, "tests.support.preloaded"])
 
 
-def fork_scanner(arguments, environment, folder, stdout, stderr):
-    process = _CONTEXT.Process(target=_run, args=(arguments, environment, folder, stdout, stderr))
-    process.start()
-    return process
+class Forked:
+    """`scanner`, appending to two files. It is used like a process of asyncio's."""
+
+    def __init__(self, arguments, environment, folder, stdout, stderr):
+        words = list(map(str, arguments))
+        variables = {name: str(value) for name, value in environment.items()}
+        self._process = _CONTEXT.Process(
+            target=_run, args=(words, variables, folder, stdout, stderr)
+        )
+        self._process.start()
+        self.pid, self.returncode, self._ended = self._process.pid, None, asyncio.Event()
+        asyncio.get_running_loop().add_reader(self._process.sentinel, self._reap)
+
+    def _reap(self):
+        asyncio.get_running_loop().remove_reader(self._process.sentinel)
+        self.returncode = self._process.exitcode
+        self._process.close()
+        self._ended.set()
+
+    async def wait(self):
+        await self._ended.wait()
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.returncode is not None:
+            raise ProcessLookupError(self.pid)
+        with suppress(ProcessLookupError):  # it has ended, and the news is on its way
+            os.kill(self.pid, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
 
 
 def _run(arguments, environment, folder, stdout, stderr):
@@ -27,6 +57,6 @@ def _run(arguments, environment, folder, stdout, stderr):
     time.tzset()
     os.chdir(folder)
     for number, path in ((1, stdout), (2, stderr)):
-        os.dup2(os.open(path, os.O_WRONLY), number)
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), number)
     sys.argv = ["scanner", *arguments]
     main()

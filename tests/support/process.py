@@ -6,13 +6,14 @@ import os
 import signal
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from scanner.demo.server import free_port
-from tests.support.forked import fork_scanner
+from tests.support.forked import Forked
 from tests.support.waiting import until
 
 
@@ -78,6 +79,12 @@ class Daemon:
         await until(reached)
 
 
+async def _end(process):
+    if process.returncode is None:
+        process.kill()
+        await process.wait()
+
+
 class Cli:
     """Runs `scanner` in a scratch folder. Keyword arguments become `SCANNER_*` variables."""
 
@@ -89,9 +96,7 @@ class Cli:
 
     async def __aexit__(self, *_):
         for process in self.processes:
-            if process.returncode is None:
-                process.kill()
-                await process.wait()
+            await _end(process)
 
     def use(self, **settings):
         """Settings for every later command."""
@@ -118,31 +123,41 @@ class Cli:
         self.processes.append(process)
         return process
 
+    async def _start(self, arguments, settings, env, stdout, stderr, forked=True):
+        # aiohttp reads the trusted certificates when it is imported.
+        if not forked or "SSL_CERT_FILE" in (env or {}):
+            return await self.spawn(arguments, settings, env, stdout=stdout, stderr=stderr)
+        environment = self._environment(settings, env)
+        process = Forked(arguments, environment, self.folder, stdout.name, stderr.name)
+        self.processes.append(process)
+        return process
+
     async def __call__(self, *arguments, code=0, env=None, **settings):
         """Run a command to its end, and check its exit code (None: any)."""
-        environment = {k: str(v) for k, v in self._environment(settings, env).items()}
         with NamedTemporaryFile() as stdout, NamedTemporaryFile() as stderr:
-            words = list(map(str, arguments))
-            process = fork_scanner(words, environment, self.folder, stdout.name, stderr.name)
+            process = await self._start(arguments, settings, env, stdout, stderr)
             try:
-                await until(lambda: process.exitcode is not None, timeout=200)
+                await asyncio.wait_for(process.wait(), 200)
             finally:
-                process.kill()
-            done = Finished(process.exitcode, stdout.read().decode(), stderr.read().decode())
+                self.processes.remove(process)
+                await _end(process)
+            output = (Path(file.name).read_bytes().decode() for file in (stdout, stderr))
+            done = Finished(process.returncode, *output)
         assert "Traceback" not in done.stderr, done.stderr
         assert code in (None, done.code), done
         return done
 
-    async def daemon(self, *arguments, wait_for="/readyz", env=None, **settings):
-        """Start `scanner run`, looking for work every 50 ms unless told otherwise."""
+    async def daemon(self, *arguments, wait_for="/readyz", env=None, forked=True, **settings):
+        """Start `scanner run`, looking for work every 50 ms unless told otherwise.
+
+        If it is not `forked`, it starts and ends a whole interpreter, as in production.
+        """
         port = free_port()
         log = self.folder / f"daemon-{len(self.processes)}-{port}.log"
         quick = {"scan_interval": "50ms", "rollover_interval": "50ms", "http_port": port}
+        arguments, settings = ("run", *arguments), {**quick, **self.settings, **settings}
         with log.open("w") as output:
-            settings = {**quick, **self.settings, **settings}
-            process = await self.spawn(
-                ("run", *arguments), settings, env, stdout=output, stderr=output
-            )
+            process = await self._start(arguments, settings, env, output, output, forked)
         daemon = Daemon(process, port, log)
         if wait_for:
             await until(lambda: daemon.answers(wait_for))

@@ -1,6 +1,6 @@
 """A real streaming standby of a test's server."""
 
-from scanner.demo.server import Server
+from tests.support.servers import Server
 
 
 class Standby(Server):
@@ -8,7 +8,7 @@ class Standby(Server):
         super().__init__(primary.settings)
         self.primary, self.password = primary, primary.password
 
-    def create(self):
+    def fill(self):
         self.run(
             *("pg_basebackup", "--pgdata", str(self.data), "--write-recovery-conf", "--no-sync"),
             *("--host", "127.0.0.1", "--port", str(self.primary.port), "--username", "postgres"),

@@ -10,7 +10,8 @@ class Stats:
     async def create(cls, db, engines):
         self = cls()
         self.db, self.app = db, Application(db.connection)
-        await self.app.create()
+        if not await db.fetchval("select to_regclass('stats_jobs')"):  # its template may have it
+            await self.app.create()
         self.engine = await engines.open(db, "stats")
         return self
 
