@@ -19,7 +19,7 @@ demo: .venv/postgres
 	$(BIN)/scanner demo
 
 test: .venv/postgres .venv/dev node
-	$(PYTEST) $(ARGS)
+	$(PYTEST) --durations=40 $(ARGS)
 
 test-quick: .venv/postgres .venv/dev
 	$(PYTEST) -q tests/engine tests/stats tests/test_docs.py tests/test_pace.py \

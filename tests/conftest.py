@@ -1,5 +1,6 @@
 """One real server per test process, and a fresh database per test."""
 
+import gc
 import os
 
 import pytest
@@ -7,9 +8,19 @@ import pytest
 from tests.support.database import Databases
 from tests.support.engine import Engines
 from tests.support.forum import Forum
+from tests.support.ordering import longest_first
 from tests.support.process import Cli
 from tests.support.servers import CopiedServer, Server
 from tests.support.templates import control_schema, reference_application, template
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items[:] = longest_first(items)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would search every test and library again
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -35,7 +35,7 @@ async def test_it_does_all_four_kinds_of_work_and_shows_them(forum, scanner):
     await forum.db.execute("insert into due values (5, '2020-01-01Z')")
     await forum.db.execute("select scanner.catalog_changed('forum', '6')")
     busy = await forum.hold("update members set post_count = 7 where id = 4")
-    daemon = await scanner.daemon(forked=False)
+    daemon = await scanner.daemon()
     await forum.until_jobs([3, 5, 6])
     await daemon.until_metric("scanner_retries", 1, profile="forum")
     await busy.execute("commit")

@@ -5,6 +5,8 @@ import pytest
 from tests.declared.shop import COUNT, DAILY, LIKES, SALES, write_profile
 from tests.support.waiting import missing, until
 
+pytestmark = pytest.mark.installed
+
 TREE = """
 create table nodes (id integer primary key, parent_id integer, name text not null, path text);
 """

@@ -22,6 +22,8 @@ from tests.declared.shop import write_profile
 from tests.engine.steps import visit
 from tests.support.keys import logging_engine
 
+pytestmark = pytest.mark.installed
+
 SEEDS = int(os.environ.get("PROPERTY_SEEDS", "32"))
 SIZES = [1, 2, 3, 5, 8, 13, 100]
 WRITING = {"insert", "delete"}

@@ -9,6 +9,8 @@ from tests.declared.shop import COUNT, DAILY, LIKES, SALES
 from tests.engine.steps import GATE, WAITING
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.installed
+
 POSTS = LIKES + "insert into posts select n, 9 from generate_series(1, 3) n"
 COUNTS = "select likes_count from posts order by id"
 UNDO = ("undo", "--source", "posts", "--since", "1h")

@@ -8,6 +8,8 @@ import pytest
 from tests.support.lanes import catalog_page
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.installed
+
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 CHANGE = "select scanner.catalog_changed('forum', $1)"
 

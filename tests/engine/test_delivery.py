@@ -17,6 +17,8 @@ from tests.engine.steps import (
 )
 from tests.support.forum import REPAIR, SOURCE
 
+pytestmark = pytest.mark.installed
+
 BY_POST = SOURCE | {"table": "posts", "check": "select member_id as owner from page"}
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.forum import SOURCE
 
+pytestmark = pytest.mark.installed
+
 BROKEN = "select id as owner from page where post_count > 0"
 QUEUE = "insert into jobs (member_id) select owner from request"
 CHECKS = {

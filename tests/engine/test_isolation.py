@@ -7,6 +7,8 @@ from tests.engine.steps import GATE, add_retries, after, outcomes, retry, stoppe
 from tests.support.forum import RAISE, REPAIR
 from tests.support.timeouts import TIME_OUT, cancels_are_timeouts
 
+pytestmark = pytest.mark.installed
+
 DEFERRED = "create table notes (member_id integer references members initially deferred)"
 NEXT_XID = "select pg_current_xact_id()::text::bigint"
 COMMITTED = (

@@ -13,6 +13,8 @@ from tests.support.forum import SOURCE
 from tests.support.keys import CASELESS, SHAPES, SINGLE, Shape, logging_engine, sweep
 from tests.support.plans import explaining
 
+pytestmark = pytest.mark.installed
+
 SEEN = "select n from seen order by n"
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.forum import SOURCE
 
+pytestmark = pytest.mark.installed
+
 # A post count of -1 is poison, and any other but 0 is drift.
 DIVIDES = "select id as owner from page where 1000 / (post_count + 1) <> 1000"
 SLEEPS = (

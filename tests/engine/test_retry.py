@@ -5,6 +5,8 @@ import pytest
 from tests.engine.steps import NOW, add_retries, after, outcomes, retry, visit
 from tests.support.forum import RAISE
 
+pytestmark = pytest.mark.installed
+
 DATA_ERROR = "select 1 / 0"
 CONSTRAINT_ERROR = "insert into members values (null)"
 

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+pytestmark = pytest.mark.installed
+
 NOW = datetime(2030, 3, 10, 23, 30, tzinfo=UTC)
 MIDNIGHT = datetime(2030, 3, 11, tzinfo=UTC)
 

@@ -12,6 +12,8 @@ from tests.support.forum import ROLLOVER
 from tests.support.lanes import rollover_page
 from tests.support.timeouts import TIME_OUT, cancels_are_timeouts
 
+pytestmark = pytest.mark.installed
+
 at = datetime.fromisoformat
 NOW = at("2030-03-10T12:00Z")
 DAY = timedelta(days=1)

@@ -14,6 +14,8 @@ from tests.engine.test_rollover_days import drain
 from tests.support.lanes import rollover_page
 from tests.support.plans import explaining
 
+pytestmark = pytest.mark.installed
+
 WHERE = {"where": "post_count = 0"}
 
 

@@ -15,6 +15,8 @@ from tests.support.engine import Engine
 from tests.support.forum import CHECK, SOURCE
 from tests.support.lanes import source_page
 
+pytestmark = pytest.mark.installed
+
 THINGS = {"name": "things", "table": "things", "check": "select n as owner from page"}
 
 

@@ -8,6 +8,8 @@ import pytest
 from tests.engine.steps import GATE, stopped_at_gate, visit
 from tests.support.keys import COMPOSITE, SHAPES, logging_engine
 
+pytestmark = pytest.mark.installed
+
 KINDS = ["bigint", "uuid", "icu index", "citext", "timestamptz", "double", "enum", *COMPOSITE]
 # The gate is reached after the page's snapshot is taken, and before its rows are read.
 CHECK = f"""

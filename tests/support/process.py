@@ -64,6 +64,7 @@ class Daemon:
     async def metric(self, name, **labels):
         """The sum of the matching samples, or None if there are none."""
         _, text = await self.get("/metrics")
+        text = "\n".join(line for line in text.splitlines() if line.startswith(name))
         values = [
             sample.value
             for family in text_string_to_metric_families(text)

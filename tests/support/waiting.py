@@ -11,15 +11,17 @@ import pytest
 
 async def until(condition, timeout=60):
     """Poll a plain or async function until it gives something true, and return that."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while True:
         value = condition()
         if inspect.isawaitable(value):
             value = await value
         if value:
             return value
-        assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
-        await asyncio.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"still {value!r} after {timeout} s"
+        # What has taken long already is asked about less often, since asking takes its processor.
+        await asyncio.sleep(min(0.01 + waited / 10, 0.2))
 
 
 def missing(what):

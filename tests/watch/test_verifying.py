@@ -9,6 +9,8 @@ from tests.engine.steps import NOW
 from tests.support.forum import REPAIR, SOURCE
 from tests.support.lanes import recheck_page, retry_page
 
+pytestmark = pytest.mark.installed
+
 RECOUNT = (
     "update members m set post_count = (select count(*) from posts where member_id = m.id)"
     " from request r where r.owner = m.id"
