@@ -5,13 +5,13 @@ import os
 
 import pytest
 
+from tests.support import templates
 from tests.support.database import Databases
 from tests.support.engine import Engines
 from tests.support.forum import Forum
 from tests.support.ordering import longest_first
 from tests.support.process import Cli
 from tests.support.servers import CopiedServer, Server
-from tests.support.templates import control_schema, reference_application, template
 
 
 @pytest.hookimpl(trylast=True)
@@ -57,12 +57,12 @@ async def databases(server):
 @pytest.fixture
 async def db(databases, request):
     """It is empty, unless the test's fixtures or its mark say that it installs the scanner."""
-    fixtures, server = set(request.fixturenames), databases.server
+    fixtures, fill = set(request.fixturenames), templates.nothing
     if "stats" in fixtures:
-        return await databases.create(await template(server, reference_application))
-    if {"forum", "scanner"} <= fixtures or request.node.get_closest_marker("installed"):
-        return await databases.create(await template(server, control_schema))
-    return await databases.create()
+        fill = templates.reference_application
+    elif {"forum", "scanner"} <= fixtures or request.node.get_closest_marker("installed"):
+        fill = templates.control_schema
+    return await databases.create(await templates.template(databases.server, fill))
 
 
 @pytest.fixture

@@ -223,7 +223,7 @@ def explore(world, machine=Scanning, **options):
 def replay(world, machine, steps, or_search):
     """Take the steps, each a rule's name and its arguments, as Hypothesis would.
 
-    With `MODEL_SEARCH=1`, let it try `or_search` examples of its own instead, and print the steps.
+    With `MODEL_SEARCH=1`, let it try `or_search` examples of its own instead.
     """
     if os.environ.get("MODEL_SEARCH"):
         return explore(world, machine, max_examples=or_search, phases=[Phase.generate])

@@ -1,6 +1,7 @@
 """Databases that live for one test."""
 
 import uuid
+from contextlib import asynccontextmanager
 
 import asyncpg
 
@@ -50,18 +51,24 @@ class Databases:
     async def __aexit__(self, *_):
         for database in self.made:
             database.close()
-            await self._admin(f"drop database {database.name} with (force)")
+            async with self._admin() as admin:
+                await admin.execute(f"drop database {database.name} with (force)")
 
     async def create(self, template="template0", options=""):
         database = TestDatabase(self.server, f"test_{uuid.uuid4().hex}")
-        await self._admin(f"create database {database.name} template {template} {options}")
+        async with self._admin() as admin:
+            # As before 15: it skips the WAL, and brings the template's cache of relations.
+            if admin.get_server_version().major >= 15:
+                options += " strategy file_copy"
+            await admin.execute(f"create database {database.name} template {template} {options}")
         self.made.append(database)
         await database.reconnect()
         return database
 
-    async def _admin(self, statement):
+    @asynccontextmanager
+    async def _admin(self):
         connection = await asyncpg.connect(self.server.url())
         try:
-            await connection.execute(statement)
+            yield connection
         finally:
             await connection.close()

@@ -9,6 +9,10 @@ from tests.support.database import Databases
 _MADE = WeakKeyDictionary()  # by server, then by the function that filled it
 
 
+async def nothing(db):
+    """Unlike template0 it has had a connection, which leaves a cache that its clones start with."""
+
+
 async def control_schema(db):
     """With no profile, so that a test still registers its own, and at its own time."""
     await db.execute(schema_script())
