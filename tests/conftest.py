@@ -1,14 +1,26 @@
 """One real server per test process, and a fresh database per test."""
 
+import gc
 import os
 
 import pytest
 
-from scanner.demo.server import Server
+from tests.support import templates
 from tests.support.database import Databases
 from tests.support.engine import Engines
 from tests.support.forum import Forum
+from tests.support.ordering import longest_first
 from tests.support.process import Cli
+from tests.support.servers import CopiedServer, Server
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items[:] = longest_first(items)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would search every test and library again
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -32,7 +44,7 @@ def server():
 @pytest.fixture
 def own_server():
     """A server that the test may stop, crash or reconfigure."""
-    with Server() as server:
+    with CopiedServer() as server:
         yield server
 
 
@@ -43,8 +55,14 @@ async def databases(server):
 
 
 @pytest.fixture
-async def db(databases):
-    return await databases.create()
+async def db(databases, request):
+    """It is empty, unless the test's fixtures or its mark say that it installs the scanner."""
+    fixtures, fill = set(request.fixturenames), templates.nothing
+    if "stats" in fixtures:
+        fill = templates.reference_application
+    elif {"forum", "scanner"} <= fixtures or request.node.get_closest_marker("installed"):
+        fill = templates.control_schema
+    return await databases.create(await templates.template(databases.server, fill))
 
 
 @pytest.fixture
