@@ -14,6 +14,7 @@ from benchmarks.scaling import scaling
 from benchmarks.tenants import tenants
 from benchmarks.watching.causes import watch_causes
 from benchmarks.watching.cost import watch_cost
+from benchmarks.watching.entries import many_entries_daemon
 from benchmarks.watching.installing import watch_install
 from benchmarks.watching.latency import watch_latency
 from benchmarks.watching.rate import watch_rate
@@ -38,6 +39,7 @@ TOPICS: dict[str, dict[str, Group]] = {
         "watch-latency": watch_latency,
         "watch-cost": watch_cost,
         "watch-install": watch_install,
+        "many-entries": many_entries_daemon,
         "watch-rate": watch_rate,
         "watch-causes": watch_causes,
         "relay": relay,
