@@ -23,6 +23,7 @@ from scanner.runner.holds import Holds
 _SNAPSHOT_SHARE = 0.01
 _SNAPSHOT_GAP = (1.5, 45.0)
 _RENAME_TIMEOUT = 60.0  # a rename rewrites every row of the journal
+_TIMEOUT_PER_SOURCE = 0.02  # all are verified in one transaction, which must have time for them
 _REMIND_AFTER = 300.0
 _WAITING = "waiting for the database"
 
@@ -83,7 +84,11 @@ class Monitor:
         before = [binding.profile for binding in self.profiles]
         if any(map(moves, profiles)):
             limits = Limits(max(limits.statement, _RENAME_TIMEOUT), limits.lock)
-        async with self._db.transaction(limits=limits) as tx:
+        if verify:
+            sources = sum(len(binding.sources) for binding in bindings)
+            limits = Limits(max(limits.statement, sources * _TIMEOUT_PER_SOURCE), limits.lock)
+        # A rest for this time would put the first page off by nine times as long, by default.
+        async with self._db.transaction(limits=limits, paced=False) as tx:
             await require_schema(tx)
             for binding in bindings if verify else ():
                 await binding.verify(tx)

@@ -72,6 +72,11 @@ class Pool:
                 ended = True
             except ConnectionLost:
                 self.close_idle()  # whatever ended this one has probably ended those
+                if watchdog and loop.time() >= watchdog.when():
+                    raise ConnectionLost(
+                        f"timed out: a transaction took over {limits.total:g}s, so the scanner "
+                        "hung up. If the database is only slow, raise --statement-timeout"
+                    ) from None
                 raise
             except asyncio.CancelledError:
                 # Hanging up at once would drop the driver's cancel, and the statement run on.

@@ -1,6 +1,7 @@
 """One profile's examination. A part that fails does not stop the others from being looked at."""
 
 from contextlib import suppress
+from functools import partial
 
 import asyncpg
 
@@ -36,16 +37,21 @@ from scanner.runner.holds import Holds
 
 async def diagnose(db: Database, binding: Binding) -> list[Remark]:
     limits = Limits(max(db.limits.statement, 10), lock=1)
-    async with db.transaction(read_only=True, limits=limits, schema=binding.schema) as tx:
+    transaction = partial(db.transaction, read_only=True, limits=limits, schema=binding.schema)
+    async with transaction() as tx:
         report = Report(tx, binding.profile.path, await tx.value(SQL["role"]))
         await check_session(report)
         await _control_schema(report, binding)
         owners, owner = await _owners(report, binding)
-        for source in binding.profile.sources:
+    # Each has a transaction of its own, since the time of one would not do for hundreds.
+    for source in binding.profile.sources:
+        async with transaction() as report.tx:
             await _source(report, binding, source, owner)
-        for entry in binding.profile.derived:
-            if owners or not binding.profile.owners:
+    for entry in binding.profile.derived:
+        if owners or not binding.profile.owners:
+            async with transaction() as report.tx:
                 await check_entry(report, binding, entry)
+    async with transaction() as report.tx:
         await check_watches(report, binding)
         if not (repair := binding.profile.repair):
             if any(source.action is None for source in binding.profile.sources):

@@ -15,6 +15,9 @@ from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
 from scanner.profile.sources import Derived, Keyed, Source
 
+# A page that reads the replica first looks its tables up one transaction before it writes them.
+_STILL_CONFIRMED = 16
+
 
 class Stale(Exception):
     """The page went by a table that a migration has changed, and has to be run again."""
@@ -27,12 +30,14 @@ class Lookups:
         self._profile, self._tenant = profile, tenant
         self._schema = tenant.schema if tenant else None
         self._tables: dict[str, Table] = {}
+        self._used: list[str] = []  # the tables that the next page confirms, the latest last
         self._keys: dict[str, Key] = {}
         self._entries: dict[str, Declared] = {}
 
     def forget(self) -> None:
         """Look everything up afresh, since a migration may have changed it."""
         self._tables.clear()
+        self._used.clear()
         self._keys.clear()
         self._entries.clear()
 
@@ -44,8 +49,10 @@ class Lookups:
         """Send the deferred writes, and raise Stale if a table has changed since it was read.
 
         It comes last in a page, since the tables that the page has used can no longer change.
+        Only those and a few recent ones are looked at, since a profile may have hundreds.
         """
-        same = unchanged(self._tables)
+        same = unchanged({name: self._tables[name] for name in self._used if name in self._tables})
+        self._used = self._used[-_STILL_CONFIRMED:]
         if self._tenant and self._tables:
             same = Sql.concat("select (", same, ") and not exists (", self._tenant.strays(), ")")
         if not await tx.flush(same):
@@ -111,6 +118,7 @@ class Lookups:
             with self.blaming(entry.label):
                 table = await self.table(tx, entry.table)
                 self._entries[entry.name] = await plan_entry(tx, entry, table, owners)
+        self._use(entry.table)
         return self._entries[entry.name]
 
     async def owners_entries(self, tx: Transaction) -> list[Derived]:
@@ -131,6 +139,7 @@ class Lookups:
             with self.blaming(name):
                 table = await self.table(tx, section.table)
                 self._keys[name] = Key.choose(table, section.key, where)
+        self._use(section.table)
         return self._keys[name]
 
     async def due_table(self, tx: Transaction) -> DueTable:
@@ -164,7 +173,13 @@ class Lookups:
                 await self._tenant.require_usage(tx)
             raise
         self._tables[name] = table
+        self._use(name)
         return table
+
+    def _use(self, table: str) -> None:
+        """An entry's plan also rests on the owners' table."""
+        names = [self._profile.owners.table, table] if self._profile.owners else [table]
+        self._used = [name for name in self._used if name not in names] + names
 
     @contextmanager
     def blaming(self, key: str) -> Iterator[None]:

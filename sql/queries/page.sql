@@ -5,7 +5,11 @@ with scanner_gate as materialized (
         coalesce(:fixed_now::timestamptz, now()) as now,
         (select max(version) from scanner.migrations) as version,
         exists (select from scanner.profiles where profile = :profile) as registered,
-        case when :pinned::text[] <> '{}' then scanner.other_table(:profile, :pinned) end as other_table,
+        -- Comparing OIDs first is several times quicker, for a profile that names many tables.
+        case when :pinned::text[] <> '{}' and exists (
+            select from scanner.profiles p, jsonb_each(p.tables) t
+            where p.profile = :profile and to_regclass(quote_ident(t.key))::oid::text <> t.value ->> 1
+        ) then scanner.other_table(:profile, :pinned) end as other_table,
         exists (select from scanner.pauses where profile = :profile and source = '') as paused
 )
 select * from scanner_gate left join lateral (
