@@ -49,7 +49,7 @@ def change_words(key: _Values, before: _Values, after: _Values) -> str:
 
 
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def ascii_json(line: str) -> str:

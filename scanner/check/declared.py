@@ -20,9 +20,10 @@ from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.plan import ranges, walking
 from scanner.plan.comparison import Comparison, Rows
-from scanner.plan.declared import SQL, Declared
+from scanner.plan.declared import SQL, STRICTEST_PLANNER, Declared
 from scanner.plan.explaining import nodes_of, whole_scans
 from scanner.plan.ranges import Fields
+from scanner.plan.reads import Reads, formula_reads
 
 _NOTHING = Rows(Sql.of("false"), Sql.of("false"))
 
@@ -102,6 +103,9 @@ class DeclaredCheck:
             return replace(seen, more=True, last_key=seen.findings[-1].row)
         return seen
 
+    async def reads(self, tx: Transaction) -> Reads:
+        return await formula_reads(tx, self.plan)
+
     def plain(self, source: str) -> Sql:
         comparison = self.comparison
         statement = SQL["plain"].format(
@@ -147,7 +151,7 @@ class DeclaredCheck:
     async def _choose_planner(self, tx: Transaction, sample: Fields) -> list[Sql]:
         """The settings under which no table is read whole, if there are any."""
         statement = self.statement(self.comparison.window(sample, sample), 0).bind(most=0)
-        strictest = [SQL["by_index"], SQL["by_probes"]]
+        strictest = list(STRICTEST_PLANNER)
         async with tx.savepoint(setup=Sql.join(";", strictest)) as savepoint:
             savepoint.keep = False
             nodes = nodes_of(await tx.value(SQL["explain"].format(statement=statement)))

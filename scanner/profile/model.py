@@ -7,6 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from scanner.profile.definition import definition_of
 from scanner.profile.repair import VERIFY_WITHIN, Repair
 from scanner.profile.rollover import Rollover
 from scanner.profile.schemas import Schemas, Tenancy
@@ -50,7 +51,7 @@ class Profile(Section):
     holds: list[Hold] = Field(default_factory=list)
 
     _path: Path = PrivateAttr(default=Path())
-    _order: list[str] = PrivateAttr(default_factory=list)  # `sources` or `derived`, for each
+    _order: list[str] = PrivateAttr(default_factory=list)  # each entry's list, in the file's order
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
@@ -100,6 +101,11 @@ class Profile(Section):
         ordered = [left[kind].pop(0) for kind in self._order if left[kind]]
         return {source.name: source for source in (*ordered, *left["sources"], *left["derived"])}
 
+    @cached_property
+    def definitions(self) -> dict[str, str]:
+        """Of each source. A sweep vouches only for the one that it ran."""
+        return {name: definition_of(source) for name, source in self.all_sources.items()}
+
     @property
     def source_names(self) -> list[str]:
         return list(self.all_sources)
@@ -125,8 +131,10 @@ class Profile(Section):
         """Whether any of its findings would only be reported."""
         kinds = ["wrong"]
         if isinstance(source, Derived) and source.query:
-            kinds += ["missing"] * (source.missing != "ignore")
-            kinds += ["extra"] * (source.extra != "ignore" and not source.otherwise)
+            if source.missing != "ignore":
+                kinds.append("missing")
+            if source.extra != "ignore" and not source.otherwise:
+                kinds.append("extra")
         return any(self.action_of(source, kind) == "report" for kind in kinds)
 
 
