@@ -53,7 +53,7 @@ async def many_entries_daemon(bench: Bench) -> AsyncIterator[Figure]:
             "at most 3 s",
             max(waits) <= 3,
         )
-        await until(swept, daemon, every=1)
+        await until(swept, daemon, every=1, patience=900)
         seconds = daemon.moment("sweep finished", ENTRIES - 1) - began
         yield Figure(
             f"Until it has swept all {ENTRIES} tiny tables, at the default duty cycle",
