@@ -115,7 +115,7 @@ update pr_snapshot_rollover set next_refresh_at = '2025-02-02Z'
 insert into exercise_catalog_changes (exercise_id) values (md5('e0')::uuid)
 
 -- name: rest_sources
-update scanner.cursors set last_finished_at = now()
+update scanner.cursors set last_finished_at = now(), vouches = true, definition = null
 
 -- name: last_job
 select coalesce(max(id) - min(id) + 1, 0) from stats_jobs

@@ -6,7 +6,7 @@ analyze
 
 -- name: start_afresh
 truncate jobs, scanner.requests, scanner.marks;
-update scanner.cursors set last_finished_at = now()
+update scanner.cursors set last_finished_at = now(), vouches = true, definition = null
 
 -- name: broken
 update scanner.cursors set last_finished_at = null

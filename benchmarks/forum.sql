@@ -14,7 +14,7 @@ truncate scanner.inbox, scanner.rechecks, scanner.journal, scanner.causes, scann
 select scanner.set_inbox_level(feed, 0) from scanner.watches;
 update scanner.watches set sweep_owed_at = null, missed = scanner.inbox_missed(feed);
 update scanner.cursors set examined = 0, cursor_id = null, watermark_id = null,
-    last_started_at = now(), last_finished_at = now()
+    last_started_at = now(), last_finished_at = now(), vouches = true, definition = null
 
 -- name: sweep_is_due
 update scanner.cursors set last_finished_at = null

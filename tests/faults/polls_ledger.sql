@@ -1,5 +1,6 @@
 -- The watched entry is never swept, so a change that watching loses leaves its poll wrong for good.
-update scanner.cursors set last_started_at = now(), last_finished_at = now() where source = 'polls';
+update scanner.cursors set last_started_at = now(), last_finished_at = now(), vouches = true
+where source = 'polls';
 
 create table ledger.ballots (kind text);
 
