@@ -84,7 +84,8 @@ class Watching(Counting):
         assert not self.wrong, f"never repaired: {self.wrong}"
 
     def _work_off_inbox(self):
-        for _ in range(len(self.world.inbox())):
+        """Each page takes either stored rechecks or changes, and the rechecks go first."""
+        for _ in range(len(self.world.inbox()) + 3):
             self._page("recheck", 99)
             if not self.world.inbox():
                 return

@@ -248,8 +248,8 @@ async def test_the_real_version_10s_rechecks_get_their_states_and_are_finished(d
     await old("install")
     await db.execute("insert into likes (post_id) values (1)")
     await old("once", "scan", code=1)
-    await old("once", "scan")
     await db.execute("update scanner.rechecks set due_at = now() + interval '5 minutes'")
+    await old("once", "scan")
     await db.execute("insert into likes (post_id) values (4), (4)")
     await db.execute("insert into likes (post_id) values (2), (2)")
     await old("once", "scan", "--page-size", "1", code=1)  # which has room for 4, and not for 2
