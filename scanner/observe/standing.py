@@ -80,7 +80,7 @@ def _not_vouched_for(source: SourceStatus, rest: float) -> Iterator[str]:
     if not source.known.vouched:
         yield "its latest sweep is not a whole one of this definition"
     if source.known.doubt:
-        yield f"{source.known.doubt} since its last whole sweep began"
+        yield f"since its last whole sweep began, {source.known.doubt}"
     if source.known.unproved:
         yield f"{counted(source.known.unproved, 'repair')} that no sweep has verified yet"
     if source.watch and source.watch.sweep_owed:

@@ -74,7 +74,7 @@ async def test_after_failed_work_is_dropped(shop, engines):
     await shop("retries", "--drop", "--yes")
     assert await standing(shop) == (
         "unknown",
-        "work has been dropped since its last whole sweep began",
+        "since its last whole sweep began, work has been dropped",
     )
     assert (await daemon_page(await engines.open(shop.db, shop.path))).finished_sweep
     assert (await standing(shop))[0] == "mending"
