@@ -162,7 +162,7 @@ async def _open(
         vouches=cursor.vouches and cursor.definition == definition and same and not under_way,
         doubts_seen=cursor.doubts,
         # An abandoned sweep gives up its number, so that its request keys are not used again.
-        sweep=cursor.sweep + under_way,
+        sweep=cursor.sweep + 1 if under_way else cursor.sweep,
         sweep_started_at=now,
         cursor_id=None,
         watermark_id=await check.watermark(tx),
@@ -194,7 +194,7 @@ def _past(at: Cursor, seen: Examined, suspects: int = 0, skips: int = 0) -> Curs
         at,
         cursor_id=seen.last_key if seen.more else None,
         watermark_id=at.watermark_id if seen.more else None,
-        sweep=at.sweep + (not seen.more),
+        sweep=at.sweep if seen.more else at.sweep + 1,
         sweep_examined=at.sweep_examined + seen.examined,
         sweep_findings=at.sweep_findings + seen.found,
         vouches=at.vouches if seen.more else at.definition is not None,

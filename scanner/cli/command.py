@@ -75,7 +75,7 @@ def command(
         own = list(inspect.signature(action).parameters.values())[1:]
         parameters = [
             *own,
-            *[_SCHEMA] * tenants,
+            *([_SCHEMA] if tenants else []),
             *(_flag_for(name, aliases.get(name)) for name in wanted),
         ]
         invoke.__name__, invoke.__doc__ = action.__name__, action.__doc__

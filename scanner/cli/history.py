@@ -54,5 +54,5 @@ def _entry_line(entry: dict[str, Any], in_place: set[str]) -> str:
     parts = [str(entry["id"]), f"{at:%Y-%m-%dT%H:%M:%SZ}", label]
     repaired = entry["action"] == "request" and entry["profile"] in in_place
     parts += ["repaired" if repaired else entry["action"], words]
-    parts += filter(None, (entry["outcome"], "undone" * entry["undone"]))
+    parts += filter(None, (entry["outcome"], "undone" if entry["undone"] else None))
     return "\t".join(map(printable, parts))

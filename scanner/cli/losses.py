@@ -29,7 +29,8 @@ def losses(lost: Inventory, *, done: bool) -> Iterator[str]:
     if rest := sum(n for table, n in lost.rows.items() if table not in (*_ROWS, *_SAID_OTHERWISE)):
         yield f"  receipts, marks and other records: {rest:,}"
     for profile, source, reason in lost.pauses:
-        yield f"  the pause of {profile}{source and '/'}{source}" + f" ({reason})" * bool(reason)
+        label = f"{profile}/{source}" if source else profile
+        yield f"  the pause of {label} ({reason})" if reason else f"  the pause of {label}"
     if lost.watched_tables:
         yield f"  the watch triggers on {', '.join(lost.watched_tables)}"
     for job in lost.cron_jobs:

@@ -83,14 +83,14 @@ def _lines(label: str, repair: Repair, done: rehearsing.Rehearsal) -> Iterator[s
         yield f"{label}: the repair writes with an empty `request`. Is a join with it missing?"
         yield from _writes(done.written_for_nobody)
         return
-    settled, broken = sum(d.delivered for d in done.tried.values()), len(_still_broken(done))
+    delivered, broken = sum(d.delivered for d in done.tried.values()), len(_still_broken(done))
     if not done.tried:
         yield f"{label}: {done.examined:,} rows examined, and no finding to try the repair on"
     elif repair.in_place:
         tried = counted(len(done.tried), "owner")
-        yield f"{label}: {tried} tried, {settled - broken:,} repaired, {broken:,} still broken"
+        yield f"{label}: {tried} tried, {delivered - broken:,} repaired, {broken:,} still broken"
     else:
-        yield f"{label}: {counted(len(done.tried), 'owner')} tried, {settled:,} would have a job"
+        yield f"{label}: {counted(len(done.tried), 'owner')} tried, {delivered:,} would have a job"
     for owner, delivery in done.tried.items():
         yield f"  {owner}: {_outcome(repair, delivery, owner in done.broken)}"
     yield from _writes(done.written)
@@ -110,9 +110,8 @@ def _outcome(repair: Repair, delivery: Delivery, broken: bool) -> str:
     if delivery.outcome is Outcome.COVERED:
         return "a job is already waiting"
     job = " ".join(filter(None, ("job", delivery.job_id, repair.task and f"for {repair.task}")))
-    return f"{job} with {delivery.request.metadata}" + "; the check no longer finds it" * (
-        not broken
-    )
+    said = f"{job} with {delivery.request.metadata}"
+    return said if broken else f"{said}; the check no longer finds it"
 
 
 def _writes(written: Written) -> Iterator[str]:

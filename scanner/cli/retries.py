@@ -62,7 +62,7 @@ async def retries(
                 code = max(code, bool(counts and not yes))
             else:
                 shown, counts = await _list(db, choice, as_json)
-                more = f"; the oldest {shown:,} are shown" * (shown < sum(counts.values()))
+                more = f"; the oldest {shown:,} are shown" if shown < sum(counts.values()) else ""
                 _say(choice, f"{_words(counts)} failing{more}")
     if drop and code:
         raise ScannerError(

@@ -69,12 +69,16 @@ async def _undo(
     async for write, reason in undo_writes(
         runner, binding, entry, since=since, id=id, dry_run=dry_run
     ):
-        restored, left = restored + (not reason), left + bool(reason)
-        done = "left" if reason else "would undo" if dry_run else "undone"
-        words = change_words(write.key, write.before, write.after) + f" ({reason})" * bool(reason)
+        words = change_words(write.key, write.before, write.after)
+        if reason:
+            left += 1
+            done, words = "left", f"{words} ({reason})"
+        else:
+            restored += 1
+            done = "would undo" if dry_run else "undone"
         parts = (str(write.id), done, write.action, words, *filter(None, [binding.schema]))
         print("\t".join(map(printable, parts)))
-    label, verb = printable(f"{binding.name}/{name}"), "would be " * dry_run
+    label, verb = printable(f"{binding.name}/{name}"), "would be " if dry_run else ""
     print(
         f"{label}: {counted(restored, 'write')} {verb}undone, {left:,} {verb}left", file=sys.stderr
     )

@@ -219,7 +219,7 @@ class Replica:
             return None
         if theirs["paused"]:
             return Unusable(f"{reason}: its replay is paused")
-        return Unusable(reason + ": it is not receiving WAL" * (not theirs["receiving"]))
+        return Unusable(reason if theirs["receiving"] else f"{reason}: it is not receiving WAL")
 
     def _note(self, problem: Unusable | None) -> None:
         if problem and str(problem) != str(self.problem):

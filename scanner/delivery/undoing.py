@@ -80,6 +80,6 @@ def _same_key(table: Table, names: list[str]) -> str:
     conditions = []
     for column, term in zip(columns, key.terms, strict=True):
         value = _recorded("key", column)
-        nulls = f" or {term.sql} is null and {value} is null" * term.nullable
+        nulls = f" or {term.sql} is null and {value} is null" if term.nullable else ""
         conditions.append(f"({term.sql} = {value}{nulls})")
     return " and ".join(conditions) or "true"

@@ -71,7 +71,8 @@ class Audit:
                 tally.problems.append(f"failed: {result.error}")
                 return
             tally.examined += result.examined
-            tally.skipped += result.skipped is not None
+            if result.skipped is not None:
+                tally.skipped += 1
             expected = lane.cursor.sweep_expected if lane.cursor.watermark_id else tally.examined
             self.show(f"{self.binding.name}/{self.source}", tally.examined, expected)
             yield result.findings
@@ -97,7 +98,8 @@ class Audit:
             if result.status is Status.FAILED:
                 self.tally.problems.append(f"failed: {result.error}")
                 return
-            self.tally.examined += result.examined * counting
+            if counting:
+                self.tally.examined += result.examined
             yield result.findings
 
     async def _unchanged(self, due: float, suspects: Sequence[Finding]) -> list[Finding]:

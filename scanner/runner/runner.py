@@ -88,7 +88,9 @@ class Runner:
         """Run a page at once. A source that is not `allowed` gets a size of 0."""
 
         def sizes(source: str | None) -> int:
-            size = self._pace.size(lane.binding.name, lane.kind, source) * allowed(source)
+            if not allowed(source):
+                return 0
+            size = self._pace.size(lane.binding.name, lane.kind, source)
             return size if self.auto else min(size, lane.fixed_cap)
 
         result = await lane.page(sizes, now)

@@ -1,12 +1,9 @@
 """Taking sources through one whole sweep, beside any daemons that are running."""
 
-import asyncio
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
-
-from asyncpg import Record
 
 from scanner.db.sql import Sql
 from scanner.db.transaction import Limits, Transaction
@@ -16,13 +13,13 @@ from scanner.lanes.lane import Lane
 from scanner.lanes.prune import PruneLane
 from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
-from scanner.lanes.source import SourceLane, SourceResult, nothing_to_scan
 from scanner.plan.binding import Binding
 from scanner.relay.senders import sender_for
 from scanner.runner.rechecking import await_verdicts, finish_rechecks, run_due_rechecks
 from scanner.runner.relaying import relay_jobs
-from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress
+from scanner.runner.runner import Runner, ShowProgress
 from scanner.runner.source_option import misfit, named_sources
+from scanner.runner.source_sweep import SourceSweep
 from scanner.runner.tally import Tally
 from scanner.store import (
     activity,
@@ -38,7 +35,6 @@ from scanner.store.due_work import END_OF_TIME, ask_each
 from scanner.store.page import Status, database_time
 from scanner.wording import key_words
 
-_READ_EVERY = 0.25  # seconds of pages, between readings of what other scanners have done
 _MOST_ROUNDS = 10
 _NAMED = 20
 _PATIENT = Limits(statement=60)  # for reading the control tables about every tenant
@@ -57,7 +53,7 @@ class Sweep:
         self._runner, self._db, self._sources, self._show = runner, runner.db, sources, show
         self.tallies = {binding: Tally() for binding in bindings}
         self._going = [*bindings]
-        self._goal: dict[tuple[str, str], int] = {}
+        self._sweeps: dict[str, SourceSweep] = {}
         self._first: tuple[datetime, dict[Binding, tuple[int, int]]] | None = None
 
     async def prepare(self, *, verify: bool) -> None:
@@ -84,12 +80,12 @@ class Sweep:
         return {name: problem for name, problem in problems.items() if problem}
 
     async def _begin(self) -> None:
-        """Note where things stand. A sweep already under way does not count."""
         async with self._db.transaction(read_only=True) as tx:
             self._began = await database_time(tx)
             for source in self._sources:
-                for name, row in (await self._progress(tx, self._going, source)).items():
-                    self._goal[name, source] = row["sweep"] + 1 + row["under_way"]
+                sweep = SourceSweep(self._runner, source, self.tallies, self._show, self._began)
+                await sweep.note_where_it_stands(tx, self._going)
+                self._sweeps[source] = sweep
 
     async def run_until_clean(self) -> None:
         """Sweep again for as long as a round changes anything, as in a tree or a chain."""
@@ -133,7 +129,7 @@ class Sweep:
             watched = profile.source(source).watch
             for binding in await self._with_work(source, RecheckLane, InboxLane) if watched else ():
                 await run_due_rechecks(runner, binding, source, tallies[binding])
-            failed = await self._sweep(source)
+            failed = await self._sweeps[source].run(self._going)
             for binding in await self._with_work(source, RecheckLane, InboxLane):
                 if binding not in failed:
                     await finish_rechecks(runner, binding, source, tallies[binding])
@@ -163,90 +159,6 @@ class Sweep:
         return await self._those(
             lane.asking().into(Sql.concat("select ", Sql.join(" or ", answers)))
         )
-
-    async def _progress(
-        self, tx: Transaction, bindings: Collection[Binding], source: str
-    ) -> dict[str, Record]:
-        if not bindings:
-            return {}
-        definition = next(iter(bindings)).profile.definitions[source]
-        return await cursors.progress(tx, [b.name for b in bindings], source, definition)
-
-    async def _sweep(self, source: str) -> set[Binding]:
-        """Tenants take turns, so a large or held one stops no other. Gives those that failed."""
-        lanes = {binding: self._lane(binding, source) for binding in self._going}
-        failed = set()
-        while lanes:
-            async with self._db.transaction(read_only=True) as tx:
-                rows = await self._progress(tx, lanes, source)
-            waiting = 0
-            for binding, lane in [*lanes.items()]:
-                row, problem = rows[binding.name], None
-                if done := self._is_done(binding, source, row):
-                    del lanes[binding]
-                    continue
-                _claim_a_turn(lane, row)
-                if row["why_paused"] is not None:
-                    problem = f"is paused{row['why_paused']}"
-                elif len(lanes) > 1 and await self._runner.holds.holding(binding):
-                    waiting += 1
-                elif (result := await self._take_turn(lane)).status is Status.FAILED:
-                    problem = f"failed: {result.error}"
-                elif result.status is Status.IDLE:
-                    async with self._db.transaction(read_only=True) as tx:
-                        done = await nothing_to_scan(tx, binding)
-                    waiting += not done
-                elif result.cursor and result.finished_sweep:
-                    # Another definition may begin its sweep before the cursor is read again.
-                    end = result.cursor
-                    done = self._counts(
-                        binding, source, end.sweep, end.vouches, end.sweep_started_at
-                    )
-                    if done:
-                        self._show(
-                            f"{binding.name}/{source}", end.sweep_examined, end.sweep_examined
-                        )
-                if problem:
-                    self.tallies[binding].problems.append(f"{source} {problem}")
-                    failed.add(binding)
-                if done or problem:
-                    del lanes[binding]
-            await asyncio.sleep(GIVE_WAY * bool(waiting))
-        return failed
-
-    def _lane(self, binding: Binding, source: str) -> SourceLane:
-        # This source may be built on what an earlier one wrote, so a replica must have that too.
-        tally = self.tallies[binding]
-        since = None if tally.written or tally.enqueued else self._began
-        return SourceLane(
-            self._db, binding, eager=True, only=source, since=since, preempts_before=None
-        )
-
-    def _is_done(self, binding: Binding, source: str, row: Record) -> bool:
-        done = self._counts(binding, source, row["sweep"], row["vouches"], row["last_started_at"])
-        examined = row["sweep_examined"] if done or row["under_way"] else 0
-        self._show(
-            f"{binding.name}/{source}", examined, examined if done else row["sweep_expected"]
-        )
-        return done
-
-    def _counts(
-        self, binding: Binding, source: str, sweeps: int, ours: bool, began: datetime | None
-    ) -> bool:
-        """Whether the last whole sweep ran this definition, and began after the command did."""
-        # Another scanner may have been opening a sweep, uncommitted, when we began.
-        in_time = began is not None and began >= self._began
-        return bool(ours and in_time and sweeps >= self._goal[binding.name, source])
-
-    async def _take_turn(self, lane: SourceLane) -> SourceResult:
-        tally, busy = self.tallies[lane.binding], 0.0
-        async for result in self._runner.pages(lane):
-            tally.add(result)
-            tally.examined += result.examined
-            busy += result.ran.seconds
-            if result.finished_sweep or busy >= _READ_EVERY:
-                break
-        return result
 
     async def _try_retries(self, binding: Binding) -> None:
         # One that fails again falls due after this moment, so each gets one attempt.
@@ -283,25 +195,14 @@ class Sweep:
                 healed, unhealed = await self._verdicts(tx, binding, began)
                 for name in self._sources if tally.enqueued or tally.covered else ():
                     asks = profile.action_of(profile.source(name)) == "request"
-                    tally.unverified += [name] * (
-                        asks and not await binding.lookups.is_verified(tx, name)
-                    )
+                    if asks and not await binding.lookups.is_verified(tx, name):
+                        tally.unverified.append(name)
             tally.verdicts = healed - before[0], unhealed - before[1]
 
     async def _verdicts(
         self, tx: Transaction, binding: Binding, since: datetime
     ) -> tuple[int, int]:
         return await activity.verdicts(tx, binding.name, self._sources, since)
-
-
-def _claim_a_turn(lane: SourceLane, row: Record) -> None:
-    """Another definition's sweep is taken over at first, and again after each that has finished.
-
-    In between it is waited for, so that two commands never keep undoing each other's progress.
-    """
-    finished = row["last_finished_at"]
-    if not lane.preempts_before or (finished and finished > lane.preempts_before):
-        lane.preempts_before = row["clock"]
 
 
 async def sweep_all(

@@ -49,7 +49,9 @@ class Unclaimed(BaseModel):
                 f"It was renamed to {self.renamed_to}. Mend any trigger that still passes the old "
                 "name to catalog_changed; `scanner install` then carries this work over."
             )
-        target = shlex.quote(self.profile) + f" --source {self.source}" * bool(self.source)
+        target = shlex.quote(self.profile)
+        if self.source:
+            target += f" --source {self.source}"
         return (
             "Another daemon may run it. If none does, carry it over with `renamed_from`, "
             f"or run `scanner forget {target}`."
