@@ -17,6 +17,7 @@ class Finding(NamedTuple):
     fingerprint: str | None = None  # the same for as long as the finding is
     row: str | None = None  # the key, for a declared entry
     kind: str = "wrong"  # or missing, or extra
+    guarded: bool = False  # a `guard` of the entry does not hold for it
 
     @property
     def subject(self) -> str:

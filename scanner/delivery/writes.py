@@ -17,7 +17,14 @@ SQL = queries("writes")
 MOST_ROWS = 2000
 # When many rows fail, the rest are left to later pages, so that these locks are not held for long.
 _MOST_ATTEMPTS = 100
-_IGNORED = Failure("the row was not written: a trigger or a rule of the table ignored the write")
+CHANGED = Failure("changed: the row is not as it was when it was checked")
+_NOT_WRITTEN = {
+    "changed": CHANGED,
+    "busy": Failure(BUSY),
+    "ignored": Failure(
+        "the row was not written: a trigger or a rule of the table ignored the write"
+    ),
+}
 
 
 async def write_rows(
@@ -31,7 +38,7 @@ async def write_rows(
     """For each key: the action that was taken, or why none could be, or None if none was needed.
 
     It also says whether the table has triggers or rules, which could undo a write.
-    The caller has the delivery lock. Under `settle`, a row must still have its fingerprint.
+    The caller has the delivery lock. A row that has settled must still have its fingerprint.
     """
     name = comparison.entry.name
     prepare = SQL["prepare"].format(
@@ -49,11 +56,11 @@ async def write_rows(
     async def write(keys: Sequence[str]) -> dict[str, str | Failure | None]:
         lock, statement = statements(comparison, keys, indexed)
         unlocked = list({*keys}.difference(await page.tx.value(lock)))
-        prints = [fingerprints[key] for key in keys] if comparison.entry.settle else []
+        prints = [fingerprints[key] for key in keys] if comparison.entry.wait else []
         ((written, found),) = await page.fetch(
             statement, unlocked=unlocked, fingerprints=prints, **judged
         )
-        left = {key: _IGNORED if tried == "true" else Failure(BUSY) for key, tried in found}
+        left = {key: _NOT_WRITTEN[why] for key, why in found}
         answers = {**left, **dict(written)}
         return {key: answers.get(key) for key in keys}
 
@@ -104,7 +111,7 @@ def _write(comparison: Comparison) -> Sql:
         ),
         written=" union all ".join(f"table scanner_{kind}" for kind in changes),
         journal=journal.recording_writes(entry.name, table.name, "scanner_written"),
-        unchanged=SQL["unchanged"] if entry.settle else "true",
+        unchanged=SQL["unchanged"] if entry.wait else "true",
     )
     return statement.bind(kinds=list(changes)).format(
         key=comparison.key_text,

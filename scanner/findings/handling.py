@@ -7,14 +7,14 @@ from zlib import crc32
 
 from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
 from scanner.delivery.writes import MOST_ROWS
+from scanner.findings.blaming import blame
 from scanner.findings.life import Do, Policy, State, move
 from scanner.findings.sighting import Look, Sighting
-from scanner.findings.touches import later_suspects
 from scanner.findings.verdicts import Verdicts
 from scanner.findings.writing import Written, write
 from scanner.profile.model import Profile
 from scanner.profile.sources import Source
-from scanner.store import activity, causes, marks, rechecks
+from scanner.store import activity, marks, rechecks
 from scanner.store.page import Page
 from scanner.store.rechecks import FoundBy
 from scanner.store.requests import Delivery
@@ -64,8 +64,8 @@ async def handle(
             new.append(sighting)
 
     watched = new if found_by is FoundBy.WATCH else []
-    if watched and source.causes:
-        await _blame(page, source, watched)
+    if new and source.causes:
+        await blame(page, source, new)
     _settle(page, look, to_do[Do.SETTLE])
     deliveries = await _request(page, look, to_do[Do.REQUEST])
     written = await write(page, look, to_do[Do.WRITE])
@@ -98,19 +98,12 @@ def _one_for_each_subject(sightings: Sequence[Sighting]) -> Collection[Sighting]
 
 
 def _policy(page: Page, source: Source, sighting: Sighting) -> Policy:
-    action = page.binding.profile.action_of(source, sighting.finding.kind)
+    action = page.binding.profile.action_for(
+        source, sighting.finding.kind, sighting.finding.guarded
+    )
     if action == "request" and sighting.finding.owner is None:
         action = "report"  # there is nobody to ask for
-    return Policy(action, settles=bool(source.settle))
-
-
-async def _blame(page: Page, source: Source, new: Sequence[Sighting]) -> None:
-    behind = {sighting.behind.subject: sighting.behind for sighting in new}
-    suspects = [recheck.suspects or () for recheck in behind.values()]
-    # A finding that has stayed the same while it settled is no fault of any later change.
-    if not source.settle:
-        suspects += await later_suspects(page, source.name, [each.owner for each in new])
-    causes.blame(page, source.name, suspects)
+    return Policy(action, settles=bool(source.wait))
 
 
 def _settle(page: Page, look: Look, sightings: Sequence[Sighting]) -> None:
@@ -122,7 +115,7 @@ def _settle(page: Page, look: Look, sightings: Sequence[Sighting]) -> None:
             recheck = recheck._replace(suspects=behind.suspects)
             carried.add(behind.subject)
         filed.append(recheck)
-    rechecks.file(page, look.heading, filed, look.source.settle)
+    rechecks.file(page, look.heading, filed, look.source.wait)
 
 
 async def _request(page: Page, look: Look, sightings: Sequence[Sighting]) -> list[Delivery]:

@@ -54,7 +54,9 @@ async def _look(page: Page, heading: Heading, sweep: int, batch: Sequence[Rechec
         for subject, seen in answers.items()
         if isinstance(seen, Examined) and not (seen.more or heading.after_key)
     ]
-    mendable = {f.owner or "" for f in findings if profile.action_of(source, f.kind) != "report"}
+    mendable = {
+        f.owner or "" for f in findings if profile.action_for(source, f.kind, f.guarded) != "report"
+    }
     verdicts = await judge(page, check, heading, batch, {*whole} - mendable, mendable)
     failed = await _file_again(page, source, check, heading, batch, answers, verdicts.pending)
     if findings and any(recheck.verify_until for recheck in batch):

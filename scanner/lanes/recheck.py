@@ -23,7 +23,7 @@ class RecheckLane(Lane[FindingsResult]):
 
     @classmethod
     def serves(cls, profile: Profile) -> bool:
-        rechecked = any(source.settle or source.watch for source in profile.sources)
+        rechecked = any(source.wait or source.watch for source in profile.sources)
         verified = profile.sources and profile.repair and profile.verify_within
         return bool(profile.derived or rechecked or verified)
 

@@ -118,7 +118,10 @@ class Comparison:
 
     @cached_property
     def fingerprint(self) -> str:
-        return f"md5({self.detail})" if self.entry.settle else "null"
+        """Two updates in flight can show the same values, but not the same version of the row."""
+        if not self.entry.wait:
+            return "null"
+        return f"md5({self.detail}) || coalesce(' ' || scanner_xmin::text, '')"
 
     def differing(self, prefix: str | None) -> str:
         """An object of the columns that differ: of those with this prefix, or the table's own."""
@@ -162,6 +165,7 @@ class Comparison:
         where = entry.where.condition() if entry.where else "true"
         side = "table_" if entry.query else ""
         stored: list[Sql | str] = [*carried]
+        stored += ["xmin as scanner_xmin"] if entry.wait else []
         stored += [f"{term.sql} as scanner_{side}k{n}" for n, term in enumerate(self.key.terms)]
         stored += [f"{owner.quoted}::{owner.type} as scanner_{side}owner"] if owner else []
         for n, value in enumerate(plan.values):

@@ -7,7 +7,16 @@ from scanner.profile.hook import Hook
 from scanner.profile.sources import Source
 
 # These say what it is called, or when and how fast it is checked.
-_LEFT_OUT = {"name", "renamed_from", "every", "settle", "max_findings", "watch", "causes"}
+_LEFT_OUT = {
+    "name",
+    "renamed_from",
+    "every",
+    "settle",
+    "careful",
+    "max_findings",
+    "watch",
+    "causes",
+}
 
 
 def definition_of(source: Source) -> str:

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, StrictBool, field_validator, model_validator
 
 from scanner.profile.definition import definition_of
 from scanner.profile.repair import VERIFY_WITHIN, Repair
@@ -40,6 +40,7 @@ class Profile(Section):
     name: Name
     renamed_from: Names = Field(default_factory=list)
     schemas: Tenancy | None = None
+    careful: StrictBool = False
     setup: Script | None = None
     cron_jobs: Annotated[list[str], Listed] = Field(default_factory=list)
     takeover: Takeover = Takeover()
@@ -52,6 +53,19 @@ class Profile(Section):
 
     _path: Path = PrivateAttr(default=Path())
     _order: list[str] = PrivateAttr(default_factory=list)  # each entry's list, in the file's order
+
+    @model_validator(mode="before")
+    @classmethod
+    def _handed_down(cls, document: object) -> object:
+        """A source takes these keys from the profile, unless it has its own."""
+        if not isinstance(document, dict):
+            return document
+        shared = {"careful": True} if document.get("careful") is True else {}
+        for kind in ("sources", "derived") if shared else ():
+            if isinstance(listed := document.get(kind), list):
+                own = [shared | each if isinstance(each, dict) else each for each in listed]
+                document = document | {kind: own}
+        return document
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
@@ -120,6 +134,10 @@ class Profile(Section):
 
     def source(self, name: str) -> Source:
         return self.all_sources[name]
+
+    def action_for(self, source: Source, kind: str, guarded: bool) -> str:
+        """As `action_of`, for one finding. A row that fails a guard is only ever reported."""
+        return "report" if guarded else self.action_of(source, kind)
 
     def action_of(self, source: Source, kind: str = "wrong") -> str:
         """What is done about a finding: write, request or report."""

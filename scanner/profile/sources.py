@@ -20,6 +20,7 @@ from scanner.profile.values import (
     TableName,
 )
 
+FIRST_WAIT, LONGEST_WAIT = 2.0, 600.0  # seconds, for a careful source with no `settle`
 _FEW = 100  # findings, up to which a share says nothing
 # The check runs without these, or the engine depends on its own values for them.
 _RESERVED = re.compile(
@@ -111,6 +112,7 @@ class Source(Keyed):
     every: Seconds = 300
     max_findings: Annotated[Fuse, PlainValidator(Fuse.parse)] | None = None
     settle: Seconds = 0
+    careful: bool = False  # the profile's, unless it says otherwise
     owner: ColumnName | None = None
     watch: Annotated[dict[TableName, Columns], BeforeValidator(_dotted)] = Field(
         default_factory=dict
@@ -131,6 +133,16 @@ class Source(Keyed):
     @property
     def label(self) -> str:
         return f"sources.{self.name}"
+
+    @property
+    def wait(self) -> float:
+        """The seconds for which a finding settles, until a longer wait has been learned."""
+        return self.settle or (FIRST_WAIT if self.careful else 0)
+
+    @property
+    def learns(self) -> bool:
+        """Whether its wait is learned."""
+        return self.careful and not self.settle
 
     @property
     def fuse(self) -> Fuse:

@@ -49,7 +49,7 @@ class Audit:
         if self.refusal or self.tally.problems:
             return
         owners = self.owners
-        settle, held = self.binding.profile.source(self.source).settle, 0
+        settle, held = self.binding.profile.source(self.source).wait, 0
         suspects: deque[tuple[float, Sequence[Finding]]] = deque()
         async for findings in self._whole() if owners is None else self._of_owners(owners):
             if not settle:

@@ -58,7 +58,7 @@ async def await_verdicts(
 
 async def finish_rechecks(runner: Runner, binding: Binding, source: str, tally: Tally) -> None:
     """Each that has failed gets another attempt, a locked row a few, and settling is waited for."""
-    db, profile, settle = runner.db, binding.name, binding.profile.source(source).settle
+    db, profile, settle = runner.db, binding.name, binding.profile.source(source).wait
 
     run_due = partial(run_due_rechecks, runner, binding, source, tally)
 

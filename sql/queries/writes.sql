@@ -24,15 +24,20 @@ select array(
 -- name: write
 -- Its snapshot is later than the locks, so it sees every change that the rows' writers have made.
 with scanner_found as materialized (
-    select *, {key} as scanner_key, {key} <> all (:unlocked::text[]) as scanner_locked
+    select *, {key} as scanner_key, {key} <> all (:unlocked::text[]) as scanner_locked,
+        {unchanged} as scanner_unchanged
     from ({compared}) scanner_rows
-    where scanner_kind = any (:kinds::text[]) and {chosen} and {unchanged}
+    where scanner_kind = any (:kinds::text[]) and {chosen}
 ),
 {changes},
 scanner_written (row_key, owner, action, key, before, after) as materialized ({written}),
 scanner_journal as ({journal})
 select array(select array[row_key, action] from scanner_written) as written, array(
-    select array[scanner_key, (scanner_locked or scanner_kind = 'missing')::text] from scanner_found
+    select array[scanner_key, case
+        when not scanner_unchanged then 'changed'
+        when scanner_locked or scanner_kind = 'missing' then 'ignored'
+        else 'busy'
+    end] from scanner_found
     where (select count(*) from scanner_found) > (select count(*) from scanner_written)
 ) as found
 
@@ -41,17 +46,17 @@ select array(select array[row_key, action] from scanner_written) as written, arr
 
 -- name: update
 update {table} set {assignments} from scanner_found
-where scanner_kind = 'wrong' and scanner_locked and {same_row}
+where scanner_kind = 'wrong' and scanner_unchanged and scanner_locked and {same_row}
 returning scanner_key, {owner}, 'update'::text, {key_json}, {before}, {after}
 
 -- name: insert
 insert into {table} ({columns}) overriding system value
-select {values} from scanner_found where scanner_kind = 'missing'
+select {values} from scanner_found where scanner_kind = 'missing' and scanner_unchanged
 returning {own_key}, {own_owner}, 'insert'::text, {own_key_json}, null::jsonb, {whole_row}
 
 -- name: delete
 delete from {table} using scanner_found
-where scanner_kind = 'extra' and scanner_locked and {same_row}
+where scanner_kind = 'extra' and scanner_unchanged and scanner_locked and {same_row}
 returning scanner_key, {owner}, 'delete'::text, {key_json}, {whole_row}, null::jsonb
 
 -- name: inspect
