@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 _Values = Mapping[str, str | None]
 _LONGEST_VALUE = 200
@@ -55,3 +55,8 @@ def counted(count: int, thing: str) -> str:
 def ascii_json(line: str) -> str:
     """The same JSON, with no character that a terminal could act on or an encoding could lack."""
     return re.sub(r"[^ -~]+", lambda found: json.dumps(found[0])[1:-1], line)
+
+
+def some_of(names: Sequence[str], count: int) -> str:
+    """The first few of `count` things."""
+    return ", ".join([*names, "..."] if count > len(names) else names)

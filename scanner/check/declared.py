@@ -44,6 +44,10 @@ class DeclaredCheck:
         self._planner: list[Sql] | None = None  # settings, once they have been chosen
 
     @property
+    def settles(self) -> bool:
+        return bool(self.plan.entry.wait)
+
+    @property
     def indexed(self) -> bool:
         """Whether indexes are known to serve all that a window reads."""
         return bool(self._planner)

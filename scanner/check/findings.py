@@ -46,6 +46,10 @@ class Check(Protocol):
     def identity(self) -> str:
         """What its cursors and keys belong to."""
 
+    @property
+    def settles(self) -> bool:
+        """Whether its findings have to be seen again unchanged, before they count."""
+
     async def watermark(self, tx: Transaction) -> str | None:
         """Where a sweep that begins now ends. None if it has nothing to examine."""
 

@@ -25,6 +25,7 @@ class HandWrittenCheck:
     owned_by: Column | None = None
     bounds: tuple[str, ...] = ()  # the names under which it reads them
     carried: str = "*"  # the select list of `page`
+    settles: bool = False  # which takes `owned_by`
 
     @property
     def identity(self) -> str:
@@ -85,7 +86,15 @@ class HandWrittenCheck:
                 asked=asked,
                 owner_type=self.owner.type,
                 owner_text=self.owner.text("f.owner"),
+                version=self._version(),
             )
+        )
+
+    def _version(self) -> Sql | str:
+        if not (self.settles and (column := self.owned_by)):
+            return "''"
+        return SQL["version"].format(
+            own_table=self.key.table.name, column=column.quoted, type=column.type
         )
 
 

@@ -22,7 +22,7 @@ from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
 from scanner.store.journal import Values
-from scanner.wording import ascii_json, key_words, printable, value_words
+from scanner.wording import ascii_json, key_words, printable, some_of, value_words
 
 
 @paced()
@@ -54,7 +54,9 @@ async def audit(
                             break
                 ending = [*tally.problems, *([] if left else ["stopped at the limit"])]
                 ending += [f"{tally.skipped:,} rows skipped"] if tally.skipped else []
-                ending += [f"{tally.settling:,} more kept changing"] if tally.settling else []
+                if tally.settling:
+                    named = some_of(tally.changing, tally.settling)
+                    ending.append(f"{tally.settling:,} more kept changing: {named}")
                 counts = f"{tally.examined:,} rows examined, {before - left:,} findings"
                 summary = "; ".join([f"{binding.name}/{name}: {counts}", *ending])
                 print(printable(summary), file=sys.stderr)

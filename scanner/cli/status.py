@@ -13,7 +13,7 @@ from scanner.observe.status import READ_ONLY, ProfileStatus, SourceStatus, Stand
 from scanner.profile.schemas import state_name
 from scanner.runner.holds import Holds
 from scanner.settings import Settings
-from scanner.wording import age, ascii_json, counted, printable
+from scanner.wording import age, ascii_json, counted, printable, some_of
 
 
 @command("replica_url", *HOLDS)
@@ -90,7 +90,7 @@ def _details(profile: ProfileStatus) -> list[str]:
         if source.last_error:
             lines.append(f"{source.source} failed: {source.last_error}")
         if count := source.reported_count:
-            some = ", ".join(source.reported) + (", ..." if count > len(source.reported) else "")
+            some = some_of(source.reported, count)
             lines.append(f"{source.source} reports drift for {counted(count, 'owner')}: {some}")
         lines += _healing(source)
         if source.skipped_count:
@@ -134,6 +134,13 @@ def _healing(source: SourceStatus) -> list[str]:
             f"{name} in the last day: {source.healed:,} healed, {source.unhealed:,} unhealed; "
             f"{source.verifying:,} being verified"
         )
+    if source.settle_seconds:
+        lines.append(f"{name} settles for {source.settle_seconds:g}s: {source.settle_reason}")
+    if source.bounces:
+        line = (
+            f"{name}: {counted(source.bounces, 'write')} bounced, as the application was only late"
+        )
+        lines.append(f"{line}: {source.bounce_advice}" if source.bounce_advice else line)
     if source.undone:
         lines.append(f"{name}: {counted(source.undone, 'write')} of the last day undone")
     if source.unhealed_owners:

@@ -6,7 +6,7 @@ from scanner.plan.binding import Binding
 from scanner.profile.model import Profile
 from scanner.runner.summing import summed
 from scanner.runner.tally import Tally
-from scanner.wording import counted, printable
+from scanner.wording import counted, printable, some_of
 
 
 def print_tallies(tallies: Mapping[Binding, Tally], unit: str) -> int:
@@ -55,7 +55,8 @@ def _remarks(binding: Binding, tally: Tally) -> Iterator[str]:
     if tally.skipped:
         yield f"{tally.skipped:,} rows skipped; `scanner status` lists them"
     if tally.settling:
-        yield f"{counted(tally.settling, 'finding')} kept changing, and did not settle"
+        line = f"{counted(tally.settling, 'finding')} kept changing, and did not settle"
+        yield f"{line}: {some_of(tally.changing, tally.settling)}" if tally.changing else line
     for source, count in tally.reported.items():
         yield (
             f"{source} has drift that is only reported, for {counted(count, 'owner')}; "

@@ -3,23 +3,27 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from zlib import crc32
 
 from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
 from scanner.delivery.writes import MOST_ROWS
 from scanner.findings.blaming import blame
-from scanner.findings.life import Do, Policy, State, move
+from scanner.findings.fuse import judge_fuse
+from scanner.findings.life import Do, Move, Policy, State, move
+from scanner.findings.settling import settle
 from scanner.findings.sighting import Look, Sighting
 from scanner.findings.verdicts import Verdicts
 from scanner.findings.writing import Written, write
 from scanner.profile.model import Profile
 from scanner.profile.sources import Source
-from scanner.store import activity, marks, rechecks
+from scanner.store import activity, marks, rechecks, waits
 from scanner.store.page import Page
 from scanner.store.rechecks import FoundBy
 from scanner.store.requests import Delivery
 
 _MOST_MARKED = 100  # written rows of one page; a mark costs nearly as much as the write
+_SOONEST, _LATEST = timedelta(seconds=0.25), timedelta(seconds=10)  # until the fuse is asked again
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,14 @@ class Handled:
     found: Counter[str] = field(default_factory=Counter)  # by kind; not those still settling
     written: Mapping[str, str] = field(default_factory=dict)  # each row's key, and the action
     reported: Sequence[str] = ()  # owners
-    settling: int = 0
+    settling: int = 0  # or waiting for the fuse
+    restless: Sequence[str] = ()  # the subjects that have just become so
     deliveries: list[Delivery] = field(default_factory=list)  # with the writes that did not go in
     found_by: FoundBy = FoundBy.SWEEP
     healed: Sequence[float] = ()  # the seconds that each took
     unhealed: Sequence[str] = ()  # owners
     error: str | None = None  # if none of them could be looked at
+    blown: str | None = None  # why the fuse has blown
 
 
 def most_findings(profile: Profile, source: Source) -> int:
@@ -55,18 +61,16 @@ async def handle(
     `known` are owners whose drift was counted before, and `verdicts` are the page's own.
     """
     source, verdicts = look.source, verdicts or Verdicts()
+    moves, blown = await _move_on(page, look, _one_for_each_subject(sightings))
     to_do: dict[Do, list[Sighting]] = defaultdict(list)
-    new = []
-    for sighting in _one_for_each_subject(sightings):
-        step = move(sighting.behind.state, sighting.seen, _policy(page, source, sighting))
+    for sighting, step in moves:
         to_do[step.do].append(sighting)
-        if step.counts and sighting.is_drift and sighting.owner not in known:
-            new.append(sighting)
+    new = [s for s, step in moves if step.counts and s.is_drift and s.owner not in known]
 
     watched = new if found_by is FoundBy.WATCH else []
     if new and source.causes:
         await blame(page, source, new)
-    _settle(page, look, to_do[Do.SETTLE])
+    _ask_again(page, look, to_do[Do.ASK_AGAIN])
     deliveries = await _request(page, look, to_do[Do.REQUEST])
     written = await write(page, look, to_do[Do.WRITE])
     reported = list(dict.fromkeys(sighting.owner for sighting in to_do[Do.REPORT]))
@@ -79,43 +83,67 @@ async def handle(
         found=Counter(sighting.finding.kind for sighting in new),
         written=written.rows,
         reported=reported,
-        settling=len(to_do[Do.SETTLE]),
+        settling=len(to_do[Do.SETTLE]) + len(to_do[Do.ASK_AGAIN]),
+        restless=[
+            sighting.finding.subject
+            for sighting, step in moves
+            if step.state is State.RESTLESS and sighting.behind.state is not State.RESTLESS
+        ],
         deliveries=deliveries + written.failed,
         found_by=found_by,
         healed=healed,
         unhealed=verdicts.unhealed,
+        blown=blown,
     )
+
+
+async def _move_on(
+    page: Page, look: Look, sightings: Collection[Sighting]
+) -> tuple[list[tuple[Sighting, Move]], str | None]:
+    """Each one's move, and why the fuse has blown, if it has. Those that settle are filed."""
+    profile, source, wait = page.binding.profile, look.source, timedelta()
+    if sightings and look.check.settles:
+        wait = timedelta(seconds=await waits.wait_of(page.tx, page.binding.name, source))
+
+    def move_of(sighting: Sighting, held: bool = False) -> Move:
+        policy = Policy(_action(profile, source, sighting), settles=bool(wait), held=held)
+        return move(sighting.behind.state, sighting.seen(page.now, wait), policy)
+
+    moves = [(sighting, move_of(sighting)) for sighting in sightings]
+    settle(page, look, [(s, step.state) for s, step in moves if step.do is Do.SETTLE], wait)
+    fuse = profile.careful_fuse(source) if wait else None
+    asking = [s for s in sightings if move_of(s, held=True).state is State.WAITING] if fuse else []
+    if not (fuse and asking):
+        return moves, None
+    judged = await judge_fuse(page, look, fuse, asking, wait)
+    return [(s, move_of(s, s.finding.subject in judged.held)) for s in sightings], judged.blown
 
 
 def _one_for_each_subject(sightings: Sequence[Sighting]) -> Collection[Sighting]:
     """A hand-written check may give an owner several details. One that is unchanged will do."""
     chosen: dict[str, Sighting] = {}
     for sighting in sightings:
-        subject, before = sighting.finding.subject, sighting.behind.fingerprint
-        if subject not in chosen or (before and before == sighting.finding.fingerprint):
+        subject = sighting.finding.subject
+        if subject not in chosen or sighting.unchanged:
             chosen[subject] = sighting
     return chosen.values()
 
 
-def _policy(page: Page, source: Source, sighting: Sighting) -> Policy:
-    action = page.binding.profile.action_for(
-        source, sighting.finding.kind, sighting.finding.guarded
-    )
-    if action == "request" and sighting.finding.owner is None:
-        action = "report"  # there is nobody to ask for
-    return Policy(action, settles=bool(source.wait))
+def _action(profile: Profile, source: Source, sighting: Sighting) -> str:
+    finding = sighting.finding
+    action = profile.action_for(source, finding.kind, finding.guarded)
+    nobody_to_ask_for = action == "request" and finding.owner is None
+    return "report" if nobody_to_ask_for else action
 
 
-def _settle(page: Page, look: Look, sightings: Sequence[Sighting]) -> None:
-    """Of an owner's rows, only one carries its suspects, so that they are blamed once."""
-    filed, carried = [], set()
+def _ask_again(page: Page, look: Look, sightings: Sequence[Sighting]) -> None:
+    """The longer one has waited, the longer it waits for its next look."""
+    filed = []
     for sighting in sightings:
-        recheck, behind = sighting.filed_as(State.SETTLING), sighting.behind
-        if behind.suspects and behind.subject not in carried:
-            recheck = recheck._replace(suspects=behind.suspects)
-            carried.add(behind.subject)
-        filed.append(recheck)
-    rechecks.file(page, look.heading, filed, look.source.wait)
+        recheck = sighting.filed_as(State.WAITING, page.now)
+        age = page.now - (recheck.created_at or page.now)
+        filed.append(recheck._replace(due_at=page.now + min(max(age / 8, _SOONEST), _LATEST)))
+    rechecks.file(page, look.heading, filed)
 
 
 async def _request(page: Page, look: Look, sightings: Sequence[Sighting]) -> list[Delivery]:
@@ -138,7 +166,7 @@ def _mark(
 
     An owner that the application keeps breaking is not stuck, so only sweeps count towards that.
     """
-    states = {sighting.owner: "settling" for sighting in to_do[Do.SETTLE]}
+    states = {sighting.owner: "settling" for sighting in (*to_do[Do.SETTLE], *to_do[Do.ASK_AGAIN])}
     states |= dict.fromkeys(reported, "reported")
     swept = {s.owner for s in to_do[Do.REQUEST] if s.behind.found_by is FoundBy.SWEEP}
     states |= {d.request.owner: d.outcome.value for d in deliveries if d.request.owner in swept}

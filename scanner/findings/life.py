@@ -15,6 +15,8 @@ class State(StrEnum):
     TOUCHED = auto()  # a watched write has named its owner
     # On its way.
     SETTLING = auto()  # it counts only if a later look finds it unchanged
+    RESTLESS = auto()  # still settling, after so many looks that it is reported meanwhile
+    WAITING = auto()  # it has settled, and waits for the fuse
     DUE = auto()  # it counts, and this page is writing it
     FAILED = auto()  # its write raised or met a lock, and is tried again after a backoff
     VERIFYING = auto()  # its repair was made or queued, and is not yet known to have worked
@@ -31,7 +33,9 @@ class Seen(StrEnum):
 
     NOTHING = auto()  # no drift
     DRIFT = auto()
-    SAME_DRIFT = auto()  # with the fingerprint that it had at the last look
+    SAME_DRIFT = auto()  # with the fingerprint that it has had for the whole of its wait
+    TOO_SOON = auto()  # with the fingerprint that it had, but its wait is not over
+    NEVER_STILL = auto()  # wrong at look after look, and never the same for a whole wait
     ERROR = auto()  # the statement raised, or the row was locked
     TIME_UP = auto()  # not seen to have healed, and `verify_within` has passed
     WRITTEN = auto()
@@ -41,6 +45,8 @@ class Seen(StrEnum):
 class Do(StrEnum):
     NOTHING = auto()
     SETTLE = auto()  # look again when the source's wait is over
+    LEARN = auto()  # it cleared by itself, which tells how late the application can be
+    ASK_AGAIN = auto()  # look again soon, and ask the fuse again
     BACK_OFF = auto()  # look again after a wait that doubles with each failure
     WRITE = auto()
     REQUEST = auto()
@@ -54,6 +60,7 @@ class Policy(NamedTuple):
 
     action: str = "report"  # or write, or request
     settles: bool = False
+    held: bool = False  # by the fuse, which has blown or cannot be judged yet
 
 
 class Move(NamedTuple):
@@ -62,7 +69,8 @@ class Move(NamedTuple):
     counts: bool = False  # the finding is added to the figures now, which happens once in its life
 
 
-_AWAITING_A_LOOK = (State.NEW, State.ASKED, State.TOUCHED, State.SETTLING, State.FAILED)
+FOUND_BEFORE = (State.SETTLING, State.RESTLESS, State.WAITING, State.FAILED)
+_AWAITING_A_LOOK = (State.NEW, State.ASKED, State.TOUCHED, *FOUND_BEFORE)
 _ACTIONS = {
     "write": Move(State.DUE, Do.WRITE),
     "request": Move(State.REQUESTED, Do.REQUEST),
@@ -89,6 +97,19 @@ def move(state: State, seen: Seen, policy: Policy) -> Move:
             return Move(State.FAILED, Do.BACK_OFF)
         case State.DUE, Seen.NOTHING:
             return Move(State.CLEAR, Do.NOTHING)
+        case State.DUE, Seen.DRIFT:
+            return Move(State.SETTLING, Do.SETTLE)
+
+        case State.SETTLING, Seen.NOTHING:
+            return Move(State.CLEAR, Do.LEARN)
+        case State.RESTLESS, Seen.TOO_SOON:
+            return Move(State.RESTLESS, Do.SETTLE)
+        case State.RESTLESS, Seen.DRIFT if policy.settles:
+            return Move(State.RESTLESS, Do.SETTLE)
+        case _, Seen.NEVER_STILL if state in FOUND_BEFORE:
+            return Move(State.RESTLESS, Do.SETTLE)
+        case _, Seen.TOO_SOON if state in FOUND_BEFORE:
+            return Move(State.SETTLING, Do.SETTLE)
 
         case _, Seen.NOTHING if state in _AWAITING_A_LOOK:
             return Move(State.CLEAR, Do.NOTHING)
@@ -97,5 +118,9 @@ def move(state: State, seen: Seen, policy: Policy) -> Move:
         case _, Seen.DRIFT if state in _AWAITING_A_LOOK and policy.settles:
             return Move(State.SETTLING, Do.SETTLE)
         case _, Seen.DRIFT | Seen.SAME_DRIFT if state in _AWAITING_A_LOOK:
-            return _ACTIONS[policy.action]._replace(counts=state is not State.FAILED)
+            if state is State.FAILED:  # it has counted, and passed the fuse, before
+                return _ACTIONS[policy.action]
+            if policy.held and policy.action != "report":
+                return Move(State.WAITING, Do.ASK_AGAIN)
+            return _ACTIONS[policy.action]._replace(counts=True)
     raise ValueError(f"a finding that is {state} cannot meet {seen}")

@@ -9,6 +9,7 @@ from scanner.db.failures import DATA_ERROR, RECORDED, describe
 from scanner.db.isolation import Failure, Isolation, batch_and_loners
 from scanner.findings.handling import Handled, handle, most_findings
 from scanner.findings.life import Policy, Seen, State, move
+from scanner.findings.settling import learn_from
 from scanner.findings.sighting import Look, Sighting
 from scanner.findings.verdicts import judge
 from scanner.plan.walking import spelt_as
@@ -66,9 +67,13 @@ async def _look(page: Page, heading: Heading, sweep: int, batch: Sequence[Rechec
     sightings = _sightings(heading, batch, findings)
     clean = [] if heading.by_row else whole
     key = f"drift:{source.name}:{sweep}:recheck:{page.now.timestamp()}"
+    look, found = Look(source, check, sweep, key), {finding.subject for finding in findings}
+    cleared = {*whole} - found
+    settling = [r for r in batch if r.state is State.SETTLING and r.subject in cleared]
+    await learn_from(page, look, settling)
     handled = await handle(
         page,
-        Look(source, check, sweep, key),
+        look,
         sightings,
         found_by=FoundBy.WATCH if watched else FoundBy.SWEEP,
         known=await _wrong_already(page, source, batch, sightings, clean) if watched else (),

@@ -2,44 +2,73 @@
 
 import json
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from scanner.check.findings import Check, Finding, Window
-from scanner.findings.life import Seen, State
+from scanner.findings.life import FOUND_BEFORE, Seen, State
 from scanner.profile.sources import Derived, Source
 from scanner.store.rechecks import FoundBy, Heading, Recheck
 from scanner.store.requests import Request
 
 _SWEPT = Recheck("", State.NEW, FoundBy.SWEEP)
+# A right row that is always in the middle of an update is rarely wrong at this many looks in a row.
+_RESTLESS_LOOKS, _RESTLESS_WAITS = 10, 8
 
 
 class Sighting(NamedTuple):
     finding: Finding
     behind: Recheck = _SWEPT  # the recheck of this very finding, or of its owner
 
+    @classmethod
+    def placed(cls, finding: Finding, sweep: int, place: int) -> "Sighting":
+        """By a sweep of a source that has a careful fuse."""
+        return cls(finding, _SWEPT._replace(sweep=sweep, place=place))
+
     @property
     def owner(self) -> str:
         return self.finding.owner or ""
 
     @property
-    def seen(self) -> Seen:
+    def unchanged(self) -> bool:
         before = self.behind.fingerprint
-        return Seen.SAME_DRIFT if before and before == self.finding.fingerprint else Seen.DRIFT
+        return bool(before and before == self.finding.fingerprint)
+
+    def seen(self, now: datetime, wait: timedelta) -> Seen:
+        behind = self.behind
+        if not (wait and behind.state in FOUND_BEFORE):
+            return Seen.DRIFT
+        if self.unchanged and (not behind.seen_at or behind.seen_at + wait <= now):
+            return Seen.SAME_DRIFT
+        age = now - (behind.created_at or now)
+        if behind.looks >= _RESTLESS_LOOKS and age >= _RESTLESS_WAITS * wait:
+            return Seen.NEVER_STILL
+        return Seen.TOO_SOON if self.unchanged else Seen.DRIFT
 
     @property
     def is_drift(self) -> bool:
         """If not, it only follows from a change that someone announced."""
         return self.behind.found_by is not FoundBy.REQUEST
 
-    def filed_as(self, state: State) -> Recheck:
-        """A new recheck of this very finding."""
+    def filed_as(self, state: State, now: datetime) -> Recheck:
+        """The next recheck of this very finding, which keeps what its last one knew of it."""
         finding, behind = self
+        earlier = behind if behind.state in FOUND_BEFORE else _SWEPT
+        # A wrong clock may have left its time in the future.
+        seen_at = min(behind.seen_at or now, now) if self.unchanged else now
         return Recheck(
             finding.subject,
             state,
             behind.found_by,
             finding.fingerprint,
+            created_at=earlier.created_at,
             touched_at=behind.touched_at,
+            suspects=earlier.suspects,
+            seen_at=seen_at,
+            looked_at=now,
+            looks=earlier.looks,
+            sweep=behind.sweep,
+            place=behind.place,
         )
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from scanner.check.declared import DeclaredCheck
 from scanner.db.isolation import Failure, batch_and_loners
-from scanner.delivery.writes import write_rows
+from scanner.delivery.writes import CHANGED, write_rows
 from scanner.findings.life import Do, Policy, Seen, State, move
 from scanner.findings.sighting import Look, Sighting
 from scanner.plan.declared import Declared
-from scanner.store import doubts, rechecks
+from scanner.store import doubts, rechecks, waits
 from scanner.store.page import Page
 from scanner.store.rechecks import BUSY, Recheck
 from scanner.store.requests import Delivery, Outcome, Request
@@ -47,19 +47,23 @@ async def write(page: Page, look: Look, sightings: Sequence[Sighting]) -> Writte
             written.rows[key] = answer
         if step.do is Do.BACK_OFF:
             assert isinstance(answer, Failure)
-            again.append(_to_try_again(sighting, step.state, answer))
+            again.append(_to_try_again(page, sighting, step.state, answer))
             outcome = Outcome.BUSY if answer.error == BUSY else Outcome.FAILED
             request = Request(sighting.owner, "drift", key)
             written.failed.append(Delivery(request, outcome, answer.error))
+        elif step.do is Do.SETTLE:  # what it holds now is not known, so the next look is at once
+            again.append(sighting.filed_as(step.state, page.now)._replace(fingerprint=None))
         elif step.do is Do.VERIFY:
             written.in_doubt.append(sighting)
         elif step.do is Do.RECORD_VERDICT and sighting.is_drift:
-            began = sighting.behind.touched_at or sighting.behind.created_at or page.now
+            began = sighting.behind.began_at or page.now
             written.healed.append(page.seconds_since(began))
     rechecks.file(page, look.heading, again)
     if page.binding.profile.verify_within:
         owned = {each.owner: each for each in written.in_doubt if each.finding.owner is not None}
         rechecks.verify(page, [look.request(each) for each in owned.values()], at_once=True)
+    if "update" in written.rows.values():
+        waits.count_bounces(page, look.source, len(written.rows))
     if written.rows:
         _doubt_its_readers(page, check.plan, {*written.rows.values()})
     return written
@@ -69,7 +73,7 @@ def _seen(answer: str | Failure | None, doubted: bool) -> Seen:
     if answer is None:
         return Seen.NOTHING
     if isinstance(answer, Failure):
-        return Seen.ERROR
+        return Seen.DRIFT if answer is CHANGED else Seen.ERROR
     return Seen.WRITTEN_IN_DOUBT if doubted else Seen.WRITTEN
 
 
@@ -77,9 +81,11 @@ def _has_failed(sighting: Sighting) -> bool:
     return sighting.behind.state is State.FAILED
 
 
-def _to_try_again(sighting: Sighting, state: State, failure: Failure) -> Recheck:
+def _to_try_again(page: Page, sighting: Sighting, state: State, failure: Failure) -> Recheck:
     """One that has failed before keeps its count of attempts, and so its backoff."""
-    recheck = sighting.behind if _has_failed(sighting) else sighting.filed_as(state)
+    recheck = sighting.behind
+    if not _has_failed(sighting):
+        recheck = sighting.filed_as(state, page.now)._replace(suspects=None)
     return recheck.failed(failure.error, failure.attempted)
 
 

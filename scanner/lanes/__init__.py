@@ -11,6 +11,7 @@ from scanner.lanes.prune import PruneLane
 from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
 from scanner.lanes.rollover.lane import RolloverLane
+from scanner.lanes.sample import SampleLane
 from scanner.lanes.source import SourceLane
 
 LANES: list[type[Lane[Any]]] = [
@@ -22,6 +23,7 @@ LANES: list[type[Lane[Any]]] = [
     CatalogLane,
     InboxLane,
     RecheckLane,
+    SampleLane,
 ]
 # For what the tenants of a profile with `schemas` have in common.
 ROOT_LANES: list[type[Lane[Any]]] = [ClockLane, BroadcastLane]

@@ -19,6 +19,8 @@ class FindingsResult(Result):
     def of_look(cls, handled: Handled, size: int, examined: int) -> Self:
         if handled.error:
             return cls(Status.FAILED, size, error=handled.error)
+        if handled.blown:
+            return cls(Status.PAUSED, size, examined, error=handled.blown, handled=handled)
         return cls(Status.OK, size, examined, handled.deliveries, handled=handled)
 
     @property
@@ -36,8 +38,13 @@ class FindingsResult(Result):
         return super().counts() | {name: count for name, count in counts.items() if count}
 
     def remarks(self) -> Iterator[Remark]:
-        yield from super().remarks()
-        if (done := self.handled) and done.written:
+        if self.error and self.status is Status.PAUSED:
+            yield "error", "source paused itself", {"reason": self.error}
+        else:
+            yield from super().remarks()
+        if (done := self.handled) and (keys := done.restless):
+            yield "warning", "never still", {"count": len(keys), "keys": keys[:_LOGGED]}
+        if done and done.written:
             keys = list(done.written)[:_LOGGED]
             yield "info", "written", {"rows": len(done.written), "keys": keys}
         if done and (owners := done.reported):

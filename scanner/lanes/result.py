@@ -70,7 +70,9 @@ class Result:
         """Why a command cannot go on, if it cannot."""
         if self.status is Status.FAILED:
             return f"failed: {self.error}"
-        return "is paused" if self.status is Status.PAUSED else None
+        if self.status is not Status.PAUSED:
+            return None
+        return f"is paused ({self.error})" if self.error else "is paused"
 
     @property
     def about(self) -> str | None:

@@ -10,17 +10,20 @@ import asyncpg
 
 from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Finding, Window
+from scanner.check.places import NEIGHBOURS, places_of
 from scanner.check.preview import Preview, Previewer, has_no_rows
 from scanner.check.step import RowFault, Step, check_at, take_step
 from scanner.db.failures import RECORDED, describe
 from scanner.db.replica import Unusable
 from scanner.db.transaction import Transaction
+from scanner.findings.accepting import follow_sweep
 from scanner.findings.handling import handle, most_findings
 from scanner.findings.sighting import Look, Sighting
 from scanner.lanes.findings_result import FindingsResult
 from scanner.lanes.lane import ENDINGS, Lane, Sizes
 from scanner.lanes.result import Effort, Remark
 from scanner.plan.binding import Binding
+from scanner.profile.sources import Fuse
 from scanner.store import cursors, doubts, marks
 from scanner.store.cursors import Cursor
 from scanner.store.due_work import END_OF_TIME, Asking
@@ -63,9 +66,7 @@ class SourceResult(FindingsResult):
         return super().counts() | ({} if self.skipped is None else {"skipped": self.skipped})
 
     def remarks(self) -> Iterator[Remark]:
-        if self.error and self.status is Status.PAUSED:
-            yield "error", "source paused itself", {"reason": self.error}
-        elif self.skipped is not None:
+        if self.skipped is not None:
             yield "error", "row skipped", {"key": self.skipped, "error": self.error}
         else:
             yield from super().remarks()
@@ -183,25 +184,30 @@ async def _confirm(page: Page, preview: Preview) -> SourceResult:
 
 async def _act_on(page: Page, step: Step) -> SourceResult:
     name = step.start.source
-    source = page.binding.profile.source(name)
+    profile, source = page.binding.profile, page.binding.profile.source(name)
     result, sweep, end = SourceResult.of(step), step.start.sweep, step.end
     if step.seen is None:
         cursors.fail(page, end, str(step.error), back_off=False)
         return result
+    # A careful source's findings only settle here, and its fuse is judged at their second look.
+    careful = source.careful and step.check.settles and profile.action_of(source) != "report"
     findings, reason = step.seen.findings, source.fuse.blown(end.sweep_findings, end.sweep_examined)
-    if findings and reason and step.start.fused_sweep != sweep:
+    if findings and reason and not careful and step.start.fused_sweep != sweep:
         await cursors.blow_fuse(page, name, sweep, reason)
         return SourceResult(Status.PAUSED, step.size, error=reason, source=name)
 
     start = step.start.cursor_id
-    if start is None and any(entry.action == "write" for entry in page.binding.profile.derived):
+    if start is None and any(entry.action == "write" for entry in profile.derived):
         await doubts.note_reads(page, name, await step.check.reads(page.tx))
+    if careful and (start is None or result.finished_sweep):
+        await follow_sweep(page, source, end)
     if findings:
         await page.lock_delivery()
+        sightings = await _sightings(page, step, profile.careful_fuse(source) if careful else None)
         began = time.monotonic()
         key = f"drift:{name}:{sweep}:{'start' if start is None else start}"
         look = Look(source, step.check, sweep, key, step.window)
-        handled = await handle(page, look, [Sighting(finding) for finding in findings])
+        handled = await handle(page, look, sightings)
         result = replace(result, deliveries=handled.deliveries, handled=handled)
         if result.effort.locking is not None:
             locking, locked = time.monotonic() - began, len(handled.written)
@@ -210,6 +216,15 @@ async def _act_on(page: Page, step: Step) -> SourceResult:
         marks.skip(page, name, sweep, step.skipped, str(step.error))
     cursors.save(page, end, step.seen.examined)
     return result
+
+
+async def _sightings(page: Page, step: Step, fuse: Fuse | None) -> list[Sighting]:
+    assert step.seen is not None
+    if not fuse:
+        return [Sighting(finding) for finding in step.seen.findings]
+    places = await places_of(page.tx, step, too_many=fuse.most_among(NEIGHBOURS) + 1)
+    pairs = zip(step.seen.findings, places, strict=True)
+    return [Sighting.placed(finding, step.start.sweep, place) for finding, place in pairs]
 
 
 async def nothing_to_scan(tx: Transaction, binding: Binding) -> bool:

@@ -76,6 +76,9 @@ RULES: dict[type[BaseModel], dict[str, Rule]] = {
         "last_sweep_findings": _SUM,
         "reported_count": _SUM,
         "reported": _some_named,
+        "never_still": _some_named,
+        "bounces": _SUM,
+        "bounce_advice": _plainly(lambda advice: advice[0]),
         "healed": _SUM,
         "undone": _SUM,
         "unhealed": _SUM,
@@ -149,6 +152,7 @@ def _source(parts: Sequence[Named[SourceStatus]], paused: set[str | None]) -> So
     watches = [(schema, s.watch) for schema, s in running or parts if s.watch]
     recent = zip_longest(*(reversed(s.recent_findings) for s in every), fillvalue=0)
     changes = [_labelled(schema, change) for schema, s in parts for change in s.changes]
+    slowest = max(every, key=lambda source: source.settle_seconds)
     errors = [(schema, s.last_error) for schema, s in running or parts if s.last_error]
     # Even a tenant that is paused on purpose counts here. Of equals, the one checked longest ago.
     where, worst = min(parts, key=lambda p: (p[1].standing.rank, -(p[1].coverage_age_seconds or 0)))
@@ -165,6 +169,8 @@ def _source(parts: Sequence[Named[SourceStatus]], paused: set[str | None]) -> So
         standing=worst.standing,
         standing_reason=_labelled(where, worst.standing_reason),
         known=worst.known,
+        settle_seconds=slowest.settle_seconds,
+        settle_reason=slowest.settle_reason,
         paused=all_paused,
         pause_reason=every[0].pause_reason if all_paused else None,
         sweep=min(source.sweep for source in judged),

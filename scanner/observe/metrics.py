@@ -46,6 +46,8 @@ _SOURCE_GAUGES: dict[str, tuple[str, Callable[[SourceStatus], float | None]]] = 
     "last_sweep_findings": ("Findings of the last whole sweep.", lambda s: s.last_sweep_findings),
     "reported_owners": ("Owners whose drift was only reported.", lambda s: s.reported_count),
     "fuse_blown": ("Whether the source paused itself at max_findings.", lambda s: s.fuse_blown),
+    "settle_seconds": ("How long a finding must stay the same.", lambda s: s.settle_seconds),
+    "bounced_writes": ("Writes that a late update made wrong again.", lambda s: s.bounces),
     "watch_blind": (
         "Whether a change to a watched table could go unnoticed.",
         lambda s: bool(s.watch.blind) if s.watch else None,

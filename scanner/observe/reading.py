@@ -13,6 +13,7 @@ from scanner.db.schema import require_schema
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
 from scanner.install.watches import blind_spots
+from scanner.observe.lateness import describe_wait
 from scanner.observe.merging import merged
 from scanner.observe.standing import standing_of
 from scanner.observe.status import LISTED, Cause, ProfileStatus, RolloverBacklog, Snapshot
@@ -180,5 +181,6 @@ def _complete(status: ProfileStatus, binding: Binding, own: _Own, shared: list[H
     if binding.tenant and len(status.sources) < len(binding.source_names):
         status.problems.append("it is new, and no scanner has taken it on yet")
     for source in status.sources:
-        rest = binding.profile.source(source.source).every
-        source.standing, source.standing_reason = standing_of(source, status, rest)
+        written = binding.profile.source(source.source)
+        source.standing, source.standing_reason = standing_of(source, status, written.every)
+        describe_wait(source, written)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scanner.observe.status import ProfileStatus, SourceStatus, Standing
-from scanner.wording import age, counted
+from scanner.wording import age, counted, some_of
 
 LATE_SECONDS = 60  # as in ScannerWatchLate
 OLD_SECONDS = 86400  # as in ScannerCoverageTooOld
@@ -25,6 +25,9 @@ def standing_of(source: SourceStatus, profile: ProfileStatus, rest: float) -> tu
 def _left_alone(source: SourceStatus) -> Iterator[str]:
     if source.fuse_blown:
         yield "so much was found that its fuse blew"
+    if count := source.known.restless:
+        findings, named = counted(count, "finding"), some_of(source.never_still, count)
+        yield f"{findings} at every look, and never still enough to mend: {named}"
     if source.reported_count:
         yield f"{counted(source.reported_count, 'owner')} with drift that is only reported"
     if source.known.stuck:
@@ -40,6 +43,7 @@ def _on_its_way(source: SourceStatus, profile: ProfileStatus) -> Iterator[str]:
     for count, thing, rest in (
         (known.failed + known.retries, "repair", "must be tried again"),
         (source.verifying, "repair", "to verify"),
+        (known.held, "finding", "waiting for the fuse"),
         (known.settling, "finding", "still settling"),
         (known.asked - known.unseen, "owner", "to compute again"),
         (profile.catalog.pending_scopes, "catalog change", "to deliver"),

@@ -124,8 +124,9 @@ class Key:
         up, down = sort + term.direction, sort + term.reversed().direction
         return {"first": term.sql, "first_up": up, "first_down": down}
 
-    def order(self, values: Sequence[str] | None = None) -> str:
-        pairs = zip(values or self._sorted, self.terms, strict=True)
+    def order(self, values: Sequence[str] | None = None, *, backwards: bool = False) -> str:
+        terms = [term.reversed() for term in self.terms] if backwards else self.terms
+        pairs = zip(values or self._sorted, terms, strict=True)
         return ", ".join(value + term.direction for value, term in pairs)
 
     def walking(
@@ -170,14 +171,13 @@ class Key:
 
     @cached_property
     def _slots(self) -> dict[str, Sql | str]:
-        backwards = zip(self._sorted, self.terms, strict=True)
         return {
             "table": self.table.name,
             "where": self.where.condition() if self.where else "true",
             "columns": ", ".join(column.quoted for column in self.columns),
             "row": f"({', '.join(term.sql for term in self.terms)})",
             "order": self.order(),
-            "descending": ", ".join(sort + term.reversed().direction for sort, term in backwards),
+            "descending": self.order(backwards=True),
             "key_text": self.text(),
         }
 

@@ -30,6 +30,16 @@ async def greatest_key(tx: Transaction, key: Key) -> str | None:
     return greatest
 
 
+async def key_before_the_last(tx: Transaction, key: Key, rows: int) -> str | None:
+    found: str | None = await tx.value(key.walking(SQL["from_the_end"]), size=rows)
+    return found
+
+
+async def spread_keys(tx: Transaction, key: Key, parts: int, percent: float) -> list[str]:
+    """The first key of each of so many equal parts, as this share of the table's blocks shows."""
+    return list(await tx.value(key.walking(SQL["spread"]), parts=parts, percent=percent))
+
+
 async def estimate_rows(tx: Transaction, table: Table) -> int:
     return int(await tx.value(SQL["estimate"], table=table.name))
 

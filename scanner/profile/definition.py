@@ -12,7 +12,6 @@ _LEFT_OUT = {
     "renamed_from",
     "every",
     "settle",
-    "careful",
     "max_findings",
     "watch",
     "causes",

@@ -11,7 +11,7 @@ from scanner.profile.definition import definition_of
 from scanner.profile.repair import VERIFY_WITHIN, Repair
 from scanner.profile.rollover import Rollover
 from scanner.profile.schemas import Schemas, Tenancy
-from scanner.profile.sources import Derived, HandWritten, Keyed, Source
+from scanner.profile.sources import Derived, Fuse, HandWritten, Keyed, Source
 from scanner.profile.values import Listed, Name, Names, Query, Script, Section
 
 
@@ -144,6 +144,12 @@ class Profile(Section):
         if isinstance(source, Derived):
             return source.treatment(kind)
         return getattr(source, "action", None) or ("request" if self.repair else "report")
+
+    def careful_fuse(self, source: Source) -> Fuse | None:
+        """The fuse that is judged before its first write or request, if it has one."""
+        if not source.careful or self.action_of(source) == "report":
+            return None
+        return None if source.max_findings == Fuse() else source.max_findings or Fuse()
 
     def may_report(self, source: Source) -> bool:
         """Whether any of its findings would only be reported."""

@@ -21,6 +21,8 @@ from scanner.profile.values import (
 )
 
 FIRST_WAIT, LONGEST_WAIT = 2.0, 600.0  # seconds, for a careful source with no `settle`
+_SHARE = 25  # percent, by default
+CAREFUL_FEW = 10  # findings, up to which a careful fuse takes no share into account
 _FEW = 100  # findings, up to which a share says nothing
 # The check runs without these, or the engine depends on its own values for them.
 _RESERVED = re.compile(
@@ -46,6 +48,15 @@ class Fuse:
         if (share := re.fullmatch(r"([0-9]+\.?[0-9]*) ?%", text)) and float(share[1]) <= 100:
             return cls(percent=float(share[1]))
         raise ValueError('must be a whole number, a share such as "25%", or "off"')
+
+    @property
+    def share(self) -> float:
+        """In percent. Under `careful`, the default holds beside a number too."""
+        return _SHARE if self.percent is None else self.percent
+
+    def most_among(self, rows: int) -> int:
+        """The most findings in this many rows that a careful fuse lets through."""
+        return max(CAREFUL_FEW, int(rows * self.share / 100))
 
     def blown(self, findings: int, examined: int) -> str | None:
         """The reason, if a sweep that has got this far must stop."""
@@ -198,7 +209,7 @@ class Derived(Source):
 
     @property
     def fuse(self) -> Fuse:
-        return self.max_findings or Fuse(percent=25 if self.action == "write" else None)
+        return self.max_findings or Fuse(percent=_SHARE if self.action == "write" else None)
 
     def treatment(self, kind: str) -> str:
         """What is done about a `wrong`, `missing` or `extra` row: write, request or report."""

@@ -22,6 +22,7 @@ from scanner.store.page import Status
 
 Pages = AsyncGenerator[Sequence[Finding], None]
 _MOST_SETTLING = 50_000  # findings held in memory, before the walk waits for the oldest
+_NAMED = 10
 
 
 async def _owners_for(db: Database, binding: Binding, name: str, typed: Sequence[str]) -> list[str]:
@@ -49,7 +50,7 @@ class Audit:
         if self.refusal or self.tally.problems:
             return
         owners = self.owners
-        settle, held = self.binding.profile.source(self.source).wait, 0
+        settle, held = await self._wait(), 0
         suspects: deque[tuple[float, Sequence[Finding]]] = deque()
         async for findings in self._whole() if owners is None else self._of_owners(owners):
             if not settle:
@@ -62,6 +63,14 @@ class Audit:
                 yield await self._unchanged(*suspects.popleft())
         while suspects:
             yield await self._unchanged(*suspects.popleft())
+
+    async def _wait(self) -> float:
+        """`careful` does not apply to a source whose owners cannot be looked at again."""
+        source = self.binding.profile.source(self.source)
+        if not source.wait or isinstance(source, Derived):
+            return source.wait
+        async with self.runner.db.transaction(read_only=True) as tx:
+            return source.wait if await self.binding.lookups.owned_by(tx, source) else 0
 
     async def _whole(self) -> Pages:
         tally = self.tally
@@ -108,9 +117,9 @@ class Audit:
         again = self._of(subjects, suspects[0].row is not None, counting=False)
         seen = {(f.subject, f.fingerprint) async for findings in again for f in findings}
         unchanged = [f for f in suspects if (f.subject, f.fingerprint) in seen]
-        self.tally.settling += len(
-            {subject for subject, _ in seen} - {f.subject for f in unchanged}
-        )
+        changing = {subject for subject, _ in seen} - {f.subject for f in unchanged}
+        self.tally.settling += len(changing)
+        self.tally.changing += sorted(changing)[: _NAMED - len(self.tally.changing)]
         return unchanged
 
 

@@ -1,20 +1,28 @@
 """Seeing a source's rechecks through, for a command that runs to an end."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from scanner.db.transaction import Limits
 from scanner.lanes.inbox import InboxLane
 from scanner.lanes.recheck import RecheckLane
 from scanner.plan.binding import Binding
+from scanner.profile.sources import Source
 from scanner.runner.runner import GIVE_WAY, Runner
 from scanner.runner.tally import Tally
-from scanner.store import rechecks
+from scanner.store import cursors, rechecks, waits
 from scanner.store.page import await_delivery_lock, database_time
 from scanner.store.pauses import switches_on
+from scanner.wording import counted
 
 _SETTLE_WAITS = 2  # a value that has changed in the first wait may be at rest by the second
+_FUSE_WAITS = 5  # the fuse waits for such values too
+_BETWEEN_LOOKS = 0.1  # seconds, so that the looks go in batches
+_LONGEST_HELD = 10.0  # seconds between a finding's looks, while it waits for the fuse
+_PATIENT = Limits(statement=60)  # for counting a large backlog
 _BUSY_WAITS = (0.05, 0.2, 0.5)
 
 
@@ -56,30 +64,55 @@ async def await_verdicts(
             return
 
 
-async def finish_rechecks(runner: Runner, binding: Binding, source: str, tally: Tally) -> None:
+async def finish_rechecks(runner: Runner, binding: Binding, name: str, tally: Tally) -> None:
     """Each that has failed gets another attempt, a locked row a few, and settling is waited for."""
-    db, profile, settle = runner.db, binding.name, binding.profile.source(source).wait
-
-    run_due = partial(run_due_rechecks, runner, binding, source, tally)
+    db, profile, source = runner.db, binding.name, binding.profile.source(name)
+    run_due = partial(run_due_rechecks, runner, binding, name, tally)
 
     async def hurry(error: str = "") -> bool:
         async with db.transaction(limits=replace(db.limits, lock=0)) as tx:
             await await_delivery_lock(tx, profile)
-            return await rechecks.hurry(tx, profile, source, error)
+            return await rechecks.hurry(tx, profile, name, error)
 
     if not RecheckLane.serves(binding.profile):
         return
     await hurry()
     going = await run_due()
-    for _ in range(_SETTLE_WAITS if settle else 0):
-        async with db.transaction(read_only=True) as tx:
-            waiting = await rechecks.waiting(tx, profile, [source])
-        if going and waiting.settling:
-            await asyncio.sleep(min(max(waiting.seconds, 0), settle))
-            going = await run_due()
+    if going and source.wait:
+        going = await _see_settled(runner, binding, source, tally)
     for seconds in _BUSY_WAITS:
         if going and await hurry(rechecks.BUSY):
             await asyncio.sleep(seconds)
             going = await run_due()
     if going and tally.written + tally.enqueued:
         await run_due()  # the first look at what the pages above have repaired
+
+
+async def _see_settled(runner: Runner, binding: Binding, source: Source, tally: Tally) -> bool:
+    """Wait for what is settling or waits for the fuse. It says whether the source can go on."""
+    name, rounds, round_ends = source.name, 0, 0.0
+    while True:
+        async with runner.db.transaction(read_only=True, limits=_PATIENT) as tx:
+            left = await rechecks.waiting(tx, binding.name, [name])
+            if not (left.settling or left.held):
+                return True
+            wait = await waits.wait_of(tx, binding.name, source)
+            rows = await cursors.progress(tx, [binding.name], name, "")
+        if (why := rows[binding.name]["why_paused"]) is not None:  # a daemon may have blown it
+            tally.problems += [] if tally.problems else [f"{name} is paused{why}"]
+            return False
+        if not round_ends:
+            if (rounds := rounds + 1) > (_FUSE_WAITS if left.held else _SETTLE_WAITS):
+                break
+            round_ends = time.monotonic() + max(wait, min(left.last, _LONGEST_HELD)) + GIVE_WAY
+        await asyncio.sleep(min(max(left.first, _BETWEEN_LOOKS), round_ends - time.monotonic()))
+        if time.monotonic() >= round_ends:
+            round_ends = 0.0
+        if not await run_due_rechecks(runner, binding, name, tally):
+            return False
+    if left.held:
+        tally.problems.append(
+            f"{name} has {counted(left.held, 'finding')} waiting for the fuse, which needs a whole "
+            "sweep of this definition, or the rows that keep changing to come to rest"
+        )
+    return True

@@ -1,6 +1,7 @@
 """Taking one source through one whole sweep, in each of some bindings, beside any daemons."""
 
 import asyncio
+import time
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
@@ -9,12 +10,15 @@ from asyncpg import Record
 from scanner.db.transaction import Transaction
 from scanner.lanes.source import SourceLane, SourceResult, nothing_to_scan
 from scanner.plan.binding import Binding
+from scanner.profile.sources import FIRST_WAIT
+from scanner.runner.rechecking import run_due_rechecks
 from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress
 from scanner.runner.tally import Tally
 from scanner.store import cursors
 from scanner.store.page import Status
 
 _READ_EVERY = 0.25  # seconds of pages, between readings of what other scanners have done
+_LOOK_EVERY = FIRST_WAIT  # seconds of a careful sweep, between runs of its rechecks
 
 
 class SourceSweep:
@@ -31,6 +35,7 @@ class SourceSweep:
         self._runner, self._db, self._source = runner, runner.db, source
         self._tallies, self._show, self._began = tallies, show, began
         self._goal: dict[str, int] = {}  # each binding's count of sweeps, once one that counts ends
+        self._looked_at: dict[Binding, float] = {}
 
     async def note_where_it_stands(self, tx: Transaction, bindings: Collection[Binding]) -> None:
         for name, row in (await self._progress(tx, bindings)).items():
@@ -60,8 +65,11 @@ class SourceSweep:
                     async with self._db.transaction(read_only=True) as tx:
                         done = await nothing_to_scan(tx, binding)
                     any_waits = any_waits or not done
-                else:
-                    done = self._has_finished(binding, result)
+                elif self._has_finished(binding, result):
+                    done = True
+                elif not await self._second_looks(binding):
+                    failed.add(binding)
+                    done = True
                 if problem:
                     self._tallies[binding].problems.append(f"{self._source} {problem}")
                     failed.add(binding)
@@ -94,6 +102,16 @@ class SourceSweep:
             if result.finished_sweep or busy >= _READ_EVERY:
                 break
         return result
+
+    async def _second_looks(self, binding: Binding) -> bool:
+        """A careful fuse can then stop a wrong formula's sweep early. False if it has stopped."""
+        now = time.monotonic()
+        last = self._looked_at.setdefault(binding, now)
+        if not binding.profile.source(self._source).careful or now - last < _LOOK_EVERY:
+            return True
+        going = await run_due_rechecks(self._runner, binding, self._source, self._tallies[binding])
+        self._looked_at[binding] = time.monotonic()
+        return going
 
     def _is_done(self, binding: Binding, row: Record) -> bool:
         done = self._counts(binding, row["sweep"], row["vouches"], row["last_started_at"])

@@ -140,6 +140,7 @@ class Sweep:
         for binding in self._going:
             tally = tallies[binding]
             tally.undelivered, tally.settling, tally.skipped, tally.reported = 0, 0, 0, {}
+            tally.changing, tally.restless = [], 0
         for binding in await self._those(pruning.any_records(runner.settings.journal_keep)):
             await self._prune_and_count(binding)
 
@@ -179,7 +180,8 @@ class Sweep:
             profile, tally = binding.name, self.tallies[binding]
             waiting = await rechecks.waiting(tx, profile, self._sources)
             tally.undelivered = await retries.count(tx, profile) + waiting.failing
-            tally.settling = waiting.settling
+            tally.settling, tally.changing = waiting.settling, waiting.changing
+            tally.restless = waiting.restless
             tally.skipped = await marks.count_skipped(tx, profile, self._sources)
             tally.reported = await marks.count_reported(tx, profile, self._sources)
 

@@ -16,6 +16,8 @@ class Tally:
     skipped: int = 0
     written: int = 0
     settling: int = 0
+    changing: list[str] = field(default_factory=list)  # the keys of a few of those
+    restless: int = 0  # those of them that have been wrong at look after look
     relayed: int = 0
     unrelayed: int = 0
     relay_error: str | None = None
@@ -27,7 +29,7 @@ class Tally:
     @property
     def ok(self) -> bool:
         unhealed = self.verdicts and self.verdicts[1]
-        left = self.undelivered or self.unrelayed or self.skipped or self.reported
+        left = self.undelivered or self.unrelayed or self.skipped or self.reported or self.restless
         return not (left or self.problems or unhealed)
 
     def add(self, result: Result) -> None:

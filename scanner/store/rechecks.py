@@ -41,6 +41,16 @@ class Recheck(NamedTuple):
     found_at: datetime | None = None
     verify_until: datetime | None = None
     origin: str | None = None  # the window in which a sweep found it
+    seen_at: datetime | None = None  # when it was first seen with this fingerprint
+    looked_at: datetime | None = None  # and when last
+    looks: int = 0  # that have found it still wrong, while it settled
+    sweep: int | None = None  # that found it, for a careful source
+    place: int | None = None  # how many rows that sweep had examined when it came to this one
+
+    @property
+    def began_at(self) -> datetime | None:
+        """When its drift was made, if a watch knows that, or else when it was found."""
+        return self.touched_at or self.created_at
 
     @property
     def alone(self) -> bool:
@@ -72,9 +82,13 @@ class Claimed(NamedTuple):
 
 class Waiting(NamedTuple):
     failing: int
-    settling: int
+    settling: int  # with the restless
+    restless: int
+    held: int  # by the fuse
     asked: int
-    seconds: float  # until the last that has not failed is due
+    first: float  # seconds until the first that settles or is held is due
+    last: float  # and until the last is
+    changing: list[str]  # the keys of a few that are settling
 
 
 _OURS = SQL["ours"].format(left_behind=LEFT_BEHIND)
@@ -97,8 +111,9 @@ async def claim(page: Page, asking: Asking, size: int) -> Claimed | None:
     if not (rows := await page.fetch(asking.into(_CLAIM), size=size)):
         return None
     heading = Heading(*(rows[0][name] for name in Heading._fields))
-    batch = [Recheck(row[0], State(row[1]), FoundBy(row[2]), *row[3:13]) for row in rows]
-    return Claimed(heading, rows[0]["sweep"], batch)
+    width = len(Recheck._fields)
+    batch = [Recheck(row[0], State(row[1]), FoundBy(row[2]), *row[3:width]) for row in rows]
+    return Claimed(heading, rows[0]["latest_sweep"], batch)
 
 
 async def among(page: Page, source: str, owners: Sequence[str]) -> tuple[int, set[str]]:

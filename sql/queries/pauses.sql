@@ -13,7 +13,13 @@ order by profile
 on conflict (profile, source) do update set reason = coalesce(excluded.reason, p.reason)
 
 -- name: resume
-delete from scanner.pauses where :profile in (profile, split_part(profile, '@', 1)) and source = :source
+-- A careful fuse that has blown then allows what had been found by now.
+with lifted as (
+    delete from scanner.pauses where :profile in (profile, split_part(profile, '@', 1)) and source = :source
+    returning profile, source
+)
+update scanner.fuses set resumed_at = now()
+where (profile, source) in (table lifted) and blown_at is not null and resumed_at is null
 
 -- name: switches_on
 select source from scanner.pauses where profile = :profile order by source

@@ -28,7 +28,7 @@ select exists (select from ({oldest}) oldest where state = 'touched')
 
 -- name: sweep
 -- The number of the sweep that is under way, or else of the last.
-select greatest(sweep - (watermark_id is null)::integer, 0) from scanner.cursors
+select greatest(c.sweep - (watermark_id is null)::integer, 0) from scanner.cursors c
 where profile = :profile and source = :source
 
 -- name: among
@@ -53,7 +53,8 @@ delete from scanner.rechecks r where ctid = any (array(
         and nullif(first.definition, s.wanted) is not distinct from nullif(s.definition, s.wanted)
 ))
 returning subject, state, found_by, fingerprint, attempts, last_error, created_at, due_at, touched_at,
-    suspects, found_at, verify_until, origin, source, by_row, walk, after_key, definition, ({sweep}) as sweep
+    suspects, found_at, verify_until, origin, seen_at, looked_at, looks, sweep, place,
+    source, by_row, walk, after_key, definition, ({sweep}) as latest_sweep
 
 -- name: suspects
 -- The latest hundred causes of both.
@@ -61,30 +62,36 @@ returning subject, state, found_by, fingerprint, attempts, last_error, created_a
 
 -- name: file
 -- One that is already waiting for the same thing keeps its time. So does an owner that is settling,
--- whom each page of its rows may give another detail.
+-- whom each page of its rows may give another detail. A row that has changed settles afresh, but its
+-- next look is not put off, or one that always changes would never get any.
 insert into scanner.rechecks as r (
     profile, source, by_row, walk, after_key, definition, subject, state, found_by, fingerprint, attempts,
-    last_error, created_at, due_at, touched_at, suspects, found_at, verify_until, origin
+    last_error, created_at, due_at, touched_at, suspects, found_at, verify_until, origin,
+    seen_at, looked_at, looks, sweep, place
 )
 select :profile, :source, :by_row, :walk, :after, :definition, subject, state, found_by, fingerprint, attempts,
     error, coalesce(created_at, :now),
     coalesce(due_at, :now::timestamptz + case
         when attempts > 0 then scanner.backoff(attempts) else make_interval(secs => :delay)
     end),
-    touched_at, suspects::bigint[], found_at, verify_until, origin
+    touched_at, suspects::bigint[], found_at, verify_until, origin, seen_at, looked_at, looks, sweep, place
 from unnest(
     :subject::text[], :state::text[], :found_by::text[], :fingerprint::text[], :attempts::integer[],
     :error::text[], :created_at::timestamptz[], :due_at::timestamptz[], :touched_at::timestamptz[],
-    :suspects::text[], :found_at::timestamptz[], :verify_until::timestamptz[], :origin::text[]
+    :suspects::text[], :found_at::timestamptz[], :verify_until::timestamptz[], :origin::text[],
+    :seen_at::timestamptz[], :looked_at::timestamptz[], :looks::integer[], :sweep::bigint[], :place::bigint[]
 ) q (
     subject, state, found_by, fingerprint, attempts, error, created_at, due_at, touched_at, suspects,
-    found_at, verify_until, origin
+    found_at, verify_until, origin, seen_at, looked_at, looks, sweep, place
 )
 on conflict (profile, source, by_row, subject) do update set
     walk = excluded.walk, after_key = excluded.after_key, definition = excluded.definition,
-    state = excluded.state, fingerprint = excluded.fingerprint,
+    state = case when (r.state, excluded.state) = ('restless', 'settling') then r.state else excluded.state end,
+    fingerprint = excluded.fingerprint, seen_at = excluded.seen_at, looked_at = excluded.looked_at,
+    sweep = coalesce(excluded.sweep, r.sweep), place = coalesce(excluded.place, r.place),
     found_by = case when r.found_by = 'watch' then 'watch' else excluded.found_by end,
-    attempts = excluded.attempts, last_error = excluded.last_error, due_at = excluded.due_at,
+    attempts = excluded.attempts, last_error = excluded.last_error,
+    due_at = least(excluded.due_at, case when r.state in ('settling', 'restless') then r.due_at end),
     touched_at = least(r.touched_at, excluded.touched_at), suspects = {suspects},
     origin = case when r.walk = excluded.walk then r.origin end
 where r.walk <> excluded.walk or r.definition <> excluded.definition or case
@@ -138,7 +145,15 @@ returning 1
 
 -- name: waiting
 select count(*) filter (where attempts > 0) as failing,
-    count(*) filter (where attempts = 0 and state = 'settling') as settling,
+    count(*) filter (where attempts = 0 and state in ('settling', 'restless')) as settling,
+    count(*) filter (where attempts = 0 and state = 'restless') as restless,
+    count(*) filter (where attempts = 0 and state = 'waiting') as held,
     count(*) filter (where attempts = 0 and state in ('asked', 'touched')) as asked,
-    coalesce(extract(epoch from max(due_at) filter (where attempts = 0) - now()), 0)::float8 as seconds
-from scanner.rechecks where profile = :profile and source = any (:sources::text[]) and state <> 'verifying'
+    coalesce(extract(epoch from min(due_at) filter (where patient) - now()), 0)::float8 as first,
+    coalesce(extract(epoch from max(due_at) filter (where patient) - now()), 0)::float8 as last,
+    array(
+        select left(subject, 200) from scanner.rechecks
+        where profile = :profile and source = any (:sources::text[]) and state in ('settling', 'restless') limit 10
+    ) as changing
+from scanner.rechecks, lateral (select attempts = 0 and state in ('settling', 'restless', 'waiting') as patient) p
+where profile = :profile and source = any (:sources::text[]) and state <> 'verifying'

@@ -22,6 +22,8 @@ with rechecks as not materialized (
 ), reported as not materialized (
     select source, owner_id from scanner.cursors c join scanner.marks m using (profile, source)
     where profile = :profile and m.reported and m.sweep >= c.sweep - 1
+    union all
+    select source, subject from rechecks where state = 'restless'
 )
 select json_build_object(
     'profile', :profile::text,
@@ -33,7 +35,10 @@ select json_build_object(
         select to_jsonb(c) - 'reads' || jsonb_build_object(
             'paused', sp.profile is not null,
             'pause_reason', sp.reason,
-            'fuse_blown', sp.profile is not null and c.fused_sweep is not distinct from c.sweep,
+            'fuse_blown', sp.profile is not null and (c.fused_sweep is not distinct from c.sweep or exists (
+                select from scanner.fuses f
+                where (f.profile, f.source) = (c.profile, c.source) and blown_at is not null and resumed_at is null
+            )),
             'skipped_count', (
                 select count(*) from scanner.skipped s
                 where (s.profile, s.source) = (c.profile, c.source) and s.sweep >= c.sweep - 1
@@ -77,7 +82,7 @@ select json_build_object(
     'rechecks', (
         select json_build_object(
             'due', count(*) filter (where due_at <= now()),
-            'settling', count(*) filter (where attempts = 0 and state = 'settling')
+            'settling', count(*) filter (where attempts = 0 and state in ('settling', 'restless', 'waiting'))
         )
         from rechecks
     ),
@@ -168,12 +173,17 @@ where (a.profile, a.source) = (c.profile, c.source) and hour > now() - interval 
 -- moved the cursor lately, and two take turns if one has come back after the other lately.
 select jsonb_build_object(
     'verifying', waiting.verifying,
+    'never_still', case when waiting.restless = 0 then '{}' else array(
+        select left(subject, 200) from rechecks r where r.source = c.source and state = 'restless' limit :listed
+    ) end,
+    'bounces', case when late.bounced_at > now() - interval '1 day' then late.bounces else 0 end,
     'taking_turns', coalesce(
         c.watermark_id is not null and c.definition <> loaded.definition and c.advanced_at > now() - {left_behind}
         or c.turned_at > now() - interval '5 minutes'
         or c.watermark_id is not null and c.turned_at >= c.sweep_started_at, false),
     'known', to_jsonb(waiting) || to_jsonb(marked) || jsonb_build_object(
         'retries', (select coalesce(sum(count), 0) from retried r where coalesce(r.source = c.source, true)),
+        'learned_wait', late.seconds, 'learned_from', late.learned_from,
         'vouched', coalesce(c.vouches and c.definition = loaded.definition, false),
         'past_the_fuse', c.watermark_id is not null and c.fused_sweep is not distinct from c.sweep,
         'doubt', case when {doubts} <> c.doubts_answered then coalesce((
@@ -185,6 +195,8 @@ select jsonb_build_object(
 )
 from (select (:definitions::text[])[array_position(:sources::text[], c.source)] as definition) loaded, (
     select count(*) filter (where state = 'settling') as settling,
+        count(*) filter (where state = 'restless') as restless,
+        count(*) filter (where state = 'waiting') as held,
         count(*) filter (where state = 'failed') as failed,
         count(*) filter (where state = 'asked') as asked,
         count(*) filter (where verify_until is not null) as verifying,
@@ -196,3 +208,4 @@ from (select (:definitions::text[])[array_position(:sources::text[], c.source)] 
         count(*) filter (where repair = 'pending') as unproved
     from scanner.marks m where (m.profile, m.source) = (c.profile, c.source) and m.sweep >= c.sweep - 1
 ) marked
+left join scanner.waits late on (late.profile, late.source) = (c.profile, c.source)

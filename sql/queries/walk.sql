@@ -10,6 +10,37 @@ select {key_text} from (
     select {columns} from {table} where {range} order by {descending} limit 1
 ) greatest_row
 
+-- name: from_the_end
+-- The key that has this many rows after it.
+select {key_text} from (
+    select {columns} from {table} where {range} order by {descending} offset (select :size::bigint) limit 1
+) earlier_row
+
+-- name: spread
+-- Some keys that divide the table evenly, as a sample of its blocks shows it.
+select array(
+    select {key_text} from (
+        select distinct on (scanner_part) * from (
+            select {columns}, ntile(:parts::integer) over (order by {order}) as scanner_part
+            from {table} tablesample system (:percent::real)
+        ) sampled
+        order by scanner_part, {order}
+    ) firsts
+)
+
+-- name: numbered
+-- The position of some findings among the first rows of a window, its missing rows included.
+select subject, min(position) from (
+    select {subject} as subject, row_number() over (order by {outer_order}) as position from (
+        (select {selected} from {table} where {rows} order by {inner_order} limit (select :most::bigint))
+        {missing}
+    ) scanner_rows
+) scanner_numbered
+where subject = any (:subjects::text[]) and position <= coalesce(:most, position) group by 1
+
+-- name: missing
+union all select {fields} from unnest(:missing::text[]) scanner_key
+
 -- name: estimate
 -- The planner's count of the table's rows, summed over its partitions.
 select coalesce(sum(greatest(reltuples, 0)), 0)::bigint from pg_class
@@ -112,9 +143,19 @@ scanner_found as materialized (
 -- Two columns of a select list: how many findings there are, and the first `most` of them.
 (select count(*) from scanner_found) as found,
 array(
-    select array[{owner_text}, f.detail, md5(coalesce(f.detail, ''))] from scanner_found f
+    select array[{owner_text}, f.detail, md5(coalesce(f.detail, '')) || {version}] from scanner_found f
     order by f.owner, f.detail limit :most::bigint
 ) as findings
+
+-- name: version
+-- Of all the rows of the owner `f`. Two updates in flight can give the same detail, but not this.
+coalesce(' ' || ((
+    select jsonb_object_agg(scanner_owner, scanner_version) from (
+        select {column}::text as scanner_owner, md5(string_agg(xmin::text, ' ' order by xmin::text)) as scanner_version
+        from {own_table}
+        where {column}::{type} = any (array(select cast(owner::text as {type}) from scanner_found)) group by 1
+    ) scanner_versions
+) ->> f.owner::text), '')
 
 -- name: examine
 -- One statement, so the rows counted, the rows checked and the new cursor share a snapshot.

@@ -62,6 +62,8 @@ IN_PROGRESS = {
     "inbox": "values (1, 1, now(), '{1}')",
     "causes": "values ('forum', 'counts', 1, 'truncate t', 'app', 'web', 9, 3, now(), now())",
     "doubts": "values ('forum', 'counts', '', 1, 'work has been dropped', now())",
+    "fuses": "values ('forum', 'counts', 'digest', true)",
+    "waits": "values ('forum', 'counts', 8, 'bounce', 1, now())",
     "activity": "values ('forum', 'counts', now(), 3, 2, 1, '{1}')",
 }
 TABLES = (

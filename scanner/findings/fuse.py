@@ -1,0 +1,226 @@
+"""The fuse of a careful source, which is judged before the first write.
+
+It counts only findings that have settled, since an application that is merely late has many that
+never do. Those are known one page at a time. So each test has three answers: too many have settled,
+and it blows; even all that are still settling would fit, and a finding goes through; or it waits.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from scanner.check.places import NEIGHBOURS
+from scanner.db.failures import RECOVERABLE
+from scanner.findings.blowing import blow
+from scanner.findings.sighting import Look, Sighting
+from scanner.plan.walking import key_before_the_last
+from scanner.profile.sources import CAREFUL_FEW, Fuse
+from scanner.store import fuses
+from scanner.store.fuses import Allowed, Stored
+from scanner.store.page import Page
+from scanner.store.rechecks import FoundBy
+
+_MOST_WATCHED = 1000
+
+
+@dataclass(frozen=True)
+class Judgement:
+    held: set[str] = field(default_factory=set)  # subjects
+    blown: str | None = None  # the reason
+
+
+class _Blown(Exception):
+    """Its text says which limit has been passed."""
+
+
+async def judge_fuse(
+    page: Page, look: Look, fuse: Fuse, settled: Sequence[Sighting], wait: timedelta
+) -> Judgement:
+    """These would be written or requested now. The page's other findings have been filed."""
+    name = look.source.name
+    before = await fuses.read(page, name)
+    stored, allowed = _after_a_resume(before, fuse, settled)
+    asking = [sighting for sighting in settled if not _is_allowed(sighting, allowed)]
+    trial = _Trial(page, look, fuse, stored, allowed, wait)
+    try:
+        await trial.judge(asking)
+    except _Blown as limit:
+        reason = await blow(page, look, stored, str(limit), settled)
+        return Judgement({sighting.finding.subject for sighting in settled}, reason)
+    stored = trial.stored
+    if fuse.number is not None:
+        passed = [each for each in asking if each.is_drift and not trial.holds(each)]
+        stored = stored._replace(counted=stored.counted + len(passed))
+    if stored != before:
+        fuses.save(page, name, stored)
+    return Judgement(trial.held)
+
+
+def _after_a_resume(
+    stored: Stored, fuse: Fuse, settled: Sequence[Sighting]
+) -> tuple[Stored, Allowed]:
+    """A resume allows what had been found by then. Only if that is still there does it allow more.
+
+    Otherwise the cause has passed, and the rest of the sweep keeps its fuse.
+    """
+    if not stored.allowed_until:
+        return stored, Allowed()
+    enough = min(CAREFUL_FEW, CAREFUL_FEW if fuse.number is None else fuse.number)
+    if stored.still_there <= enough:
+        old = [each for each in settled if _is_allowed(each, Allowed(stored.allowed_until))]
+        stored = stored._replace(still_there=stored.still_there + len(old))
+    if stored.still_there <= enough:
+        return stored, Allowed(stored.allowed_until)
+    return stored._replace(accepted=True), Allowed(stored.allowed_until, stored.allowed_sweep)
+
+
+def _is_allowed(sighting: Sighting, allowed: Allowed) -> bool:
+    began, sweep = sighting.behind.began_at, sighting.behind.sweep
+    if allowed.until and began and began <= allowed.until:
+        return True
+    return allowed.sweep is not None and sweep is not None and sweep <= allowed.sweep
+
+
+@dataclass
+class _Trial:
+    """Each test raises _Blown, or adds to `held`."""
+
+    page: Page
+    look: Look
+    fuse: Fuse
+    stored: Stored
+    allowed: Allowed
+    wait: timedelta
+    held: set[str] = field(default_factory=set)
+
+    async def judge(self, settled: Sequence[Sighting]) -> None:
+        drift = [sighting for sighting in settled if sighting.is_drift]
+        if settled and not self.stored.accepted:
+            await self._new_definition(settled, len(drift))
+        if drift and self.fuse.number is not None:
+            await self._number(drift, self.fuse.number)
+        if swept := [sighting for sighting in drift if sighting.behind.place is not None]:
+            await self._surge(swept)
+        if watched := [each for each in drift if each.behind.found_by is FoundBy.WATCH]:
+            await self._watched(watched)
+
+    def holds(self, sighting: Sighting) -> bool:
+        return sighting.finding.subject in self.held
+
+    async def _new_definition(self, settled: Sequence[Sighting], drift: int) -> None:
+        """A sweep or a sample with few enough findings accepts it without coming here."""
+        if swept_at := self.stored.swept_at:
+            rows = self.stored.table_rows
+            limit = (
+                f"over {self.fuse.share:g}% of the table's {rows:,} rows differ from a definition "
+                "that is new or has changed"
+            )
+            full_since = await self._crowd(self.fuse.most_among(rows) - drift, limit)
+            horizon = max(swept_at, min(map(self._horizon, settled)))
+            if not full_since or full_since > horizon:
+                self.stored = self.stored._replace(accepted=True)
+                return
+        self._hold(settled)
+
+    async def _number(self, drift: Sequence[Sighting], number: int) -> None:
+        """Only the end of its sweep shows how many there are beside a sweep's finding."""
+        stored = self.stored
+        limit = f"there are more findings in one sweep than max_findings ({number:,})"
+        full_since = await self._crowd(number - stored.counted - len(drift), limit)
+        for sighting in drift:
+            horizon, sweep = self._horizon(sighting), sighting.behind.sweep
+            if sweep == stored.sweep - 1 and stored.last_finished_at:
+                horizon = max(horizon, stored.last_finished_at)
+            if self._is_of_this_sweep(sighting) or (full_since and full_since <= horizon):
+                self._hold([sighting])
+
+    async def _watched(self, watched: Sequence[Sighting]) -> None:
+        rows = self.stored.rows
+        most = min(self.fuse.most_among(rows), _MOST_WATCHED)
+        limit = f"watched changes have left over {most:,} findings at once, in {rows:,} rows"
+        full_since = await self._crowd(most - len(watched), limit, watched=True)
+        unseen_since = await fuses.changes_waiting_since(self.page, self.look.source.name)
+        for sighting in watched:
+            horizon = self._horizon(sighting)
+            # Changes that came just after its own may be part of the same surge.
+            unseen = unseen_since and unseen_since <= horizon - self.wait / 2
+            if unseen or (full_since and full_since <= horizon):
+                self._hold([sighting])
+
+    async def _surge(self, swept: Sequence[Sighting]) -> None:
+        stored, own = self.stored, sorted(_place(sighting) for sighting in swept)
+        partly_swept = any(map(self._is_of_this_sweep, swept))
+        span = NEIGHBOURS if partly_swept else min(NEIGHBOURS, stored.rows)
+        most = self.fuse.most_among(span)
+        sweep = max(sighting.behind.sweep or 0 for sighting in swept)
+        name = self.look.source.name
+        near = await fuses.neighbours(self.page, name, self.allowed, _around(own), sweep)
+        settled = sorted([*own, *(each.place for each in near if each.settled)])
+        limit = f"over {self.fuse.share:g}% of {span:,} neighbouring rows differ"
+        if _crowded(settled, most):
+            raise _Blown(limit)
+        every = sorted([*own, *(each.place for each in near)])
+        starts = _crowded(every, most)
+        for sighting in swept:
+            place = _place(sighting)
+            unswept = self._is_of_this_sweep(sighting) and stored.examined < place + NEIGHBOURS - 1
+            if unswept or bisect_right(starts, place - NEIGHBOURS) < bisect_right(starts, place):
+                self._hold([sighting])
+        at_the_end = len(every) - bisect_right(every, stored.rows - NEIGHBOURS)
+        suspect = stored.rows > NEIGHBOURS and at_the_end > CAREFUL_FEW and not partly_swept
+        if suspect and await self._findings_at_the_end() > most:
+            raise _Blown(limit)
+
+    async def _findings_at_the_end(self) -> int:
+        """A surge that began in a sweep's last few rows has spread to those just before them."""
+        tx, check = self.page.tx, self.look.check
+        with suppress(*RECOVERABLE):  # a row that breaks the check is no sign of one
+            async with tx.savepoint():
+                start = await key_before_the_last(tx, check.key, NEIGHBOURS)
+                if end := await check.watermark(tx):
+                    return (await check.examine(tx, start, end, NEIGHBOURS, 0)).found
+        return 0
+
+    async def _crowd(self, room: int, limit: str, *, watched: bool = False) -> datetime | None:
+        """Since when the stored findings that are still settling would not all fit in the room."""
+        name = self.look.source.name
+        crowd = await fuses.crowd(self.page, name, self.allowed, room, watched=watched)
+        if crowd.settled > room:
+            raise _Blown(limit)
+        return crowd.full_since
+
+    def _horizon(self, sighting: Sighting) -> datetime:
+        """It waits only for findings that began by then, or a busy application would starve it."""
+        return (sighting.behind.began_at or self.page.now) + self.wait
+
+    def _is_of_this_sweep(self, sighting: Sighting) -> bool:
+        return self.stored.under_way and sighting.behind.sweep == self.stored.sweep
+
+    def _hold(self, sightings: Sequence[Sighting]) -> None:
+        self.held.update(sighting.finding.subject for sighting in sightings)
+
+
+def _place(sighting: Sighting) -> int:
+    return sighting.behind.place or 0
+
+
+def _around(places: Sequence[int]) -> list[range]:
+    """The places that are neighbours of any of these sorted ones, as stretches that do not meet."""
+    stretches: list[range] = []
+    for place in places:
+        start = place - NEIGHBOURS + 1
+        if stretches and start <= stretches[-1].stop:
+            start = stretches.pop().start
+        stretches.append(range(start, place + NEIGHBOURS))
+    return stretches
+
+
+def _crowded(places: Sequence[int], most: int) -> list[int]:
+    """Those of these sorted places that begin a run of neighbouring rows with too many of them."""
+    return [
+        place
+        for n, place in enumerate(places)
+        if bisect_left(places, place + NEIGHBOURS) - n > most
+    ]

@@ -1,0 +1,48 @@
+-- name: learned
+select seconds from scanner.waits where profile = :profile and source = :source
+
+-- name: grow
+-- {evidence} gives a wait, what it was learned from, and a number of bounces. A wait never shrinks.
+insert into scanner.waits as w (profile, source, seconds, learned_from, bounces, bounced_at)
+select :profile, :source, seconds, learned_from, bounces, case when bounces > 0 then statement_timestamp() end
+from ({evidence}) evidence (seconds, learned_from, bounces)
+on conflict (profile, source) do update set
+    seconds = greatest(w.seconds, excluded.seconds),
+    learned_from = case when excluded.seconds > coalesce(w.seconds, 0) then excluded.learned_from else w.learned_from end,
+    bounces = w.bounces + excluded.bounces, bounced_at = coalesce(excluded.bounced_at, w.bounced_at)
+
+-- name: clearing
+select :seconds::float8, 'clearing', 0
+
+-- name: bounces
+-- The page's own writes are the source's latest. One is a bounce if it takes a number back by as much
+-- as the write before it had moved it, and the application has changed that number in between. Only
+-- one that leaves the very same value is learned from, since two bugs can also cancel each other.
+with recent as materialized (
+    select *, row_number() over (order by id desc) <= :written::integer as fresh from (
+        select id, at, action, key, before, after, undone_at from scanner.journal
+        where profile = :profile and source = :source order by id desc limit (select :written + 2000)
+    ) latest
+    where at > statement_timestamp() - make_interval(secs => :longest)
+), pairs as (
+    select distinct on (new.id) new.id, new.before as found, new.after as written, new.at - old.at as took,
+        old.before as found_first, old.after as written_first, old.undone_at
+    from recent new join recent old on old.key = new.key and not old.fresh
+    where new.fresh and new.action = 'update'
+    order by new.id, old.id desc
+), bounced as (
+    select took, bool_or(written -> name = written_first -> name) as exactly
+    from pairs, jsonb_object_keys(written) name, lateral (
+        select array[
+            found ->> name, written ->> name, coalesce(found_first ->> name, '0'), written_first ->> name
+        ] as texts
+    ) t, lateral (
+        select case when array_to_string(texts, ' ') ~ '^(-?[0-9]+([.][0-9]+)?( |$)){4}$' then texts::numeric[] end as n
+    ) numbers
+    where undone_at is null and n[2] - n[1] = n[3] - n[4] and n[2] <> n[1] and n[1] <> n[4]
+    group by id, took
+)
+select case when :learns::boolean and bool_or(exactly)
+        then least(:times::float8 * extract(epoch from max(took) filter (where exactly))::float8, :longest::float8)
+    end, 'bounce', count(*)
+from bounced having count(*) > 0
