@@ -1,4 +1,4 @@
-"""`scanner.audit` and `scanner.sweep`: the commands of those names, as blocking calls.
+"""`scanner.audit`, `sweep`, `plan` and `apply`: the commands of those names, as blocking calls.
 
 The engine is imported only when one is called, so that `import scanner` costs nothing.
 """
@@ -7,6 +7,8 @@ import os
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
 from typing import Any, Literal
 
 from scanner.errors import ScannerError
@@ -51,6 +53,48 @@ class Totals:
     problems: tuple[str, ...]  # such as a source that is paused or has failed
 
 
+@dataclass(frozen=True)
+class PlannedColumn:
+    """What a plan would do to one column, over all tenants."""
+
+    profile: str
+    source: str
+    column: str | None  # None for an entry that only says which rows there should be
+    rows: int  # with the inserts and deletes
+    inserts: int
+    deletes: int
+    nulled: int  # values that become NULL
+    # Expected less stored, ranked without the sign. Only numbers and times have them.
+    smallest: Decimal | timedelta | None
+    median: Decimal | timedelta | None
+    largest: Decimal | timedelta | None
+
+
+@dataclass(frozen=True)
+class Planned:
+    """What a plan holds, and what it leaves out."""
+
+    examined: int  # rows
+    rows: int  # in the plan
+    guarded: int  # rows that a guard holds back
+    reported: int  # missing and extra rows that are only reported
+    changing: int  # rows that did not settle
+    skipped: int  # rows on which the formula fails, or that are too long for a line
+    columns: tuple[PlannedColumn, ...]
+    left_out: tuple[str, ...]  # each source that cannot be planned, and why
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What came of a plan's rows."""
+
+    ok: bool  # whether `scanner apply` would have exited 0
+    written: int
+    right: int  # already
+    left: int  # they have changed, are locked or could not be written
+    problems: tuple[str, ...]  # why an entry stopped, and the first 1,000 rows that were left
+
+
 def audit(
     url: str,
     profile: str | os.PathLike[str],
@@ -84,14 +128,57 @@ def sweep(
     return Totals(**fields)
 
 
+def plan(
+    url: str,
+    profile: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    source: str | Iterable[str] | None = None,
+    schema: str | Iterable[str] | None = None,
+) -> Planned:
+    """Put in a file what the declared entries would write. It only reads, and needs no install.
+
+    Raises ScannerError, and leaves the file as it was, if an entry cannot be checked.
+    """
+    from scanner import embedded
+
+    path, sources = _path("plan", output), [] if source is None else _texts(source)
+    work = embedded.plan(*_checked(url, profile), path, sources, _texts(schema or []))
+    (fields,) = embedded.blocking(work)
+    columns = tuple(PlannedColumn(**column) for column in fields.pop("columns"))
+    return Planned(**fields, columns=columns)
+
+
+def apply(
+    url: str,
+    profile: str | os.PathLike[str],
+    file: str | os.PathLike[str],
+    *,
+    schema: str | Iterable[str] | None = None,
+) -> Applied:
+    """Write the rows of a plan that are still as it has them, and no others.
+
+    Raises ScannerError, before any write, if the plan is refused.
+    """
+    from scanner import embedded
+
+    work = embedded.apply(*_checked(url, profile), _path("plan", file), _texts(schema or []))
+    (fields,) = embedded.blocking(work)
+    return Applied(**fields)
+
+
 def _checked(url: object, profile: object) -> tuple[str, str]:
     # An empty URL would fall back on the environment, and a test could reach another database.
     if not (isinstance(url, str) and url.strip()):
         raise ScannerError("the database URL must be a string, and not empty")
-    path = os.fspath(profile) if isinstance(profile, os.PathLike) else profile
+    return url, _path("profile", profile)
+
+
+def _path(what: str, given: object) -> str:
+    path = os.fspath(given) if isinstance(given, os.PathLike) else given
     if not (isinstance(path, str) and path.strip()):
-        raise ScannerError("the profile must be a string or a path, and not empty")
-    return url, path
+        raise ScannerError(f"the {what} must be a string or a path, and not empty")
+    return path
 
 
 def _texts(values: object) -> list[str]:

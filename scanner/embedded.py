@@ -10,31 +10,39 @@ import sys
 import threading
 from collections.abc import AsyncGenerator, Generator, Sequence
 from contextlib import aclosing, suppress
+from dataclasses import asdict
 from decimal import Decimal
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 import asyncpg
 
 from scanner.check.findings import Finding
+from scanner.db.database import Database
 from scanner.db.failures import refusal
 from scanner.errors import ScannerError
 from scanner.install.installing import require_installed
 from scanner.log import embedded, without_passwords
+from scanner.plan.binding import Binding
+from scanner.plan_file.reading import read_plan
 from scanner.profile.loading import load_profiles
 from scanner.profile.model import Profile
 from scanner.profile.schemas import name_fields
+from scanner.runner.applying import applications_of
 from scanner.runner.audit import audits_of
+from scanner.runner.planning import make_plan
 from scanner.runner.runner import Runner
 from scanner.runner.sweep import sweep_all
 from scanner.settings import Settings, load_settings
 from scanner.tenants.admission import admit_all
 from scanner.tenants.finding import bind
-from scanner.wording import counted
+from scanner.wording import counted, key_words
 
 T = TypeVar("T")
 Fields = dict[str, Any]
 
+_MOST_NAMED = 1000  # of the rows that an apply has left
 # The fields of `Totals` that are sums, each with its name in a tally.
 _COUNTS = {
     "examined": "examined",
@@ -76,9 +84,7 @@ async def audit(
 async def sweep(url: str, profile: str, schemas: Sequence[str]) -> AsyncGenerator[Fields, None]:
     settings, profiles = _load(url, profile)
     async with settings.database() as db:
-        bindings = await bind(db, profiles, schemas)
-        await require_installed(db, bindings)
-        await admit_all(db, bindings, profiles)
+        bindings = await _installed(db, profiles, schemas)
         tallies = await sweep_all(Runner.to_the_end(settings, db), bindings, [], _show_nothing)
     counts = {
         name: sum(getattr(tally, own) for tally in tallies.values())
@@ -93,6 +99,60 @@ async def sweep(url: str, profile: str, schemas: Sequence[str]) -> AsyncGenerato
             for problem in (*tally.problems, *filter(None, [tally.relay_error]))
         ),
     }
+
+
+async def plan(
+    url: str, profile: str, path: str, sources: Sequence[str], schemas: Sequence[str]
+) -> AsyncGenerator[Fields, None]:
+    settings, profiles = _load(url, profile)
+    async with settings.database() as db:
+        runner, bindings = Runner.to_the_end(settings, db), await bind(db, profiles, schemas)
+        entries = await make_plan(runner, bindings, sources, Path(path), _show_nothing)
+    counts = {
+        name: sum(getattr(entry, name) for entry in entries)
+        for name in ("examined", "rows", "guarded", "reported", "changing")
+    }
+    yield counts | {
+        "skipped": sum(entry.skipped + entry.too_long for entry in entries),
+        "columns": [
+            {"profile": entry.profile, "source": entry.source, **asdict(column)}
+            for entry in entries
+            for column in entry.columns.values()
+        ],
+        "left_out": tuple(f"{e.profile}/{e.source}: {e.left_out}" for e in entries if e.left_out),
+    }
+
+
+async def apply(
+    url: str, profile: str, path: str, schemas: Sequence[str]
+) -> AsyncGenerator[Fields, None]:
+    settings, profiles = _load(url, profile)
+    named: list[str] = []
+    with read_plan(Path(path)) as read:
+        async with settings.database() as db:
+            runner = Runner.to_the_end(settings, db)
+            bindings = await _installed(db, profiles, schemas)
+            applied = await applications_of(runner, read, bindings, narrowed=bool(schemas))
+            for each in applied:
+                async for left in each.run(_show_nothing):
+                    for row in left[: _MOST_NAMED - len(named)]:
+                        named.append(f"{each.label}: {key_words(row.key)}: {row.reason}")
+    yield {
+        "ok": all(each.ok for each in applied),
+        "written": sum(each.written for each in applied),
+        "right": sum(each.right for each in applied),
+        "left": sum(each.left for each in applied),
+        "problems": (*(f"{each.label} {each.trouble}" for each in applied if each.trouble), *named),
+    }
+
+
+async def _installed(
+    db: Database, profiles: Sequence[Profile], schemas: Sequence[str]
+) -> list[Binding]:
+    bindings = await bind(db, profiles, schemas)
+    await require_installed(db, bindings)
+    await admit_all(db, bindings, profiles)
+    return bindings
 
 
 def _load(url: str, profile: str) -> tuple[Settings, list[Profile]]:

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Mapping
+from os.path import commonprefix
 
 _Values = Mapping[str, str | None]
 _LONGEST_VALUE = 200
+_LEAD = 40  # characters shown before the first that differs
 
 
 def age(seconds: float | None) -> str:
@@ -37,6 +39,27 @@ def value_words(text: str | None) -> str:
         return repr(text[:_LONGEST_VALUE] + "...")
     plain = re.fullmatch(r"[\w.:+/-]+( [0-9][\w.:+-]*)?", text) and text.upper() != "NULL"
     return text if plain else repr(text)
+
+
+def pair_words(one: str | None, other: str | None) -> tuple[str, str]:
+    """Two values of a column. Long ones are shown from just before they first differ."""
+    if one and other and max(len(one), len(other)) > _LONGEST_VALUE:
+        shared = len(commonprefix([one, other]))  # noqa: RUF071 (these are no paths)
+        if shared > _LONGEST_VALUE - _LEAD and one != other:
+            one, other = f"...{one[shared - _LEAD :]}", f"...{other[shared - _LEAD :]}"
+    return value_words(one), value_words(other)
+
+
+def difference_words(kind: str, key: _Values, stored: _Values, expected: _Values) -> str:
+    """A finding of a declared entry, as in `id=7: total is 3, expected 4`."""
+    if kind == "wrong":
+        pairs = {name: pair_words(stored.get(name), value) for name, value in expected.items()}
+        words = "; ".join(f"{name} is {old}, expected {new}" for name, (old, new) in pairs.items())
+    elif kind == "missing":
+        words = "missing" + (f", expected {key_words(expected)}" if expected else "")
+    else:
+        words = "extra" + (f", holds {key_words(stored)}" if stored else "")
+    return f"{key_words(key)}: {words}"
 
 
 def change_words(key: _Values, before: _Values, after: _Values) -> str:

@@ -8,6 +8,7 @@ import asyncpg
 import typer
 
 from scanner.cli import (
+    apply,
     audit,
     causes,
     demo,
@@ -20,6 +21,7 @@ from scanner.cli import (
     install,
     once,
     pause,
+    plan,
     rehearse,
     request,
     resume,
@@ -49,6 +51,8 @@ for _command in (
     install.install,
     run_daemon,
     sweep.sweep,
+    plan.plan,
+    apply.apply,
     request.request,
     status.status,
     history.history,

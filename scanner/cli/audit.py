@@ -21,8 +21,7 @@ from scanner.profile.schemas import name_fields
 from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
-from scanner.store.journal import Values
-from scanner.wording import ascii_json, key_words, printable, value_words
+from scanner.wording import ascii_json, difference_words, printable
 
 
 @paced()
@@ -81,21 +80,8 @@ def _json_line(binding: Binding, source: str, finding: Finding) -> str:
 def _plain_line(binding: Binding, source: str, finding: Finding) -> str:
     detail = finding.detail
     if detail and finding.row is not None:
-        detail = _difference(finding.kind, **json.loads(detail))
+        detail = difference_words(finding.kind, **json.loads(detail))
     elif detail and detail[0] == '"':
         detail = json.loads(detail)
     parts = (binding.name, source, finding.owner or "", *([detail] if detail else []))
     return "\t".join(map(printable, parts))
-
-
-def _difference(kind: str, key: Values, stored: Values, expected: Values) -> str:
-    if kind == "wrong":
-        words = "; ".join(
-            f"{name} is {value_words(stored[name])}, expected {value_words(value)}"
-            for name, value in expected.items()
-        )
-    elif kind == "missing":
-        words = "missing" + (f", expected {key_words(expected)}" if expected else "")
-    else:
-        words = "extra" + (f", holds {key_words(stored)}" if stored else "")
-    return f"{key_words(key)}: {words}"

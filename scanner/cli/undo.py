@@ -2,7 +2,9 @@
 
 import shlex
 import sys
-from datetime import datetime
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,65 +12,94 @@ import typer
 from scanner.cli import moments
 from scanner.cli.command import Since, installed, paced
 from scanner.errors import ScannerError
-from scanner.plan.binding import Binding
+from scanner.plan_file.reading import read_plan
 from scanner.runner.runner import Runner
-from scanner.runner.undo import UndoFailed, choose_undone, undo_writes, undoable
+from scanner.runner.undo import (
+    Undo,
+    UndoFailed,
+    pause_all,
+    undo_writes,
+    undos_of_all,
+    undos_of_plan,
+    undos_of_source,
+)
 from scanner.settings import Settings
 from scanner.store.page import database_time
 from scanner.wording import change_words, counted, printable
+
+_FORMS = ({"source", "since"}, {"id"}, {"source", "id"}, {"all", "since"}, {"plan"})
 
 
 @paced()
 async def undo(
     settings: Settings,
     source: Annotated[str | None, typer.Option(metavar="NAME", help="The declared entry.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every declared entry.")] = False,
     since: Since = None,
     id: Annotated[
         int | None, typer.Option("--id", min=1, max=2**62, help="One entry of `history`.")
     ] = None,
+    file: Annotated[
+        Path | None, typer.Option("--plan", metavar="FILE", help="What this plan has written.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list.")] = False,
 ) -> int:
-    """Pause a declared entry, and take its writes back."""
-    if bool(since) == bool(id) or not (id or source):
-        raise ScannerError("give --source NAME with --since WHEN, or give --id N")
-    async with installed(settings) as (db, bindings):
-        async with db.transaction(read_only=True) as tx:
-            start = moments.since(since, await database_time(tx)) if since else None
-            chosen = await choose_undone(tx, bindings, source, id)
-        runner, whole = Runner.to_the_end(settings, db), True
-        for binding, name in chosen:
-            try:
-                whole &= await _undo(runner, binding, name, since=start, id=id, dry_run=dry_run)
-            except UndoFailed as error:
-                if not binding.tenant:
-                    raise
-                print(printable(f"{binding.name}/{name}: {error}"), file=sys.stderr)
-                whole = False
-    if not dry_run:
-        only = (
-            f" --schema {shlex.quote(binding.schema)}" if binding.schema and not chosen[1:] else ""
+    """Pause declared entries, and take their writes back."""
+    given = {"source": source, "all": every, "since": since, "id": id, "plan": file}
+    if {name for name, value in given.items() if value} not in _FORMS:
+        raise ScannerError(
+            "give --source NAME with --since WHEN, or give --id N, "
+            "or --all with --since WHEN, or --plan FILE"
         )
-        print(
-            printable(f"It stays paused until `scanner resume --source {name}{only}`."),
-            file=sys.stderr,
-        )
+    with read_plan(file) if file else nullcontext() as plan:
+        async with installed(settings) as (db, bindings):
+            runner = Runner.to_the_end(settings, db)
+            async with db.transaction(read_only=True) as tx:
+                start = moments.since(since, await database_time(tx)) if since else None
+            if plan:
+                undos = await undos_of_plan(runner, plan, bindings, narrowed=bool(settings.schemas))
+            elif every:
+                undos = await undos_of_all(runner, bindings, start)
+            else:
+                async with db.transaction(read_only=True) as tx:
+                    undos = await undos_of_source(tx, bindings, source, start, id)
+            whole = await _undo_all(runner, undos, dry_run)
+    if not undos:
+        print("The journal has no such writes to take back.", file=sys.stderr)
+    elif not dry_run:
+        print(printable(_how_to_resume(undos)), file=sys.stderr)
     return 0 if whole else 1
 
 
-async def _undo(
-    runner: Runner,
-    binding: Binding,
-    name: str,
-    *,
-    since: datetime | None,
-    id: int | None,
-    dry_run: bool,
-) -> bool:
-    """Says whether no write was left."""
-    entry, restored, left = undoable(binding, name), 0, 0
-    async for write, reason in undo_writes(
-        runner, binding, entry, since=since, id=id, dry_run=dry_run
-    ):
+def _how_to_resume(undos: Sequence[Undo]) -> str:
+    names = dict.fromkeys(each.entry.name for each in undos)
+    flags = [f"--source {name}" for name in names]
+    schema, *others = {each.binding.schema for each in undos}
+    if schema and not others:
+        flags.append(f"--schema {shlex.quote(schema)}")
+    subject = "It stays" if len(names) == 1 else "They stay"
+    return f"{subject} paused until `scanner resume {' '.join(flags)}`."
+
+
+async def _undo_all(runner: Runner, undos: Sequence[Undo], dry_run: bool) -> bool:
+    """Says whether no write was left. An undo that fails stops no other."""
+    if not dry_run:
+        await pause_all(runner, undos)
+    whole = True
+    for each in undos:
+        try:
+            whole &= await _undo(runner, each, dry_run)
+        except UndoFailed as error:
+            if not (each.binding.tenant or undos[1:]):
+                raise
+            print(printable(f"{each.binding.name}/{each.entry.name}: {error}"), file=sys.stderr)
+            whole = False
+    return whole
+
+
+async def _undo(runner: Runner, chosen: Undo, dry_run: bool) -> bool:
+    binding, name, restored, left = chosen.binding, chosen.entry.name, 0, 0
+    async for write, reason in undo_writes(runner, chosen, dry_run=dry_run):
         words = change_words(write.key, write.before, write.after)
         if reason:
             left += 1

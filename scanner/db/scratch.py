@@ -1,23 +1,25 @@
-"""A map that a command can grow without growing its memory."""
+"""Collections that a command can grow without growing its memory.
+
+Each is in a nameless SQLite file that ends with the process. SQLite makes that file only once its
+cache of 2 MB is full.
+"""
 
 import json
 import sqlite3
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import Any
 
 from scanner.errors import ScannerError
 
 
 class Scratch:
-    """Text keys and JSON values, in a nameless SQLite file that ends with the process.
-
-    SQLite makes that file only once its cache of 2 MB is full.
-    """
+    """Text keys and JSON values."""
 
     def __init__(self) -> None:
-        self._file = sqlite3.connect("" if _has_temporary_folder() else ":memory:")
+        self._file = _nameless_file()
         self._file.execute("create table map (key text primary key, value text) without rowid")
 
     def get(self, key: str) -> Any:
@@ -33,6 +35,69 @@ class Scratch:
 
     def close(self) -> None:
         self._file.close()
+
+
+class Shelves:
+    """Numbered maps of text to text, each of which keeps the order in which it was filled."""
+
+    def __init__(self) -> None:
+        self._file = _nameless_file()
+        self._file.execute("create table items (shelf, key, value, unique (shelf, key))")
+        self._file.execute("create index in_order on items (shelf)")
+
+    def add(self, shelf: int, key: str, value: str) -> str | None:
+        """A key that is there already keeps its value, which is given."""
+        with _explained():
+            added = self._file.execute(
+                "insert or ignore into items values (?, ?, ?)", (shelf, key, value)
+            )
+        return None if added.rowcount else self.get(shelf, key)
+
+    def get(self, shelf: int, key: str) -> str | None:
+        with _explained():
+            row = self._file.execute(
+                "select value from items where shelf = ? and key = ?", (shelf, key)
+            ).fetchone()
+        return row[0] if row else None
+
+    def values(self, shelf: int) -> Iterator[str]:
+        with _explained():
+            statement = "select value from items where shelf = ? order by rowid"
+            for (value,) in self._file.execute(statement, [shelf]):
+                yield value
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Magnitudes:
+    """Named lists of numbers, which are ranked without their signs."""
+
+    def __init__(self) -> None:
+        self._file = _nameless_file()
+        self._file.execute("create table numbers (name, size, exact)")
+        self._file.execute("create index ranked on numbers (name, size, exact)")
+
+    def add(self, name: str, numbers: Iterable[Decimal]) -> None:
+        rows = ((name, abs(float(number)), str(number)) for number in numbers)
+        with _explained(), self._file:
+            self._file.executemany("insert into numbers values (?, ?, ?)", rows)
+
+    def least_median_greatest(self, name: str) -> list[Decimal]:
+        """Empty if there are none. Of two in the middle, the median is the lesser."""
+        counting = "select count(*) from numbers where name = ?"
+        ranking = "select exact from numbers where name = ? order by size, exact limit 1 offset ?"
+        with _explained():
+            (count,) = self._file.execute(counting, [name]).fetchone()
+            ranks = (0, (count - 1) // 2, count - 1) if count else ()
+            return [Decimal(self._file.execute(ranking, (name, n)).fetchone()[0]) for n in ranks]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _nameless_file() -> sqlite3.Connection:
+    return sqlite3.connect("" if _has_temporary_folder() else ":memory:")
 
 
 def _has_temporary_folder() -> bool:

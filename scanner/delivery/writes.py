@@ -10,7 +10,7 @@ from scanner.plan.comparison import Comparison, json_of
 from scanner.profile.sources import Derived
 from scanner.store import journal, rechecks
 from scanner.store.page import Page, Status, Stop
-from scanner.store.pauses import is_paused
+from scanner.store.pauses import is_paused, is_paused_by_hand
 from scanner.store.rechecks import BUSY
 
 SQL = queries("writes")
@@ -34,29 +34,31 @@ async def write_rows(
     fingerprints: Mapping[str, str | None],
     *,
     indexed: bool,
+    plan: str | None = None,
 ) -> tuple[dict[str, str | Failure | None], bool]:
     """For each key: the action that was taken, or why none could be, or None if none was needed.
 
     It also says whether the table has triggers or rules, which could undo a write.
     The caller has the delivery lock. A row that has settled must still have its fingerprint.
+    With the id of a `plan`, each fingerprint is the row's planned change, and no fuse stops it.
     """
     name = comparison.entry.name
     prepare = SQL["prepare"].format(
         settings=setting(page.binding.name, comparison.entry),
-        paused=is_paused(name),
+        paused=is_paused_by_hand(name) if plan else is_paused(name),
         any_rechecks=rechecks.any_of(name),
     )
     ((_, paused, any_rechecks, doubted),) = await page.fetch(
         prepare, table=comparison.key.table.name
     )
-    judged = {"doubted": doubted, "verified": bool(page.binding.profile.verify_within)}
+    judged = {"doubted": doubted, "verified": bool(page.binding.profile.verify_within and not plan)}
     if paused:  # so once `undo` has paused a source and had the lock, nothing more is written
         raise Stop(Status.PAUSED)
 
     async def write(keys: Sequence[str]) -> dict[str, str | Failure | None]:
-        lock, statement = statements(comparison, keys, indexed)
+        lock, statement = statements(comparison, keys, indexed, plan)
         unlocked = list({*keys}.difference(await page.tx.value(lock)))
-        prints = [fingerprints[key] for key in keys] if comparison.entry.wait else []
+        prints = [fingerprints[key] for key in keys] if comparison.entry.wait or plan else []
         ((written, found),) = await page.fetch(
             statement, unlocked=unlocked, fingerprints=prints, **judged
         )
@@ -79,18 +81,20 @@ def setting(profile: str, entry: Derived) -> Sql:
     return SQL["settings"].bind(names=list(settings), values=list(settings.values()))
 
 
-def statements(comparison: Comparison, keys: Sequence[str], indexed: bool) -> tuple[Sql, Sql]:
+def statements(
+    comparison: Comparison, keys: Sequence[str], indexed: bool, plan: str | None = None
+) -> tuple[Sql, Sql]:
     """The lock and the write of these rows."""
     rows, key = comparison.at_keys(keys, indexed=indexed), comparison.key
     # Only a delete needs the stronger lock, which would hold up the inserts of a row's children.
     strength = "update" if comparison.entry.extra == "delete" else "no key update"
     exactly = "true" if comparison.spelt_one_way else SQL["exactly"].bind(keys=keys)
     lock = SQL["lock"].format(exactly=exactly, strength=strength).format(key_text=key.text())
-    return comparison.fill(lock, rows), comparison.fill(_write(comparison), rows)
+    return comparison.fill(lock, rows), comparison.fill(_write(comparison, plan), rows)
 
 
 @lru_cache(maxsize=1024)
-def _write(comparison: Comparison) -> Sql:
+def _write(comparison: Comparison, plan_id: str | None) -> Sql:
     plan, entry, table = comparison.plan, comparison.entry, comparison.key.table
     changes = {"wrong": _update(comparison)} if plan.values else {}
     if entry.missing == "insert":
@@ -104,16 +108,21 @@ def _write(comparison: Comparison) -> Sql:
         same_row += [f"{term.sql} = {name}" for term, name in keyed if not term.nullable]
         carried += ["tableoid as scanner_tableoid"]
     carried += [f"{stamp.column.quoted} as scanner_a{n}" for n, stamp in enumerate(plan.stamps)]
+    kinds = list(changes)
+    unchanged: Sql | str = SQL["unchanged"] if entry.wait else "true"
+    if plan_id:  # a row that has become another kind of finding has changed, and is not right
+        kinds = ["wrong", "missing", "extra"]
+        unchanged = SQL["as_planned"].format(detail=comparison.detail)
     statement = SQL["write"].format(
         compared=comparison.compared(carried),
         changes=Sql.join(
             ",\n", (Sql.concat(f"scanner_{kind} as (", sql, ")") for kind, sql in changes.items())
         ),
         written=" union all ".join(f"table scanner_{kind}" for kind in changes),
-        journal=journal.recording_writes(entry.name, table.name, "scanner_written"),
-        unchanged=SQL["unchanged"] if entry.wait else "true",
+        journal=journal.recording_writes(entry.name, table.name, "scanner_written", plan_id),
+        unchanged=unchanged,
     )
-    return statement.bind(kinds=list(changes)).format(
+    return statement.bind(kinds=kinds).format(
         key=comparison.key_text,
         key_json=comparison.key_json,
         owner=comparison.owner_text,

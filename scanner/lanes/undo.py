@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -49,6 +49,7 @@ class UndoLane(Lane[UndoResult]):
     before_id: int  # the entries that are left have lower ids than this
     from_id: int = 0
     since: datetime | None = None
+    chosen: Callable[[Entry], bool] | None = None  # takes back only the writes that it passes
     dry_run: bool = False
     _singly_from: float = math.inf  # entries from this id up get a page each
 
@@ -66,6 +67,7 @@ class UndoLane(Lane[UndoResult]):
                 if not (batch := self._next_batch(read)):
                     raise Stop(Status.IDLE)
                 writes = [e for e in batch if e.action != "request" and not e.undone]
+                writes = list(filter(self.chosen, writes)) if self.chosen else writes
                 outcomes = await self._undo_all(page, writes) if writes else []
                 if not self.dry_run:
                     _record(page, name, [entry for entry, why in outcomes if not why])

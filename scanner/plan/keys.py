@@ -5,7 +5,7 @@ text. Several, or one that may be NULL, are stored as a JSON array of texts.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -106,6 +106,11 @@ class Key:
         if text is None:
             return []
         return [text] if self.bare else list(json.loads(text))
+
+    def stored(self, by_column: Mapping[str, str | None]) -> str:
+        """The stored form of a key whose columns' texts are known, spelt as `text` gives it."""
+        texts = [by_column[column.name] for column in self.columns]
+        return str(texts[0]) if self.bare else json.dumps(texts, ensure_ascii=False)
 
     def text(self, values: Sequence[str] | None = None) -> str:
         """SQL for the stored form of a key, from its own columns or from these expressions."""

@@ -24,14 +24,17 @@ class Entry(NamedTuple):
     key: Values
     before: Values
     after: Values
+    plan: str | None  # the id of the plan that it was written for
 
 
-def recording_writes(source: str, relation: str, written: str) -> Sql:
+def recording_writes(source: str, relation: str, written: str, plan: str | None) -> Sql:
     """A statement that records each row of the CTE named `written`.
 
     A `:doubted` write is not known to have healed, and gets a verdict later if `:verified`.
     """
-    return SQL["record_writes"].format(written=written).bind(source=source, relation=relation)
+    detail = json.dumps({"plan": plan}) if plan else None
+    statement = SQL["record_writes"].format(written=written)
+    return statement.bind(source=source, relation=relation, detail=detail)
 
 
 def record_requests(page: Page, requests: Sequence[Request], verified: Collection[str]) -> None:
@@ -80,7 +83,7 @@ async def source_of(tx: Transaction, profile: str, id: int) -> str | None:
 async def entries_before(page: Page, source: str, id: int, size: int) -> list[Entry]:
     """Newest first, with `before` and `after` left empty."""
     rows = await page.fetch(SQL["before"], source=source, id=id, size=size)
-    return [Entry._make([*row[:6], json.loads(row[6] or "{}"), {}, {}]) for row in rows]
+    return [Entry._make([*row[:6], json.loads(row[6] or "{}"), {}, {}, row[7]]) for row in rows]
 
 
 async def with_values(page: Page, source: str, entries: Sequence[Entry]) -> list[Entry]:

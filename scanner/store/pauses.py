@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scanner.db.database import Database
 from scanner.db.sql import Sql, queries
-from scanner.db.transaction import Limits
+from scanner.db.transaction import Limits, Transaction
 from scanner.profile.schemas import split_name
 
 SQL = queries("pauses")
@@ -31,3 +31,12 @@ async def switches_on(db: Database, profile: str) -> list[str]:
 
 def is_paused(source: str) -> Sql:
     return SQL["is_paused"].bind(source=source)
+
+
+def is_paused_by_hand(source: str) -> Sql:
+    """Whether anything but its own fuse has paused this source, or its profile."""
+    return SQL["is_paused_by_hand"].bind(source=source)
+
+
+async def paused_by_hand(tx: Transaction, profile: str, source: str) -> bool:
+    return bool(await tx.value(is_paused_by_hand(source), profile=profile))

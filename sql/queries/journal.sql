@@ -1,7 +1,7 @@
 -- name: record_writes
 -- Part of the statement that writes, so neither can commit without the other.
-insert into scanner.journal (profile, source, relation, owner_id, action, key, before, after, outcome, verifying)
-select :profile, :source, :relation, owner, action, key, before, after,
+insert into scanner.journal (profile, source, relation, owner_id, action, key, before, after, detail, outcome, verifying)
+select :profile, :source, :relation, owner, action, key, before, after, :detail::text::jsonb,
     case when not :doubted::boolean then 'healed' end, :doubted and :verified::boolean and owner is not null
 from {written}
 
@@ -53,7 +53,8 @@ where profile = :profile and exists (
 -- name: before
 -- The sizes are those on disk, which are known without reading the values.
 select id, at, action, relation, undone_at is not null,
-    coalesce(pg_column_size(before), 0) + coalesce(pg_column_size(after), 0), key::text
+    coalesce(pg_column_size(before), 0) + coalesce(pg_column_size(after), 0), key::text,
+    case when action <> 'request' then detail ->> 'plan' end as plan
 from scanner.journal where profile = :profile and source = :source and id < :id
 order by id desc limit (select :size::bigint)
 

@@ -3,14 +3,16 @@
 pg_advisory_xact_lock(hashtext('scanner.pause'), hashtext(:profile))
 
 -- name: pause
--- A profile's switch takes its tenants' with it.
+-- A profile's switch takes its tenants' with it. Only a fuse's own pause has a reason that starts
+-- with `fuse: `, so one that a person gives or keeps is marked.
 insert into scanner.pauses as p (profile, source, reason)
-select profile, :source, :reason from (
+select profile, :source, regexp_replace(:reason::text, '^fuse: ', 'by hand; fuse: ') from (
     select :profile::text union
     select profile from scanner.profiles where split_part(profile, '@', 1) = :profile
 ) switched (profile)
 order by profile
-on conflict (profile, source) do update set reason = coalesce(excluded.reason, p.reason)
+on conflict (profile, source) do update set
+    reason = coalesce(excluded.reason, regexp_replace(p.reason, '^fuse: ', 'by hand; fuse: '))
 
 -- name: resume
 delete from scanner.pauses where :profile in (profile, split_part(profile, '@', 1)) and source = :source
@@ -20,3 +22,9 @@ select source from scanner.pauses where profile = :profile order by source
 
 -- name: is_paused
 select exists (select from scanner.pauses where profile = :profile and source = :source)
+
+-- name: is_paused_by_hand
+select exists (
+    select from scanner.pauses
+    where profile = :profile and source in ('', :source) and starts_with(reason, 'fuse: ') is not true
+)

@@ -44,6 +44,12 @@ select array(select array[row_key, action] from scanner_written) as written, arr
 -- name: unchanged
 {fingerprint} = any (:fingerprints::text[])
 
+-- name: as_planned
+-- The plan's values are only compared. Those that are written come from the formula.
+scanner_kind || {detail} in (
+    select (planned ->> 'kind') || (planned - 'kind')::text from unnest(:fingerprints::text[]::jsonb[]) planned
+)
+
 -- name: update
 update {table} set {assignments} from scanner_found
 where scanner_kind = 'wrong' and scanner_unchanged and scanner_locked and {same_row}

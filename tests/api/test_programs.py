@@ -41,7 +41,7 @@ heavy = "asyncio asyncpg pydantic structlog aiohttp typer rich dotenv celery log
 print(*set(heavy.split()) & set(sys.modules))
 """
     loaded = (await output(await start(script))).split()
-    assert sorted(loaded) == ["scanner", "scanner.api", "scanner.errors"]
+    assert sorted(loaded) == ["scanner", "scanner.api", "scanner.errors", "scanner.plan"]
 
 
 HOSTS = """

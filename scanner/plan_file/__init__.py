@@ -1,0 +1,1 @@
+"""The file that `scanner plan` writes and `scanner apply` reads."""
