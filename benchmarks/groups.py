@@ -8,6 +8,7 @@ from benchmarks.bench import Bench
 from benchmarks.cliffs import cliffs
 from benchmarks.mass_repair import mass_repair
 from benchmarks.peers import peers
+from benchmarks.plans import plans
 from benchmarks.relay import relay
 from benchmarks.results import Figure
 from benchmarks.scaling import scaling
@@ -34,7 +35,12 @@ TOPICS: dict[str, dict[str, Group]] = {
         "idle": footprint.idle,
         "load": footprint.under_load,
     },
-    "Declared values": {"declared": declared.declared, "fill": declared.fill, "scale": scaling},
+    "Declared values": {
+        "declared": declared.declared,
+        "fill": declared.fill,
+        "scale": scaling,
+        "plans": plans,
+    },
     "Watching and the relay": {
         "watch-latency": watch_latency,
         "watch-cost": watch_cost,
