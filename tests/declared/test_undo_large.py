@@ -3,7 +3,7 @@
 import tracemalloc
 
 from scanner.runner.runner import Runner
-from scanner.runner.undo import undo_writes
+from scanner.runner.undo import Undo, undo_writes
 from scanner.settings import Settings
 from tests.declared.test_undo import COUNT, COUNTS, POSTS, UNDO
 
@@ -66,7 +66,7 @@ async def test_a_dry_run_keeps_no_rows_in_memory(shop, engines):
     engine = await engines.open(shop.db, shop.path)
     runner = Runner(Settings.model_construct(page_size=20), engine.database, auto=False)
     (entry,) = engine.binding.profile.derived
-    writes = undo_writes(runner, engine.binding, entry, since=None, id=None, dry_run=True)
+    writes = undo_writes(runner, Undo(engine.binding, entry), dry_run=True)
     tracemalloc.start()
     try:
         memory = [tracemalloc.get_traced_memory()[0] async for _, why in writes if not why]
