@@ -32,6 +32,7 @@ class Finding:
     expected: Values | None = None
     detail: Any = None  # what a hand-written check gave
     schema: str | None = None  # the tenant, if the profile has `schemas`
+    guarded: bool = False  # a `guard` keeps the row from being written
 
 
 @dataclass(frozen=True)

@@ -107,9 +107,9 @@ def _show_nothing(*_: object) -> None:
 def _fields(name: str, source: str, finding: Finding) -> Fields:
     fields = {**name_fields(name), "source": source, "owner": finding.owner}
     detail = json.loads(finding.detail or "null", parse_float=Decimal)
-    return fields | (
-        {"detail": detail} if finding.row is None else {"kind": finding.kind, **detail}
-    )
+    if finding.row is None:
+        return fields | {"detail": detail}
+    return fields | {"kind": finding.kind, "guarded": finding.guarded, **detail}
 
 
 def blocking(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:

@@ -22,6 +22,7 @@ from scanner.plan import ranges, walking
 from scanner.plan.comparison import Comparison, Rows
 from scanner.plan.declared import SQL, STRICTEST_PLANNER, Declared
 from scanner.plan.explaining import nodes_of, whole_scans
+from scanner.plan.late_reads import reads_late
 from scanner.plan.ranges import Fields
 from scanner.plan.reads import Reads, formula_reads
 
@@ -133,11 +134,13 @@ class DeclaredCheck:
 
     @asynccontextmanager
     async def reading(self, tx: Transaction, sample: Fields = ()) -> AsyncIterator[None]:
-        """Nothing in the block can write, and its statements are planned to go by index."""
+        """The block runs in the entry's time zone, cannot write, and is planned to go by index."""
         if self._planner is None and self.key.columns:
             sample = sample or json.loads(await self.watermark(tx))
             self._planner = await self._choose_planner(tx, sample) if sample else None
         settings = Sql.join(";", [SQL["read_only"], *(self._planner or [])])
+        if zone := self.plan.entry.time_zone:
+            settings = Sql.join(";", [settings, SQL["in_zone"].format(zone=literal(zone))])
         try:
             async with tx.savepoint(setup=settings) as savepoint:
                 savepoint.keep = False
@@ -232,9 +235,14 @@ class DeclaredCheck:
         stored: int | None = None,
         ordered: bool = False,
     ) -> Examined:
-        statement = self.statement(rows, stored, ordered)
-        totals = await tx.row(statement, most=2**31 - 1 if most is None else most)
-        findings = [Finding(*row) for row in totals["findings"] or []]
+        statement, most = self.statement(rows, stored, ordered), 2**31 - 1 if most is None else most
+        totals = await tx.row(statement, most=most)
+        if totals["found"] and await reads_late(tx, self.comparison):
+            totals = await tx.row(statement, most=most)
+        findings = [
+            Finding(owner, detail, fingerprint, row, kind, guarded == "true")
+            for owner, detail, fingerprint, row, kind, guarded in totals["findings"] or []
+        ]
         missing = Counter(finding.row for finding in findings if finding.kind == "missing")
         label = self.plan.entry.label
         repeats = totals["repeats"] or missing.total() > len(missing)

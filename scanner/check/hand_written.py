@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from scanner.check.bounds import with_bounds
 from scanner.check.findings import Examined, Finding
 from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
 from scanner.plan.keys import Key
+from scanner.plan.late_reads import VOLATILE, volatilities
 from scanner.plan.ranges import Term
 from scanner.plan.reads import Reads, statement_reads
 from scanner.plan.tables import Column
 from scanner.plan.walking import SQL, greatest_key, next_keys
 from scanner.profile.hook import Hook
+
+# Whether a source's check must be run twice, by its key. Each sweep works that out afresh.
+_runs_twice: WeakKeyDictionary[Key, bool] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -25,13 +30,16 @@ class HandWrittenCheck:
     owned_by: Column | None = None
     bounds: tuple[str, ...] = ()  # the names under which it reads them
     carried: str = "*"  # the select list of `page`
+    time_zone: str | None = None
 
     @property
     def identity(self) -> str:
         return self.key.identity
 
     async def watermark(self, tx: Transaction) -> str | None:
-        return await greatest_key(tx, self.key)
+        _runs_twice.pop(self.key, None)
+        async with tx.in_zone(self.time_zone):
+            return await greatest_key(tx, self.key)
 
     def statement(self, cursor: str | None, watermark: str | None) -> Sql:
         return self.key.walking(_examining(self), cursor, watermark, self.carried)
@@ -46,10 +54,11 @@ class HandWrittenCheck:
         *,
         careful: bool = False,
     ) -> Examined:
-        return await _examined(tx, self.statement(cursor, watermark).bind(size=size, most=most))
+        return await self._run(tx, self.statement(cursor, watermark).bind(size=size, most=most))
 
     async def step_over(self, tx: Transaction, cursor: str | None, watermark: str) -> Examined:
-        keys, more = await next_keys(tx, self.key, 1, cursor, watermark)
+        async with tx.in_zone(self.time_zone):
+            keys, more = await next_keys(tx, self.key, 1, cursor, watermark)
         return Examined(more=more, last_key=keys[0] if keys else None)
 
     async def recheck(
@@ -62,7 +71,7 @@ class HandWrittenCheck:
         asked = Term("owner", self.owner.type).among(subjects, opaque=False)
         statement = self._filled("examine_owners", "owners_page", asked=asked).format(owned=owned)
         statement = self.key.walking(statement, carried=self.carried)
-        return await _examined(tx, statement.bind(most=None))
+        return await self._run(tx, statement.bind(most=None))
 
     async def reads(self, tx: Transaction) -> Reads:
         return await statement_reads(tx, self.plain(""))
@@ -70,6 +79,20 @@ class HandWrittenCheck:
     def plain(self, source: str) -> Sql:
         statement = self._filled("plain", "whole_page").format(source=literal(source))
         return self.key.walking(statement, carried=self.carried)
+
+    async def _run(self, tx: Transaction, statement: Sql) -> Examined:
+        async with tx.in_zone(self.time_zone):
+            seen = await _examined(tx, statement)
+            if seen.found and await self._must_run_twice(tx):
+                seen = await _examined(tx, statement)
+        return seen
+
+    async def _must_run_twice(self, tx: Transaction) -> bool:
+        """See plan/late_reads.py. A check that may write is run once, whatever it calls."""
+        if self.key not in _runs_twice:
+            called = set() if self.hook.writes() else await volatilities(tx, self.plain(""))
+            _runs_twice[self.key] = bool(called) and VOLATILE not in called
+        return _runs_twice[self.key]
 
     def _filled(self, name: str, page: str, once: bool = False, asked: Sql | str = "true") -> Sql:
         has_edge = page == "page_and_edge"

@@ -128,7 +128,8 @@ async def check_of(
         await bounds_names(tx, source.check),
     )
     carried = await carried_by(tx, source.check, key, bounds)
-    return HandWrittenCheck(source.check, key, owner, detailed, owned_by, bounds, carried)
+    zone = source.time_zone
+    return HandWrittenCheck(source.check, key, owner, detailed, owned_by, bounds, carried, zone)
 
 
 # It remembers how it is best planned, for as long as the binding keeps its plan.

@@ -72,7 +72,8 @@ async def audit(
 def _json_line(binding: Binding, source: str, finding: Finding) -> str:
     fields = {**name_fields(binding.name), "source": source, "owner": finding.owner}
     if finding.row is not None:
-        return json.dumps({**fields, "kind": finding.kind, **json.loads(finding.detail or "{}")})
+        values = json.loads(finding.detail or "{}") | ({"guarded": True} if finding.guarded else {})
+        return json.dumps({**fields, "kind": finding.kind, **values})
     line = json.dumps(fields)
     # The detail is JSON already, and parsing it would round its numbers.
     return f'{line[:-1]}, "detail": {ascii_json(finding.detail)}}}' if finding.detail else line
@@ -82,6 +83,7 @@ def _plain_line(binding: Binding, source: str, finding: Finding) -> str:
     detail = finding.detail
     if detail and finding.row is not None:
         detail = _difference(finding.kind, **json.loads(detail))
+        detail += " (guarded)" if finding.guarded else ""
     elif detail and detail[0] == '"':
         detail = json.loads(detail)
     parts = (binding.name, source, finding.owner or "", *([detail] if detail else []))

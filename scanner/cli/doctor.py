@@ -1,6 +1,7 @@
 """`scanner doctor`."""
 
 from scanner.cli.command import HOLDS, command, connected
+from scanner.doctor.careful import recommend_careful
 from scanner.doctor.diagnosis import blind_holds, diagnose
 from scanner.doctor.publications import check_publications
 from scanner.doctor.report import Severity
@@ -28,7 +29,8 @@ async def doctor(settings: Settings) -> int:
                 remarks += [remark for remark in unclaimed if remark.path == binding.profile.path]
             if binding is bindings[0]:  # it is about the database, so it is said once
                 remarks += published
-            for remark in remarks:
+            advice = [] if binding.tenant else recommend_careful(binding.profile)
+            for remark in remarks + advice:
                 print(*map(printable, remark.lines), sep="\n")
             count = sum(remark.severity is not Severity.NOTE for remark in remarks)
             if remarks or not binding.is_root:

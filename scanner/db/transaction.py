@@ -2,8 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from asyncpg import Record
 from scanner.db.connection import Connection
 from scanner.db.failures import Cancelled, ConnectionLost, TooSlow, describe
 from scanner.db.sql import Sql, literal, queries
+from scanner.errors import ProfileError
 
 SQL = queries("transaction")
 T = TypeVar("T")
@@ -45,6 +46,8 @@ class Transaction:
     def __init__(self, connection: Connection, limits: Limits) -> None:
         self.limits = limits
         self.schema: str | None = None  # the tenant that is first on the search path
+        self._zone: str | None = None  # the time zone that it was given, if any
+        self._own_zone: str | None = None  # the one that it had before that
         self._connection = connection
         self._began = time.monotonic()
         self._deferred: list[Sql] = []
@@ -83,6 +86,27 @@ class Transaction:
         if schema != self.schema:
             await self.script(entering(schema))
             self.schema = schema
+
+    async def use_zone(self, zone: str | None) -> None:
+        """Go on in this time zone, or with None in the one that the transaction had by itself."""
+        if zone == self._zone:
+            return
+        await self.flush()
+        try:
+            replaced = await self.value(SQL["set_zone"], zone=zone or self._own_zone)
+        except asyncpg.InvalidParameterValueError:
+            raise ProfileError(
+                f"time_zone: the database does not know {zone}: use another name of that zone"
+            ) from None
+        self._zone, self._own_zone = zone, self._own_zone or replaced
+
+    @asynccontextmanager
+    async def in_zone(self, zone: str | None) -> AsyncIterator[None]:
+        """Run the block in this time zone, if one is given. After an error, a rollback ends it."""
+        before = self._zone
+        await self.use_zone(zone or before)
+        yield
+        await self.use_zone(before)
 
     async def script(self, statements: Sql | str) -> None:
         """Run statements that have no parameters, in one round trip."""
@@ -126,6 +150,13 @@ class Transaction:
 
     async def details_of_parsing(self, statement: Sql) -> list[str]:
         """The DETAIL of each message that the server sends while it parses a statement."""
+        with self.hearing_details() as details:
+            await self.result_types(statement)
+        return details
+
+    @contextmanager
+    def hearing_details(self) -> Iterator[list[str]]:
+        """The list gains the DETAIL of each message that the server sends during the block."""
         details: list[str] = []
 
         def note(_connection: object, message: object) -> None:
@@ -133,10 +164,9 @@ class Transaction:
 
         self._connection.driver.add_log_listener(note)
         try:
-            await self.result_types(statement)
+            yield details
         finally:
             self._connection.driver.remove_log_listener(note)
-        return details
 
     @asynccontextmanager
     async def savepoint(
@@ -149,7 +179,8 @@ class Transaction:
         `setup` is run in the round trip that opens it.
         """
         await self.flush()
-        point, name, schema = Savepoint(), self._spare or _savepoint_name(), self.schema
+        point, name = Savepoint(), self._spare or _savepoint_name()
+        before = self.schema, self._zone
         undo = f"rollback to savepoint {name}; release savepoint {name}"
         if opening := ("" if self._spare else f"savepoint {name};") + str(setup):
             await self.script(opening)
@@ -159,12 +190,14 @@ class Transaction:
             ending = f"release savepoint {name}" if point.keep else undo
             ending += f"; savepoint {spare}" if spare else ""
             await self.script(f"{SQL['check_deferred']}; {ending}" if check_deferred else ending)
-            self._spare, self.schema = spare, self.schema if point.keep else schema
+            self._spare = spare
+            if not point.keep:
+                self.schema, self._zone = before
         except (Cancelled, ConnectionLost):
             raise
         except Exception:
             await self.roll_back(undo)
-            self.schema = schema
+            self.schema, self._zone = before
             raise
 
     async def roll_back(self, statement: str = "rollback") -> None:

@@ -59,7 +59,10 @@ class Undoing:
 
     async def restore(self, page: Page, ids: Sequence[int]) -> set[int]:
         """The rows have been locked and inspected. Gives the entries that were taken back."""
-        return {row[0] for row in await page.fetch(self._filled(SQL[f"undo_{self._action}"], ids))}
+        statement = self._filled(SQL[f"undo_{self._action}"], ids)
+        # The table's triggers see the zone that they saw for the write.
+        async with page.tx.in_zone(page.binding.profile.source(self._source).time_zone):
+            return {row[0] for row in await page.fetch(statement)}
 
     def _filled(self, statement: Sql, ids: Sequence[int]) -> Sql:
         return statement.format(entries=journal.selecting(self._source, ids), **self._slots)

@@ -7,6 +7,7 @@ from scanner.db.isolation import Failure, Isolation
 from scanner.db.sql import Sql, queries
 from scanner.install.watches import writer
 from scanner.plan.comparison import Comparison, json_of
+from scanner.plan.late_reads import reads_late
 from scanner.profile.sources import Derived
 from scanner.store import journal, rechecks
 from scanner.store.page import Page, Status, Stop
@@ -56,6 +57,8 @@ async def write_rows(
     async def write(keys: Sequence[str]) -> dict[str, str | Failure | None]:
         lock, statement = statements(comparison, keys, indexed)
         unlocked = list({*keys}.difference(await page.tx.value(lock)))
+        if await reads_late(page.tx, comparison):  # this locks the tables that its functions read
+            await page.tx.value(comparison.computed(comparison.at_keys(keys, indexed=indexed)))
         prints = [fingerprints[key] for key in keys] if comparison.entry.wait else []
         ((written, found),) = await page.fetch(
             statement, unlocked=unlocked, fingerprints=prints, **judged
@@ -64,7 +67,8 @@ async def write_rows(
         answers = {**left, **dict(written)}
         return {key: answers.get(key) for key in keys}
 
-    answers = await Isolation(page.tx, _MOST_ATTEMPTS).run(groups, write)
+    async with page.tx.in_zone(comparison.entry.time_zone):
+        answers = await Isolation(page.tx, _MOST_ATTEMPTS).run(groups, write)
     if any_rechecks:
         rechecks.clear(page, name, [key for key, done in answers.items() if isinstance(done, str)])
     return answers, doubted

@@ -11,6 +11,7 @@ from scanner.doctor.grants import grants_for
 from scanner.doctor.plans import SQL, plan
 from scanner.doctor.report import Report, Severity, Trial
 from scanner.doctor.scans import LARGE, PAGE_SIZE, Scanned, index_cure, scanned
+from scanner.doctor.time_zones import check_time_zone
 from scanner.plan import advice, declared, walking
 from scanner.plan.binding import Binding
 from scanner.plan.explaining import nodes_of
@@ -47,6 +48,7 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
         return
     await _owner_index(report, check)
     await _formulas_name_their_row(report, check)
+    await check_time_zone(report, check.comparison)
     if write_needs.writes(check.plan) and await _may_write(report, check):
         async with report.trying(entry.label) as trial:
             await report.tx.fetch(writes.setting(binding.name, entry))

@@ -13,6 +13,7 @@ from scanner.db import schema
 from scanner.db.database import Database
 from scanner.db.failures import RECOVERABLE
 from scanner.db.transaction import Limits
+from scanner.doctor.careful import check_careful
 from scanner.doctor.declared import check_entry
 from scanner.doctor.grants import list_grants
 from scanner.doctor.hooks import check_check, check_hold, check_repair
@@ -159,8 +160,11 @@ async def _source(
     async with report.trying(name):
         table = await binding.lookups.table(report.tx, source.table)
         key = await binding.lookups.key(report.tx, source)
+        await report.tx.use_zone(source.time_zone)  # the database may not know it
         if owner and (source.owner or source.settle or source.watch):
             await binding.lookups.owned_by(report.tx, source)
+        if owner and binding.profile.action_of(source) == "request":
+            await check_careful(report, binding, source)
     if table is None:
         return
     walkable = await _readable(report, name, table)

@@ -6,10 +6,11 @@ from functools import cached_property
 
 from scanner.db.sql import Sql, literal
 from scanner.plan import ranges
-from scanner.plan.declared import SQL, Declared
+from scanner.plan.declared import SQL, Declared, Value
 from scanner.plan.equality import INTEGERS, TEXTS, assigned, differs
 from scanner.plan.ranges import Fields, Term
 from scanner.plan.tables import Column
+from scanner.profile.hook import Hook
 
 _UUID = 2950
 
@@ -33,6 +34,13 @@ def json_of(columns: Iterable[tuple[Column, str]]) -> str:
 
 def _listed(columns: Iterable[Sql | str]) -> Sql:
     return Sql.concat(*(Sql.concat(", ", column) for column in columns))
+
+
+def _holds(condition: Hook, n: int) -> Sql:
+    """Whether a `same` or a `guard` is true of column n."""
+    return SQL["holds"].format(
+        condition=condition.condition(), stored=f"scanner_s{n}", expected=f"scanner_e{n}"
+    )
 
 
 class Comparison:
@@ -146,14 +154,52 @@ class Comparison:
             pairs=self._pairs(carried),
             expectations=_listed(expected),
             differences=_listed(
-                f"{differs(v.column, f'scanner_s{n}', f'scanner_e{n}', v.type_oid, v.tolerance)}"
-                f" as scanner_d{n}"
-                for n, v in values
+                Sql.concat(self._differs(value, n), f" as scanner_d{n}") for n, value in values
             ),
+            guarded=self._guarded(),
             if_missing="null" if entry.missing == "ignore" else "'missing'",
-            is_extra="false" if entry.otherwise else "not scanner_expected",
+            is_extra=self._is_extra,
             if_extra="null" if entry.extra == "ignore" else "'extra'",
             any_differs=" or ".join([f"scanner_d{n}" for n, _ in values] or ["false"]),
+        )
+
+    def computed(self, rows: Rows) -> Sql:
+        """A statement that computes these rows' findings, and gives only their number."""
+        return self.fill(SQL["computed"].format(compared=self.compared()), rows)
+
+    @property
+    def _is_extra(self) -> str:
+        return "false" if self.entry.otherwise else "not scanner_expected"
+
+    def _differs(self, value: Value, n: int) -> Sql | str:
+        stored, expected = f"scanner_s{n}", f"scanner_e{n}"
+        unequal = differs(value.column, stored, expected, value.type_oid, value.tolerance)
+        if not value.same:
+            return unequal
+        return SQL["differs_unless_same"].format(
+            differs=unequal,
+            paired=f"scanner_stored and not ({self._is_extra})",
+            same=_holds(value.same, n),
+        )
+
+    def _guarded(self) -> Sql | str:
+        """Whether a guard stops what would be done about a finding."""
+        entry, values = self.entry, enumerate(self.plan.values)
+        fails = {n: Sql.concat("not ", _holds(v.guard, n)) for n, v in values if v.guard}
+        if not fails:
+            return "false"
+        any_fails = Sql.join(" or ", fails.values())
+        where_differing = (
+            Sql.concat(f"case when scanner_d{n} then ", failing, " else false end")
+            for n, failing in fails.items()
+        )
+        mends_missing = entry.missing == "insert" or entry.treatment("missing") == "request"
+        mends_extra = entry.extra == "delete" or entry.treatment("extra") == "request"
+        return SQL["guarded"].format(
+            if_missing=any_fails if mends_missing else "false",
+            is_extra=self._is_extra,
+            if_extra=any_fails if mends_extra else "false",
+            if_wrong=Sql.join(" or ", where_differing),
         )
 
     @property

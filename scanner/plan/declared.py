@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import asyncpg
@@ -11,7 +11,7 @@ from scanner.db.failures import describe, state_class
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
-from scanner.plan.equality import TEXTS, differs
+from scanner.plan.equality import TEXTS, assigned, differs
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_cascades, read_table
 from scanner.profile.hook import Hook, spot_of
@@ -20,6 +20,7 @@ from scanner.profile.values import column_name
 
 SQL = queries("declared")
 T = TypeVar("T")
+_BOOLEAN = 16
 # The planner's settings that leave it only indexes to read a table by. The mildest comes first.
 STRICTEST_PLANNER = (SQL["by_index"], SQL["by_probes"])
 
@@ -41,6 +42,8 @@ class Value:
     formula: Hook | None
     otherwise: Fallback | None
     tolerance: float | None
+    same: Hook | None = None
+    guard: Hook | None = None
 
 
 @dataclass(frozen=True)
@@ -139,7 +142,9 @@ async def _values(
             formulas[column] = None
     otherwise = _by_column(table, "otherwise", entry.otherwise)
     tolerance = _by_column(table, "tolerance", entry.tolerance)
-    for section, named in (("otherwise", otherwise), ("tolerance", tolerance)):
+    same, guard = _by_column(table, "same", entry.same), _by_column(table, "guard", entry.guard)
+    sections = {"otherwise": otherwise, "tolerance": tolerance, "same": same, "guard": guard}
+    for section, named in sections.items():
         for column in named:
             if column not in formulas:
                 raise ProfileError(f"{section}.{column.name}: is not a derived column: remove it")
@@ -176,8 +181,36 @@ async def _values(
             column, await typed(name, column, formula), formula, fallback, tolerance.get(column)
         )
         differs(column, "a", "b", value.type_oid, value.tolerance)  # refuses a tolerance of no use
-        values.append(value)
+        for section, conditions in (("same", same), ("guard", guard)):
+            if condition := conditions.get(column):
+                await _require_condition(tx, section, condition, entry, table, value)
+        values.append(replace(value, same=same.get(column), guard=guard.get(column)))
     return values
+
+
+async def _require_condition(
+    tx: Transaction, section: str, condition: Hook, entry: Derived, table: Table, value: Value
+) -> None:
+    """A `same` or a `guard` is true or false, and sees nothing of the row but its two values."""
+    column = value.column
+    if value.formula:
+        given = _selecting(table.name, value.formula)
+    else:
+        assert entry.query is not None
+        query = Sql.concat(entry.query.subquery(), " scanner_q")
+        given = SQL["type_of"].format(table=query, expression=column.quoted)
+    pair = SQL["typed_pair"].format(
+        column=column.quoted,
+        table=table.name,
+        expected=assigned(column, "scanner_given", value.type_oid),
+        given=given,
+    )
+    name, hint = f"{section}.{column.name}", "Write it with `stored` and `expected`."
+    (oid,) = (await _types(tx, name, _selecting(pair, condition), hint)).values()
+    if oid != _BOOLEAN:
+        raise ProfileError(f'{name}: must be true or false, as is "expected >= stored"')
+    # In a WHERE, PostgreSQL refuses an aggregate or a set, which would not give one answer.
+    await _types(tx, name, SQL["filtered"].format(table=pair, where=condition.condition()), hint)
 
 
 async def _walk(tx: Transaction, name: str, key: Key) -> Key:
@@ -220,14 +253,16 @@ def _assigning(table: Table, column: Column, formula: Hook) -> Sql:
     )
 
 
-async def _types(tx: Transaction, name: str, statement: Sql) -> dict[str, int]:
+async def _types(
+    tx: Transaction, name: str, statement: Sql, advice: str = "Correct the SQL."
+) -> dict[str, int]:
     """PostgreSQL parses the statement, and runs nothing."""
     try:
         return await tx.result_types(statement)
     except asyncpg.PostgresError as error:
         if state_class(error) not in ("42", "0A", "22", "3F"):
             raise
-        hint = getattr(error, "hint", None) or "Correct the SQL."
+        hint = getattr(error, "hint", None) or advice
         message = f"{name}: {describe(error)}. {hint}"
         if spot := spot_of(error, statement):
             message += f" (At {spot}.)"

@@ -24,7 +24,7 @@ class Stale(Exception):
 
 
 class Lookups:
-    """Each look-up also puts the tenant first on the transaction's search path."""
+    """Each look-up also puts the tenant first on the search path, and sets the profile's zone."""
 
     def __init__(self, profile: Profile, tenant: Tenant | None) -> None:
         self._profile, self._tenant = profile, tenant
@@ -112,12 +112,13 @@ class Lookups:
         return await self._key(tx, source.label, source, source.where)
 
     async def declared(self, tx: Transaction, entry: Derived) -> Declared:
-        await tx.enter(self._schema)
+        await self._enter(tx)
         if entry.name not in self._entries:
             owners = await self.owners(tx) if self._profile.owners else None
             with self.blaming(entry.label):
                 table = await self.table(tx, entry.table)
-                self._entries[entry.name] = await plan_entry(tx, entry, table, owners)
+                async with tx.in_zone(entry.time_zone):
+                    self._entries[entry.name] = await plan_entry(tx, entry, table, owners)
         self._use(entry.table)
         return self._entries[entry.name]
 
@@ -137,7 +138,7 @@ class Lookups:
         return entries
 
     async def _key(self, tx: Transaction, name: str, section: Keyed, where: Hook | None) -> Key:
-        await tx.enter(self._schema)
+        await self._enter(tx)
         if name not in self._keys:
             with self.blaming(name):
                 table = await self.table(tx, section.table)
@@ -164,7 +165,7 @@ class Lookups:
             await self.due_table(tx)
 
     async def table(self, tx: Transaction, name: str) -> Table:
-        await tx.enter(self._schema)
+        await self._enter(tx)
         if self._profile.schemas and not self._tenant:
             raise ProfileError("with `schemas`, only a tenant has tables")
         try:
@@ -178,6 +179,10 @@ class Lookups:
         self._tables[name] = table
         self._use(name)
         return table
+
+    async def _enter(self, tx: Transaction) -> None:
+        await tx.enter(self._schema)
+        await tx.use_zone(self._profile.time_zone)
 
     def _use(self, table: str) -> None:
         """An entry's plan also rests on the owners' table."""

@@ -7,12 +7,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, StrictBool, field_validator, model_validator
 
+from scanner.days import find_zone
 from scanner.profile.definition import definition_of
 from scanner.profile.repair import VERIFY_WITHIN, Repair
 from scanner.profile.rollover import Rollover
 from scanner.profile.schemas import Schemas, Tenancy
 from scanner.profile.sources import Derived, HandWritten, Keyed, Source
-from scanner.profile.values import Listed, Name, Names, Query, Script, Section
+from scanner.profile.values import Listed, Name, Names, Query, Script, Section, TimeZone
 
 
 class Owners(Keyed):
@@ -41,6 +42,7 @@ class Profile(Section):
     renamed_from: Names = Field(default_factory=list)
     schemas: Tenancy | None = None
     careful: StrictBool = False
+    time_zone: TimeZone | None = None
     setup: Script | None = None
     cron_jobs: Annotated[list[str], Listed] = Field(default_factory=list)
     takeover: Takeover = Takeover()
@@ -60,7 +62,12 @@ class Profile(Section):
         """A source takes these keys from the profile, unless it has its own."""
         if not isinstance(document, dict):
             return document
-        shared = {"careful": True} if document.get("careful") is True else {}
+        # A wrong value is not handed down, so that it is refused once and not for each source.
+        shared: dict[str, object] = {}
+        if document.get("careful") is True:
+            shared["careful"] = True
+        if zone := find_zone(str(document.get("time_zone"))):
+            shared["time_zone"] = zone.key
         for kind in ("sources", "derived") if shared else ():
             if isinstance(listed := document.get(kind), list):
                 own = [shared | each if isinstance(each, dict) else each for each in listed]
@@ -147,6 +154,8 @@ class Profile(Section):
 
     def may_report(self, source: Source) -> bool:
         """Whether any of its findings would only be reported."""
+        if isinstance(source, Derived) and source.guard:
+            return True
         kinds = ["wrong"]
         if isinstance(source, Derived) and source.query:
             if source.missing != "ignore":

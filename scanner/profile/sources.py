@@ -4,7 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from scanner.durations import Seconds, parse_duration
 from scanner.profile.values import (
@@ -18,13 +25,14 @@ from scanner.profile.values import (
     Section,
     Select,
     TableName,
+    TimeZone,
 )
 
 FIRST_WAIT, LONGEST_WAIT = 2.0, 600.0  # seconds, for a careful source with no `settle`
 _FEW = 100  # findings, up to which a share says nothing
 # The check runs without these, or the engine depends on its own values for them.
 _RESERVED = re.compile(
-    r"timezone|search_path|role|session_authorization|datestyle|intervalstyle|extra_float_digits"
+    r"search_path|role|session_authorization|datestyle|intervalstyle|extra_float_digits"
     r"|bytea_output|row_security|scanner\.(repairing|writer)|transaction_\w+|\w+_timeout"
 )
 
@@ -78,6 +86,8 @@ def _settings(value: object, prefix: str = "") -> dict[str, str]:
         name = f"{prefix}{key}".lower()
         if isinstance(item, dict):
             flat |= _settings(item, f"{name}.")
+        elif name == "timezone":
+            raise ValueError("may not set timezone: give the entry a `time_zone`")
         elif _RESERVED.fullmatch(name):
             raise ValueError(f"may not set {name}: set it for the scanner's role, or remove it")
         else:
@@ -113,6 +123,7 @@ class Source(Keyed):
     max_findings: Annotated[Fuse, PlainValidator(Fuse.parse)] | None = None
     settle: Seconds = 0
     careful: bool = False  # the profile's, unless it says otherwise
+    time_zone: TimeZone | None = None  # likewise
     owner: ColumnName | None = None
     watch: Annotated[dict[TableName, Columns], BeforeValidator(_dotted)] = Field(
         default_factory=dict
@@ -163,6 +174,8 @@ class Derived(Source):
     otherwise: dict[str, Formula] = Field(default_factory=dict)
     walk: TableName | None = None
     tolerance: dict[str, Annotated[float, PlainValidator(_tolerance)]] = Field(default_factory=dict)
+    same: dict[str, Formula] = Field(default_factory=dict)
+    guard: dict[str, Formula] = Field(default_factory=dict)
     action: Annotated[Literal["write", "report", "request"], AnyCase] = "write"
     also: dict[str, Formula] = Field(default_factory=dict)
     settings: Annotated[dict[str, str], PlainValidator(_settings)] = Field(default_factory=dict)
@@ -172,11 +185,12 @@ class Derived(Source):
     def _named_after_its_table(cls, entry: object) -> object:
         return {"name": entry_name(entry), **entry} if isinstance(entry, dict) else entry
 
-    @field_validator("columns", "otherwise", "tolerance", "also", mode="before")
+    @field_validator("columns", "otherwise", "tolerance", "same", "guard", "also", mode="before")
     @classmethod
-    def _by_column(cls, value: object) -> object:
+    def _by_column(cls, value: object, info: ValidationInfo) -> object:
         if not isinstance(value, dict):
-            raise ValueError('takes a column after a dot, as in columns.post_count = "..."')
+            example = f'{info.field_name}.post_count = "..."'
+            raise ValueError(f"takes a column after a dot, as in {example}")
         return value
 
     @model_validator(mode="after")

@@ -14,6 +14,7 @@ from pydantic import (
     ValidationInfo,
 )
 
+from scanner.days import find_zone, unknown_zone
 from scanner.profile.hook import Hook
 
 _LARGEST_FILE = 1024 * 1024
@@ -111,6 +112,15 @@ def _table(value: str) -> str:
     return value.strip()
 
 
+def _time_zone(value: object) -> str:
+    if zone := find_zone(str(value)):
+        return zone.key
+    problem = unknown_zone(str(value))
+    if re.search(r"[+-] ?\d", str(value)):
+        problem += ". Offsets are refused, since PostgreSQL takes UTC+3 for three hours behind UTC"
+    raise ValueError(problem)
+
+
 def column_name(value: str) -> str:
     """The name as the catalog has it: unquoted, or folded the way PostgreSQL folds it."""
     if not re.fullmatch(_IDENTIFIER, value):
@@ -126,6 +136,7 @@ Name = Annotated[str, AfterValidator(_name)]
 Names = Annotated[list[Name], Listed]
 TableName = Annotated[str, AfterValidator(_table)]
 ColumnName = Annotated[str, AfterValidator(column_name)]
+TimeZone = Annotated[str, PlainValidator(_time_zone)]
 Script = Annotated[str, PlainValidator(_sql_text)]
 Statement = Annotated[Hook, PlainValidator(_hook)]
 Query = Annotated[Statement, AfterValidator(require_rows)]

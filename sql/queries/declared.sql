@@ -28,10 +28,30 @@ select *, case
     when not scanner_stored then {if_missing}
     when {is_extra} then {if_extra}
     when {any_differs} then 'wrong'
-end as scanner_kind
+end as scanner_kind, {guarded} as scanner_guarded
 from (
     select *{differences} from (select *{expectations} from ({pairs}) scanner_pairs) scanner_typed
 ) scanner_compared
+
+-- name: holds
+-- Whether a `same` or a `guard` is true.
+(select {condition} is true from (select {stored} as stored, {expected} as expected) scanner_pair)
+
+-- name: differs_unless_same
+case when {differs} then case when {paired} then not {same} else true end else false end
+
+-- name: guarded
+-- An insert or a delete changes every column, and an update only those that differ.
+case
+    when not scanner_stored then {if_missing}
+    when {is_extra} then {if_extra}
+    else {if_wrong}
+end
+
+-- name: computed
+-- Computes all that a write would, and keeps nothing.
+select count(row(scanner_rows.*)::text) from ({compared}) scanner_rows
+where scanner_kind is not null and {chosen}
 
 -- name: examine
 -- If the join has more of the table's rows than the table has, the query has repeated a key.
@@ -40,7 +60,7 @@ select examined, joined > {stored_rows} as repeats, joined, coalesce(array_lengt
 from (
     select count(*) filter (where scanner_stored and scanner_wanted) as examined,
         count(*) filter (where scanner_stored) as joined,
-        array_agg(array[{owner}, {detail}, {fingerprint}, {key}, scanner_kind] {order})
+        array_agg(array[{owner}, {detail}, {fingerprint}, {key}, scanner_kind, scanner_guarded::text] {order})
             filter (where scanner_kind is not null and {chosen}) as found
     from ({compared}) scanner_rows
 ) totals
@@ -83,6 +103,9 @@ select array(
 -- In a savepoint that is rolled back, so that a formula which calls a writing function raises.
 set local transaction_read_only = on
 
+-- name: in_zone
+set local timezone = {zone}
+
 -- name: by_index
 -- Left to itself, the planner reads a whole table for each page once pages are large,
 -- and hashes more than fits in memory where both sides already come in key order.
@@ -104,8 +127,17 @@ select {expressions} from {table}, (select) scanner_nothing
 (select row(scanner_q.*)::text from {query} scanner_q limit 1)
 
 -- name: type_of
--- This and the next two are only parsed, to learn a type or to see that a column can take it.
+-- This and the next four are only parsed, to learn a type or to see that a column can take it.
 select {expression} from {table}
+
+-- name: filtered
+select from {table} where {where}
+
+-- name: typed_pair
+(
+    select (select {column} from {table}) as stored, {expected} as expected
+    from ({given}) scanner_formula (scanner_given)
+) scanner_pair
 
 -- name: assignment
 update {table} set {column} = {expression}
@@ -115,5 +147,34 @@ update {table} set {column} = scanner_q.{column} from {query} scanner_q
 
 -- name: plain
 -- The entry's findings as one unpaged query, for `scanner sql`.
-select {source}::text as source, {owner} as owner, scanner_kind as kind, {detail}::jsonb as detail
+select {source}::text as source, {owner} as owner, scanner_kind as kind,
+    {detail}::jsonb || case when scanner_guarded then jsonb '{"guarded": true}' else '{}' end as detail
 from ({compared}) scanner_rows where scanner_kind is not null
+
+-- name: plain_in_zone
+-- Runs a `plain` statement in a time zone, and puts the session's own zone back. The statement is
+-- given as text because a literal such as '2030-01-01' takes its zone when it is parsed, and only
+-- query_to_xml runs text within a SELECT. Each row travels as hex, which XML leaves alone.
+select scanner_finding.* from (
+    select found, set_config('TimeZone', own_zone, true) from (
+        select own_zone, query_to_xml({statement}, false, true, '')::text as found from (
+            select current_setting('TimeZone') as own_zone, set_config('TimeZone', {zone}, true) offset 0
+        ) scanner_entered offset 0
+    ) scanner_ran offset 0
+) scanner_left,
+    regexp_matches(found, '<hex>([0-9a-f]+)</hex>', 'g') scanner_hex,
+    jsonb_to_record(convert_from(decode(scanner_hex[1], 'hex'), 'UTF8')::jsonb)
+        scanner_finding (source text, owner text, kind text, detail jsonb)
+
+-- name: as_hex
+select encode(convert_to(to_jsonb(scanner_finding)::text, 'UTF8'), 'hex') as hex from (
+{statement}
+) scanner_finding
+
+-- name: volatilities
+-- Of the functions of these names that may read a table. An extension's own arithmetic cannot.
+select array(
+    select distinct provolatile::text from pg_proc p join pg_language l on l.oid = prolang
+    where proname = any (:names::text[]::name[]) and pronamespace <> 'pg_catalog'::regnamespace
+        and not (provolatile = 'i' and lanname in ('c', 'internal'))
+)

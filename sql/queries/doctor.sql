@@ -110,3 +110,26 @@ select quote_ident(current_user)
 select profile, count(*) from scanner.catalog_inbox
 where profile not in (select profile from scanner.profiles)
 group by profile order by profile limit 10
+
+-- name: time_zone
+select current_setting('TimeZone')
+
+-- name: stable_names
+-- A built-in function that depends on a setting is STABLE.
+select oid::bigint, proname::text from pg_proc
+where oid = any (:oids::bigint[]::oid[]) and pronamespace = 'pg_catalog'::regnamespace and provolatile = 's'
+
+-- name: any_timestamptz
+-- Whether one of these columns holds a timestamptz, or a function of one of these names gives one.
+select exists (
+    select from unnest(:schemas::text[], :tables::text[], :columns::text[]) r (schema, relation, name)
+    join pg_namespace n on nspname = schema::name
+    join pg_class c on (c.relnamespace, c.relname) = (n.oid, relation::name)
+    join pg_attribute on attrelid = c.oid and attname = name::name
+    join pg_type t on t.oid = atttypid
+    where 'timestamptz'::regtype::oid in (t.oid, typbasetype, typelem) or t.oid = 'tstzrange'::regtype
+) or exists (
+    select from pg_proc
+    where proname = any (:functions::text[]::name[]) and prorettype = 'timestamptz'::regtype
+        and pronamespace <> 'pg_catalog'::regnamespace
+)

@@ -1,7 +1,7 @@
 -- name: begin
 -- All settings are local to the transaction, so a pooler may hand the connection to anyone.
 -- The four output formats make a key's text read back the same under any role's defaults.
--- TimeZone is left alone: hooks must see the same current_date as the application.
+-- TimeZone is left alone unless a profile names one: hooks must see the application's current_date.
 -- The TCP settings end a backend whose client has vanished, or has stopped reading a result.
 begin isolation level read committed {access};
 set local statement_timeout = {statement_timeout};
@@ -28,6 +28,11 @@ savepoint scanner_deferred;
 set constraints all immediate;
 rollback to savepoint scanner_deferred;
 release savepoint scanner_deferred
+
+-- name: set_zone
+-- Gives the zone that it replaces.
+select replaced, set_config('TimeZone', :zone, true)
+from (select current_setting('TimeZone') as replaced offset 0) before
 
 -- name: leave_schema
 set local search_path to default;

@@ -23,9 +23,10 @@ select array(
 
 -- name: write
 -- Its snapshot is later than the locks, so it sees every change that the rows' writers have made.
+-- A row that has come to fail a guard counts as changed, and its next look reports it.
 with scanner_found as materialized (
     select *, {key} as scanner_key, {key} <> all (:unlocked::text[]) as scanner_locked,
-        {unchanged} as scanner_unchanged
+        {unchanged} and not scanner_guarded as scanner_unchanged
     from ({compared}) scanner_rows
     where scanner_kind = any (:kinds::text[]) and {chosen}
 ),

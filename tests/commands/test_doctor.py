@@ -32,7 +32,7 @@ async def test_a_sound_profile_passes_and_no_repair_runs(forum, doctor):
     assert "not installed" in await doctor(0, repair={"sql": "select nextval('calls')"})
     assert not await forum.db.fetchval("select is_called from calls")
     await forum.engine()
-    assert await doctor(0) == "forum: no problems\n"
+    assert await doctor(0, careful=True) == "forum: no problems\n"
 
 
 async def test_the_stats_profile_passes(db, engines, cli):
@@ -183,3 +183,19 @@ async def test_init_refuses_clearly(forum, cli, tmp_path):
     assert "add a primary key" in (await cli("init", "heap", code=2)).stderr
     await cli("init", "members", "-o", "mine.toml", code=2)
     assert (tmp_path / "mine.toml").read_text() == "precious"
+
+
+async def test_careful_is_recommended_in_a_note_until_the_profile_has_chosen(forum, doctor):
+    await forum.engine()
+    said = await doctor(0)
+    assert "Add `careful = true`" in said
+    assert said.endswith("forum: no problems\n")
+    for chosen in ({"careful": False}, {"sources": [{**SOURCE, "action": "report"}]}):
+        assert await doctor(0, **chosen) == "forum: no problems\n"
+
+
+async def test_a_careful_source_with_no_owner_column_gets_a_note(forum, doctor):
+    posts = source("posts", table="posts", check="select member_id as owner from page")
+    assert "`careful` cannot apply" in await doctor(0, careful=True, sources=[posts])
+    owned = posts | {"owner": "member_id"}
+    assert "cannot apply" not in await doctor(0, careful=True, sources=[owned])

@@ -48,7 +48,7 @@ async def test_a_read_only_default_is_an_error_that_the_advice_cures(forum, doct
     own = await asyncpg.connect(url)
     db.connections.append(own)
     await follow(own, text)
-    assert await doctor(0, url) == "forum: no problems\n"
+    assert await doctor(0, url, careful=True) == "forum: no problems\n"
 
 
 async def test_a_standby_is_a_note(own_server, cli, tmp_path):
@@ -78,7 +78,7 @@ async def test_the_advised_grants_cure(forum, cli, doctor, role):
         f"ALTER ROLE {name} BYPASSRLS;",
         f"GRANT INSERT, UPDATE (post_count), DELETE ON public.members TO {name};",
     ]
-    assert await doctor(0, url, **profile) == "forum: no problems\n"
+    assert await doctor(0, url, careful=True, **profile) == "forum: no problems\n"
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ async def test_a_repair_in_place_with_no_lock_is_a_note(forum, doctor, repair, s
         create table totals (id integer primary key, n integer);
         create function recount(integer) returns integer language plpgsql as 'begin return 1; end'
     """)
-    text = await doctor(repair=repair)
+    text = await doctor(repair=repair, careful=True)
     if said:
         assert text.startswith("note: ") and said in text and "Add a `lock`" in text
     else:

@@ -54,6 +54,20 @@ MISTAKES = {
         "remove one",
     ),
     "tolerance": (query("table posts", tolerance={"title": 1}), "neither a number nor a time"),
+    "guard of no column": (COUNT | {"guard": {"like_count": "true"}}, "did you mean likes_count?"),
+    "same of a plain column": (COUNT | {"same": {"title": "true"}}, "not a derived column"),
+    "guard with no column": (COUNT | {"guard": "expected > 0"}, "as in guard.post_count"),
+    "guard that is a number": (COUNT | {"guard": {"likes_count": "stored"}}, "true or false"),
+    "guard that names the column": (
+        COUNT | {"guard": {"likes_count": "likes_count > 0"}},
+        "with `stored` and `expected`",
+    ),
+    "same with an aggregate": (
+        query("table posts", same={"title": "max(stored) = 'a'"}),
+        "same.title: aggregate",
+    ),
+    "time zone": (COUNT | {"time_zone": "Europe/Pariss"}, "did you mean Europe/Paris?"),
+    "offset": (COUNT | {"time_zone": "UTC+3"}, "three hours behind"),
     "fuse": (COUNT | {"max_findings": "lots"}, 'a share such as "25%"'),
     "setting": (COUNT | {"settings": {"TimeZone": "UTC"}}, "may not set timezone"),
     "no repair": (COUNT | {"action": "request"}, "needs a [repair]"),
@@ -113,5 +127,5 @@ async def test_doctor_warns_of_a_formula_that_ignores_its_row(shop):
 
 
 async def test_doctor_plans_no_write_for_an_entry_that_has_nothing_to_write(shop):
-    await shop.open(SCHEMA, query("select distinct post_id as id from likes"))
+    await shop.open(SCHEMA, query("select distinct post_id as id from likes"), careful=True)
     assert (await shop("doctor")).stdout == "shop: no problems\n"

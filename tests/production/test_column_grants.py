@@ -81,6 +81,19 @@ async def test_a_declared_entry_needs_only_its_columns(db, shop, role, partition
     await assert_hidden(db, role, "select password_hash from users", "select secret from stars")
 
 
+@pytest.mark.parametrize("keys", [{"careful": True}, {"settle": "10ms"}], ids=str)
+async def test_an_entry_that_settles_also_needs_the_rows_version(db, shop, role, keys):
+    await db.execute(USERS.format(partitioning="") + "insert into users values (1, 'x', 9)")
+    shop.declare({"table": "users", "columns": {"stars": STARS}, **keys})
+    assert await granted(shop, role) == [
+        "GRANT SELECT (user_id, note) ON public.stars",
+        "GRANT SELECT (id, stars, ctid, xmin), UPDATE (stars) ON public.users",
+    ]
+    await work_as(shop, role)
+    await shop("sweep")
+    assert await db.column("select stars from users") == [0]
+
+
 async def test_a_hand_written_profile_needs_only_its_columns(db, shop, role):
     await db.execute(f"""{USERS.format(partitioning="")}
         insert into users select n, 'x', n % 2 from generate_series(1, 6) n;

@@ -114,7 +114,11 @@ async def test_declared_entries_work_and_leave_no_settings_behind(db, shop, pool
     db.connections.append(other)
     before = set(map(tuple, await other.fetch(SESSION_STATE)))
 
-    shop.declare(COUNT | {"settings": {"app.quiet": "on", "work_mem": "7MB"}}, DAILY)
+    shop.declare(
+        COUNT | {"settings": {"app.quiet": "on", "work_mem": "7MB"}},
+        DAILY | {"time_zone": "Asia/Tokyo"},
+        time_zone="Europe/Paris",
+    )
     shop.cli.use(database_url=url)
     await shop("install")
     await mend_list_and_undo(shop)
