@@ -143,7 +143,12 @@ async def _values(
     otherwise = _by_column(table, "otherwise", entry.otherwise)
     tolerance = _by_column(table, "tolerance", entry.tolerance)
     same, guard = _by_column(table, "same", entry.same), _by_column(table, "guard", entry.guard)
-    sections = {"otherwise": otherwise, "tolerance": tolerance, "same": same, "guard": guard}
+    sections: dict[str, Mapping[Column, object]] = {
+        "otherwise": otherwise,
+        "tolerance": tolerance,
+        "same": same,
+        "guard": guard,
+    }
     for section, named in sections.items():
         for column in named:
             if column not in formulas:

@@ -1,4 +1,4 @@
-"""A function that first reads a table after a reload with `truncate` has committed sees it empty."""
+"""A function that first reads a table after `truncate` and a reload sees it empty."""
 
 import asyncio
 
