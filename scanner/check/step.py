@@ -128,8 +128,17 @@ async def check_of(
         await bounds_names(tx, source.check),
     )
     carried = await carried_by(tx, source.check, key, bounds)
-    settles = bool(source.wait and owned_by)
-    return HandWrittenCheck(source.check, key, owner, detailed, owned_by, bounds, carried, settles)
+    return HandWrittenCheck(
+        source.check,
+        key,
+        owner,
+        detailed,
+        owned_by,
+        bounds,
+        carried,
+        source.time_zone,
+        settles=bool(source.wait and owned_by),
+    )
 
 
 # It remembers how it is best planned, for as long as the binding keeps its plan.

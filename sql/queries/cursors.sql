@@ -101,7 +101,7 @@ where ctid = (
 -- A sweep that was abandoned for a new table, key or definition is closed here, since its number has moved on.
 with paused as (
     insert into scanner.pauses (profile, source, reason) values (:profile, :source, :reason)
-    on conflict (profile, source) do update set reason = excluded.reason
+    on conflict do nothing
 )
 update scanner.cursors set
     fused_sweep = :sweep, sweep = :sweep, vouches = false,

@@ -192,3 +192,12 @@ async def test_from_python_before_and_after_the_engine_is_loaded(shop):
     assert applied.problems == ("shop/posts: id=1: it has changed since the plan was made",)
     with pytest.raises(scanner.ScannerError, match="not a plan"):
         await asyncio.to_thread(scanner.apply, shop.db.url, shop.path, shop.path)
+
+
+async def test_a_guard_keeps_a_row_out_of_the_plan_and_holds_when_it_is_applied(shop):
+    await shop.open(POSTS, REPORTING | {"guard": {"likes_count": "expected > 1"}})
+    assert "1 row that a guard holds back" in (await shop("plan", "-o", "fix.plan")).stdout
+    path = shop.cli.folder / "fix.plan"
+    path.write_text(path.read_text() + (await shop("audit", "--json", code=1)).stdout)
+    assert "2 rows written, 0 right already, 1 left" in (await shop("apply", path, code=1)).stdout
+    assert await counts(shop) == [9, 2, 3]
