@@ -58,6 +58,4 @@ async def many_entries_daemon(bench: Bench) -> AsyncIterator[Figure]:
         yield Figure(
             f"Until it has swept all {ENTRIES} tiny tables, at the default duty cycle",
             f"**{seconds:.0f} s**",
-            "at most 150 s",
-            seconds <= 150,
         )

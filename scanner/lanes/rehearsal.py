@@ -46,7 +46,8 @@ class RehearsalLane(Lane[RehearsalResult]):
                 for owner in [] if self.window else [request.owner for request in requests]:
                     seen = await check.recheck(tx, [owner], False, None, MOST_ROWS)
                     actions = (
-                        self.binding.profile.action_of(self.source, f.kind) for f in seen.findings
+                        self.binding.profile.action_for(self.source, f.kind, f.guarded)
+                        for f in seen.findings
                     )
                     broken |= {owner} if "request" in actions else set()
             sequences = await sequences_used(tx)

@@ -11,6 +11,7 @@ from scanner.db.database import Database
 from scanner.db.failures import Cancelled, TooSlow, describe
 from scanner.db.replica import HOLD
 from scanner.db.sql import Sql, queries
+from scanner.errors import ProfileError
 from scanner.log import log
 from scanner.plan.binding import Binding
 from scanner.settings import Settings
@@ -62,7 +63,7 @@ class Holds:
         async def ask() -> list[HoldStatus]:
             reason = "its condition is true"
             return [
-                await self._ask(hold.name, hold.sql.alone(), reason, schema=binding.schema)
+                await self._ask(hold.name, hold.sql.alone(), reason, binding=binding)
                 for hold in binding.profile.holds
             ]
 
@@ -114,14 +115,16 @@ class Holds:
         statement: Sql,
         reason: str,
         limit: float | None = None,
-        schema: str | None = None,
+        binding: Binding | None = None,
     ) -> HoldStatus:
+        schema = binding.schema if binding else None
         try:
             async with self.db.transaction(read_only=True, schema=schema) as tx:
+                await tx.use_zone(binding.profile.time_zone if binding else None)
                 answer = await tx.value(statement, limit=limit)
         except (TooSlow, Cancelled, asyncpg.LockNotAvailableError) as error:
             return HoldStatus(hold=name, held=True, reason=f"no answer: {describe(error)}")
-        except asyncpg.PostgresError as error:
+        except (asyncpg.PostgresError, ProfileError) as error:
             return HoldStatus(hold=name, error=describe(error))
         if answer is None and limit:
             return HoldStatus(hold=name, error=_BLIND)

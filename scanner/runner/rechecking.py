@@ -80,10 +80,13 @@ async def finish_rechecks(runner: Runner, binding: Binding, name: str, tally: Ta
     going = await run_due()
     if going and source.wait:
         going = await _see_settled(runner, binding, source, tally)
+    was_busy = False
     for seconds in _BUSY_WAITS:
         if going and await hurry(rechecks.BUSY):
             await asyncio.sleep(seconds)
-            going = await run_due()
+            going, was_busy = await run_due(), True
+    if going and was_busy and source.wait:  # whoever had the lock may have changed the row
+        going = await _see_settled(runner, binding, source, tally)
     if going and tally.written + tally.enqueued:
         await run_due()  # the first look at what the pages above have repaired
 

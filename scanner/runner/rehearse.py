@@ -43,7 +43,7 @@ async def rehearse(
             finding.owner: finding
             for finding in page.findings
             if finding.owner not in (None, *done.tried)
-            and profile.action_of(source, finding.kind) == "request"
+            and profile.action_for(source, finding.kind, finding.guarded) == "request"
         }
         if chosen := list(findings.values())[: min(limit - len(done.tried), MOST_OWNERS)]:
             lane = RehearsalLane(db, binding, source=source, findings=chosen, window=page.window)

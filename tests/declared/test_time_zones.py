@@ -153,3 +153,10 @@ async def test_doctor_warns_of_just_the_formulas_that_depend_on_the_zone(shop):
     assert warned == [*DEPENDING, "assigned to a timestamp", "a query"]
     assert "error" not in said
     assert "It runs in America/New_York" in said
+
+
+async def test_a_hold_is_read_in_the_profiles_zone(shop):
+    hold = {"name": "tokyo", "sql": "select current_setting('TimeZone') = 'Asia/Tokyo'"}
+    await shop.open(VISITS, DAY, holds=[hold], time_zone="Asia/Tokyo")
+    held = [each["hold"] for each in (await shop.status())["holds"] if each["held"]]
+    assert held == ["tokyo"]
