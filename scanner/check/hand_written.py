@@ -91,7 +91,7 @@ class HandWrittenCheck:
     async def _must_run_twice(self, tx: Transaction) -> bool:
         """See plan/late_reads.py. A check that may write is run once, whatever it calls."""
         if self.key not in _runs_twice:
-            called = set() if self.hook.writes() else await volatilities(tx, self.plain(""))
+            called = set() if self.hook.writes() else await volatilities(tx, await self.reads(tx))
             _runs_twice[self.key] = bool(called) and VOLATILE not in called
         return _runs_twice[self.key]
 

@@ -8,11 +8,10 @@ first are still held.
 
 from weakref import WeakKeyDictionary
 
-from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.plan.comparison import Comparison
 from scanner.plan.declared import SQL, Declared
-from scanner.plan.reads import statement_reads
+from scanner.plan.reads import Reads, formula_reads, statement_reads
 
 VOLATILE = "v"
 # An entry is planned afresh for each sweep, and the answer goes with the old plan.
@@ -20,13 +19,16 @@ _known: WeakKeyDictionary[Declared, bool] = WeakKeyDictionary()
 
 
 async def reads_late(tx: Transaction, comparison: Comparison) -> bool:
-    if comparison.plan not in _known:
-        whole = comparison.computed(comparison.window([], []))
-        _known[comparison.plan] = bool(await volatilities(tx, whole))
-    return _known[comparison.plan]
+    plan = comparison.plan
+    if plan not in _known:
+        if plan.entry.same or plan.entry.guard:  # which may call functions too
+            reads = await statement_reads(tx, comparison.computed(comparison.window([], [])))
+        else:
+            reads = await formula_reads(tx, plan)
+        _known[plan] = bool(await volatilities(tx, reads))
+    return _known[plan]
 
 
-async def volatilities(tx: Transaction, statement: Sql) -> set[str]:
-    """PostgreSQL's letter for each function that the statement calls and that may read a table."""
-    names = (await statement_reads(tx, statement)).functions
-    return set(await tx.value(SQL["volatilities"], names=names))
+async def volatilities(tx: Transaction, reads: Reads) -> set[str]:
+    """PostgreSQL's letter for each of the functions that may read a table."""
+    return set(await tx.value(SQL["volatilities"], names=reads.functions))

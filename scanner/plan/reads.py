@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
@@ -29,7 +30,17 @@ class Reads:
     functions: list[str]  # by name, the built-in ones included
 
 
+# An entry is planned afresh for each sweep, and the answer goes with the old plan.
+_known: WeakKeyDictionary[Declared, Reads] = WeakKeyDictionary()
+
+
 async def formula_reads(tx: Transaction, plan: Declared) -> Reads:
+    if plan not in _known:
+        _known[plan] = await _formula_reads(tx, plan)
+    return _known[plan]
+
+
+async def _formula_reads(tx: Transaction, plan: Declared) -> Reads:
     entry = plan.entry
     hooks = [*entry.columns.values(), *entry.otherwise.values(), entry.where]
     expressions = [hook.condition() for hook in hooks if hook]
