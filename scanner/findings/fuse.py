@@ -94,6 +94,7 @@ class _Trial:
     allowed: Allowed
     wait: timedelta
     held: set[str] = field(default_factory=set)
+    _at_the_end: int | None = None
 
     async def judge(self, settled: Sequence[Sighting]) -> None:
         drift = [sighting for sighting in settled if sighting.is_drift]
@@ -105,6 +106,7 @@ class _Trial:
             await self._surge(swept)
         if watched := [each for each in drift if each.behind.found_by is FoundBy.WATCH]:
             await self._watched(watched)
+        await self._unseen_surge(drift)
 
     def holds(self, sighting: Sighting) -> bool:
         return sighting.finding.subject in self.held
@@ -141,6 +143,11 @@ class _Trial:
         most = min(self.fuse.most_among(rows), _MOST_WATCHED)
         limit = f"watched changes have left over {most:,} findings at once, in {rows:,} rows"
         full_since = await self._crowd(most - len(watched), limit, watched=True)
+        # What a sweep found before its change was taken in does not count as watched.
+        share = self.fuse.most_among(rows)
+        limit = f"over {share:,} findings are waiting at once, in {rows:,} rows"
+        if all_since := await self._crowd(share - len(watched), limit):
+            full_since = min(all_since, full_since or all_since)
         unseen_since = await fuses.changes_waiting_since(self.page, self.look.source.name)
         for sighting in watched:
             horizon = self._horizon(sighting)
@@ -151,36 +158,57 @@ class _Trial:
 
     async def _surge(self, swept: Sequence[Sighting]) -> None:
         stored, own = self.stored, sorted(_place(sighting) for sighting in swept)
-        partly_swept = any(map(self._is_of_this_sweep, swept))
-        span = NEIGHBOURS if partly_swept else min(NEIGHBOURS, stored.rows)
-        most = self.fuse.most_among(span)
         sweep = max(sighting.behind.sweep or 0 for sighting in swept)
         name = self.look.source.name
         near = await fuses.neighbours(self.page, name, self.allowed, _around(own), sweep)
         settled = sorted([*own, *(each.place for each in near if each.settled)])
+        every = sorted([*own, *(each.place for each in near)])
+        # A table may have grown, so only a sweep that has ended shows that it is small.
+        ended = [sighting for sighting in swept if not self._is_of_this_sweep(sighting)]
+        span = min(NEIGHBOURS, stored.rows) if ended else NEIGHBOURS
+        most = self.fuse.most_among(span)
         limit = f"over {self.fuse.share:g}% of {span:,} neighbouring rows differ"
         if _crowded(settled, most):
             raise _Blown(limit)
-        every = sorted([*own, *(each.place for each in near)])
         starts = _crowded(every, most)
         for sighting in swept:
             place = _place(sighting)
             unswept = self._is_of_this_sweep(sighting) and stored.examined < place + NEIGHBOURS - 1
             if unswept or bisect_right(starts, place - NEIGHBOURS) < bisect_right(starts, place):
                 self._hold([sighting])
-        at_the_end = len(every) - bisect_right(every, stored.rows - NEIGHBOURS)
-        suspect = stored.rows > NEIGHBOURS and at_the_end > CAREFUL_FEW and not partly_swept
-        if suspect and await self._findings_at_the_end() > most:
-            raise _Blown(limit)
+
+        # A surge that began as the sweep was ending has spread to rows that it had just passed.
+        last = [each for each in ended if _place(each) > stored.rows - NEIGHBOURS]
+        if _among_the_last(every, stored.rows) <= CAREFUL_FEW:
+            last = [each for each in last if _place(each) > stored.rows - CAREFUL_FEW]
+        if last and await self._end_is_crowded():
+            if _among_the_last(settled, stored.rows) > CAREFUL_FEW:
+                raise _Blown(limit)
+            self._hold(last)
+
+    async def _unseen_surge(self, drift: Sequence[Sighting]) -> None:
+        """A finding that has changed since it was found may be all that is known of a surge."""
+        changed = [each for each in drift if each.has_changed and not self.holds(each)]
+        if changed and await self._end_is_crowded():
+            self._hold(changed)
+
+    async def _end_is_crowded(self) -> bool:
+        """Whether too many of the table's last rows differ now. They may only be late."""
+        if self._at_the_end is None:
+            self._at_the_end = await self._findings_at_the_end()
+        return self._at_the_end > self.fuse.most_among(min(NEIGHBOURS, self.stored.rows))
 
     async def _findings_at_the_end(self) -> int:
-        """A surge that began in a sweep's last few rows has spread to those just before them."""
-        tx, check = self.page.tx, self.look.check
-        with suppress(*RECOVERABLE):  # a row that breaks the check is no sign of one
+        """Less those that are only reported, since they stay."""
+        tx, check, source = self.page.tx, self.look.check, self.look.source
+        action_for = self.page.binding.profile.action_for
+        with suppress(*RECOVERABLE):  # a row that breaks the check is no sign of a surge
             async with tx.savepoint():
                 start = await key_before_the_last(tx, check.key, NEIGHBOURS)
                 if end := await check.watermark(tx):
-                    return (await check.examine(tx, start, end, NEIGHBOURS, 0)).found
+                    seen = await check.examine(tx, start, end, NEIGHBOURS, NEIGHBOURS)
+                    actions = [action_for(source, f.kind, f.guarded) for f in seen.findings]
+                    return len(actions) - actions.count("report")
         return 0
 
     async def _crowd(self, room: int, limit: str, *, watched: bool = False) -> datetime | None:
@@ -204,6 +232,10 @@ class _Trial:
 
 def _place(sighting: Sighting) -> int:
     return sighting.behind.place or 0
+
+
+def _among_the_last(places: Sequence[int], rows: int) -> int:
+    return len(places) - bisect_right(places, rows - NEIGHBOURS)
 
 
 def _around(places: Sequence[int]) -> list[range]:

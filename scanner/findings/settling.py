@@ -22,15 +22,16 @@ def settle(
 ) -> None:
     """Of an owner's rows, only one carries its suspects, so that they are blamed once."""
     filed, carried = [], set()
+    now = page.clock()  # a page that has stalled looked long after it began
     for n, (sighting, state) in enumerate(moved):
-        recheck, behind = sighting.filed_as(state, page.now), sighting.behind
+        recheck, behind = sighting.filed_as(state, now), sighting.behind
         if behind.state in FOUND_BEFORE:
             recheck = recheck._replace(looks=behind.looks + 1)
         elif behind.suspects and behind.subject not in carried:
             recheck = recheck._replace(suspects=behind.suspects)
             carried.add(behind.subject)
         early = look.source.learns and n < _LOOKED_AT_EARLY and state is State.SETTLING
-        filed.append(recheck._replace(due_at=_next_look(recheck, page.now, wait, early)))
+        filed.append(recheck._replace(due_at=_next_look(recheck, now, wait, early)))
     rechecks.file(page, look.heading, filed)
 
 

@@ -34,6 +34,12 @@ class Sighting(NamedTuple):
         before = self.behind.fingerprint
         return bool(before and before == self.finding.fingerprint)
 
+    @property
+    def has_changed(self) -> bool:
+        """Since it was first found."""
+        created_at, seen_at = self.behind.created_at, self.behind.seen_at
+        return bool(created_at and seen_at and seen_at > created_at)
+
     def seen(self, now: datetime, wait: timedelta) -> Seen:
         behind = self.behind
         if not (wait and behind.state in FOUND_BEFORE):
@@ -61,7 +67,7 @@ class Sighting(NamedTuple):
             state,
             behind.found_by,
             finding.fingerprint,
-            created_at=earlier.created_at,
+            created_at=earlier.created_at or now,
             touched_at=behind.touched_at,
             suspects=earlier.suspects,
             seen_at=seen_at,

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import cast
 
@@ -44,12 +44,17 @@ class Page:
     binding: Binding
     now: datetime
     opening: Record  # the row that the lane's first statement gave; all NULL if it gave none
+    fixed_clock: bool = False
 
     async def fetch(self, statement: Sql, /, **values: object) -> list[Record]:
         return await self.tx.fetch(statement, profile=self.binding.name, now=self.now, **values)
 
     def defer(self, statement: Sql, /, **values: object) -> None:
         self.tx.defer(statement, profile=self.binding.name, now=self.now, **values)
+
+    def clock(self) -> datetime:
+        """The time at this moment, where `now` is when the page began."""
+        return self.now + timedelta(seconds=0 if self.fixed_clock else self.tx.elapsed)
 
     def seconds_since(self, moment: datetime) -> float:
         return max((self.now - moment).total_seconds() + self.tx.elapsed, 0)
@@ -86,7 +91,7 @@ async def open_page(
         if row["paused"] and pausable:
             raise Stop(Status.PAUSED)
         binding.refuse_other_table(row["other_table"])
-        yield Page(tx, binding, row["now"], row)
+        yield Page(tx, binding, row["now"], row, fixed_clock=now is not None)
         await binding.lookups.confirm(tx)
 
 

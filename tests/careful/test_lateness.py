@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from scanner.lanes.source import SourceLane
 from tests.careful.steps import CAREFUL, WATCHED, liked
 from tests.declared.shop import COUNT
 from tests.support.waiting import until
@@ -86,6 +87,23 @@ async def test_a_row_that_changes_between_its_second_look_and_its_write_is_not_l
     await looking
     await clocked.wait(2)
     assert await clocked.written() == 1
+
+
+async def test_the_wait_counts_from_the_look_and_not_from_the_start_of_its_page(shop, engines):
+    await shop.db.execute(liked(3))
+    engine = await engines.open(shop.db, shop.declare(CAREFUL), lock_timeout="20s")
+    writer = await shop.hold(f"lock table likes; {LIKE}")
+    lane = SourceLane(engine.database, engine.binding, auto=True)
+    looking = asyncio.create_task(lane.page(lambda _: 10, None))
+    stalled = """
+        select xact_start from pg_stat_activity where datname = current_database()
+            and wait_event_type = 'Lock' and query_start < now() - interval '0.5s'
+    """
+    began = await until(lambda: shop.db.fetchval(stalled))
+    await writer.execute("commit")
+    await looking
+    seen_at = await shop.db.fetchval("select seen_at from scanner.rechecks")
+    assert (seen_at - began).total_seconds() > 0.4
 
 
 async def test_a_row_that_is_never_still_is_named_and_mended_once_it_is(clocked):

@@ -9,7 +9,9 @@ from tests.support.engine import Engines
 from tests.support.forum import Forum
 from tests.support.templates import control_schema, template
 
-pytest.register_assert_rewrite("tests.model.machine", "tests.model.declared", "tests.model.watched")
+pytest.register_assert_rewrite(
+    "tests.model.machine", "tests.model.declared", "tests.model.watched", "tests.model.late"
+)
 
 
 @pytest.fixture
