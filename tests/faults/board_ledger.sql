@@ -34,13 +34,13 @@ begin
     return null;
 end $$;
 create trigger ledger after insert on scanner.rechecks
-for each row when (new.state <> 'verifying' and new.source <> 'polls') execute function ledger.recheck();
+for each row when (new.state <> 'verifying' and new.source in ('topics', 'tallies')) execute function ledger.recheck();
 
 create view ledger.journalled as
 select source collate "default", key,
     coalesce(before ->> 'replies', before ->> 'words')::bigint as before,
     coalesce(after ->> 'replies', after ->> 'words')::bigint as after
-from scanner.journal where profile = 'board' and source <> 'polls';
+from scanner.journal where profile = 'board' and source in ('topics', 'tallies');
 
 create view ledger.write_problems (problem, write) as
 with written as (select source, key, before, after from ledger.writes)

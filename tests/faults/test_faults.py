@@ -13,6 +13,10 @@ insert into scanner.journal (profile, source, action, key, before, after)
 select profile, source, action, key, before, after from scanner.journal
 """
 _AS_SCANNER = "set local scanner.repairing = on; "
+_TOO_SOON = f"""
+select ledger.toggle(0); {_AS_SCANNER}
+update board.photos set likes = (select count(*) from board.likes where photo = 0) where id = 0
+"""
 _SABOTAGE = {
     "delete from stats_jobs where reason = 'drift'": {"receipt without a job"},
     "delete from stats_jobs where reason = 'rollover'": {"lost rollover"},
@@ -26,10 +30,12 @@ _SABOTAGE = {
     _JOURNAL_AGAIN: {"journal entry without a write"},
     "delete from board.votes": {"watched drift", "left in the inbox"},
     "update scanner.cursors set calls = 1": {"swept, not watched"},
+    "delete from board.likes": {"careful drift"},
+    _TOO_SOON: {"write beside the application"},
 }
 _PROBLEMS = """
 select problem from ledger.problems union select problem from ledger.write_problems
-union select problem from ledger.watch_problems
+union select problem from ledger.watch_problems union select problem from ledger.careful_problems
 """
 
 
@@ -41,6 +47,7 @@ async def test_nothing_is_lost_or_doubled_under_any_fault(tmp_path):
         assert trial.in_declared_writes.total(), trial.report()
         assert trial.figures["Declared rows written"], trial.report()
         assert trial.figures["Rows that watching repaired"], trial.report()
+        assert trial.figures["Careful writes that mended drift"], trial.report()
 
         # The verdict is worth something only if each of its checks can fail.
         async with trial.cluster.connect() as connection:

@@ -42,6 +42,17 @@ _COUNTS = {
     "Watched writes": "ledger.ballots",
     "Watched writes with a bug": "ledger.ballots where kind <> 'sound'",
     "Rows that watching repaired": "scanner.journal where source = 'polls'",
+    "Late updates beside the careful entry": "ledger.paid",
+    "Delayed beyond its wait": "ledger.paid where took >= ledger.wait()",
+    "Lost to a crash or promotion": "ledger.owed",
+    "Reloads in one transaction": "ledger.reloads where kind = 'in one transaction'",
+    "Reloads in two steps": "ledger.reloads where kind = 'in two steps'",
+    "Blown fuses resumed": "ledger.resumes",
+    "Drift planted": "ledger.adjustments where kind = 'planted'",
+    "Careful writes that mended drift": "ledger.adjustments where kind = 'mended'",
+    "Careful writes for an update lost or overdue": "ledger.adjustments where kind = 'overdue'",
+    "Careful writes that were wrong": "ledger.adjustments where kind = 'wrong'",
+    "Careful rows with drift at the end": "ledger.photo_drift",
 }
 
 
@@ -103,15 +114,20 @@ class Trial(AsyncExitStack):
             app = Application(connection)
             await app.create()
             users = await app.generate(str(self._seed), 30, 4)
-            for schema in ("board.sql", "polls.sql"):
+            for schema in ("board.sql", "polls.sql", "photos.sql"):
                 await connection.execute((_HERE / schema).read_text())
             await cli.use(profile=profiles)("install", database_url=cluster.primary.url())
-            for ledger in ("ledger.sql", "board_ledger.sql", "polls_ledger.sql"):
+            for ledger in (
+                "ledger.sql",
+                "board_ledger.sql",
+                "polls_ledger.sql",
+                "photos_ledger.sql",
+            ):
                 await connection.execute((_HERE / ledger).read_text())
             # A claim whose worker was cut off comes back when its lease ends.
             await connection.execute("update stats_projection_worker_settings set lease = '2s'")
         cli.use(**_SETTINGS)
-        self._writers = Writers(cluster, users, self._seed)
+        self._writers = Writers(cluster, users, self._seed, cli)
         self._victims = [Victim(cluster, cli, proxy, self) for proxy in proxies]
         await asyncio.gather(*(victim.start() for victim in self._victims))
 
@@ -126,6 +142,7 @@ class Trial(AsyncExitStack):
                 backlog = await connection.fetchval("table ledger.backlog")
                 backlog += await connection.fetchval("select count(*) from board.drift")
                 backlog += await connection.fetchval("table ledger.watch_backlog")
+                backlog += await connection.fetchval("select count(*) from ledger.photo_drift")
                 return not backlog and not (wrong := await wrong_users(Application(connection)))
 
             with suppress(AssertionError):
@@ -136,6 +153,7 @@ class Trial(AsyncExitStack):
             miswritten = await connection.fetch("table ledger.write_problems")
             drifted = await connection.fetchval("select count(*) from board.drift")
             unwatched = await connection.fetch("table ledger.watch_problems")
+            careless = await connection.fetch("table ledger.careful_problems")
             for name, rows in _COUNTS.items():
                 self.figures[name] = await connection.fetchval(f"select count(*) from {rows}")
         watching = Counter(problem for problem, _ in unwatched)
@@ -155,7 +173,7 @@ class Trial(AsyncExitStack):
         self.problems += [f"drift: {owner}" for owner in wrong]
         self.problems += [f"{problem}: {owner} {key}" for problem, owner, key in broken]
         self.problems += [f"{problem}: {write}" for problem, write in miswritten]
-        self.problems += [f"{problem}: {detail}" for problem, detail in unwatched]
+        self.problems += [f"{problem}: {detail}" for problem, detail in unwatched + careless]
         self.problems += writers.failures
         for victim in self._victims:
             await until(lambda victim=victim: victim.daemon.answers("/readyz"))

@@ -23,13 +23,14 @@ _OUTAGE = (
 _CHANGE = "update exercise set load_factor = $1::int / 4.0 where "
 _TOPICS = 12
 _BALLOTS = 3  # for each poll
+_PHOTOS, _HOT_PHOTOS = 40, 6
 
 
 class Writers:
     """A third of the users only suffer damage, so that no save of their own repairs it."""
 
-    def __init__(self, cluster, users, seed):
-        self._cluster, self._seed = cluster, seed
+    def __init__(self, cluster, users, seed, cli):
+        self._cluster, self._seed, self._cli = cluster, seed, cli
         self._rolling, self._damaged = users[0::3], users[1::3] + users[2::3]
         self._active = users[0::3] + users[1::3]
         self.global_changes = True
@@ -41,12 +42,18 @@ class Writers:
     async def write(self):
         pauses = {self._save: 0.1, self._damage: 0.1, self._catalog: 0.2, self._fall_due: 0.1}
         pauses |= {self._reply: 0.02, self._miscount: 0.05, self._vote: 0.2, self._misvote: 0.1}
+        pauses |= {self._like_or_reload: 0.02, self._plant: 0.4}
         await asyncio.gather(
             *(self._repeat(step, pause, lambda: self.writing) for step, pause in pauses.items())
         )
+        async with self._cluster.connect() as connection:
+            await self._end_reload(connection)
 
     async def work(self):
-        await self._repeat(self._work, 0, lambda: self.working)
+        await asyncio.gather(
+            self._repeat(self._work, 0, lambda: self.working),
+            self._repeat(self._operate, 0.2, lambda: self.working),
+        )
 
     async def _repeat(self, step, pause, wanted):
         cluster, dice = self._cluster, random.Random(f"{self._seed} {step.__name__}")
@@ -107,6 +114,46 @@ class Writers:
         await app.connection.execute(
             "select board.damage($1, $2, $3)", kind, dice.randrange(_TOPICS), dice.randrange(3)
         )
+
+    async def _like_or_reload(self, app, dice):
+        connection, choice = app.connection, dice.random()
+        await self._end_reload(connection)  # one that an outage has cut short
+        if choice < 0.1:
+            await connection.execute(
+                "select board.empty_likes(), pg_sleep(0.05), board.fill_likes();"
+                "insert into ledger.reloads values ('in one transaction')"
+            )
+        elif choice < 0.16 and await connection.fetchval("table ledger.may_reload"):
+            await connection.execute("select board.empty_likes()")
+            await asyncio.sleep(dice.choice([0.3, 2.5]))
+            await self._end_reload(connection)
+        else:
+            # If an outage comes between the two, the counters never get these steps.
+            photos = [*dice.sample(range(_HOT_PHOTOS), 3), dice.randrange(_HOT_PHOTOS, _PHOTOS)]
+            owed = await connection.fetch("select ledger.toggle(unnest($1::integer[]))", photos)
+            await asyncio.sleep(dice.uniform(0.05, 0.4))
+            for (step,) in owed:
+                await connection.execute("select ledger.pay($1)", step)
+
+    async def _end_reload(self, connection):
+        await connection.execute(
+            "insert into ledger.reloads select 'in two steps' from board.spare_likes limit 1;"
+            "select board.fill_likes()"
+        )
+
+    async def _plant(self, app, dice):
+        await app.connection.execute("select ledger.plant($1)", dice.randrange(_PHOTOS))
+
+    async def _operate(self, app, _):
+        """A person resumes a blown fuse once the reload has ended."""
+        ready = "select exists (table ledger.blown) and not exists (table board.spare_likes)"
+        if not await app.connection.fetchval(ready):
+            await asyncio.sleep(0.2)
+            return False
+        url = self._cluster.primary.url()
+        done = await self._cli("resume", "--source", "photos", database_url=url, code=None)
+        if not done.code:
+            await app.connection.execute("insert into ledger.resumes default values")
 
     async def _vote(self, app, dice):
         await self._cast(app, dice, "sound")
