@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 from collections.abc import AsyncIterator, Sequence
+from typing import NamedTuple
 
 import asyncpg
 
@@ -15,6 +16,12 @@ from scanner.masking import masked
 _SEEDS, _MEMBERS = 20, 100
 _CLIENTS, _EACH, _RATE = 4, 150, 150  # statements of each client, and a second
 _FAULTY = 20  # of those 600
+
+
+class Verdict(NamedTuple):
+    first: bool  # the faulty statement is ranked first
+    named: bool  # and with enough evidence
+    misnamed: bool  # a sound one is ranked first, with enough evidence
 
 
 def _statements(forum: Forum, name: str) -> list[str]:
@@ -30,7 +37,8 @@ async def _client(forum: Forum, statements: Sequence[str], dice: random.Random) 
     await connection.close()
 
 
-async def _ranked_first(forum: Forum, seed: int) -> bool:
+async def _run_load(forum: Forum, seed: int) -> str:
+    """Gives the statement that was faulty."""
     dice = random.Random(seed)
     sound, faults = _statements(forum, "sound"), _statements(forum, "faulty")
     faulty = faults[seed % len(faults)]
@@ -43,22 +51,42 @@ async def _ranked_first(forum: Forum, seed: int) -> bool:
     await asyncio.gather(
         *(_client(forum, load[n::_CLIENTS], random.Random(f"{seed} {n}")) for n in range(_CLIENTS))
     )
+    return faulty
+
+
+async def _verdict(forum: Forum, faulty: str) -> Verdict:
     await forum.worked_off()
     assert not await forum.value("wrong")
     ranking = forum.rig.scanner("causes", "--json", "--limit", "1", profile=forum.profile)
     lines = map(json.loads, ranking.log.read_text().splitlines())
-    return [line["statement"] for line in lines if "drifted" in line] == [masked(faulty)]
+    (top,) = [line for line in lines if "drifted" in line]
+    first, enough = top["statement"] == masked(faulty), top["enough_evidence"]
+    return Verdict(first, named=first and enough, misnamed=enough and not first)
+
+
+def _figure(case: str, verdicts: Sequence[Verdict]) -> Figure:
+    first, named, misnamed = map(sum, zip(*verdicts, strict=True))
+    runs = len(verdicts)
+    return Figure(
+        case,
+        f"ranked first in **{first} of {runs}** runs, and named in {named}; "
+        f"a sound one named in {misnamed}",
+        f"first in at least {runs - 1}, and no sound one named",
+        first >= runs - 1 and not misnamed,
+    )
 
 
 async def watch_causes(bench: Bench) -> AsyncIterator[Figure]:
-    seeds = bench.window(_SEEDS)
+    seeds = range(bench.window(_SEEDS))
     forum = await seeded(bench.server, _MEMBERS, 10)
     await forum.install(CAUSES)
     async with forum.daemon():
-        first = sum([await _ranked_first(forum, seed) for seed in range(seeds)])
-    yield Figure(
-        "Causes: one faulty statement among 20 sound ones on the same rows",
-        f"ranked first in **{first} of {seeds}** runs",
-        f"at least {seeds - 1}",
-        first >= seeds - 1,
-    )
+        verdicts = [await _verdict(forum, await _run_load(forum, seed)) for seed in seeds]
+    yield _figure("Causes: one faulty statement among 20 sound ones on the same rows", verdicts)
+
+    verdicts = []
+    for seed in seeds:
+        faulty = await _run_load(forum, seed)
+        async with forum.daemon():
+            verdicts.append(await _verdict(forum, faulty))
+    yield _figure("The same, with a daemon that is all 600 statements behind", verdicts)

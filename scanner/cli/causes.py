@@ -2,12 +2,13 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from scanner.cli.command import Sources, command, installed
-from scanner.observe.causes import likeliest_causes, lines_by_tenant
+from scanner.observe.causes import Row, likeliest_causes, lines_by_tenant
 from scanner.runner.source_option import choose_sources
 from scanner.settings import Settings
 from scanner.wording import printable
@@ -27,17 +28,12 @@ async def causes(
     async with installed(settings, working=False) as (db, bindings):
         chosen = choose_sources(bindings, source or [])
         rows = await likeliest_causes(db, chosen, limit, everything)
-    for row in rows:
-        if as_json:
+    if as_json:
+        for row in rows:
             for line in lines_by_tenant(row, everything):
                 print(json.dumps(line))
-            continue
-        share = f"{row['drifted']:,} of {row['changes']:,} ({row['drifted'] / row['changes']:.0%})"
-        who = ", ".join(filter(None, (row["application"], f"role {row['role']}")))
-        print(
-            printable(f"{row['profile']}/{row['source']}: drift followed {share} changes, by {who}")
-        )
-        print(printable(f"    {row['statement']}"))
+    else:
+        _print_ranking(rows)
     if not rows:
         noting = any(binding.profile.source(name).causes for binding, name in chosen)
         print(
@@ -46,3 +42,16 @@ async def causes(
             else "No statements are noted: give a source `watch` and `causes = true`.",
             file=sys.stderr,
         )
+
+
+def _print_ranking(rows: Sequence[Row]) -> None:
+    begun = set()
+    for row in rows:
+        name = f"{row['profile']}/{row['source']}"
+        if name not in begun and row["drifted"] and not row["enough_evidence"]:
+            print(printable(f"{name}: too little evidence to name a cause. These are suspects:"))
+        begun.add(name)
+        share = f"{row['drifted']:,} of {row['changes']:,} ({row['drifted'] / row['changes']:.0%})"
+        who = ", ".join(filter(None, (row["application"], f"role {row['role']}")))
+        print(printable(f"{name}: drift followed {share} changes, by {who}"))
+        print(printable(f"    {row['statement']}"))

@@ -147,7 +147,9 @@ def _healing(source: SourceStatus) -> list[str]:
         lines.append(line)
         lines += [f"  blind: {problem}" for problem in watch.blind]
     for cause in source.causes[:1]:
-        lines.append(
-            f"  likeliest cause ({cause.drifted:,} of {cause.changes:,} changes): {cause.statement}"
-        )
+        if cause.enough_evidence:
+            share = f"{cause.drifted:,} of {cause.changes:,} changes"
+            lines.append(f"  likeliest cause ({share}): {cause.statement}")
+        else:
+            lines.append("  too little evidence to name a cause; `scanner causes` lists suspects")
     return lines

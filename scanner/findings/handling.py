@@ -7,14 +7,14 @@ from zlib import crc32
 
 from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
 from scanner.delivery.writes import MOST_ROWS
-from scanner.findings.blaming import blame
+from scanner.findings.blaming import blame, suspects_of
 from scanner.findings.life import Do, Policy, State, move
 from scanner.findings.sighting import Look, Sighting
 from scanner.findings.verdicts import Verdicts
 from scanner.findings.writing import Written, write
 from scanner.profile.model import Profile
 from scanner.profile.sources import Source
-from scanner.store import activity, marks, rechecks
+from scanner.store import activity, causes, marks, rechecks
 from scanner.store.page import Page
 from scanner.store.rechecks import FoundBy
 from scanner.store.requests import Delivery
@@ -66,7 +66,7 @@ async def handle(
     watched = new if found_by is FoundBy.WATCH else []
     if new and source.causes:
         await blame(page, source, new)
-    _settle(page, look, to_do[Do.SETTLE])
+    await _settle(page, look, to_do[Do.SETTLE])
     deliveries = await _request(page, look, to_do[Do.REQUEST])
     written = await write(page, look, to_do[Do.WRITE])
     reported = list(dict.fromkeys(sighting.owner for sighting in to_do[Do.REPORT]))
@@ -106,14 +106,13 @@ def _policy(page: Page, source: Source, sighting: Sighting) -> Policy:
     return Policy(action, settles=bool(source.wait))
 
 
-def _settle(page: Page, look: Look, sightings: Sequence[Sighting]) -> None:
+async def _settle(page: Page, look: Look, sightings: Sequence[Sighting]) -> None:
     """Of an owner's rows, only one carries its suspects, so that they are blamed once."""
-    filed, carried = [], set()
+    filed, suspects = [], await suspects_of(page, look.source, sightings)
     for sighting in sightings:
-        recheck, behind = sighting.filed_as(State.SETTLING), sighting.behind
-        if behind.suspects and behind.subject not in carried:
-            recheck = recheck._replace(suspects=behind.suspects)
-            carried.add(behind.subject)
+        recheck = sighting.filed_as(State.SETTLING)
+        if its := suspects.pop(sighting.owner, None):
+            recheck = recheck._replace(suspects=causes.pack(its))
         filed.append(recheck)
     rechecks.file(page, look.heading, filed, look.source.wait)
 

@@ -3,13 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import chain
 from typing import NamedTuple
 
 from scanner.findings.life import State
 from scanner.masking import masked, without_ids
 from scanner.store import causes, inbox, rechecks
-from scanner.store.causes import Cause
+from scanner.store.causes import Cause, Suspects
 from scanner.store.inbox import Change
 from scanner.store.page import Page
 from scanner.store.rechecks import Claimed, FoundBy, Heading, Recheck
@@ -60,30 +59,25 @@ async def _merge(
 ) -> tuple[dict[str, datetime], dict[str, list[int]]]:
     """When each owner was first touched, and its suspects."""
     first: dict[str, datetime] = {}
-    suspects: dict[str, Counter[int]] = defaultdict(Counter)
+    suspects: dict[str, Suspects] = defaultdict(Counter)
     counts: Counter[Cause] = Counter()
+    unlisted: set[Cause] = set()
     for change in sorted(changes, key=lambda change: change.at, reverse=True):
         owners = dict.fromkeys(change.owners, change.at)
         first |= owners
-        if change.statement and owners:
-            cause = _cause(change)
+        if change.statement and change.unlisted:
+            cause = cause_of(change)
+            counts[cause] += 1
+            unlisted.add(cause)
+        elif change.statement and owners:
+            cause = cause_of(change)
             counts[cause] += len(owners)
             for owner in owners:
                 suspects[owner][causes.id_of(cause)] += 1
-    await causes.count_changes(page, source, counts)
-    return first, {owner: [*chain(*times.items())] for owner, times in suspects.items()}
+    await causes.count_changes(page, source, counts, unlisted)
+    return first, {owner: causes.pack(its) for owner, its in suspects.items()}
 
 
-async def later_suspects(page: Page, source: str, owners: Sequence[str]) -> list[list[int]]:
-    """A check also sees the changes that are still in the inbox, so one of them may be at fault."""
-    times: Counter[Cause] = Counter()
-    for change in await inbox.still_waiting(page, source, owners):
-        times[_cause(change)] += len({*change.owners})
-    # Their changes are counted when their turn comes.
-    await causes.count_changes(page, source, dict.fromkeys(times, 0))
-    return [[causes.id_of(cause), count] for cause, count in times.items()]
-
-
-def _cause(change: Change) -> Cause:
+def cause_of(change: Change) -> Cause:
     application = without_ids(change.application or "")
     return Cause(masked(change.statement or ""), change.role or "", application)

@@ -81,7 +81,10 @@ def what_breaks_it(profile: ProfileStatus, doing: str) -> Answer:
     # A bug that was mended long ago keeps its rank, and is not what breaks the data now.
     recent = {s.source: list(filter(_is_recent, s.causes)) for s in sources}
     if firsts := [(name, causes[0]) for name, causes in recent.items() if causes]:
-        name, cause = max(firsts, key=lambda first: first[1].likelihood)
+        name, cause = max(firsts, key=lambda first: (first[1].enough_evidence, first[1].likelihood))
+        if not cause.enough_evidence:
+            detail = f"No statement stands out yet in {name}. `scanner causes` lists the suspects."
+            return Answer("unknown", "Too little evidence.", detail)
         detail = f"Drift in {name} followed {cause.drifted:,} of its {cause.changes:,} changes."
         if 2 * cause.drifted < cause.changes:
             return Answer("warn", "Perhaps this statement.", detail, cause)

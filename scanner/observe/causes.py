@@ -28,7 +28,8 @@ async def likeliest_causes(
 
 def lines_by_tenant(row: Row, everything: bool) -> Iterator[Row]:
     """One cause as JSON lines: one for each tenant, with its own counts."""
-    shared = {name: row[name] for name in ("source", "statement", "application", "role")}
+    names = ("source", "statement", "application", "role", "enough_evidence")
+    shared = {name: row[name] for name in names}
     for name, changes, drifted, at in row["shares"]:
         if drifted or everything:
             own = {"changes": changes, "drifted": drifted, "last_drift_at": at and at.isoformat()}

@@ -66,6 +66,7 @@ class Cause(BaseModel):
     drifted: int
     last_drift_at: datetime | None
     likelihood: float = 0.0  # what causes are ranked by
+    enough_evidence: bool = True  # if not, it is only a suspect
 
 
 class Watch(BaseModel):

@@ -19,6 +19,7 @@ _TESTS = {
     "needs_upkeep": SQL["needs_upkeep"],
 }
 DUE, OPENING = (SQL[name].format(**_TESTS) for name in ("any_due", "opening"))
+_MOST_READ = 10_000  # by weight, of the changes that a page looks through without taking them
 
 
 class Change(NamedTuple):
@@ -30,11 +31,17 @@ class Change(NamedTuple):
     statement: str | None
     role: str | None
     application: str | None
+    unlisted: bool  # a TRUNCATE, or a statement too large to list its owners
 
 
 class Taken(NamedTuple):
     changes: list[Change]
     touched: int  # how many owners the inbox's rows named, with repeats
+
+
+class Waiting(NamedTuple):
+    changes: list[Change]
+    more: bool  # the inbox was too long to read to its end
 
 
 async def keep_up(page: Page) -> None:
@@ -48,18 +55,18 @@ async def take(page: Page, size: int, due_by: datetime | None) -> Taken:
     return Taken(changes, rows[0]["touched"] if rows else 0)
 
 
-async def still_waiting(page: Page, source: str, owners: Sequence[str]) -> list[Change]:
-    """They stay in the inbox. Each comes with only those of its owners that were asked about."""
-    rows = await page.fetch(SQL["still_waiting"], source=source, owners=owners)
-    return [_change(row) for row in rows]
+async def still_waiting(page: Page, source: str, owners: Sequence[str]) -> Waiting:
+    """The changes that name these owners, each with only those, and the unlisted. They stay."""
+    rows = await page.fetch(SQL["still_waiting"], source=source, owners=owners, most=_MOST_READ)
+    return Waiting([_change(row) for row in rows if row["at"]], rows[0]["more"])
 
 
 def _change(row: Record) -> Change:
-    source, prefixes, at, noted, statement, role, application = row[:7]
+    source, prefixes, at, noted, statement, role, application, unlisted = row[:8]
     owners = [
         owner.removeprefix(prefix)
         for prefix in prefixes
         for owner in noted
         if owner.startswith(prefix)
     ]
-    return Change(source, at, owners, statement, role, application)
+    return Change(source, at, owners, statement, role, application, unlisted)

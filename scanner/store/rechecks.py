@@ -37,7 +37,7 @@ class Recheck(NamedTuple):
     created_at: datetime | None = None
     due_at: datetime | None = None  # if None, it is worked out when the recheck is filed
     touched_at: datetime | None = None  # by a watched write
-    suspects: Sequence[int] | None = None  # as `causes.blame` takes them
+    suspects: Sequence[int] | None = None  # as `causes.pack` gives them
     found_at: datetime | None = None
     verify_until: datetime | None = None
     origin: str | None = None  # the window in which a sweep found it

@@ -96,20 +96,20 @@ with taken as (
     )
 )
 select r.source, r.prefixes, at, usable, case when causes then {statement} end, role, application,
-    (select sum(coalesce(cardinality(owners), 1)) from taken) as touched
+    owners is null as unlisted, (select sum(coalesce(cardinality(owners), 1)) from taken) as touched
 from taken t left join readers r on r.shape = t.shape and known
 
 -- name: still_waiting
--- Of the oldest changes that are for a source, those that name any of these owners.
-with oldest as (
-    select * from (
-        select *, sum(weight) over (order by at rows unbounded preceding) as read from (
-            select *, row(feed, watch, relation, columns, writer)::text as shape from scanner.inbox
-            where feed = (select feed from scanner.watches where profile = :profile and source = :source)
-            order by at limit (select 10000)
-        ) first
-    ) weighed
-    where read <= 10000 and statement is not null
+-- Of the oldest changes that are for a source, those that name any of these owners, or list none.
+-- It gives at least one row, for `more`.
+with weighed as (
+    select *, sum(weight) over (order by at rows unbounded preceding) as read from (
+        select *, row(feed, watch, relation, columns, writer)::text as shape from scanner.inbox
+        where feed = (select feed from scanner.watches where profile = :profile and source = :source)
+        order by at limit (select :most::bigint + 1)
+    ) first
+), oldest as (
+    select * from weighed where read - weight < :most and statement is not null
 ), readers as materialized (
     select shape.shape, prefixes,
         array(select prefix || owner from unnest(prefixes) prefix, unnest(:owners::text[]) owner) as sought
@@ -117,5 +117,6 @@ with oldest as (
     where reader.source = :source and causes
 )
 select :source::text, prefixes, at, array(select o from unnest(owners) o where o = any (sought)),
-    {statement}, role, application
-from oldest join readers using (shape) where owners && sought
+    {statement}, role, application, owners is null as unlisted, more
+from (select exists (select from weighed where read - weight >= :most) as more) rest
+left join (oldest join readers using (shape)) on owners is null or owners && sought

@@ -56,8 +56,14 @@ returning subject, state, found_by, fingerprint, attempts, last_error, created_a
     suspects, found_at, verify_until, origin, source, by_row, walk, after_key, definition, ({sweep}) as sweep
 
 -- name: suspects
--- The latest hundred causes of both.
-(excluded.suspects || r.suspects)[1 : 200]
+-- The earliest hundred causes of both, each once.
+case when excluded.suspects is null then r.suspects else array(
+    select number from (
+        select listed[n] as id, sum(listed[n + 1])::bigint as times, min(n) as place
+        from array_cat(r.suspects, excluded.suspects) listed, generate_series(1, cardinality(listed), 2) n
+        group by 1 order by place limit 100
+    ) causes, unnest(array[id, times]) with ordinality pair (number, half) order by place, half
+) end
 
 -- name: file
 -- One that is already waiting for the same thing keeps its time. So does an owner that is settling,

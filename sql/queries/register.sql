@@ -188,6 +188,8 @@ o.profile = old_name and (old_source is null or o.source = old_source)
             from scanner.rechecks o where {twins} and (o.by_row, o.subject) = (n.by_row, n.subject);
             update scanner.causes n set
                 changes = n.changes + o.changes, drifted = n.drifted + o.drifted,
+                repeats = n.repeats + o.repeats, alone = n.alone + o.alone,
+                unlisted_at = greatest(n.unlisted_at, o.unlisted_at),
                 last_seen_at = greatest(n.last_seen_at, o.last_seen_at),
                 last_drift_at = greatest(n.last_drift_at, o.last_drift_at)
             from scanner.causes o where {twins} and o.id = n.id;

@@ -121,14 +121,17 @@ async def test_drift_and_its_cause_in_a_browser(db, cli, tmp_path):
         markup = "</code><img src=x onerror=window.ran=1>"
         writer = await db.connect()
         await writer.execute(f"set application_name = '{markup}'")
-        await writer.execute(
-            f"""update people "{markup}" set name = 'secret-newer' /* secret-note */"""
+        rename = (
+            f"""update people "{markup}" set name = 'secret-er' || name /* secret-note */"""
             f""" returning id as "<script>window.ran=1</script>", id as "{"W" * 200}" """
         )
-        text = await tab.until_text("Most likely this statement", "Still drifting", "2 of 2 in")
+        await writer.execute(rename)
+        await tab.until_text("Too little evidence.", "Suspects, on too little", "2 of 2 in")
+        await writer.execute(rename)
+        text = await tab.until_text("Most likely this statement", "Still drifting", "3 of 3 in")
         assert text.count(f'update people "{markup}" set name = ?') == 2
         assert text.count(f"{markup}, role postgres") == 2
-        assert text.count("updated id=7 label") == 2
+        assert text.count("updated id=7 label") == 3
         assert await tab.evaluate("window.ran") is None
         assert await tab.evaluate("document.querySelectorAll('img, main script').length") == 0
         assert await tab.evaluate("document.documentElement.scrollWidth") <= 375
@@ -178,6 +181,7 @@ async def test_the_answers_claim_no_more_than_is_known(scanner):
     assert leads(profile={"read_only": True}) == unknown
     who = {"statement": "delete", "application": "", "role": "app", "last_drift_at": time.time()}
     old = Cause(changes=9, drifted=9, **who | {"last_drift_at": 0})
+    suspect = Cause(changes=4, drifted=4, enough_evidence=False, **who)
     for source, expected in (
         ({"coverage_age_seconds": None, "recent_findings": []}, "Unknown. Too early to say. Unk"),
         ({"coverage_age_seconds": 90_000}, "Unknown. Staying"),
@@ -195,6 +199,7 @@ async def test_the_answers_claim_no_more_than_is_known(scanner):
         ({"causes": [old]}, "Yes. Staying clean. Nothing seen."),
         ({"causes": [old], "healed": 1}, "Yes. Staying clean. Unknown."),
         ({"causes": [old, Cause(changes=900, drifted=3, **who)]}, "Yes. Staying clean. Perhaps"),
+        ({"causes": [suspect]}, "Yes. Staying clean. Too little evidence."),
     ):
         assert leads(**source).startswith(expected), source
 
