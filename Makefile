@@ -13,7 +13,7 @@ LOWEST := .venv/lowest
 PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 IMAGE_BASE ?= /var/tmp/scanner-image-$(shell id -u)/base
 
-.PHONY: demo test test-quick test-versions test-lowest servers tools node image-test soak lint bench bench-discover worst lock
+.PHONY: demo test test-quick test-versions test-lowest servers tools node image-test soak lint bench bench-discover bench-careful worst lock
 
 demo: .venv/postgres
 	$(BIN)/scanner demo
@@ -90,6 +90,9 @@ bench: .venv/postgres .venv/bench
 
 bench-discover: .venv/postgres .venv/dev
 	$(BIN)/python -m benchmarks.applications $(ARGS)
+
+bench-careful: .venv/postgres .venv/dev
+	$(BIN)/python -m benchmarks.applications.careful $(ARGS)
 
 worst: .venv/postgres
 	$(BIN)/python -m benchmarks.floods

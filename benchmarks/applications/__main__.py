@@ -1,7 +1,6 @@
 """Scores discovery on each application, clean and drifted, and prints a table."""
 
 import asyncio
-import os
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated
@@ -10,13 +9,11 @@ import asyncpg
 import typer
 
 from benchmarks.applications.catalog import APPLICATIONS, Application
-from benchmarks.applications.databases import Databases
+from benchmarks.applications.databases import CACHE, Databases
 from benchmarks.applications.drift import damage
 from benchmarks.applications.score import Score, discover, judge
 from benchmarks.applications.truth import truths, verify
 from scanner.demo.server import Server
-
-_CACHE = Path(f"/var/tmp/scanner-applications-{os.geteuid()}")
 
 
 async def _measure(databases: Databases, application: Application) -> dict[str, Score]:
@@ -43,7 +40,7 @@ def main(
         list[str] | None, typer.Argument(help=f"Of: {', '.join(APPLICATIONS)}.")
     ] = None,
     held_out: Annotated[bool, typer.Option(help="Add those that are kept out of tuning.")] = False,
-    cache: Annotated[Path, typer.Option(help="Holds the applications and their dumps.")] = _CACHE,
+    cache: Annotated[Path, typer.Option(help="Holds the applications and their dumps.")] = CACHE,
 ) -> None:
     if {*(names or [])} - {*APPLICATIONS}:
         raise typer.BadParameter(f"choose from {', '.join(APPLICATIONS)}")

@@ -10,6 +10,7 @@ from benchmarks.applications.catalog import Application
 from benchmarks.applications.runtimes import run
 from scanner.demo.server import Server
 
+CACHE = Path(f"/var/tmp/scanner-applications-{os.geteuid()}")
 _FILLERS = Path(__file__).parent / "fillers"
 
 
@@ -27,6 +28,12 @@ class Databases:
         self._client("createdb", database)
         self._client("psql", database, "-X", "-v", "ON_ERROR_STOP=1", "-f", dump, "-c", "analyze")
         return self.server.url(database)
+
+    def load(self, application: Application, database: str, seconds: int) -> None:
+        """Runs the application's own code on a restored database, for this long."""
+        script = _FILLERS / f"load_{application.name}.{application.runtime.suffix}"
+        variables = self._variables(database) | {"LOAD_SECONDS": str(seconds)}
+        application.runtime.execute(script, self._installed(application), variables)
 
     def _dump(self, application: Application) -> Path:
         name, runtime = application.name, application.runtime

@@ -25,7 +25,8 @@ Forum = apps.get_model("forum.Forum")
 Topic = apps.get_model("forum_conversation.Topic")
 Post = apps.get_model("forum_conversation.Post")
 Poll = apps.get_model("forum_polls.TopicPoll")
-users = sign_up(300)
+users: list[Any] = []
+forums: list[int] = []
 
 
 def make_forums() -> list[int]:
@@ -112,5 +113,7 @@ def main() -> None:
             topic_viewed.send(None, topic=topic, user=viewer, request=None, response=None)
 
 
-forums = make_forums()
-main()
+if __name__ == "__main__":
+    users += sign_up(300)
+    forums += make_forums()
+    main()
