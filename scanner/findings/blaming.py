@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from scanner.findings.life import FOUND_BEFORE
 from scanner.findings.sighting import Sighting
 from scanner.findings.touches import cause_of
 from scanner.profile.sources import Source
@@ -36,7 +37,7 @@ async def suspects_of(
         return {}
     drift = [sighting for sighting in sightings if sighting.is_drift]
     # A finding that has been seen before is no fault of any change since, and carries its suspects.
-    first_seen = [sighting for sighting in drift if not sighting.behind.fingerprint]
+    first_seen = [sighting for sighting in drift if sighting.behind.state not in FOUND_BEFORE]
     suspects: dict[str, Suspects] = defaultdict(Counter)
     for sighting in drift:
         suspects[sighting.owner] |= causes.unpack(sighting.behind.suspects)

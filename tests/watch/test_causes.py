@@ -28,7 +28,8 @@ COUNTED = {
     "causes": True,
     "every": "1h",
 }
-settling_or_not = pytest.mark.parametrize("keys", [{}, {"settle": "50ms"}], ids=["plain", "settle"])
+CAREFUL = {"careful": True, "settle": "50ms"}
+settling_or_not = pytest.mark.parametrize("keys", [{}, CAREFUL], ids=["plain", "careful"])
 
 
 async def ranking(shop):
