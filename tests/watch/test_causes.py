@@ -48,7 +48,10 @@ async def work_off(engine):
 def liked(shop, db, engines):
     async def liked(keys):
         await db.execute(LIKED)
-        return await engines.open(db, shop.declare(WATCHED | keys))
+        engine = await engines.open(db, shop.declare(WATCHED | keys))
+        if keys.get("careful"):
+            await shop("sweep")  # until then, the fuse holds a new definition's findings
+        return engine
 
     return liked
 
