@@ -23,9 +23,10 @@ select array(
 
 -- name: write
 -- Its snapshot is later than the locks, so it sees every change that the rows' writers have made.
+-- A row that has come to fail a guard counts as changed, and its next look reports it.
 with scanner_found as materialized (
     select *, {key} as scanner_key, {key} <> all (:unlocked::text[]) as scanner_locked,
-        {unchanged} as scanner_unchanged
+        {unchanged} and not scanner_guarded as scanner_unchanged
     from ({compared}) scanner_rows
     where scanner_kind = any (:kinds::text[]) and {chosen}
 ),
@@ -43,6 +44,12 @@ select array(select array[row_key, action] from scanner_written) as written, arr
 
 -- name: unchanged
 {fingerprint} = any (:fingerprints::text[])
+
+-- name: as_planned
+-- The plan's values are only compared. Those that are written come from the formula.
+scanner_kind || {detail} in (
+    select (planned ->> 'kind') || (planned - 'kind')::text from unnest(:fingerprints::text[]::jsonb[]) planned
+)
 
 -- name: update
 update {table} set {assignments} from scanner_found
