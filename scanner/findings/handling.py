@@ -110,7 +110,7 @@ async def _move_on(
         return move(sighting.behind.state, sighting.seen(page.now, wait), policy)
 
     moves = [(sighting, move_of(sighting)) for sighting in sightings]
-    settle(page, look, [(s, step.state) for s, step in moves if step.do is Do.SETTLE], wait)
+    await settle(page, look, [(s, step.state) for s, step in moves if step.do is Do.SETTLE], wait)
     fuse = profile.careful_fuse(source) if wait else None
     asking = [s for s in sightings if move_of(s, held=True).state is State.WAITING] if fuse else []
     if not (fuse and asking):

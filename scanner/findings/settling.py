@@ -7,9 +7,10 @@ a few of each page's findings also get looks at a quarter and at half of the wai
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
+from scanner.findings.blaming import suspects_of
 from scanner.findings.life import FOUND_BEFORE, Do, Policy, Seen, State, move
 from scanner.findings.sighting import Look, Sighting
-from scanner.store import rechecks, waits
+from scanner.store import causes, rechecks, waits
 from scanner.store.page import Page
 from scanner.store.rechecks import Recheck
 
@@ -17,19 +18,19 @@ _LOOKED_AT_EARLY = 20  # findings of one page
 _EARLY_LOOKS = (1 / 4, 1 / 2)  # of the wait
 
 
-def settle(
+async def settle(
     page: Page, look: Look, moved: Sequence[tuple[Sighting, State]], wait: timedelta
 ) -> None:
     """Of an owner's rows, only one carries its suspects, so that they are blamed once."""
-    filed, carried = [], set()
     now = page.clock()  # a page that has stalled looked long after it began
+    first_seen = [sighting for sighting, _ in moved if sighting.behind.state not in FOUND_BEFORE]
+    filed, suspects = [], await suspects_of(page, look.source, first_seen)
     for n, (sighting, state) in enumerate(moved):
         recheck, behind = sighting.filed_as(state, now), sighting.behind
         if behind.state in FOUND_BEFORE:
             recheck = recheck._replace(looks=behind.looks + 1)
-        elif behind.suspects and behind.subject not in carried:
-            recheck = recheck._replace(suspects=behind.suspects)
-            carried.add(behind.subject)
+        elif its := suspects.pop(sighting.owner, None):
+            recheck = recheck._replace(suspects=causes.pack(its))
         early = look.source.learns and n < _LOOKED_AT_EARLY and state is State.SETTLING
         filed.append(recheck._replace(due_at=_next_look(recheck, now, wait, early)))
     rechecks.file(page, look.heading, filed)
