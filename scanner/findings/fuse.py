@@ -104,8 +104,8 @@ class _Trial:
             await self._number(drift, self.fuse.number)
         if swept := [sighting for sighting in drift if sighting.behind.place is not None]:
             await self._surge(swept)
-        if watched := [each for each in drift if each.behind.found_by is FoundBy.WATCH]:
-            await self._watched(watched)
+        if drift and self.look.source.watch:
+            await self._watched(drift)
         await self._unseen_surge(drift)
 
     def holds(self, sighting: Sighting) -> bool:
@@ -138,23 +138,21 @@ class _Trial:
             if self._is_of_this_sweep(sighting) or (full_since and full_since <= horizon):
                 self._hold([sighting])
 
-    async def _watched(self, watched: Sequence[Sighting]) -> None:
+    async def _watched(self, drift: Sequence[Sighting]) -> None:
+        """A watch and a sweep may each have a part of one surge: the rows that it came to first."""
+        watched = [each for each in drift if each.behind.found_by is FoundBy.WATCH]
         rows = self.stored.rows
-        most = min(self.fuse.most_among(rows), _MOST_WATCHED)
-        limit = f"watched changes have left over {most:,} findings at once, in {rows:,} rows"
-        full_since = await self._crowd(most - len(watched), limit, watched=True)
-        # What a sweep found before its change was taken in does not count as watched.
         share = self.fuse.most_among(rows)
+        most = min(share, _MOST_WATCHED)
+        limit = f"watched changes have left over {most:,} findings at once, in {rows:,} rows"
+        self._hold_since(await self._crowd(most - len(watched), limit, watched=True), drift)
+        if not watched:
+            return
         limit = f"over {share:,} findings are waiting at once, in {rows:,} rows"
-        if all_since := await self._crowd(share - len(watched), limit):
-            full_since = min(all_since, full_since or all_since)
-        unseen_since = await fuses.changes_waiting_since(self.page, self.look.source.name)
-        for sighting in watched:
-            horizon = self._horizon(sighting)
-            # Changes that came just after its own may be part of the same surge.
-            unseen = unseen_since and unseen_since <= horizon - self.wait / 2
-            if unseen or (full_since and full_since <= horizon):
-                self._hold([sighting])
+        self._hold_since(await self._crowd(share - len(watched), limit), watched)
+        # Changes that came just after its own may be part of the same surge.
+        if unseen_since := await fuses.changes_waiting_since(self.page, self.look.source.name):
+            self._hold_since(unseen_since + self.wait / 2, watched)
 
     async def _surge(self, swept: Sequence[Sighting]) -> None:
         stored, own = self.stored, sorted(_place(sighting) for sighting in swept)
@@ -225,6 +223,10 @@ class _Trial:
 
     def _is_of_this_sweep(self, sighting: Sighting) -> bool:
         return self.stored.under_way and sighting.behind.sweep == self.stored.sweep
+
+    def _hold_since(self, full_since: datetime | None, sightings: Sequence[Sighting]) -> None:
+        if full_since:
+            self._hold([each for each in sightings if full_since <= self._horizon(each)])
 
     def _hold(self, sightings: Sequence[Sighting]) -> None:
         self.held.update(sighting.finding.subject for sighting in sightings)

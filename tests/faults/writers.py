@@ -142,7 +142,9 @@ class Writers:
         )
 
     async def _plant(self, app, dice):
-        await app.connection.execute("select ledger.plant($1)", dice.randrange(_PHOTOS))
+        # In too few photos to blow the fuse, and two of them are seldom still.
+        photo = dice.randrange(_HOT_PHOTOS - 2, _HOT_PHOTOS + 4)
+        await app.connection.execute("select ledger.plant($1)", photo)
 
     async def _operate(self, app, _):
         """A person resumes a blown fuse once the reload has ended."""
@@ -154,6 +156,7 @@ class Writers:
         done = await self._cli("resume", "--source", "photos", database_url=url, code=None)
         if not done.code:
             await app.connection.execute("insert into ledger.resumes default values")
+        return not done.code
 
     async def _vote(self, app, dice):
         await self._cast(app, dice, "sound")

@@ -15,7 +15,7 @@ from tests.declared.shop import Shop
 from tests.model.late import Late, story
 from tests.model.test_declared import rewrite
 
-SEEDS = range(10 if os.environ.get("MODEL_SEARCH") else 1)
+SEEDS = range(14 if os.environ.get("MODEL_SEARCH") else 1)
 # A wait that is learned soon outgrows the application, so one that is fixed is the harder test.
 FIXED = {"settle": "2s"}
 ENTRIES = {"swept": CAREFUL | FIXED, "watched": WATCHED | FIXED, "learning": WATCHED}
@@ -40,7 +40,7 @@ async def test_a_careful_scanner_mends_drift_and_never_writes_beside_the_applica
 
 EMPTIED = [("empty", "delete from")]
 OUTLASTING = [("pass_time", 2, 7)] * 3
-# In each, the sweep or the watch has seen too little of an emptied table to blow the fuse by itself.
+# The sweep or the watch has seen too little of an emptied table to blow the fuse by itself.
 GLIMPSES = {
     "a small table's last rows": ("swept", [("scan", 48), *EMPTIED, ("scan", 60)]),
     "the last few rows": ("swept", [("scan", 55), *EMPTIED, ("scan", 60)]),
@@ -53,7 +53,11 @@ GLIMPSES = {
         "watched",
         [("toggle", [1], 1), ("look",), ("empty", "truncate")],
     ),
-    "shared between a watch and a sweep": (
+    "a sweep's few, and the rest watched": (
+        "watched",
+        [("scan", 24), *EMPTIED, ("scan", 5), ("look",), ("scan", 60), ("pass_time", 2, 5)],
+    ),
+    "a watch's few, and the rest swept": (
         "watched",
         [*EMPTIED, ("take_changes_in", 5), ("scan", 60), ("look",), ("pass_time", 2)],
     ),
