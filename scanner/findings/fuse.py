@@ -94,7 +94,7 @@ class _Trial:
     allowed: Allowed
     wait: timedelta
     held: set[str] = field(default_factory=set)
-    _at_the_end: int | None = None
+    _crowded_at_the_end: bool | None = None
 
     async def judge(self, settled: Sequence[Sighting]) -> None:
         drift = [sighting for sighting in settled if sighting.is_drift]
@@ -192,12 +192,12 @@ class _Trial:
 
     async def _end_is_crowded(self) -> bool:
         """Whether too many of the table's last rows differ now. They may only be late."""
-        if self._at_the_end is None:
-            self._at_the_end = await self._findings_at_the_end()
-        return self._at_the_end > self.fuse.most_among(min(NEIGHBOURS, self.stored.rows))
+        if self._crowded_at_the_end is None:
+            self._crowded_at_the_end = await self._look_at_the_end()
+        return self._crowded_at_the_end
 
-    async def _findings_at_the_end(self) -> int:
-        """Less those that are only reported, since they stay."""
+    async def _look_at_the_end(self) -> bool:
+        """Findings that are only reported do not count, since they stay."""
         tx, check, source = self.page.tx, self.look.check, self.look.source
         action_for = self.page.binding.profile.action_for
         with suppress(*RECOVERABLE):  # a row that breaks the check is no sign of a surge
@@ -206,8 +206,9 @@ class _Trial:
                 if end := await check.watermark(tx):
                     seen = await check.examine(tx, start, end, NEIGHBOURS, NEIGHBOURS)
                     actions = [action_for(source, f.kind, f.guarded) for f in seen.findings]
-                    return len(actions) - actions.count("report")
-        return 0
+                    found = len(actions) - actions.count("report")
+                    return found > self.fuse.most_among(seen.examined)
+        return False
 
     async def _crowd(self, room: int, limit: str, *, watched: bool = False) -> datetime | None:
         """Since when the stored findings that are still settling would not all fit in the room."""
