@@ -57,6 +57,11 @@ def _remarks(binding: Binding, tally: Tally) -> Iterator[str]:
     if tally.settling:
         line = f"{counted(tally.settling, 'finding')} kept changing, and did not settle"
         yield f"{line}: {some_of(tally.changing, tally.settling)}" if tally.changing else line
+    if tally.held:
+        yield (
+            f"{counted(tally.held, 'finding')} must wait: for a whole sweep of a new entry, for an "
+            "entry that it is built on, or for rows that keep changing to come to rest"
+        )
     for source, count in tally.reported.items():
         yield (
             f"{source} has drift that is only reported, for {counted(count, 'owner')}; "

@@ -10,6 +10,7 @@ from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
 from scanner.delivery.writes import MOST_ROWS
 from scanner.findings.blaming import blame
 from scanner.findings.fuse import judge_fuse
+from scanner.findings.inputs import resting_on_drift
 from scanner.findings.life import Do, Move, Policy, State, move
 from scanner.findings.settling import settle
 from scanner.findings.sighting import Look, Sighting
@@ -70,7 +71,6 @@ async def handle(
     watched = new if found_by is FoundBy.WATCH else []
     if new and source.causes:
         await blame(page, source, new)
-    _ask_again(page, look, to_do[Do.ASK_AGAIN])
     deliveries = await _request(page, look, to_do[Do.REQUEST])
     written = await write(page, look, to_do[Do.WRITE])
     reported = list(dict.fromkeys(sighting.owner for sighting in to_do[Do.REPORT]))
@@ -100,7 +100,7 @@ async def handle(
 async def _move_on(
     page: Page, look: Look, sightings: Collection[Sighting]
 ) -> tuple[list[tuple[Sighting, Move]], str | None]:
-    """Each one's move, and why the fuse has blown, if it has. Those that settle are filed."""
+    """Each one's move, and why the fuse has blown, if it has. Those that wait are filed."""
     profile, source, wait = page.binding.profile, look.source, timedelta()
     if sightings and look.check.settles:
         wait = timedelta(seconds=await waits.wait_of(page.tx, page.binding.name, source))
@@ -111,12 +111,25 @@ async def _move_on(
 
     moves = [(sighting, move_of(sighting)) for sighting in sightings]
     await settle(page, look, [(s, step.state) for s, step in moves if step.do is Do.SETTLE], wait)
-    fuse = profile.careful_fuse(source) if wait else None
-    asking = [s for s in sightings if move_of(s, held=True).state is State.WAITING] if fuse else []
-    if not (fuse and asking):
+    asking = [s for s in sightings if move_of(s, held=True).state is State.WAITING]
+    if not (source.careful and wait and asking):
         return moves, None
-    judged = await judge_fuse(page, look, fuse, asking, wait)
-    return [(s, move_of(s, s.finding.subject in judged.held)) for s in sightings], judged.blown
+    held, blown = await _hold_back(page, look, asking, wait)
+    return [(s, move_of(s, s.finding.subject in held)) for s in sightings], blown
+
+
+async def _hold_back(
+    page: Page, look: Look, settled: Sequence[Sighting], wait: timedelta
+) -> tuple[set[str], str | None]:
+    """File those that may not be acted on yet. Gives their subjects, and why the fuse has blown."""
+    held = await resting_on_drift(page, look, settled, wait)
+    _ask_again(page, look, [each for each in settled if each.finding.subject in held])
+    rest = [each for each in settled if each.finding.subject not in held]
+    if not (rest and (fuse := page.binding.profile.careful_fuse(look.source))):
+        return held, None
+    judged = await judge_fuse(page, look, fuse, rest, wait)
+    _ask_again(page, look, [each for each in rest if each.finding.subject in judged.held])
+    return held | judged.held, judged.blown
 
 
 def _one_for_each_subject(sightings: Sequence[Sighting]) -> Collection[Sighting]:

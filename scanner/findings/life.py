@@ -16,7 +16,7 @@ class State(StrEnum):
     # On its way.
     SETTLING = auto()  # it counts only if a later look finds it unchanged
     RESTLESS = auto()  # still settling, after so many looks that it is reported meanwhile
-    WAITING = auto()  # it has settled, and waits for the fuse
+    WAITING = auto()  # it has settled, and waits for the fuse or for a value that it is built on
     DUE = auto()  # it counts, and this page is writing it
     FAILED = auto()  # its write raised or met a lock, and is tried again after a backoff
     VERIFYING = auto()  # its repair was made or queued, and is not yet known to have worked
@@ -46,7 +46,7 @@ class Do(StrEnum):
     NOTHING = auto()
     SETTLE = auto()  # look again when the source's wait is over
     LEARN = auto()  # it cleared by itself, which tells how late the application can be
-    ASK_AGAIN = auto()  # look again soon, and ask the fuse again
+    ASK_AGAIN = auto()  # look again soon, and see whether it is still held
     BACK_OFF = auto()  # look again after a wait that doubles with each failure
     WRITE = auto()
     REQUEST = auto()
@@ -60,7 +60,7 @@ class Policy(NamedTuple):
 
     action: str = "report"  # or write, or request
     settles: bool = False
-    held: bool = False  # by the fuse, which has blown or cannot be judged yet
+    held: bool = False  # by the fuse, or because what its formula reads may be wrong
 
 
 class Move(NamedTuple):

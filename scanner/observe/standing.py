@@ -43,7 +43,7 @@ def _on_its_way(source: SourceStatus, profile: ProfileStatus) -> Iterator[str]:
     for count, thing, rest in (
         (known.failed + known.retries, "repair", "must be tried again"),
         (source.verifying, "repair", "to verify"),
-        (known.held, "finding", "waiting for the fuse"),
+        (known.held, "finding", "waiting for the fuse, or for another entry"),
         (known.settling, "finding", "still settling"),
         (known.asked - known.unseen, "owner", "to compute again"),
         (profile.catalog.pending_scopes, "catalog change", "to deliver"),

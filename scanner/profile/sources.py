@@ -26,11 +26,13 @@ from scanner.profile.values import (
     Select,
     TableName,
     TimeZone,
+    column_name,
 )
 
 FIRST_WAIT, LONGEST_WAIT = 2.0, 600.0  # seconds, for a careful source with no `settle`
 _SHARE = 25  # percent, by default
 CAREFUL_FEW = 10  # findings, up to which a careful fuse takes no share into account
+_PARTS = re.compile(r'"(?:[^"]|"")+"|[^."\s]+')  # of a table's name
 _FEW = 100  # findings, up to which a share says nothing
 # The check runs without these, or the engine depends on its own values for them.
 _RESERVED = re.compile(
@@ -148,6 +150,11 @@ class Source(Keyed):
         return self
 
     @property
+    def bare_table(self) -> str:
+        """Its table's name as the catalog has it, without the schema."""
+        return column_name(_PARTS.findall(self.table)[-1])
+
+    @property
     def names(self) -> list[str]:
         """Its own, and those that it had before."""
         return [self.name, *self.renamed_from]
@@ -238,6 +245,6 @@ def entry_name(entry: dict[str, object]) -> str:
     """The name that a `[[derived]]` table gives itself, or else its table's without the schema."""
     if isinstance(name := entry.get("name"), str):
         return name
-    table = re.findall(r'"(?:[^"]|"")+"|[^."\s]+', str(entry.get("table", ""))) or [""]
+    table = _PARTS.findall(str(entry.get("table", ""))) or [""]
     plain = table[-1] if table[-1].startswith('"') else table[-1].lower()
     return re.sub(r"\W+", "_", plain.strip('"'))[:63] or "derived"

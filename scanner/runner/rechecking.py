@@ -16,7 +16,6 @@ from scanner.runner.tally import Tally
 from scanner.store import cursors, rechecks, waits
 from scanner.store.page import await_delivery_lock, database_time
 from scanner.store.pauses import switches_on
-from scanner.wording import counted
 
 _SETTLE_WAITS = 2  # a value that has changed in the first wait may be at rest by the second
 _FUSE_WAITS = 5  # the fuse waits for such values too
@@ -113,9 +112,5 @@ async def _see_settled(runner: Runner, binding: Binding, source: Source, tally: 
             round_ends = 0.0
         if not await run_due_rechecks(runner, binding, name, tally):
             return False
-    if left.held:
-        tally.problems.append(
-            f"{name} has {counted(left.held, 'finding')} waiting for the fuse, which needs a whole "
-            "sweep of this definition, or the rows that keep changing to come to rest"
-        )
+    tally.held += left.held
     return True

@@ -74,7 +74,7 @@ async def recompute(runner: Runner, binding: Binding, tally: Tally, entry: str |
     async with runner.db.transaction(read_only=True) as tx:
         waiting = await rechecks.waiting(tx, binding.name, names)
     tally.undelivered, tally.settling = before + waiting.failing, waiting.settling
-    tally.changing = waiting.changing
+    tally.changing, tally.held = waiting.changing, waiting.held
     if waiting.asked and not tally.problems:
         for name in {*names} & {*await switches_on(runner.db, binding.name)}:
             tally.problems.append(f"{name} is paused; the request is stored for when it is resumed")

@@ -133,6 +133,9 @@ class Sweep:
             for binding in await self._with_work(source, RecheckLane, InboxLane):
                 if binding not in failed:
                     await finish_rechecks(runner, binding, source, tallies[binding])
+        for binding in (b for b in self._going if tallies[b].held and not tallies[b].problems):
+            for source in self._sources[:-1]:  # it may have waited for an entry further down
+                await finish_rechecks(runner, binding, source, tallies[binding])
         for binding in await self._with_work(None, RetryLane):
             await self._try_retries(binding)
         if not profile.schemas:  # tenants' jobs are relayed together, at the end
@@ -140,7 +143,7 @@ class Sweep:
         for binding in self._going:
             tally = tallies[binding]
             tally.undelivered, tally.settling, tally.skipped, tally.reported = 0, 0, 0, {}
-            tally.changing, tally.restless = [], 0
+            tally.changing, tally.restless, tally.held = [], 0, 0
         for binding in await self._those(pruning.any_records(runner.settings.journal_keep)):
             await self._prune_and_count(binding)
 
@@ -181,7 +184,7 @@ class Sweep:
             waiting = await rechecks.waiting(tx, profile, self._sources)
             tally.undelivered = await retries.count(tx, profile) + waiting.failing
             tally.settling, tally.changing = waiting.settling, waiting.changing
-            tally.restless = waiting.restless
+            tally.restless, tally.held = waiting.restless, waiting.held
             tally.skipped = await marks.count_skipped(tx, profile, self._sources)
             tally.reported = await marks.count_reported(tx, profile, self._sources)
 

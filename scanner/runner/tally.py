@@ -17,6 +17,7 @@ class Tally:
     written: int = 0
     settling: int = 0
     changing: list[str] = field(default_factory=list)  # the keys of a few of those
+    held: int = 0  # findings that have settled, and wait for the fuse or for another entry
     restless: int = 0  # those of them that have been wrong at look after look
     relayed: int = 0
     unrelayed: int = 0
@@ -29,7 +30,14 @@ class Tally:
     @property
     def ok(self) -> bool:
         unhealed = self.verdicts and self.verdicts[1]
-        left = self.undelivered or self.unrelayed or self.skipped or self.reported or self.restless
+        left = (
+            self.undelivered
+            or self.unrelayed
+            or self.skipped
+            or self.reported
+            or self.restless
+            or self.held
+        )
         return not (left or self.problems or unhealed)
 
     def add(self, result: Result) -> None:

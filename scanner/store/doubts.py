@@ -4,7 +4,7 @@ Doubts are counted, and a sweep notes the count when it begins. While the count 
 the last whole sweep, the source is not `right`, and its next sweep is due.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 
 from scanner.db.sql import Sql, queries
 from scanner.plan.reads import Reads
@@ -69,3 +69,20 @@ async def note_reads(page: Page, source: str, reads: Reads) -> None:
         columns=[each.column for each in reads.parts],
         functions=list(reads.functions),
     )
+
+
+async def noted_reads(page: Page) -> dict[str, set[str]]:
+    """What each source's check reads, in the form that doubts.sql describes."""
+    return {source: {*reads} for source, reads in await page.fetch(SQL["noted_reads"])}
+
+
+def reads_table(reads: Set[str], table: str) -> bool:
+    return f"*.{table.lower()}" in reads or any(each.startswith(table) for each in reads)
+
+
+def reads_any(reads: Set[str], table: str, columns: Sequence[str], *, rows: bool) -> bool:
+    """Whether it reads any of these columns, or with `rows` which rows the table has."""
+    written = {table, f"*.{table.lower()}"} if rows else set()
+    for column in columns:
+        written |= {f"{table}.{column}", f"{table}.*", f"*.{column.lower()}"}
+    return not written.isdisjoint(reads)

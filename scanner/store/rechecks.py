@@ -168,6 +168,11 @@ def verify(page: Page, requests: Sequence[Request], *, at_once: bool) -> None:
         )
 
 
+async def unfinished_since(page: Page, sources: Sequence[str]) -> datetime | None:
+    since: datetime | None = (await page.fetch(SQL["unfinished_since"], sources=sources))[0][0]
+    return since
+
+
 def _as_text(suspects: Sequence[int] | None) -> str | None:
     """Arrays of different lengths cannot travel as one array."""
     return "{" + ",".join(map(str, suspects)) + "}" if suspects else None

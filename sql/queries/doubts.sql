@@ -52,3 +52,6 @@ update scanner.cursors set reads = array(
     select '*.' || word from words where in_body
 )
 where profile = :profile and source = :source
+
+-- name: noted_reads
+select source, reads from scanner.cursors where profile = :profile and reads is not null

@@ -136,6 +136,21 @@ select extract(epoch from min(due_at) - now())::float8 from scanner.rechecks
 where profile = :profile and source = any (:sources::text[])
     and verify_until is not null and found_at <= :begun_by
 
+-- name: unfinished_since
+-- When the oldest change or finding of these sources began that is soon to be mended or cleared.
+select min(least(
+    (
+        select min(coalesce(touched_at, created_at)) from scanner.rechecks
+        where profile = :profile and source = s.source and attempts = 0
+            and state in ('asked', 'touched', 'settling', 'waiting')
+    ), (
+        select (select min(at) from scanner.inbox where feed = w.feed) from scanner.watches w
+        where profile = :profile and source = s.source
+    )
+))
+from unnest(:sources::text[]) s (source)
+where not exists (select from scanner.pauses p where p.profile = :profile and p.source = s.source)
+
 -- name: clear
 delete from scanner.rechecks
 where profile = :profile and source = :source and by_row and subject = any (:subjects::text[])
