@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from benchmarks import declared, discovery, footprint, profiles, sweeps
 from benchmarks.backlogs import backlogs
 from benchmarks.bench import Bench
+from benchmarks.careful import careful
 from benchmarks.cliffs import cliffs
 from benchmarks.mass_repair import mass_repair
 from benchmarks.peers import peers
@@ -41,6 +42,7 @@ TOPICS: dict[str, dict[str, Group]] = {
         "scale": scaling,
         "plans": plans,
     },
+    "Careful writes": {"careful": careful},
     "Watching and the relay": {
         "watch-latency": watch_latency,
         "watch-cost": watch_cost,

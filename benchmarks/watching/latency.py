@@ -17,7 +17,7 @@ _POLL = 0.01
 _SWEEP_WARM_UP = 3  # seconds, for its pages to reach their full size
 
 
-async def _latencies(forum: Forum, dice: random.Random) -> list[float]:
+async def latencies(forum: Forum, dice: random.Random) -> list[float]:
     committed: dict[int, float] = {}
     took: list[float] = []
     writer = await asyncpg.connect(forum.rig.url)
@@ -43,7 +43,7 @@ async def _run(forum: Forum, dice: random.Random, *, sweeping: bool = False) -> 
     async with forum.daemon():
         await asyncio.sleep(_SWEEP_WARM_UP * sweeping)
         before = await forum.value("swept")
-        took = await _latencies(forum, dice)
+        took = await latencies(forum, dice)
         assert (await forum.value("swept") > before) == sweeping
     return took
 
