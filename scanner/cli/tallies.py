@@ -54,10 +54,11 @@ def _remarks(binding: Binding, tally: Tally) -> Iterator[str]:
         yield "`scanner status` says why they wait"
     if tally.skipped:
         yield f"{tally.skipped:,} rows skipped; `scanner status` lists them"
-    if tally.settling:
+    # After a pause or a failure, they have only not had their next look.
+    if tally.settling and not tally.problems:
         line = f"{counted(tally.settling, 'finding')} kept changing, and did not settle"
         yield f"{line}: {some_of(tally.changing, tally.settling)}" if tally.changing else line
-    if tally.held:
+    if tally.held and not tally.problems:
         yield (
             f"{counted(tally.held, 'finding')} must wait: for a whole sweep of a new entry, for an "
             "entry that it is built on, or for rows that keep changing to come to rest"

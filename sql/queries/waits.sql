@@ -25,11 +25,13 @@ with recent as materialized (
     ) latest
     where at > statement_timestamp() - make_interval(secs => :longest)
 ), pairs as (
-    select distinct on (new.id) new.id, new.before as found, new.after as written, new.at - old.at as took,
-        old.before as found_first, old.after as written_first, old.undone_at
-    from recent new join recent old on old.key = new.key and not old.fresh
-    where new.fresh and new.action = 'update'
-    order by new.id, old.id desc
+    select * from (
+        select id, fresh, action, before as found, after as written, at - lag(at) over its as took,
+            lag(before) over its as found_first, lag(after) over its as written_first,
+            lag(undone_at) over its as undone_at, lag(fresh) over its as follows_fresh
+        from recent window its as (partition by key order by id)
+    ) each_write
+    where fresh and not follows_fresh and action = 'update'
 ), bounced as (
     select took, bool_or(written -> name = written_first -> name) as exactly
     from pairs, jsonb_object_keys(written) name, lateral (

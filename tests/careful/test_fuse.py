@@ -15,6 +15,7 @@ async def test_a_wrong_formula_on_a_small_table_writes_nothing_until_it_is_resum
     await shop.open(liked(75), COUNT | WRONG_JOIN, careful=True)
     said = (await shop("sweep", code=1)).stdout
     assert "0 rows written" in said and "rewritten likes_count in public.posts" in said
+    assert "kept changing" not in said and "must wait" not in said
     assert "scanner plan --source posts" in said and "scanner resume --source posts" in said
     (source,) = (await shop.status())["sources"]
     assert (source["fuse_blown"], source["standing"]) == (True, "wrong")
