@@ -22,16 +22,17 @@ async def settle(
     page: Page, look: Look, moved: Sequence[tuple[Sighting, State]], wait: timedelta
 ) -> None:
     """Of an owner's rows, only one carries its suspects, so that they are blamed once."""
+    now = page.clock()  # a page that has stalled looked long after it began
     first_seen = [sighting for sighting, _ in moved if sighting.behind.state not in FOUND_BEFORE]
     filed, suspects = [], await suspects_of(page, look.source, first_seen)
     for n, (sighting, state) in enumerate(moved):
-        recheck, behind = sighting.filed_as(state, page.now), sighting.behind
+        recheck, behind = sighting.filed_as(state, now), sighting.behind
         if behind.state in FOUND_BEFORE:
             recheck = recheck._replace(looks=behind.looks + 1)
         elif its := suspects.pop(sighting.owner, None):
             recheck = recheck._replace(suspects=causes.pack(its))
         early = look.source.learns and n < _LOOKED_AT_EARLY and state is State.SETTLING
-        filed.append(recheck._replace(due_at=_next_look(recheck, page.now, wait, early)))
+        filed.append(recheck._replace(due_at=_next_look(recheck, now, wait, early)))
     rechecks.file(page, look.heading, filed)
 
 
