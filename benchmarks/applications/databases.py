@@ -39,7 +39,10 @@ class Databases:
         name, runtime = application.name, application.runtime
         script = _FILLERS / f"fill_{name}.{runtime.suffix}"
         shared = sorted(_FILLERS.glob(f"common.{runtime.suffix}"))
-        recipe = repr([runtime.packages, *(path.read_text() for path in (script, *shared))])
+        texts = [path.read_text() for path in (script, *shared)]
+        recipe = repr(
+            [str(self.server.binaries), runtime.packages, *texts]
+        )  # a dump is of a version
         dump = self.cache / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}.sql"
         if not dump.exists():
             folder, partial = self._installed(application), dump.with_suffix(".partial")

@@ -31,6 +31,10 @@ RELEASED = {
     "0008_watching": "bf32ed7a2e87a53d900f23c105ff30f142f11b5f57d06e70eb1fc78c1ff5e93b",
     "0009_relay": "cb8ba77585902c2b5f2a2e2e74c25070c081c99903737a7d983118a9a946679e",
     "0010_tenants": "67c2e054b87d2915a064fca6270aa1faf2d263f7c83b3f01fb02eb32f4942ea8",
+    "0011_shared_triggers": "cf70b1e5c3d2d639b8569a39caca1d650b23f2ea97b82ba87d7d58645fe1a583",
+    "0012_states_and_standing": "08075e2bff77929b19069ee57b1a813321e8106665a83f46e248696310af29cc",
+    "0013_careful_writes": "4e8b60a95ebfe102e1abada5764f6b84538b5f2e37122d2a4ffde1d7fd493ba9",
+    "0014_evidence_for_causes": "7eedc71ac99dd736e9800d79faacfc1554d8e2879f572ca128464cda0f9335e2",
 }
 TOKEN = "'00000000-0000-0000-0000-000000000001'"
 WALK = "'public.members (id integer)'"
