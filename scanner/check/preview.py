@@ -50,6 +50,11 @@ class Preview:
                 seen = await self.check.recheck(page.tx, subjects, True, None, len(subjects))
         except RECOVERABLE:
             return None  # checking the whole page will tell which row, if any, is at fault
+        if source.careful:
+            # One that differs here has changed since it was found, which the fuse has to know.
+            first = {finding.subject: finding.fingerprint for finding in step.seen.findings}
+            findings = [f._replace(fingerprint=first.get(f.subject)) for f in seen.findings]
+            seen = replace(seen, findings=findings)
         found = len(seen.findings)
         return replace(
             step,
