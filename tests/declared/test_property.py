@@ -15,7 +15,7 @@ from scanner.runner.audit import Audit
 from scanner.runner.runner import Runner
 from scanner.runner.sweep import Sweep
 from scanner.runner.tally import Tally
-from scanner.runner.undo import undo_writes
+from scanner.runner.undo import Undo, undo_writes
 from scanner.settings import Settings
 from tests.declared.random_tables import Case, Keys
 from tests.declared.shop import write_profile
@@ -69,9 +69,7 @@ class Commands:
 
     async def undo(self):
         entry = self.binding.profile.source("things")
-        undoing = undo_writes(
-            self._runner(), self.binding, entry, since=None, id=None, dry_run=False
-        )
+        undoing = undo_writes(self._runner(), Undo(self.binding, entry), dry_run=False)
         return [reason async for _, reason in undoing]
 
 
