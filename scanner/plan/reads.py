@@ -3,19 +3,18 @@
 A plan sees through views and inlined functions. It may name too much, which does no harm.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from scanner.db.lexer import Kind, Token, tokens
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.plan.declared import SQL, Declared
 from scanner.plan.explaining import Node, nodes_of
 
-_NAME = r'"(?:[^"]|"")+"|[^\W\d][\w$]*'
-_COLUMN, _CALL = re.compile(rf"({_NAME})\.({_NAME}|\*)"), re.compile(rf"({_NAME})\(")
+_LONGEST_NAME = 63
 
 
 class Part(NamedTuple):
@@ -58,12 +57,16 @@ async def statement_reads(tx: Transaction, statement: Sql, *, outer_rows: bool =
     nodes = nodes_of(await tx.value(SQL["explain"].format(statement=statement)))
     tables = {n["Alias"]: (n["Schema"], n["Relation Name"]) for n in nodes if "Relation Name" in n}
     outer = set() if outer_rows else {node.get("Alias") for node in _outermost(nodes[0])}
-    text = "\n".join(_expressions(nodes[0]))
     parts = {Part(*table, None) for alias, table in tables.items() if alias not in outer}
-    for alias, column in _COLUMN.findall(text):
-        if table := tables.get(_unquoted(alias)):
-            parts.add(Part(*table, _unquoted(column)))
-    return Reads(list(parts), list({_unquoted(name) for name in _CALL.findall(text)}))
+    functions = set()
+    for expression in _expressions(nodes[0]):
+        words = [_name_or_symbol(token) for token in tokens(expression)]
+        for name, mark, after in zip(words, words[1:], [*words[2:], ""], strict=False):
+            if mark == "." and name in tables:
+                parts.add(Part(*tables[name], after))
+            elif mark == "(" and len(name) <= _LONGEST_NAME:
+                functions.add(name)
+    return Reads(list(parts), list(functions))
 
 
 def _outermost(node: Node) -> Iterator[Node]:
@@ -85,5 +88,5 @@ def _expressions(node: Node, parent: str = "") -> Iterator[str]:
             yield from map(str, value) if isinstance(value, list) else [str(value)]
 
 
-def _unquoted(name: str) -> str:
-    return name[1:-1].replace('""', '"') if name.startswith('"') else name
+def _name_or_symbol(token: Token) -> str:
+    return token.inside.replace('""', '"') if token.kind is Kind.QUOTED_NAME else token.text
