@@ -19,6 +19,7 @@ from scanner.store.page import Status
 
 _READ_EVERY = 0.25  # seconds of pages, between readings of what other scanners have done
 _LOOK_EVERY = FIRST_WAIT  # seconds of a careful sweep, between runs of its rechecks
+_SWEEPING_SHARE = 4  # times as long as such a run, so that many findings do not starve the sweep
 
 
 class SourceSweep:
@@ -35,7 +36,7 @@ class SourceSweep:
         self._runner, self._db, self._source = runner, runner.db, source
         self._tallies, self._show, self._began = tallies, show, began
         self._goal: dict[str, int] = {}  # each binding's count of sweeps, once one that counts ends
-        self._looked_at: dict[Binding, float] = {}
+        self._next_look: dict[Binding, float] = {}
 
     async def note_where_it_stands(self, tx: Transaction, bindings: Collection[Binding]) -> None:
         for name, row in (await self._progress(tx, bindings)).items():
@@ -106,11 +107,12 @@ class SourceSweep:
     async def _second_looks(self, binding: Binding) -> bool:
         """A careful fuse can then stop a wrong formula's sweep early. False if it has stopped."""
         now = time.monotonic()
-        last = self._looked_at.setdefault(binding, now)
-        if not binding.profile.source(self._source).careful or now - last < _LOOK_EVERY:
+        due = self._next_look.setdefault(binding, now + _LOOK_EVERY)
+        if not binding.profile.source(self._source).careful or now < due:
             return True
         going = await run_due_rechecks(self._runner, binding, self._source, self._tallies[binding])
-        self._looked_at[binding] = time.monotonic()
+        took = time.monotonic() - now
+        self._next_look[binding] = now + took + max(_LOOK_EVERY, _SWEEPING_SHARE * took)
         return going
 
     def _is_done(self, binding: Binding, row: Record) -> bool:

@@ -152,8 +152,13 @@ from unnest(:sources::text[]) s (source)
 where not exists (select from scanner.pauses p where p.profile = :profile and p.source = s.source)
 
 -- name: clear
-delete from scanner.rechecks
-where profile = :profile and source = :source and by_row and subject = any (:subjects::text[])
+-- One probe for each. Given the list, a table with no statistics is read whole.
+delete from scanner.rechecks where ctid = any (array(
+    select r.ctid from unnest(:subjects::text[]) row_key, lateral (
+        select ctid from scanner.rechecks
+        where profile = :profile and source = :source and by_row and subject = row_key offset 0
+    ) r
+))
 
 -- name: any
 select exists (select from scanner.rechecks where profile = :profile and source = :source)

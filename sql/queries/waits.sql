@@ -29,7 +29,9 @@ with recent as materialized (
         select id, fresh, action, before as found, after as written, at - lag(at) over its as took,
             lag(before) over its as found_first, lag(after) over its as written_first,
             lag(undone_at) over its as undone_at, lag(fresh) over its as follows_fresh
-        from recent window its as (partition by key order by id)
+        -- IS TRUE has the list hashed, where a join would be a nested loop.
+        from recent where (key in (select key from recent where fresh)) is true
+        window its as (partition by key order by id)
     ) each_write
     where fresh and not follows_fresh and action = 'update'
 ), bounced as (

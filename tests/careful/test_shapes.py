@@ -4,7 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from scanner.lanes.recheck import RecheckLane
 from tests.careful.steps import CAREFUL, WATCHED, liked
+from tests.support.plans import explaining
 
 PARTITIONS = """
 create table posts (id integer primary key, likes_count integer) partition by hash (id);
@@ -94,3 +96,14 @@ async def test_two_reloads_that_each_meet_a_look_pass_for_one_drift(clocked):
     await clocked.db.execute("delete from likes where post_id = 1")
     await clocked.wait(3)
     assert await clocked.written() == 1
+
+
+async def test_a_page_reads_little_of_a_backlog_that_has_no_statistics(clocked, monkeypatch):
+    await clocked.open(liked(30_000, "id % 5 = 0"), CAREFUL)
+    await clocked.db.execute("alter table scanner.rechecks set (autovacuum_enabled = off)")
+    await clocked.sweep(size=5000)
+    clocked.now += timedelta(seconds=3)
+    touched = explaining(monkeypatch)
+    await clocked.page(RecheckLane, size=50)
+    assert await clocked.written() == 50
+    assert touched["rechecks"] < 2000
