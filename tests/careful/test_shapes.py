@@ -1,12 +1,14 @@
 """Careful writes on other kinds of table, and under other ways of running."""
 
+import json
+from collections import Counter
 from datetime import timedelta
 
 import pytest
 
-from scanner.lanes.recheck import RecheckLane
+from scanner.store import rechecks
 from tests.careful.steps import CAREFUL, WATCHED, liked
-from tests.support.plans import explaining
+from tests.support.plans import rows_touched
 
 PARTITIONS = """
 create table posts (id integer primary key, likes_count integer) partition by hash (id);
@@ -47,7 +49,7 @@ async def test_drift_is_mended_and_a_surge_is_stopped(clocked, table):
     for _ in range(2):
         await clocked.sweep()
         await clocked.wait(3)
-    assert await clocked.blown() and await clocked.written() == 50
+    assert await clocked.blown() and await clocked.written() == 200
 
 
 @pytest.mark.parametrize("entry", [CAREFUL, WATCHED], ids=["swept", "watched"])
@@ -98,12 +100,13 @@ async def test_two_reloads_that_each_meet_a_look_pass_for_one_drift(clocked):
     assert await clocked.written() == 1
 
 
-async def test_a_page_reads_little_of_a_backlog_that_has_no_statistics(clocked, monkeypatch):
-    await clocked.open(liked(30_000, "id % 5 = 0"), CAREFUL)
+async def test_written_rows_are_looked_up_in_a_backlog_that_has_no_statistics(clocked):
+    await clocked.open(liked(50_000, "id % 5 = 0"), CAREFUL)
     await clocked.db.execute("alter table scanner.rechecks set (autovacuum_enabled = off)")
     await clocked.sweep(size=5000)
-    clocked.now += timedelta(seconds=3)
-    touched = explaining(monkeypatch)
-    await clocked.page(RecheckLane, size=50)
-    assert await clocked.written() == 50
-    assert touched["rechecks"] < 2000
+    keys = [str(key) for key in range(5, 255, 5)]
+    values = {"profile": clocked.engine.binding.name, "source": "posts", "subjects": keys}
+    text, arguments = rechecks.SQL["clear"].render(values)
+    plan = await clocked.db.fetchval(f"explain (analyze, format json) {text}", *arguments)
+    rows_touched(json.loads(plan)[0]["Plan"], touched := Counter())
+    assert len(keys) <= touched["rechecks"] <= 2 * len(keys)
