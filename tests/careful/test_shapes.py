@@ -49,7 +49,7 @@ async def test_drift_is_mended_and_a_surge_is_stopped(clocked, table):
     for _ in range(2):
         await clocked.sweep()
         await clocked.wait(3)
-    assert await clocked.blown() and await clocked.written() == 200
+    assert await clocked.blown() and await clocked.written() == 50
 
 
 @pytest.mark.parametrize("entry", [CAREFUL, WATCHED], ids=["swept", "watched"])

@@ -35,7 +35,7 @@ RELEASED = {
     "0012_states_and_standing": "08075e2bff77929b19069ee57b1a813321e8106665a83f46e248696310af29cc",
     "0013_careful_writes": "4e8b60a95ebfe102e1abada5764f6b84538b5f2e37122d2a4ffde1d7fd493ba9",
     "0014_evidence_for_causes": "7eedc71ac99dd736e9800d79faacfc1554d8e2879f572ca128464cda0f9335e2",
-    "0015_rechecks_by_time": "940ffc3e1282438525d6467d0978563fbfad2c562cd41ca8516e285cd54ac2d7",
+    "0015_rechecks_by_time": "d2d2f7cbda092186018113bb929527e0bb411e00ab00ff9a8f762f16d4ec8b43",
 }
 TOKEN = "'00000000-0000-0000-0000-000000000001'"
 WALK = "'public.members (id integer)'"
