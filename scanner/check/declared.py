@@ -57,6 +57,9 @@ class DeclaredCheck:
         greatest = await walking.greatest_key(tx, self.key) if self.key.columns else None
         return json.dumps(self.key.fields(greatest))
 
+    async def estimate(self, tx: Transaction) -> int:
+        return await walking.estimate_rows(tx, self.key.table)
+
     async def first_of_the_query(self, tx: Transaction) -> Fields:
         """A key to plan with, when the table is empty."""
         if not (self.plan.entry.query and self.key.columns):

@@ -18,6 +18,7 @@ class Finding(NamedTuple):
     row: str | None = None  # the key, for a declared entry
     kind: str = "wrong"  # or missing, or extra
     guarded: bool = False  # a `guard` of the entry does not hold for it
+    place: int | None = None  # of its group, from 1, among the groups of its window
 
     @property
     def subject(self) -> str:
@@ -36,6 +37,13 @@ class Examined:
     findings: Sequence[Finding] = ()  # as many as were asked for
     walked: int | None = None  # the window's length, if that is not the number examined
     in_gap: bool = False  # the window ended among missing rows
+    groups: int | None = None  # that the rows are in, for a check that has one finding for each
+    fixed: int = 0  # the rows that any page has to read, however few it examines
+
+    @property
+    def counted(self) -> int:
+        """What the findings are a share of, for the fuse, and what a sweep's progress counts."""
+        return self.examined if self.groups is None else self.groups
 
 
 class Check(Protocol):
@@ -52,6 +60,9 @@ class Check(Protocol):
 
     async def watermark(self, tx: Transaction) -> str | None:
         """Where a sweep that begins now ends. None if it has nothing to examine."""
+
+    async def estimate(self, tx: Transaction) -> int:
+        """About how many rows, or groups, a sweep will count."""
 
     async def examine(
         self,

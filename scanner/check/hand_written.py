@@ -14,7 +14,7 @@ from scanner.plan.late_reads import VOLATILE, volatilities
 from scanner.plan.ranges import Term
 from scanner.plan.reads import Reads, statement_reads
 from scanner.plan.tables import Column
-from scanner.plan.walking import SQL, greatest_key, next_keys
+from scanner.plan.walking import SQL, estimate_rows, greatest_key, next_keys
 from scanner.profile.hook import Hook
 
 # Whether a source's check must be run twice, by its key. Each sweep works that out afresh.
@@ -41,6 +41,9 @@ class HandWrittenCheck:
         _runs_twice.pop(self.key, None)
         async with tx.in_zone(self.time_zone):
             return await greatest_key(tx, self.key)
+
+    async def estimate(self, tx: Transaction) -> int:
+        return await estimate_rows(tx, self.key.table)
 
     def statement(self, cursor: str | None, watermark: str | None) -> Sql:
         return self.key.walking(_examining(self), cursor, watermark, self.carried)

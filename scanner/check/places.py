@@ -24,6 +24,8 @@ async def places_of(tx: Transaction, step: Step, too_many: int) -> list[int]:
     """For each finding, how many rows the sweep had examined when it came to it."""
     assert step.seen is not None
     findings, rows, first = step.seen.findings, step.seen.examined, step.start.sweep_examined
+    if step.seen.groups is not None:
+        return [first + (finding.place or 1) for finding in findings]
     known: dict[str, int] = {}
     margin = 0
     if rows > 1 and (len(findings) >= too_many or rows <= 2 * NEIGHBOURS):

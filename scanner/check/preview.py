@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from scanner.check.findings import Check
+from scanner.check.findings import Check, Finding
 from scanner.check.hand_written import HandWrittenCheck
 from scanner.check.step import RowFault, Step, check_of, take_step
 from scanner.db.failures import RECORDED, RECOVERABLE, ConnectionLost, describe, state_class
@@ -52,8 +52,13 @@ class Preview:
             return None  # checking the whole page will tell which row, if any, is at fault
         if source.careful:
             # One that differs here has changed since it was found, which the fuse has to know.
-            first = {finding.subject: finding.fingerprint for finding in step.seen.findings}
-            findings = [f._replace(fingerprint=first.get(f.subject)) for f in seen.findings]
+            first = {finding.subject: finding for finding in step.seen.findings}
+            findings = []
+            for finding in seen.findings:
+                as_found = first.get(finding.subject, Finding(None))
+                findings.append(
+                    finding._replace(fingerprint=as_found.fingerprint, place=as_found.place)
+                )
             seen = replace(seen, findings=findings)
         found = len(seen.findings)
         return replace(

@@ -17,7 +17,6 @@ from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.plan.binding import Binding
-from scanner.plan.walking import estimate_rows
 from scanner.profile.sources import Derived, HandWritten, Source
 from scanner.store.cursors import Cursor
 
@@ -178,7 +177,7 @@ async def _open(
         watermark_id=await check.watermark(tx),
         sweep_examined=0,
         sweep_findings=0,
-        sweep_expected=(same and cursor.sweep_examined) or await estimate_rows(tx, check.key.table),
+        sweep_expected=(same and cursor.sweep_examined) or await check.estimate(tx),
     )
 
 
@@ -205,7 +204,7 @@ def _past(at: Cursor, seen: Examined, suspects: int = 0, skips: int = 0) -> Curs
         cursor_id=seen.last_key if seen.more else None,
         watermark_id=at.watermark_id if seen.more else None,
         sweep=at.sweep if seen.more else at.sweep + 1,
-        sweep_examined=at.sweep_examined + seen.examined,
+        sweep_examined=at.sweep_examined + seen.counted,
         sweep_findings=at.sweep_findings + seen.found,
         vouches=at.vouches if seen.more else at.definition is not None,
         doubts_answered=at.doubts_answered if seen.more else at.doubts_seen,

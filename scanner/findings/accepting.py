@@ -54,7 +54,7 @@ async def _next_windows(page: Page, check: Check, sample: Sample, size: int) -> 
     rows, findings = sample.rows, sample.findings
     for key in sample.keys[:count] if end else ():
         seen = await check.examine(page.tx, key, str(end), _WINDOW, 0)
-        rows, findings = rows + seen.examined, findings + seen.found
+        rows, findings = rows + seen.counted, findings + seen.found
     return sample._replace(keys=sample.keys[count:], rows=rows, findings=findings)
 
 

@@ -207,7 +207,7 @@ class _Trial:
                     seen = await check.examine(tx, start, end, NEIGHBOURS, NEIGHBOURS)
                     actions = [action_for(source, f.kind, f.guarded) for f in seen.findings]
                     found = len(actions) - actions.count("report")
-                    return found > self.fuse.most_among(seen.examined)
+                    return found > self.fuse.most_among(seen.counted)
         return False
 
     async def _crowd(self, room: int, limit: str, *, watched: bool = False) -> datetime | None:

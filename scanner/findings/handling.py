@@ -41,6 +41,7 @@ class Handled:
     unhealed: Sequence[str] = ()  # owners
     error: str | None = None  # if none of them could be looked at
     blown: str | None = None  # why the fuse has blown
+    fixed: int = 0  # as in `Examined`
 
 
 def most_findings(profile: Profile, source: Source) -> int:

@@ -80,7 +80,8 @@ async def _look(page: Page, heading: Heading, sweep: int, batch: Sequence[Rechec
         verdicts=verdicts,
     )
     errors = [Delivery(Request(r.subject, "drift", ""), Outcome.FAILED, r.error) for r in failed]
-    return replace(handled, deliveries=handled.deliveries + errors)
+    fixed = max((seen.fixed for seen in distinct.values()), default=0)
+    return replace(handled, deliveries=handled.deliveries + errors, fixed=fixed)
 
 
 async def _examine(

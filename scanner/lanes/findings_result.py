@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from scanner.findings.handling import Handled
-from scanner.lanes.result import Remark, Result
+from scanner.lanes.result import Effort, Remark, Result
 from scanner.store.page import Status
 
 _LOGGED = 100
@@ -21,7 +21,8 @@ class FindingsResult(Result):
             return cls(Status.FAILED, size, error=handled.error)
         if handled.blown:
             return cls(Status.PAUSED, size, examined, error=handled.blown, handled=handled)
-        return cls(Status.OK, size, examined, handled.deliveries, handled=handled)
+        effort = Effort(fixed=handled.fixed)
+        return cls(Status.OK, size, examined, handled.deliveries, effort=effort, handled=handled)
 
     @property
     def about(self) -> str | None:

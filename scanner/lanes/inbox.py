@@ -11,7 +11,7 @@ from scanner.findings.looking import look_again
 from scanner.findings.touches import TakenIn, take_in
 from scanner.lanes.findings_result import FindingsResult
 from scanner.lanes.lane import Lane, Sizes
-from scanner.lanes.result import Effort, Result
+from scanner.lanes.result import Result
 from scanner.profile.model import Profile
 from scanner.store import inbox
 from scanner.store.page import Status, Stop, open_page
@@ -72,5 +72,7 @@ class InboxLane(Lane[InboxResult]):
             filed=taken.filed,
             # A trickle of writes is left to the next tick, so that it goes in batches.
             drained=taken.touched < size,
-            effort=Effort(walked=min(taken.touched, size) if result.examined else None),
+            effort=result.effort._replace(
+                walked=min(taken.touched, size) if result.examined else None
+            ),
         )

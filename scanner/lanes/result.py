@@ -26,6 +26,7 @@ class Effort(NamedTuple):
     walked: int | None = None  # what to steer the size by, if not the number examined
     locking: float | None = None  # the seconds in which it held rows' locks, if the rest only read
     locked: int = 0  # how many rows those were
+    fixed: int = 0  # the rows that it had to read, whatever its size
 
 
 class Ran(NamedTuple):

@@ -48,6 +48,7 @@ class SourceResult(FindingsResult):
             effort=Effort(
                 narrowed=bool(step.error or step.start.suspect_rows),
                 walked=step.seen.walked if step.seen else None,
+                fixed=step.seen.fixed if step.seen else 0,
                 locking=0.0 if isinstance(step.check, DeclaredCheck) else None,
             ),
             source=step.start.source,

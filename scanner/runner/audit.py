@@ -82,8 +82,9 @@ class Audit:
             tally.examined += result.examined
             if result.skipped is not None:
                 tally.skipped += 1
-            expected = lane.cursor.sweep_expected if lane.cursor.watermark_id else tally.examined
-            self.show(f"{self.binding.name}/{self.source}", tally.examined, expected)
+            done = lane.cursor.sweep_examined
+            expected = lane.cursor.sweep_expected if lane.cursor.watermark_id else done
+            self.show(f"{self.binding.name}/{self.source}", done, expected)
             yield result.findings
 
     async def _of_owners(self, owners: Sequence[str]) -> Pages:

@@ -1,5 +1,6 @@
 """How large the next page is, and how long to rest. Nothing here reads a clock."""
 
+import math
 from dataclasses import dataclass, field
 
 from scanner.lanes.result import Result
@@ -29,6 +30,9 @@ class Sizer:
     If a page of one row misses the target (a distant database, or a check that hashes a whole
     table), shrinking would only multiply that fixed cost. So the aim becomes a small multiple of
     it, and now and then a page of one row measures it again.
+
+    A check may also know how many rows any page of it has to read. Its pages then examine at
+    least half as many, whatever the target, so that a sweep reads them only a few times.
     """
 
     target: float
@@ -37,14 +41,24 @@ class Sizer:
     _row_cost: float = 0.0
     _fixed_cost: float = 0.0
     _since_probe: int = 0
+    _floor: int = 0
+    _highest_floor: float = math.inf
 
     @property
     def size(self) -> int:
-        return 1 if self._probing else int(min(self._size, _LARGEST))
+        return max(self._floor, 1 if self._probing else int(min(self._size, _LARGEST)))
 
     @property
     def _probing(self) -> bool:
         return self._since_probe >= _PROBE_EVERY
+
+    def reads_anyway(self, rows: int) -> None:
+        self._floor = int(min(rows // 2, self._highest_floor))
+
+    def failed_slowly(self, size: int) -> None:
+        """It may have run into the statement timeout, so the floor stays below this size."""
+        if self._floor:
+            self._floor = self._highest_floor = min(size, self._floor) // 2
 
     def observe(self, size: int, examined: int, seconds: float) -> None:
         """A page that had room for `size` rows took this long over `examined` of them."""
@@ -99,11 +113,13 @@ class Pace:
             elif result.effort.locking and result.effort.locked >= _MANY_ROWS:
                 seconds = max(seconds, result.effort.locking / _LOCKING_SHARE)
             sizer.observe(result.size, rows, seconds)
+            sizer.reads_anyway(result.effort.fixed)
             self._latest[result.ran.profile, result.ran.kind, result.source] = sizer
         elif (
             result.status is Status.FAILED and result.size > 1 and result.ran.seconds > self.target
         ):
             sizer.observe(result.size, result.size, result.ran.seconds)
+            sizer.failed_slowly(result.size)
 
     def _sizer(self, profile: str, kind: str, source: str | None) -> Sizer:
         first = self.rollover_limit if kind == "rollover" else self.page_size
