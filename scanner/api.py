@@ -35,6 +35,10 @@ class Finding:
     detail: Any = None  # what a hand-written check gave
     schema: str | None = None  # the tenant, if the profile has `schemas`
     guarded: bool = False  # a `guard` keeps the row from being written
+    # For an entry with `together`: the row's group, how many of its rows differ, and what holds it.
+    group: Values | None = None
+    group_findings: int | None = None
+    why_guarded: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ falls in one of them, wherever its key is.
 import json
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,14 +19,19 @@ from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.plan import ranges, walking
-from scanner.plan.comparison import Comparison, Rows
+from scanner.plan.comparison import Comparison, Rows, term_like
 from scanner.plan.declared import SQL, STRICTEST_PLANNER, Declared
-from scanner.plan.explaining import nodes_of, whole_scans
+from scanner.plan.explaining import Node, nodes_of, whole_scans
+from scanner.plan.fixed_cost import may_have_any, read_anyway
 from scanner.plan.late_reads import reads_late
-from scanner.plan.ranges import Fields
+from scanner.plan.ranges import Fields, Term
 from scanner.plan.reads import Reads, formula_reads
 
 _NOTHING = Rows(Sql.of("false"), Sql.of("false"))
+_FEW, _MANY = (
+    5,
+    50,
+)  # rows of a page that measures its fixed cost, and of a recheck that is worth it
 
 
 class _Edge(NamedTuple):
@@ -38,11 +43,12 @@ class _Edge(NamedTuple):
 
 class DeclaredCheck:
     def __init__(self, plan: Declared, detailed: bool) -> None:
-        self.plan, self.key, self.comparison = plan, plan.key, Comparison(plan)
-        self.identity = f"derived {plan.key.identity}"
+        self.plan, self.key, self.comparison = plan, plan.span, Comparison(plan)
+        self.identity = f"derived {plan.span.identity}"
         self._detailed = detailed or plan.entry.action == "request"
         self._compared = self.comparison.compared()
         self._planner: list[Sql] | None = None  # settings, once they have been chosen
+        self._fixed: int | None = 0  # as in `Examined`; None if it has yet to be measured
 
     @property
     def settles(self) -> bool:
@@ -65,7 +71,7 @@ class DeclaredCheck:
         if not (self.plan.entry.query and self.key.columns):
             return []
         async with self.reading(tx):
-            statement = self._on_query_keys("query_edge", self.comparison.window([], []))
+            statement = self._query_edge(self.comparison.window([], []))
             return self.key.fields(next(iter(await tx.value(statement, size=1)), None))
 
     async def examine(
@@ -85,7 +91,10 @@ class DeclaredCheck:
             edge = await self._edge(tx, low, end, size, careful)
             rows = self.comparison.window(low, self.key.fields(edge.key))
             seen = await self._compare(tx, rows, most, size if edge.from_table else None)
-        if edge.key is None or edge.last:
+            if edge.key is None or edge.last:
+                return replace(seen, fixed=self._fixed or 0)
+            seen = replace(seen, fixed=await self._fixed_cost(tx))
+        if seen.more:  # its findings have ended it before its edge
             return seen
         return replace(seen, more=True, last_key=edge.key, walked=size, in_gap=edge.in_gap)
 
@@ -106,10 +115,16 @@ class DeclaredCheck:
             else:
                 low = self.key.fields(after)
                 rows = self.comparison.of_owners(subjects, low, indexed=self.indexed)
-            seen = await self._compare(tx, rows, most, ordered=True)
-        if seen.found > len(seen.findings):
+            seen = await self._compare(tx, rows, None if by_row else most, ordered=True)
+            fixed = await self._fixed_cost(tx) if len(subjects) >= _MANY else self._fixed
+        seen = replace(seen, fixed=fixed or 0)
+        if not seen.more and seen.found > len(seen.findings):
             return replace(seen, more=True, last_key=seen.findings[-1].row)
         return seen
+
+    async def portion(self, tx: Transaction, keys: Sequence[str], most: int) -> Sequence[str]:
+        """The first of these findings, as many as one page can write."""
+        return keys
 
     async def reads(self, tx: Transaction) -> Reads:
         return await formula_reads(tx, self.plan)
@@ -165,9 +180,25 @@ class DeclaredCheck:
         async with tx.savepoint(setup=Sql.join(";", strictest)) as savepoint:
             savepoint.keep = False
             nodes = nodes_of(await tx.value(SQL["explain"].format(statement=statement)))
+        self._fixed = None if may_have_any(nodes) else 0
         if whole_scans(nodes):
             return []
         return strictest if any(n["Node Type"] == "Nested Loop" for n in nodes) else strictest[:1]
+
+    async def _fixed_cost(self, tx: Transaction) -> int:
+        if self._fixed is None:
+            self._fixed = 0
+            with suppress(*RECOVERABLE):  # the pages will show whether a row is at fault
+                async with tx.savepoint():
+                    self._fixed = max((rows for _, rows in await self.unreached(tx)), default=0)
+        return self._fixed
+
+    async def unreached(self, tx: Transaction) -> list[tuple[Node, int]]:
+        """Run the first few rows, within `reading`, to see what they read of all the others."""
+        keys, _ = await self._table_edge(tx, [], [], _FEW)
+        end = self.key.fields(keys[0]) if keys else await self.first_of_the_query(tx)
+        statement = self.statement(self.comparison.window([], end), 0).bind(most=0)
+        return read_anyway(nodes_of(await tx.value(SQL["measure"].format(statement=statement))))
 
     async def _edge(
         self, tx: Transaction, low: Fields, end: Fields, size: int, careful: bool
@@ -181,14 +212,18 @@ class DeclaredCheck:
             edge = _Edge(keys[0]) if len(keys) >= needed else edge
         else:
             keys, passed = await self._table_edge(tx, low, end, size)
-            edge = _Edge(keys[0], passed, from_table=True) if len(keys) >= needed else edge
+            edge = (
+                _Edge(keys[0], passed, from_table=not self.plan.together)
+                if len(keys) >= needed
+                else edge
+            )
         entry = self.plan.entry
         if not entry.query or entry.missing == "ignore" or not (careful or edge.key is None):
             return edge
         rows = self.comparison.window(low, self.key.fields(edge.key))
         try:
             async with tx.savepoint():
-                keys = await tx.value(self._on_query_keys("query_edge", rows), size=size)
+                keys = await tx.value(self._query_edge(rows), size=size)
         except RECOVERABLE:
             if edge.key is None:
                 raise
@@ -210,7 +245,7 @@ class DeclaredCheck:
     async def _walk_edge(self, tx: Transaction, low: Fields, size: int) -> list[str]:
         assert self.plan.walk is not None
         first, theirs = self.key.columns[0], self.plan.walk.columns[0]
-        term = replace(self.comparison.term_like(0, theirs.quoted, theirs.type_oid), nullable=False)
+        term = replace(term_like(self.key, 0, theirs.quoted, theirs.type_oid), nullable=False)
         statement = SQL["walk_edge"].format(
             walk=self.plan.walk.table.name,
             keys=f"cast({term.sql} as {first.type}) as scanner_k0",
@@ -220,14 +255,12 @@ class DeclaredCheck:
         )
         return list(await tx.value(statement, size=size))
 
-    def _on_query_keys(self, name: str, rows: Rows) -> Sql:
+    def _query_edge(self, rows: Rows) -> Sql:
         comparison = self.comparison
-        pairs = zip(comparison.query_terms, comparison.key_names, strict=True)
-        statement = SQL[name].format(
-            keys=", ".join(f"cast({term.sql} as {term.type}) as {name}" for term, name in pairs),
-            names=", ".join(comparison.key_names) or "()",
-            key_text=comparison.key_json if name == "repeated_key" else comparison.key_text,
-            order=self.key.order([term.sql for term in comparison.query_terms]),
+        statement = SQL["query_edge"].format(
+            keys=_named(comparison.span_terms, comparison.span_names),
+            key_text=comparison.span_text,
+            order=self.key.order([term.sql for term in comparison.span_terms]),
         )
         return comparison.fill(statement, rows)
 
@@ -251,17 +284,31 @@ class DeclaredCheck:
             for owner, detail, fingerprint, row, kind, guarded in totals["findings"] or []
         ]
         missing = Counter(finding.row for finding in findings if finding.kind == "missing")
+        if totals["repeats"] or missing.total() > len(missing):
+            await self._refuse_repeats(tx, rows)
         label = self.plan.entry.label
-        repeats = totals["repeats"] or missing.total() > len(missing)
-        # A row that was added since the edge was read looks like a repeat, so it is confirmed.
-        if repeats and (key := await tx.value(self._on_query_keys("repeated_key", rows))):
-            named = ", ".join(f"{name} = {value}" for name, value in json.loads(key).items())
-            raise ProfileError(
-                f"{label}: the query returns more than one row"
-                f"{f' for {named}' if named else ''}: group it by the key"
-            )
         if not self.key.columns and totals["joined"] > 1:
             raise ProfileError(
                 f"{label}: {self.key.table.name} has several rows and no key: add a unique index"
             )
         return Examined(totals["examined"] + len(missing), found=totals["found"], findings=findings)
+
+    async def _refuse_repeats(self, tx: Transaction, rows: Rows) -> None:
+        """A row that was added since the edge was read looks like a repeat, so it is confirmed."""
+        comparison = self.comparison
+        statement = SQL["repeated_key"].format(
+            keys=_named(comparison.query_terms, comparison.key_names),
+            names=", ".join(comparison.key_names) or "()",
+            key_text=comparison.key_json,
+        )
+        if key := await tx.value(comparison.fill(statement, rows)):
+            named = ", ".join(f"{name} = {value}" for name, value in json.loads(key).items())
+            raise ProfileError(
+                f"{self.plan.entry.label}: the query returns more than one row"
+                f"{f' for {named}' if named else ''}: group it by the key"
+            )
+
+
+def _named(terms: Sequence[Term], names: Sequence[str]) -> str:
+    pairs = zip(terms, names, strict=True)
+    return ", ".join(f"cast({term.sql} as {term.type}) as {name}" for term, name in pairs)

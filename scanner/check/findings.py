@@ -85,7 +85,7 @@ class Check(Protocol):
     async def recheck(
         self, tx: Transaction, subjects: Sequence[str], by_row: bool, after: str | None, most: int
     ) -> Examined:
-        """Check these owners, or these rows. If there is `more`, call again after `last_key`."""
+        """Check all these rows, or these owners. If there is `more`, go on after `last_key`."""
 
     async def reads(self, tx: Transaction) -> Reads:
         """What its findings depend on."""

@@ -44,6 +44,8 @@ def _left_line(label: str, row: Left) -> str:
 def _ending(done: Application) -> Iterator[str]:
     counts = f"{counted(done.written, 'row')} written, {done.right:,} right already"
     yield f"{done.label}: {counts}, {done.left:,} left"
+    if dropped := done.part.rows - done.part.whole_rows:
+        yield f"{done.label}: {counted(dropped, 'row')} left out, with groups that lack a line"
     if done.trouble:
         rest = f"{counted(done.unreached, 'row')} not reached: apply it again to go on"
         yield f"{done.label} {done.trouble}; {rest}"

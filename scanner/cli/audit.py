@@ -83,8 +83,10 @@ def _json_line(binding: Binding, source: str, finding: Finding) -> str:
 def _plain_line(binding: Binding, source: str, finding: Finding) -> str:
     detail = finding.detail
     if detail and finding.row is not None:
-        detail = difference_words(finding.kind, **json.loads(detail))
-        detail += " (guarded)" if finding.guarded else ""
+        its = json.loads(detail)
+        detail = difference_words(finding.kind, its["key"], its["stored"], its["expected"])
+        if finding.guarded:
+            detail += f" (guarded: {its['why_guarded']})" if "why_guarded" in its else " (guarded)"
     elif detail and detail[0] == '"':
         detail = json.loads(detail)
     parts = (binding.name, source, finding.owner or "", *([detail] if detail else []))

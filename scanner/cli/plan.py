@@ -57,7 +57,7 @@ def _lines(summary: EntrySummary) -> Iterator[str]:
         tenant = f"in {row.tenant}, " if row.tenant else ""
         yield f"  such as {tenant}{difference_words(row.kind, row.key, row.stored, row.expected)}"
     for count, why in (
-        (summary.guarded, "that a guard holds back"),
+        (summary.guarded, "that a guard holds back, or whose group cannot be written"),
         (summary.reported, "missing or extra, which the entry only reports"),
         (summary.changing, "that kept changing"),
         (summary.skipped, "on which the formula fails"),

@@ -38,18 +38,18 @@ class Scratch:
 
 
 class Shelves:
-    """Numbered maps of text to text, each of which keeps the order in which it was filled."""
+    """Numbered maps of text to text. Each keeps its order, but brings a bundle's items together."""
 
     def __init__(self) -> None:
         self._file = _nameless_file()
-        self._file.execute("create table items (shelf, key, value, unique (shelf, key))")
-        self._file.execute("create index in_order on items (shelf)")
+        self._file.execute("create table items (shelf, key, value, bundle, unique (shelf, key))")
+        self._file.execute("create index in_order on items (shelf, bundle)")
 
-    def add(self, shelf: int, key: str, value: str) -> str | None:
+    def add(self, shelf: int, key: str, value: str, bundle: str) -> str | None:
         """A key that is there already keeps its value, which is given."""
         with _explained():
             added = self._file.execute(
-                "insert or ignore into items values (?, ?, ?)", (shelf, key, value)
+                "insert or ignore into items values (?, ?, ?, ?)", (shelf, key, value, bundle)
             )
         return None if added.rowcount else self.get(shelf, key)
 
@@ -60,11 +60,11 @@ class Shelves:
             ).fetchone()
         return row[0] if row else None
 
-    def values(self, shelf: int) -> Iterator[str]:
+    def values(self, shelf: int) -> Iterator[tuple[str, str]]:
+        """Each after its bundle."""
         with _explained():
-            statement = "select value from items where shelf = ? order by rowid"
-            for (value,) in self._file.execute(statement, [shelf]):
-                yield value
+            statement = "select bundle, value from items where shelf = ? order by bundle, rowid"
+            yield from self._file.execute(statement, [shelf])
 
     def close(self) -> None:
         self._file.close()

@@ -1,11 +1,13 @@
 """Taking writes back from their journal entries. It needs the table, and no formula."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
-from scanner.delivery.writes import SQL
+from scanner.delivery.statements import SQL
+from scanner.plan import groups
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_cascades, read_table
 from scanner.store import journal
@@ -17,6 +19,7 @@ class RowState(NamedTuple):
     present: bool
     changed: list[str] | None  # the columns that no longer hold what was written; None if locked
     has_children: bool | None
+    group_rows: int | None = None  # known for one entry of each group
 
 
 class Undoing:
@@ -29,9 +32,11 @@ class Undoing:
         kept = named if like.action == "update" else [n for n in named if n in table.columns]
         columns = [column for column in map(table.column, kept) if not column.generated]
         old = [_recorded("before", column) for column in columns]
+        grouping = list(json.loads(like.group.values)) if like.group else []
         self._slots: dict[str, Sql | str] = {
             "table": table.name,
-            "same_key": _same_key(table, list(like.key)),
+            "same_key": _same_values(table, "key", list(like.key)),
+            "same_group": _same_values(table, "group", grouping),
             "has_children": " or ".join(cascades) or "false",
             "columns": ", ".join(column.quoted for column in columns),
             "values": ", ".join(old),
@@ -45,6 +50,12 @@ class Undoing:
             ),
         }
 
+    @staticmethod
+    def shape_of(entry: Entry) -> object:
+        """The same for entries that can share one."""
+        grouping = (*json.loads(entry.group.values),) if entry.group else ()
+        return entry.relation, entry.action, (*entry.key,), (*entry.before, *entry.after), grouping
+
     @classmethod
     async def of(cls, tx: Transaction, source: str, like: Entry) -> "Undoing":
         table = await read_table(tx, like.relation)
@@ -56,6 +67,11 @@ class Undoing:
         statement = SQL["inspect"].format(lock=f"for {strength} skip locked" if lock else "")
         rows = await page.fetch(self._filled(statement, ids))
         return {row[0]: RowState(*row[1:]) for row in rows}
+
+    async def sizes_of_groups(self, page: Page, ids: Sequence[int]) -> dict[int, int]:
+        """How many rows each entry's group has now."""
+        rows = await page.fetch(self._filled(groups.SQL["count_for_undo"], ids))
+        return {row[0]: row[1] for row in rows}
 
     async def restore(self, page: Page, ids: Sequence[int]) -> set[int]:
         """The rows have been locked and inspected. Gives the entries that were taken back."""
@@ -72,7 +88,7 @@ def _recorded(part: str, column: Column) -> str:
     return f"cast(scanner_{part} ->> {literal(column.name)} as {column.type})"
 
 
-def _same_key(table: Table, names: list[str]) -> str:
+def _same_values(table: Table, part: str, names: list[str]) -> str:
     """Compared as the key's index sorts it, so that the index is used."""
     indexes = [index for index in table.indexes if {*index.columns[: len(names)]} == {*names}]
     collations = (
@@ -82,7 +98,7 @@ def _same_key(table: Table, names: list[str]) -> str:
     key = Key(table, columns, [collations.get(name) for name in names], [0] * len(names))
     conditions = []
     for column, term in zip(columns, key.terms, strict=True):
-        value = _recorded("key", column)
+        value = _recorded(part, column)
         nulls = f" or {term.sql} is null and {value} is null" if term.nullable else ""
         conditions.append(f"({term.sql} = {value}{nulls})")
     return " and ".join(conditions) or "true"

@@ -4,8 +4,10 @@ import json
 import re
 
 from scanner.check.declared import DeclaredCheck
+from scanner.check.groups import declared_check
 from scanner.db.sql import Sql
 from scanner.delivery import writes
+from scanner.delivery.statements import statements
 from scanner.doctor import write_needs
 from scanner.doctor.grants import grants_for
 from scanner.doctor.plans import SQL, plan
@@ -21,6 +23,8 @@ from scanner.profile.sources import Derived
 _NO_VALUES = {
     "profile": "",
     "unlocked": [],
+    "locked": [],
+    "busy": [],
     "fingerprints": [],
     "doubted": False,
     "verified": False,
@@ -37,7 +41,7 @@ _REWRITE_FORMULA = (
 
 async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
     async with report.trying(entry.label) as trial:
-        check = DeclaredCheck(await binding.lookups.declared(report.tx, entry), detailed=False)
+        check = declared_check(await binding.lookups.declared(report.tx, entry), detailed=False)
         watermark = await check.watermark(report.tx)
         sample = json.loads(watermark) or await check.first_of_the_query(report.tx)
         if await _reads_by_page(report, trial, check, sample):
@@ -52,7 +56,7 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
     if write_needs.writes(check.plan) and await _may_write(report, check):
         async with report.trying(entry.label) as trial:
             await report.tx.fetch(writes.setting(binding.name, entry))
-            lock, write = writes.statements(check.comparison, [], indexed=True)
+            lock, write = statements(check.comparison, [], indexed=True)
             await plan(report, trial, lock, **_NO_VALUES)
             if report.installed:  # the write names the journal
                 await plan(report, trial, write, **_NO_VALUES)
@@ -73,7 +77,7 @@ async def _may_write(report: Report, check: DeclaredCheck) -> bool:
 
 async def _formulas_name_their_row(report: Report, check: DeclaredCheck) -> None:
     """In `where album_id = id`, a child's own `id` hides that of the row."""
-    key = check.key
+    key = check.plan.key
     if not key.columns:
         return
     for value in check.plan.values:

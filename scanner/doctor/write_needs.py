@@ -39,7 +39,7 @@ async def to_write(tx: Transaction, plan: Declared) -> set[Need]:
     if entry.extra == "delete":
         needs.add(Need(table.oid, "DELETE"))
     if entry.missing == "insert":
-        given = [*(column.name for column in plan.key.columns), *written]
+        given = [*(column.name for column in (*plan.key.columns, *plan.span.columns)), *written]
         given += [stamp.column.name for stamp in plan.stamps if not stamp.reads_row]
         inserts = await on_columns(tx, table, "INSERT", given)
         numbers = [need.column for need in inserts]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Check, Examined, Finding
 from scanner.check.step import check_of
 from scanner.db.failures import DATA_ERROR, RECORDED, describe
@@ -46,7 +47,12 @@ async def _look(page: Page, heading: Heading, sweep: int, batch: Sequence[Rechec
             return Handled(source.name)
         heading = Heading(source.name)
 
-    answers = await _examine(page, check, heading, batch, most_findings(profile, source))
+    most = most_findings(profile, source)
+    if heading.by_row and isinstance(check, DeclaredCheck):
+        fitting = await check.portion(page.tx, [recheck.subject for recheck in batch], most)
+        rechecks.file(page, heading, batch[len(fitting) :])
+        batch = batch[: len(fitting)]
+    answers = await _examine(page, check, heading, batch, most)
     # The subjects that were checked together share one answer.
     distinct = {id(seen): seen for seen in answers.values() if isinstance(seen, Examined)}
     findings = [finding for seen in distinct.values() for finding in seen.findings]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from scanner.check.declared import DeclaredCheck
 from scanner.db.isolation import Failure, batch_and_loners
-from scanner.delivery.writes import CHANGED, write_rows
+from scanner.delivery.writes import CHANGED, Answer, write_rows
 from scanner.findings.life import Do, Policy, Seen, State, move
 from scanner.findings.sighting import Look, Sighting
 from scanner.plan.declared import Declared
@@ -36,15 +36,15 @@ async def write(page: Page, look: Look, sightings: Sequence[Sighting]) -> Writte
         page,
         check.comparison,
         batch_and_loners(by_key, lambda key: _has_failed(by_key[key]) and by_key[key].behind.alone),
-        {key: sighting.finding.fingerprint for key, sighting in by_key.items()},
+        {key: [sighting.finding.fingerprint] for key, sighting in by_key.items()},
         indexed=check.indexed,
     )
 
     again = []
     for key, answer in answers.items():
         sighting, step = by_key[key], move(State.DUE, _seen(answer, doubted), _WRITING)
-        if isinstance(answer, str):
-            written.rows[key] = answer
+        if isinstance(answer, dict):
+            written.rows.update(answer)
         if step.do is Do.BACK_OFF:
             assert isinstance(answer, Failure)
             again.append(_to_try_again(page, sighting, step.state, answer))
@@ -69,7 +69,7 @@ async def write(page: Page, look: Look, sightings: Sequence[Sighting]) -> Writte
     return written
 
 
-def _seen(answer: str | Failure | None, doubted: bool) -> Seen:
+def _seen(answer: Answer, doubted: bool) -> Seen:
     if answer is None:
         return Seen.NOTHING
     if isinstance(answer, Failure):

@@ -8,10 +8,11 @@ from datetime import datetime
 from scanner.check.declared import DeclaredCheck
 from scanner.check.step import check_of
 from scanner.db.isolation import Failure
-from scanner.delivery.writes import MOST_ROWS, write_rows
+from scanner.delivery.writes import MOST_ROWS, Answer, write_rows
 from scanner.lanes.lane import Lane, Sizes
 from scanner.lanes.result import Result
 from scanner.plan.declared import Declared
+from scanner.plan_file.lines import Changes
 from scanner.profile.sources import Derived
 from scanner.store import activity, doubts
 from scanner.store.page import Page, Status, Stop, open_page
@@ -23,15 +24,15 @@ _MOST_CHARACTERS = 4_000_000  # of one page's rows
 class ApplyResult(Result):
     written: int = 0
     right: int = 0  # already
-    left: Sequence[tuple[str, Failure]] = ()  # each row's change, and why it was not made
+    left: Sequence[tuple[Changes, Failure]] = ()  # each with why it was not made
 
 
 @dataclass(eq=False, kw_only=True)
 class ApplyLane(Lane[ApplyResult]):
     entry: Derived
     plan: str  # its id
-    changes: Iterator[str]  # as `Row.change` gives them
-    _waiting: list[str] = field(default_factory=list)  # taken from those, and not yet answered
+    changes: Iterator[Changes]
+    _waiting: list[Changes] = field(default_factory=list)  # taken from those, and not yet answered
     _most: int = MOST_ROWS
 
     kind, result = "apply", ApplyResult
@@ -43,45 +44,54 @@ class ApplyLane(Lane[ApplyResult]):
         async with open_page(self.db, self.binding, now) as page:
             await page.lock_delivery()
             answers = await self._write(page, batch)
+        batch = batch[: len(answers)]
 
-        failures = {change: why for change, why in answers.items() if isinstance(why, Failure)}
         # A page that runs out of time, or of attempts, leaves the rest to a smaller one.
-        unreached = [change for change, why in failures.items() if not why.attempted and batch[1:]]
-        for change in unreached:
-            del failures[change]
+        unreached, left, written, right = [], [], 0, 0
+        for changes, answer in zip(batch, answers, strict=True):
+            if not isinstance(answer, Failure):
+                written += len(answer or ())
+                right += len(changes) - len(answer or ())
+            elif answer.attempted or not batch[1:]:
+                left.append((changes, answer))
+            else:
+                unreached.append(changes)
         self._waiting[: len(batch)] = unreached
-        self._most = len(batch) // 2 if unreached else min(2 * self._most, MOST_ROWS)
-        return ApplyResult(
-            Status.OK,
-            size,
-            len(batch),
-            written=sum(isinstance(answer, str) for answer in answers.values()),
-            right=sum(answer is None for answer in answers.values()),
-            left=list(failures.items()),
-        )
+        rows = sum(map(len, batch))
+        self._most = rows // 2 if unreached else min(2 * self._most, MOST_ROWS)
+        return ApplyResult(Status.OK, size, rows, written=written, right=right, left=left)
 
-    def _next_batch(self, size: int) -> list[str]:
-        waiting, characters = self._waiting, sum(map(len, self._waiting))
-        while len(waiting) < size and characters < _MOST_CHARACTERS:
-            if (change := next(self.changes, None)) is None:
-                break
-            waiting.append(change)
-            characters += len(change)
-        return waiting[:size]
+    def _next_batch(self, size: int) -> list[Changes]:
+        batch: list[Changes] = []
+        rows = characters = 0
+        while rows < size and characters < _MOST_CHARACTERS:
+            if len(batch) == len(self._waiting):
+                if (changes := next(self.changes, None)) is None:
+                    break
+                self._waiting.append(changes)
+            batch.append(self._waiting[len(batch)])
+            rows += len(batch[-1])
+            characters += sum(map(len, batch[-1]))
+        return batch
 
-    async def _write(self, page: Page, batch: Sequence[str]) -> dict[str, str | Failure | None]:
+    async def _write(self, page: Page, batch: Sequence[Changes]) -> list[Answer]:
+        """An answer for each of the first, as many as this page can write."""
         check = await check_of(page.tx, self.binding, self.entry)
         assert isinstance(check, DeclaredCheck)
         async with check.reading(page.tx):  # it learns whether indexes serve the formula
             pass
-        by_key = {check.key.stored(json.loads(change)["key"]): change for change in batch}
+        named_by = "group" if check.plan.together else "key"
+        keys = [check.key.stored(json.loads(changes[0])[named_by]) for changes in batch]
+        keys = list(await check.portion(page.tx, keys, MOST_ROWS))
+        planned = dict(zip(keys, batch, strict=False))
         answers, doubted = await write_rows(
-            page, check.comparison, [list(by_key)], by_key, indexed=check.indexed, plan=self.plan
+            page, check.comparison, [list(planned)], planned, indexed=check.indexed, plan=self.plan
         )
-        if actions := [answer for answer in answers.values() if isinstance(answer, str)]:
-            activity.record(page, self.entry.name, 0, 0 if doubted else len(actions), [])
+        if done := [answer for answer in answers.values() if isinstance(answer, dict)]:
+            activity.record(page, self.entry.name, 0, 0 if doubted else len(done), [])
+            actions = {action for answer in done for action in answer.values()}
             _doubt(page, check.plan, rows="insert" in actions or "delete" in actions)
-        return {by_key[key]: answer for key, answer in answers.items()}
+        return [answers[key] for key in keys]
 
 
 def _doubt(page: Page, plan: Declared, *, rows: bool) -> None:

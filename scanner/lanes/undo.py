@@ -2,16 +2,17 @@
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 from typing import NamedTuple
 
-from scanner.db.failures import RECORDED, TooSlow, describe
+from scanner.db.failures import TooSlow
 from scanner.db.isolation import Failure, Isolation
 from scanner.db.scratch import Scratch
-from scanner.delivery.undoing import RowState, Undoing
+from scanner.delivery.taking_back import TakingBack, Write
+from scanner.delivery.undoing import RowState
 from scanner.delivery.writes import MOST_ROWS, setting
 from scanner.lanes.lane import Lane, Sizes
 from scanner.lanes.result import Result
@@ -63,58 +64,75 @@ class UndoLane(Lane[UndoResult]):
                 if not self.dry_run:
                     await page.lock_delivery()
                     await page.fetch(setting(self.binding.name, self.entry))
-                read = await journal.entries_before(page, name, self.before_id, size)
-                if not (batch := self._next_batch(read)):
+                if not (batch := self._next_batch(await self._read(page, size))):
                     raise Stop(Status.IDLE)
-                writes = [e for e in batch if e.action != "request" and not e.undone]
-                writes = list(filter(self.chosen, writes)) if self.chosen else writes
+                writes = [write for write in batch if all(map(self._is_wanted, write))]
                 outcomes = await self._undo_all(page, writes) if writes else []
                 if not self.dry_run:
                     _record(page, name, [entry for entry, why in outcomes if not why])
         except _SlowBatch:
-            self._singly_from = batch[-1].id
+            self._singly_from = batch[-1][-1].id
             return await self.work(sizes, now)
-        self.before_id = batch[-1].id
+        self.before_id = batch[-1][-1].id
         self._remember(outcomes)
-        return UndoResult(Status.OK, size, len(batch), outcomes=outcomes)
+        return UndoResult(Status.OK, size, sum(map(len, batch)), outcomes=outcomes)
 
-    def _next_batch(self, entries: Sequence[Entry]) -> list[Entry]:
+    async def _read(self, page: Page, size: int) -> list[Write]:
+        """The next entries, and the rest of the group that they begin or end in."""
+        name = self.entry.name
+        if self.from_id and self.before_id == self.from_id + 1:
+            self.from_id, last = await journal.ends_of_group(page, name, self.from_id)
+            self.before_id = last + 1
+        entries = await journal.entries_before(page, name, self.before_id, size)
+        writes = _as_writes(entries)
+        if writes and (group := entries[-1].group) and len(writes[-1]) < group.writes:
+            lacking = group.writes - len(writes[-1])
+            rest = await journal.entries_before(page, name, entries[-1].id, lacking)
+            writes[-1] = _as_writes([*writes[-1], *rest])[0]
+        return writes
+
+    def _next_batch(self, writes: Sequence[Write]) -> list[Write]:
         """Those that were asked for, up to a large one or one that writes a row a second time."""
-        batch: list[Entry] = []
+        batch: list[Write] = []
         rows: set[str] = set()
-        for entry in entries:
-            if entry.id < self.from_id or (self.since and entry.at < self.since):
+        for write in writes:
+            first, its_rows = write[0], {*map(_row, write), *_groups(write)}
+            if first.id < self.from_id or (self.since and first.at < self.since):
                 break
-            if entry.stored_bytes >= _LARGE:
-                return batch or [entry]
-            if entry.action != "request" and _row(entry) in rows:
+            if any(entry.stored_bytes >= _LARGE for entry in write):
+                return batch or [write]
+            if first.action != "request" and its_rows & rows:
                 break
-            rows.add(_row(entry))
-            batch.append(entry)
+            rows |= its_rows
+            batch.append(write)
         return batch
 
-    async def _undo_all(self, page: Page, writes: Sequence[Entry]) -> Outcomes:
-        answers: dict[int, str | Failure | None] = {}
+    def _is_wanted(self, entry: Entry) -> bool:
+        standing = entry.action != "request" and not entry.undone
+        return standing and (not self.chosen or self.chosen(entry))
+
+    async def _undo_all(self, page: Page, writes: Sequence[Write]) -> Outcomes:
+        entries = [entry for write in writes for entry in write]
         try:
             async with page.tx.savepoint():
-                writes = await journal.with_values(page, self.entry.name, writes)
+                whole = {e.id: e for e in await journal.with_values(page, self.entry.name, entries)}
         except TooSlow:
-            answers = {entry.id: Failure(_TOO_SLOW, slow=True) for entry in writes}
-        else:
-            shapes, isolation = defaultdict(list), Isolation(page.tx)
-            for entry in writes:
-                columns = (*entry.key,), (*entry.before, *entry.after)
-                shapes[entry.relation, entry.action, columns].append(entry)
-            for alike in shapes.values():
-                answers |= await self._undo(page, isolation, alike)
-        outcomes = []
-        for entry in writes:
-            why = answers[entry.id]
+            if writes[1:]:
+                raise _SlowBatch from None
+            return [(entry, _TOO_SLOW) for entry in entries]
+        writes = [
+            kept for write in writes if (kept := [whole[e.id] for e in write if e.id in whole])
+        ]
+        taking = await TakingBack.of(page, self.entry.name, writes, self._why_not, self.dry_run)
+        answers = await Isolation(page.tx).run([range(len(writes))], taking.attempt)
+        outcomes: list[tuple[Entry, str | None]] = []
+        for n, write in enumerate(writes):
+            why = answers[n]
             if isinstance(why, Failure):
-                if why.slow and len(writes) > 1:
+                if why.slow and writes[1:]:
                     raise _SlowBatch
                 why = _TOO_SLOW if why.slow else why.error
-            outcomes.append((entry, why))
+            outcomes += [(entry, why) for entry in write]
         return outcomes
 
     def _remember(self, outcomes: Outcomes) -> None:
@@ -128,31 +146,13 @@ class UndoLane(Lane[UndoResult]):
                 later = self._later(entry)
                 held = later.held if later and later.held else {}
                 rows[_row(entry)] = _Later(left=False, held=held | entry.before)
+            if self.dry_run and not reason and entry.action != "update":
+                rows |= dict.fromkeys(_groups([entry]), _Later(left=False, held=None))
         self.scratch.update(rows)
 
     def _later(self, entry: Entry) -> _Later | None:
         fields = self.scratch.get(_row(entry))
         return _Later(*fields) if fields else None
-
-    async def _undo(
-        self, page: Page, isolation: Isolation, alike: Sequence[Entry]
-    ) -> dict[int, str | Failure | None]:
-        entries = {entry.id: entry for entry in alike}
-        try:
-            async with page.tx.savepoint():
-                undoing = await Undoing.of(page.tx, self.entry.name, alike[0])
-        except RECORDED as error:
-            return dict.fromkeys(entries, describe(error))
-
-        async def step(ids: Sequence[int]) -> dict[int, str | None]:
-            states = await undoing.inspect(page, ids, lock=not self.dry_run)
-            reasons = {id: self._why_not(entries[id], states[id]) for id in ids}
-            if (ready := [id for id in ids if not reasons[id]]) and not self.dry_run:
-                ignored = {*ready} - await undoing.restore(page, ready)
-                reasons |= dict.fromkeys(ignored, "the table did not take the change")
-            return reasons
-
-        return await isolation.run([list(entries)], step)
 
     def _why_not(self, entry: Entry, state: RowState) -> str | None:
         later, present, changed = self._later(entry), state.present, state.changed
@@ -165,6 +165,10 @@ class UndoLane(Lane[UndoResult]):
             changed += [
                 n for n, value in entry.after.items() if (held or {}).get(n, value) != value
             ]
+        resized = entry.group and state.group_rows not in (None, entry.group.rows)
+        # In a dry run, the group still has what its later inserts and deletes have made of it.
+        if resized and not self.scratch.get(_groups([entry])[0]):
+            return "its group has gained or lost rows since"
         if entry.action == "delete":
             return "a row has this key again" if present else None
         if not present:
@@ -186,3 +190,14 @@ def _record(page: Page, source: str, undone: Sequence[Entry]) -> None:
 
 def _row(entry: Entry) -> str:
     return json.dumps([entry.relation, entry.key])
+
+
+def _groups(write: Write) -> list[str]:
+    return [json.dumps([entry.relation, entry.group.values]) for entry in write[:1] if entry.group]
+
+
+def _as_writes(entries: Sequence[Entry]) -> list[Write]:
+    def its_write(entry: Entry) -> object:
+        return (entry.at, entry.group) if entry.group else entry.id
+
+    return [list(write) for _, write in groupby(entries, its_write)]

@@ -8,6 +8,7 @@ from scanner.db.sql import Sql, literal
 from scanner.plan import ranges
 from scanner.plan.declared import SQL, Declared, Value
 from scanner.plan.equality import INTEGERS, TEXTS, assigned, differs
+from scanner.plan.keys import Key
 from scanner.plan.ranges import Fields, Term
 from scanner.plan.tables import Column
 from scanner.profile.hook import Hook
@@ -32,6 +33,18 @@ def json_of(columns: Iterable[tuple[Column, str]]) -> str:
     return f"jsonb_object(array[{names}]::text[], array[{texts}]::text[])"
 
 
+def term_like(key: Key, n: int, sql: str, type_oid: int | None) -> Term:
+    """Another relation's column, compared as column n of the key is."""
+    column, term = key.columns[n], key.terms[n]
+    types = {column.type_oid, type_oid}
+    # A cast would hide the other's index, so there is none where it changes nothing.
+    if not (types <= INTEGERS or types <= TEXTS or (len(types) == 1 and column.category != "E")):
+        sql = f"cast({sql} as {column.type})"
+    if column.collation:
+        sql = f"({sql} collate {key.collations[n] or column.collation})"
+    return replace(term, sql=sql)
+
+
 def _listed(columns: Iterable[Sql | str]) -> Sql:
     return Sql.concat(*(Sql.concat(", ", column) for column in columns))
 
@@ -49,6 +62,11 @@ class Comparison:
         self.key_names = [f"scanner_k{n}" for n in range(len(plan.key.columns))]
         self.key_text = self.key.text(self.key_names)
         self.key_json = json_of(zip(self.key.columns, self.key_names, strict=True))
+        # Rows are chosen by their span: the key, or else the group that they are in.
+        self.span, letter = plan.span, "g" if plan.together else "k"
+        self.span_names = [f"scanner_{letter}{n}" for n in range(len(self.span.columns))]
+        self.span_text = self.span.text(self.span_names)
+        self.span_json = json_of(zip(self.span.columns, self.span_names, strict=True))
         self.owner_text = plan.owner.text("scanner_owner") if plan.owner else "null::text"
 
     @cached_property
@@ -58,10 +76,15 @@ class Comparison:
 
     def window(self, low: Fields, high: Fields) -> Rows:
         table, query = (ranges.between(terms, low, high) for terms in self._sides)
-        return Rows(table, query, bounded=bool(low or high) and not self.key.terms[0].nullable)
+        by_key = bool(low or high) and not self.plan.together
+        return Rows(table, query, bounded=by_key and not self.key.terms[0].nullable)
 
     def at_keys(self, keys: Sequence[str], *, indexed: bool) -> Rows:
-        fields = [(key,) for key in keys] if self.key.bare else list(map(self.key.fields, keys))
+        """The keys are those of groups, if the entry has them."""
+        fields = [(key,) for key in keys] if self.span.bare else list(map(self.span.fields, keys))
+        if self.plan.together:
+            table, query = (ranges.exactly(terms, fields, opaque=indexed) for terms in self._sides)
+            return Rows(table, query)
         table, query = (ranges.around(terms, fields, opaque=indexed) for terms in self._sides)
         exact = Sql.concat(self.key_text, Sql.of(" = any (:keys::text[])").bind(keys=keys))
         return Rows(table, query, "true" if self.spelt_one_way else exact)
@@ -70,11 +93,14 @@ class Comparison:
         owner, rest = self.plan.owner, self.window(after, [])
         if not owner:
             return rest
-        if owner in self.key.columns:
-            n = self.key.columns.index(owner)
+        if owner in self.span.columns:
+            n = self.span.columns.index(owner)
             table, query = (terms[n].among(owners, opaque=indexed) for terms in self._sides)
             return Rows(ranges.every([table, rest.table]), ranges.every([query, rest.query]))
         owned = Term(f"{owner.quoted}::{owner.type}", owner.type).among(owners, opaque=False)
+        if self.plan.together:  # all of each group in which an owner has a row
+            table, query = (self._groups_of(owned, terms[0]) for terms in self._sides)
+            return Rows(ranges.every([table, rest.table]), ranges.every([query, rest.query]))
         table = ranges.every([owned, rest.table])
         if not self.entry.query or not self.key.columns:
             return Rows(table, rest.query)
@@ -83,9 +109,18 @@ class Comparison:
         first = keys.format(term=self.query_terms[0].sql, column=self.key.terms[0].sql)
         return Rows(table, first, "scanner_stored")
 
+    def _groups_of(self, owned: Sql, term: Term) -> Sql:
+        groups = SQL["keys_of_owners"].format(
+            term=term.sql,
+            column=self.span.terms[0].sql,
+            table=self.key.table.name,
+            table_rows=owned,
+        )
+        return Sql.concat("(", groups, f" or {term.sql} is null)" if term.nullable else ")")
+
     def fill(self, statement: Sql, rows: Rows) -> Sql:
         # A group whose key is NULL, as GROUP BY gives, is no row of a table that has no such key.
-        unsure = self.query_terms[rows.bounded :]
+        unsure = self.query_terms[rows.bounded :] + (self.span_terms if self.plan.together else [])
         keyed = [f"{term.sql} is not null" for term in unsure if not term.nullable]
         return statement.format(
             table=self.key.table.name,
@@ -98,21 +133,16 @@ class Comparison:
 
     @cached_property
     def query_terms(self) -> list[Term]:
-        columns, types = enumerate(self.key.columns), self.plan.returned
-        return [self.term_like(n, column.quoted, types.get(column.name)) for n, column in columns]
+        return self._as_the_query_has(self.key)
 
-    def term_like(self, n: int, sql: str, type_oid: int | None) -> Term:
-        """Another relation's column, compared as column n of the key is."""
-        column, term = self.key.columns[n], self.key.terms[n]
-        types = {column.type_oid, type_oid}
-        # A cast would hide the other's index, so there is none where it changes nothing.
-        if not (
-            types <= INTEGERS or types <= TEXTS or (len(types) == 1 and column.category != "E")
-        ):
-            sql = f"cast({sql} as {column.type})"
-        if column.collation:
-            sql = f"({sql} collate {self.key.collations[n] or column.collation})"
-        return replace(term, sql=sql)
+    @cached_property
+    def span_terms(self) -> list[Term]:
+        """As the query has them."""
+        return self._as_the_query_has(self.span)
+
+    def _as_the_query_has(self, key: Key) -> list[Term]:
+        columns, types = enumerate(key.columns), self.plan.returned
+        return [term_like(key, n, column.quoted, types.get(column.name)) for n, column in columns]
 
     @cached_property
     def detail(self) -> str:
@@ -122,6 +152,7 @@ class Comparison:
             f"case when scanner_kind <> 'extra' then {self.differing('scanner_e')} else '{{}}' end"
         )
         fields = f"'key', {self.key_json}, 'stored', {stored}, 'expected', {expected}"
+        fields += f", 'group', {self.span_json}" if self.plan.together else ""
         return f"jsonb_build_object({fields})::text"
 
     @cached_property
@@ -204,7 +235,7 @@ class Comparison:
 
     @property
     def _sides(self) -> tuple[list[Term], list[Term]]:
-        return self.key.terms, self.query_terms
+        return self.span.terms, self.span_terms
 
     def _pairs(self, carried: Sequence[str]) -> Sql:
         plan, entry, owner = self.plan, self.entry, self.plan.owner
@@ -212,7 +243,13 @@ class Comparison:
         side = "table_" if entry.query else ""
         stored: list[Sql | str] = [*carried]
         stored += ["xmin as scanner_xmin"] if entry.wait else []
-        stored += [f"{term.sql} as scanner_{side}k{n}" for n, term in enumerate(self.key.terms)]
+        matched = [
+            (f"k{n}", *pair)
+            for n, pair in enumerate(zip(self.key.terms, self.query_terms, strict=True))
+        ]
+        if plan.together:
+            matched += [(f"g{n}", *pair) for n, pair in enumerate(zip(*self._sides, strict=True))]
+        stored += [f"{term.sql} as scanner_{side}{name}" for name, term, _ in matched]
         stored += [f"{owner.quoted}::{owner.type} as scanner_{side}owner"] if owner else []
         for n, value in enumerate(plan.values):
             stored.append(f"{value.column.quoted} as scanner_s{n}")
@@ -225,12 +262,12 @@ class Comparison:
 
         given = [f"{v.column.quoted} as scanner_r{n}" for n, v in enumerate(plan.values)]
         joined, same = [], []
-        for n, term in enumerate(self.query_terms):
-            ours, theirs = f"scanner_table_k{n}", f"scanner_query_k{n}"
+        for name, _, term in matched:
+            ours, theirs = f"scanner_table_{name}", f"scanner_query_{name}"
             given.append(f"{term.sql} as {theirs}")
-            joined.append(f"coalesce({ours}, cast({theirs} as {term.type})) as scanner_k{n}")
+            joined.append(f"coalesce({ours}, cast({theirs} as {term.type})) as scanner_{name}")
             if term.nullable:  # arrays take NULLs as equal, and can be hashed
-                ours, theirs = (f"array[cast({name} as {term.type})]" for name in (ours, theirs))
+                ours, theirs = (f"array[cast({each} as {term.type})]" for each in (ours, theirs))
             same.append(f"{ours} = {theirs}")
         if owner:
             known = owner.quoted if owner.name in plan.returned else "null"

@@ -21,6 +21,7 @@ from scanner.profile.values import column_name
 SQL = queries("declared")
 T = TypeVar("T")
 _BOOLEAN = 16
+_GROUPING = "is in `together`, which is never written: give it an entry of its own"
 # The planner's settings that leave it only indexes to read a table by. The mildest comes first.
 STRICTEST_PLANNER = (SQL["by_index"], SQL["by_probes"])
 
@@ -65,6 +66,12 @@ class Declared:
     returned: Mapping[str, int]  # the query's columns, with their types
     where_fits_query: bool  # `where` reads only the query's columns, so it can judge a missing row
     walk: Key | None
+    together: Key | None = None  # the columns that a group's rows share
+
+    @property
+    def span(self) -> Key:
+        """What pages walk, and what a finding is filed under."""
+        return self.together or self.key
 
 
 async def plan_entry(tx: Transaction, entry: Derived, table: Table, owners: Key | None) -> Declared:
@@ -73,7 +80,8 @@ async def plan_entry(tx: Transaction, entry: Derived, table: Table, owners: Key 
         await _types(tx, "where", _selecting(table.name, entry.where, " is true"))
     returned = await _types(tx, "query", entry.query.subquery()) if entry.query else {}
     key = _key(entry, table, returned)
-    owner = key.columns[0] if key.columns else None
+    together = await _together(tx, entry, key, returned) if entry.together else None
+    owner = (together or key).columns[0] if key.columns else None
     if entry.owner:
         owner = _column(table, "owner", entry.owner)
     elif owners and owners.table.name == table.name:
@@ -82,10 +90,13 @@ async def plan_entry(tx: Transaction, entry: Derived, table: Table, owners: Key 
         raise ProfileError('action = "request" needs an `owner`: name its column')
 
     values = await _values(tx, entry, key, returned)
+    grouping = together.columns if together else []
     stamps = []
     for column, formula in _by_column(table, "also", entry.also).items():
         if column in (*key.columns, *(value.column for value in values)):
             raise ProfileError(f"also.{column.name}: is in the key or is derived: remove it")
+        if column in grouping:
+            raise ProfileError(f"also.{column.name}: {_GROUPING}")
         await _types(tx, f"also.{column.name}", _assigning(table, column, formula))
         stamps.append(Stamp(column, formula, await reads_row(tx, formula)))
     fits = False
@@ -93,8 +104,8 @@ async def plan_entry(tx: Transaction, entry: Derived, table: Table, owners: Key 
         fits = await _parses(
             tx, _selecting(Sql.concat(entry.query.subquery(), f" {table.alias}"), entry.where)
         )
-    walk = await _walk(tx, entry.walk, key) if entry.walk else None
-    return Declared(entry, key, owner, values, stamps, returned, fits, walk)
+    walk = await _walk(tx, entry.walk, together or key) if entry.walk else None
+    return Declared(entry, key, owner, values, stamps, returned, fits, walk, together)
 
 
 async def reads_row(tx: Transaction, formula: Hook) -> bool:
@@ -132,13 +143,36 @@ def _key(entry: Derived, table: Table, returned: Mapping[str, int]) -> Key:
     return key
 
 
+async def _together(tx: Transaction, entry: Derived, key: Key, returned: Mapping[str, int]) -> Key:
+    """In the order of an index that begins with those columns, if there is one."""
+    table, names = key.table, list(dict.fromkeys(entry.together or []))
+    columns = [_column(table, "together", name) for name in names]
+    if not key.columns:
+        raise ProfileError(f"together: {table.name} has no key: give it a unique index")
+    absent = [column.quoted for column in columns if column.name not in returned]
+    if entry.query and absent:
+        raise ProfileError(
+            f"together: the query must return {', '.join(absent)}: select it under that name"
+        )
+    group = Key(table, columns, [None] * len(names), [0] * len(names))
+    for index in table.indexes:
+        leading, sorts = index.columns[: len(names)], index.collations[: len(names)]
+        if {*leading} == {*names} and not (index.partial or any(sorts)):
+            group = replace(group, columns=[table.column(str(name)) for name in leading])
+            break
+    hint = "Its type has no order: group by another column."
+    await _types(tx, "together", SQL["ordered"].format(table=table.name, order=group.order()), hint)
+    return group
+
+
 async def _values(
     tx: Transaction, entry: Derived, key: Key, returned: Mapping[str, int]
 ) -> list[Value]:
     table = key.table
     formulas: dict[Column, Hook | None] = {**_by_column(table, "columns", entry.columns)}
     for name in returned:
-        if (column := _column(table, "query", name)) not in key.columns:
+        column = _column(table, "query", name)
+        if column not in key.columns and name not in (entry.together or []):
             formulas[column] = None
     otherwise = _by_column(table, "otherwise", entry.otherwise)
     tolerance = _by_column(table, "tolerance", entry.tolerance)
@@ -179,6 +213,8 @@ async def _values(
         name = f"columns.{column.name}" if formula else f"query: {column.name}"
         if column in key.columns:
             raise ProfileError(f"{name}: is in the key, which is never written: name another `key`")
+        if column.name in (entry.together or []):
+            raise ProfileError(f"{name}: {_GROUPING}")
         fallback = None
         if hook := otherwise.get(column):
             fallback = Fallback(hook, await typed(f"otherwise.{column.name}", column, hook))

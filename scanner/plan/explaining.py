@@ -26,3 +26,9 @@ def whole_scans(nodes: list[Node]) -> dict[tuple[str, str], Node]:
         if node["Node Type"] in ("Seq Scan", "Index Scan", "Index Only Scan")
         and "Index Cond" not in node
     }
+
+
+def window_orders(nodes: list[Node]) -> list[list[str]]:
+    """What the rows of each window function are sorted by, with its partition first."""
+    windows = (node for node in nodes if node["Node Type"] == "WindowAgg")
+    return [child["Sort Key"] for node in windows for child in node["Plans"] if "Sort Key" in child]

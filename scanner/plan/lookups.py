@@ -9,6 +9,7 @@ from scanner.errors import ProfileError
 from scanner.plan.declared import Declared, plan_entry
 from scanner.plan.due_table import DueTable
 from scanner.plan.keys import Key
+from scanner.plan.ranking import require_whole_groups
 from scanner.plan.tables import Column, Table, read_table, unchanged
 from scanner.plan.tenant import Tenant
 from scanner.profile.hook import Hook
@@ -118,7 +119,9 @@ class Lookups:
             with self.blaming(entry.label):
                 table = await self.table(tx, entry.table)
                 async with tx.in_zone(entry.time_zone):
-                    self._entries[entry.name] = await plan_entry(tx, entry, table, owners)
+                    plan = await plan_entry(tx, entry, table, owners)
+                    await require_whole_groups(tx, plan)
+                self._entries[entry.name] = plan
         self._use(entry.table)
         return self._entries[entry.name]
 

@@ -8,6 +8,7 @@ from scanner.db.sql import Sql
 # A key's columns as text. A bound may have only the first few.
 Fields = Sequence[str | None]
 _VALUE, _VALUES = Sql.of("cast(:value::text as "), Sql.of("cast(:value::text[] as ")
+_TEXTS = Sql.of(":value::text[]")
 _MOST_PROBES = 10_000
 
 
@@ -126,6 +127,20 @@ def around(terms: Sequence[Term], keys: Sequence[Fields], *, opaque: bool) -> Sq
             break
         conditions.append(term.among(texts, opaque=opaque))
     return every(conditions)
+
+
+def exactly(terms: Sequence[Term], keys: Sequence[Fields], *, opaque: bool) -> Sql:
+    """The rows that equal one of these keys, however their values are spelt."""
+    near = around(terms, keys, opaque=opaque)
+    if len(terms) == 1:
+        return near
+    # Arrays take NULLs as equal, and can be hashed.
+    ours = ", ".join(f"array[cast({term.sql} as {term.type})]" for term in terms)
+    theirs = ", ".join(f"array[cast(t{n} as {term.type})]" for n, term in enumerate(terms))
+    lists = (_TEXTS.bind(value=[key[n] for key in keys]) for n in range(len(terms)))
+    names = ", ".join(f"t{n}" for n in range(len(terms)))
+    listed = Sql.concat("unnest(", Sql.join(", ", lists), f") scanner_listed ({names})")
+    return Sql.concat(near, f" and (({ours}) in (select {theirs} from ", listed, ")) is true")
 
 
 def _rows(terms: Sequence[Term], operator: str, fields: Fields) -> Sql:

@@ -35,21 +35,22 @@ _known: WeakKeyDictionary[Declared, Reads] = WeakKeyDictionary()
 
 async def formula_reads(tx: Transaction, plan: Declared) -> Reads:
     if plan not in _known:
-        _known[plan] = await _formula_reads(tx, plan)
+        # A query's result does not depend on which rows its own table has, unless it says so.
+        statement = formulas_statement(plan)
+        _known[plan] = await statement_reads(tx, statement, outer_rows=not plan.entry.query)
     return _known[plan]
 
 
-async def _formula_reads(tx: Transaction, plan: Declared) -> Reads:
+def formulas_statement(plan: Declared) -> Sql:
+    """A statement with all of an entry's own SQL in it. It is only to be explained."""
     entry = plan.entry
     hooks = [*entry.columns.values(), *entry.otherwise.values(), entry.where]
     expressions = [hook.condition() for hook in hooks if hook]
     if entry.query:
         expressions.append(SQL["query_as_a_value"].format(query=entry.query.subquery()))
-    statement = SQL["formulas"].format(
+    return SQL["formulas"].format(
         expressions=Sql.join(", ", expressions), table=plan.key.table.name
     )
-    # A query's result does not depend on which rows its own table has, unless it says so itself.
-    return await statement_reads(tx, statement, outer_rows=not entry.query)
 
 
 async def statement_reads(tx: Transaction, statement: Sql, *, outer_rows: bool = True) -> Reads:
@@ -59,8 +60,8 @@ async def statement_reads(tx: Transaction, statement: Sql, *, outer_rows: bool =
     outer = set() if outer_rows else {node.get("Alias") for node in _outermost(nodes[0])}
     parts = {Part(*table, None) for alias, table in tables.items() if alias not in outer}
     functions = set()
-    for expression in _expressions(nodes[0]):
-        words = [_name_or_symbol(token) for token in tokens(expression)]
+    for expression in expressions_of(nodes[0]):
+        words = words_of(expression)
         for name, mark, after in zip(words, words[1:], [*words[2:], ""], strict=False):
             if mark == "." and name in tables:
                 parts.add(Part(*tables[name], after))
@@ -76,16 +77,20 @@ def _outermost(node: Node) -> Iterator[Node]:
             yield from _outermost(child)
 
 
-def _expressions(node: Node, parent: str = "") -> Iterator[str]:
+def expressions_of(node: Node, parent: str = "") -> Iterator[str]:
     # Such a scan lists every column, needed or not. Its parent names the ones that it uses.
     feeding = node.get("Parent Relationship") in ("Outer", "Inner")
     lists_all = feeding and "Relation Name" in node and parent not in ("Recursive Union", "SetOp")
     for key, value in node.items():
         if key == "Plans":
             for child in value:
-                yield from _expressions(child, node["Node Type"])
+                yield from expressions_of(child, node["Node Type"])
         elif not (key == "Output" and lists_all):
             yield from map(str, value) if isinstance(value, list) else [str(value)]
+
+
+def words_of(expression: str) -> list[str]:
+    return [_name_or_symbol(token) for token in tokens(expression)]
 
 
 def _name_or_symbol(token: Token) -> str:

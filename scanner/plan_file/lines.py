@@ -13,6 +13,7 @@ from scanner.store.journal import Values
 SQL = queries("plan_file")
 FORMAT = 1
 LONGEST_LINE = 16_000_000  # characters
+Changes = list[str]  # that are written together, each as `Row.change` gives it
 
 
 class DatabaseName(BaseModel):
@@ -48,11 +49,21 @@ class Row(BaseModel):
     key: Values
     stored: Values
     expected: Values
+    group: Values | None = None
+    group_findings: int = Field(1, ge=1)  # the lines that its group must have
 
     def change(self) -> str:
         """What must still be true of the row when it is written, as JSON in one spelling."""
         fields = {"key": self.key, "stored": self.stored, "expected": self.expected}
-        return _one_spelling({"kind": self.kind, **fields})
+        return _one_spelling({"kind": self.kind, **fields, **self._of_its_group})
+
+    def bundle(self) -> str:
+        """The same for the lines of one group, and empty for a row that is written alone."""
+        return _one_spelling([self.group, self.group_findings]) if self.group else ""
+
+    @property
+    def _of_its_group(self) -> dict[str, Values]:
+        return {"group": self.group} if self.group else {}
 
 
 def key_json(key: Mapping[str, str | None]) -> str:

@@ -4,13 +4,17 @@ import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from scanner.db.scratch import Shelves
 from scanner.errors import ScannerError
-from scanner.plan_file.lines import FORMAT, LONGEST_LINE, Header, Row, key_json
+from scanner.plan.groups import LONGEST_GROUP
+from scanner.plan_file.lines import FORMAT, LONGEST_LINE, Changes, Header, Row, key_json
 from scanner.profile.schemas import state_name
 from scanner.store.journal import Values
 from scanner.wording import key_words, printable
@@ -38,14 +42,26 @@ class Part:
     # Each kind of row and each set of key columns that it has, with the first line that does.
     kinds: dict[str, int] = field(default_factory=dict)
     key_columns: dict[frozenset[str], int] = field(default_factory=dict)
+    group_columns: dict[frozenset[str], int] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
         return f"{state_name(self.profile, self.schema)}/{self.source}"
 
-    def changes(self) -> Iterator[str]:
-        """Each row's `Row.change`, in the order of the file."""
-        return self.shelves.values(self.shelf)
+    def changes(self) -> Iterator[Changes]:
+        """Those of one row at a time, or of one group. A group that lacks a line is left out."""
+        for bundle, items in groupby(self.shelves.values(self.shelf), key=itemgetter(0)):
+            if not bundle:
+                yield from ([change] for _, change in items)
+                continue
+            changes = [change for _, change in islice(items, LONGEST_GROUP + 1)]
+            if len(changes) == json.loads(bundle)[1]:
+                yield changes
+
+    @cached_property
+    def whole_rows(self) -> int:
+        """Less those of the groups that lack a line."""
+        return sum(map(len, self.changes())) if any(self.group_columns) else self.rows
 
     def has(self, key: Values) -> bool:
         return self.shelves.get(self.shelf, key_json(key)) is not None
@@ -123,13 +139,15 @@ def _parsed(path: Path, number: int, text: str, *, known: bool) -> Header | Row:
 
 def _add(path: Path, number: int, row: Row, part: Part) -> None:
     change = row.change()
-    earlier = part.shelves.add(part.shelf, key_json(row.key), change)
+    earlier = part.shelves.add(part.shelf, key_json(row.key), change, row.bundle())
     if earlier is None:
         part.rows += 1
         part.kinds.setdefault(row.kind, number)
         # Two sets are enough to tell that one is wrong.
         if len(part.key_columns) < 2:
             part.key_columns.setdefault(frozenset(row.key), number)
+        if len(part.group_columns) < 2:
+            part.group_columns.setdefault(frozenset(row.group or ()), number)
     elif earlier != change:
         problem = f"an earlier line has other values for {key_words(row.key)}: keep one of them"
         raise BadPlan(path, problem, number)

@@ -187,6 +187,7 @@ class Derived(Source):
     name: Name = ""
     columns: dict[str, Formula] = Field(default_factory=dict)
     query: Select | None = None
+    together: Columns | None = None
     missing: Annotated[Literal["insert", "report", "ignore"], AnyCase] = "report"
     extra: Annotated[Literal["delete", "report", "ignore"], AnyCase] = "report"
     otherwise: dict[str, Formula] = Field(default_factory=dict)

@@ -12,6 +12,7 @@ from scanner.errors import ScannerError
 from scanner.lanes.apply import ApplyLane
 from scanner.plan.binding import Binding
 from scanner.plan_file.entries import as_writing, planned_definition
+from scanner.plan_file.lines import Changes
 from scanner.plan_file.reading import BadPlan, Part, Plan
 from scanner.profile.sources import Derived
 from scanner.runner.plan_parts import Placed, place_parts
@@ -37,6 +38,7 @@ class Left(NamedTuple):
     key: Values
     stored: Values
     expected: Values
+    group: Values | None = None
 
 
 @dataclass
@@ -53,7 +55,7 @@ class Application:
     right: int = 0
     left: int = 0
     trouble: str | None = None  # why it stopped early
-    _busy: list[str] = field(default_factory=list)
+    _busy: list[Changes] = field(default_factory=list)
 
     @property
     def label(self) -> str:
@@ -61,7 +63,7 @@ class Application:
 
     @property
     def unreached(self) -> int:
-        return self.part.rows - self.written - self.right - self.left
+        return self.part.whole_rows - self.written - self.right - self.left
 
     @property
     def ok(self) -> bool:
@@ -72,25 +74,27 @@ class Application:
         changes = self.part.changes()
         for wait in (*_BUSY_WAITS, None):
             async for left in self._pass(changes, last=wait is None):
-                show(self.label, self.part.rows - self.unreached, self.part.rows)
+                show(self.label, self.part.whole_rows - self.unreached, self.part.whole_rows)
                 yield left
             if wait is None or self.trouble or not self._busy:
                 return
             changes, self._busy = iter(self._busy), []
             await asyncio.sleep(wait)
 
-    async def _pass(self, changes: Iterator[str], last: bool) -> AsyncGenerator[list[Left], None]:
+    async def _pass(
+        self, changes: Iterator[Changes], last: bool
+    ) -> AsyncGenerator[list[Left], None]:
         lane = ApplyLane(
             self.runner.db, self.binding, entry=self.entry, plan=self.plan, changes=changes
         )
         async for result in self.runner.pages(lane):
             left = []
-            for change, why in result.left:
-                if why.error == BUSY and not last and len(self._busy) < _MOST_BUSY:
-                    self._busy.append(change)
+            for together, why in result.left:
+                if why.error == BUSY and not last and len(self._busy) + len(together) <= _MOST_BUSY:
+                    self._busy.append(together)
                 else:
                     reason = _CHANGED if why is CHANGED else why.error
-                    left.append(Left(reason, **json.loads(change)))
+                    left += [Left(reason, **json.loads(change)) for change in together]
             self.written += result.written
             self.right += result.right
             self.left += len(left)
@@ -139,6 +143,11 @@ async def _require_fit(
     for columns, line in part.key_columns.items():
         if columns != {*names}:
             raise BadPlan(plan.path, f"the key of {part.label} is ({', '.join(names)})", line)
+    grouping = [column.name for column in declared.together.columns] if declared.together else []
+    for columns, line in part.group_columns.items():
+        if columns != {*grouping}:
+            problem = f"has groups by ({', '.join(grouping)})" if grouping else "has no groups"
+            raise BadPlan(plan.path, f"{part.label} {problem}", line)
     for kind, line in part.kinds.items():
         if entry.treatment(kind) != "write" or (kind == "wrong" and not declared.values):
             raise BadPlan(plan.path, f"{part.label} writes no row that is {kind}", line)

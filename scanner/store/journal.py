@@ -14,6 +14,14 @@ SQL = queries("journal")
 Values = dict[str, str | None]
 
 
+class Group(NamedTuple):
+    """The group that an entry was written with. Its entries follow one another, and share `at`."""
+
+    values: str  # JSON
+    writes: int
+    rows: int  # that it had afterwards
+
+
 class Entry(NamedTuple):
     id: int
     at: datetime
@@ -25,15 +33,21 @@ class Entry(NamedTuple):
     before: Values
     after: Values
     plan: str | None  # the id of the plan that it was written for
+    group: Group | None = None
 
 
-def recording_writes(source: str, relation: str, written: str, plan: str | None) -> Sql:
+def recording_writes(
+    source: str, relation: str, written: str, plan: str | None, *, noted: bool = False
+) -> Sql:
     """A statement that records each row of the CTE named `written`.
 
     A `:doubted` write is not known to have healed, and gets a verdict later if `:verified`.
+    If `noted`, each row has a `note` for its detail.
     """
     detail = json.dumps({"plan": plan}) if plan else None
-    statement = SQL["record_writes"].format(written=written)
+    statement = SQL["record_writes"].format(
+        written=written, detail=SQL["noted_detail" if noted else "detail"]
+    )
     return statement.bind(source=source, relation=relation, detail=detail)
 
 
@@ -83,7 +97,20 @@ async def source_of(tx: Transaction, profile: str, id: int) -> str | None:
 async def entries_before(page: Page, source: str, id: int, size: int) -> list[Entry]:
     """Newest first, with `before` and `after` left empty."""
     rows = await page.fetch(SQL["before"], source=source, id=id, size=size)
-    return [Entry._make([*row[:6], json.loads(row[6] or "{}"), {}, {}, row[7]]) for row in rows]
+    return [
+        Entry._make([*row[:6], json.loads(row[6] or "{}"), {}, {}, row[7], _group(row[8])])
+        for row in rows
+    ]
+
+
+def _group(fields: Sequence[str] | None) -> Group | None:
+    return Group(fields[0], int(fields[1]), int(fields[2])) if fields else None
+
+
+async def ends_of_group(page: Page, source: str, id: int) -> tuple[int, int]:
+    """Both are the id itself, for an entry that was written alone."""
+    ((first, last),) = await page.fetch(SQL["ends_of_group"], source=source, id=id)
+    return first, last
 
 
 async def with_values(page: Page, source: str, entries: Sequence[Entry]) -> list[Entry]:

@@ -1,6 +1,7 @@
 -- A declared entry's statements. For column n of the entry, scanner_s<n> is what is stored,
 -- scanner_r<n> what the formula gives, scanner_e<n> that value in the column's type, and
--- scanner_d<n> whether the two differ. scanner_k<n> is a column of the key.
+-- scanner_d<n> whether the two differ. scanner_k<n> is a column of the key, and
+-- scanner_g<n> one of `together`.
 
 -- name: by_columns
 -- OFFSET 0 has each formula computed once, however often the outer query names it.
@@ -119,6 +120,14 @@ set local enable_mergejoin = off
 -- name: explain
 explain (verbose, format json) {statement}
 
+-- name: measure
+explain (analyze, timing off, verbose, format json) {statement}
+
+-- name: by_sorting
+-- The plan then names every order that it needs, where an index would give it without a word.
+set local enable_indexscan = off;
+set local enable_indexonlyscan = off
+
 -- name: formulas
 -- Only for EXPLAIN. With a second relation, the plan names the table of every column.
 select {expressions} from {table}, (select) scanner_nothing
@@ -127,11 +136,14 @@ select {expressions} from {table}, (select) scanner_nothing
 (select row(scanner_q.*)::text from {query} scanner_q limit 1)
 
 -- name: type_of
--- This and the next four are only parsed, to learn a type or to see that a column can take it.
+-- This and the next five are only parsed, to learn a type or to see that a column can take it.
 select {expression} from {table}
 
 -- name: filtered
 select from {table} where {where}
+
+-- name: ordered
+select from {table} order by {order}
 
 -- name: typed_pair
 (

@@ -1,9 +1,15 @@
 -- name: record_writes
 -- Part of the statement that writes, so neither can commit without the other.
 insert into scanner.journal (profile, source, relation, owner_id, action, key, before, after, detail, outcome, verifying)
-select :profile, :source, :relation, owner, action, key, before, after, :detail::text::jsonb,
+select :profile, :source, :relation, owner, action, key, before, after, {detail},
     case when not :doubted::boolean then 'healed' end, :doubted and :verified::boolean and owner is not null
 from {written}
+
+-- name: detail
+:detail::text::jsonb
+
+-- name: noted_detail
+note || coalesce(:detail::text::jsonb, '{}')
 
 -- name: record_requests
 insert into scanner.journal (profile, source, owner_id, action, detail, verifying)
@@ -54,15 +60,31 @@ where profile = :profile and exists (
 -- The sizes are those on disk, which are known without reading the values.
 select id, at, action, relation, undone_at is not null,
     coalesce(pg_column_size(before), 0) + coalesce(pg_column_size(after), 0), key::text,
-    case when action <> 'request' then detail ->> 'plan' end as plan
+    case when action <> 'request' then detail ->> 'plan' end as plan,
+    case when action <> 'request' and detail ? 'group' then array[
+        detail ->> 'group', detail ->> 'group_writes', detail ->> 'group_rows'
+    ] end as "group"
 from scanner.journal where profile = :profile and source = :source and id < :id
 order by id desc limit (select :size::bigint)
 
+-- name: ends_of_group
+-- The first and the last entry of the write that this one is a part of.
+select coalesce(min(j.id), :id), coalesce(max(j.id), :id) from scanner.journal one, lateral (
+    select (one.detail ->> 'group_writes')::bigint as writes
+) its, lateral (
+    (select * from scanner.journal where profile = :profile and source = :source and id <= :id order by id desc limit its.writes)
+    union all
+    (select * from scanner.journal where profile = :profile and source = :source and id > :id order by id limit its.writes)
+) j
+where one.profile = :profile and one.source = :source and one.id = :id and one.action <> 'request'
+    and one.detail ? 'group' and j.at = one.at and j.detail = one.detail
+
 -- name: entries
 -- Adding nothing, behind `offset 0`, unpacks a large value once, and not again for each column that is read.
-select id as scanner_id, key as scanner_key, before || jsonb_build_object() as scanner_before, after || jsonb_build_object() as scanner_after
+select id as scanner_id, key as scanner_key, before || jsonb_build_object() as scanner_before, after || jsonb_build_object() as scanner_after,
+    detail -> 'group' as scanner_group
 from scanner.journal where profile = :profile and source = :source and id = any (:ids::bigint[])
-offset 0
+order by id desc offset 0
 
 -- name: values
 select scanner_id, ({before}), ({after}) from ({entries}) scanner_entries

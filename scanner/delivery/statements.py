@@ -1,0 +1,119 @@
+"""The SQL that locks a declared entry's rows, and the SQL that writes and journals them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from scanner.db.sql import Sql, queries
+from scanner.plan import groups
+from scanner.plan.comparison import Comparison, json_of
+from scanner.store import journal
+
+SQL = queries("writes")
+
+
+def statements(
+    comparison: Comparison, keys: Sequence[str], indexed: bool, plan: str | None = None
+) -> tuple[Sql, Sql]:
+    """The lock and the write of these rows, or of all the rows of these groups."""
+    rows, key = comparison.at_keys(keys, indexed=indexed), comparison.key
+    # Only a delete needs the stronger lock, which would hold up the inserts of a row's children.
+    strength = "update" if comparison.entry.extra == "delete" else "no key update"
+    exact = comparison.spelt_one_way or comparison.plan.together
+    exactly = "true" if exact else SQL["exactly"].bind(keys=keys)
+    lock = SQL["lock"].format(exactly=exactly, strength=strength).format(key_text=key.text())
+    return comparison.fill(lock, rows), comparison.fill(_write(comparison, plan), rows)
+
+
+@lru_cache(maxsize=1024)
+def _write(comparison: Comparison, plan_id: str | None) -> Sql:
+    plan, entry, table = comparison.plan, comparison.entry, comparison.key.table
+    changes = {"wrong": _update(comparison)} if plan.values else {}
+    if entry.missing == "insert":
+        changes["missing"] = _insert(comparison)
+    if entry.extra == "delete":
+        changes["extra"] = SQL["delete"]
+    same_row, carried = ["ctid = scanner_ctid"], ["ctid as scanner_ctid"]
+    if table.kind == "p":  # the key lets PostgreSQL go to the one partition
+        keyed = zip(comparison.key.terms, comparison.key_names, strict=True)
+        same_row += ["tableoid = scanner_tableoid"]
+        same_row += [f"{term.sql} = {name}" for term, name in keyed if not term.nullable]
+        carried += ["tableoid as scanner_tableoid"]
+    carried += [f"{stamp.column.quoted} as scanner_a{n}" for n, stamp in enumerate(plan.stamps)]
+    statement = (_of_groups if plan.together else _of_rows)(comparison, list(changes), plan_id)
+    statement = statement.format(
+        compared=comparison.compared(carried),
+        changes=Sql.join(
+            ",\n", (Sql.concat(f"scanner_{kind} as (", sql, ")") for kind, sql in changes.items())
+        ),
+        written=" union all ".join(f"table scanner_{kind}" for kind in changes),
+    )
+    return statement.format(
+        key=comparison.key_text,
+        key_json=comparison.key_json,
+        owner=comparison.owner_text,
+        fingerprint=comparison.fingerprint,
+        same_row=" and ".join(same_row),
+        whole_row=json_of((column, column.quoted) for column in table.columns.values()),
+    )
+
+
+def _of_rows(comparison: Comparison, kinds: list[str], plan_id: str | None) -> Sql:
+    entry, table = comparison.entry, comparison.key.table
+    unchanged: Sql | str = SQL["unchanged"] if entry.wait else "true"
+    if plan_id:  # a row that has become another kind of finding has changed, and is not right
+        kinds = ["wrong", "missing", "extra"]
+        unchanged = SQL["as_planned"].format(detail=comparison.detail)
+    recording = journal.recording_writes(entry.name, table.name, "scanner_written", plan_id)
+    return SQL["write"].bind(kinds=kinds).format(journal=recording, unchanged=unchanged)
+
+
+def _of_groups(comparison: Comparison, kinds: list[str], plan_id: str | None) -> Sql:
+    entry, values = comparison.entry, comparison.plan.values
+    unchanged: Sql | str = "true"
+    if plan_id:
+        each_row = SQL["as_planned"].format(detail=comparison.detail)
+        unchanged = groups.SQL["as_planned"].format(as_planned=each_row)
+    elif entry.wait:
+        unchanged = groups.SQL["unchanged"].format(fingerprint=groups.fingerprint_of(comparison))
+    found = groups.SQL["found"].bind(kinds=kinds, longest=groups.LONGEST_GROUP)
+    found = found.format(
+        unchanged=unchanged,
+        subject=comparison.span_text,
+        group_json=comparison.span_json,
+        names=", ".join(comparison.span_names),
+        order=groups.SQL["passing_order"] if values and values[0].column.category == "N" else "",
+    )
+    table = comparison.key.table.name
+    recording = journal.recording_writes(entry.name, table, "scanner_noted", plan_id, noted=True)
+    return groups.SQL["write"].format(found=found, journal=recording)
+
+
+def _update(comparison: Comparison) -> Sql:
+    plan = comparison.plan
+    assignments: list[Sql | str] = [
+        f"{name} = case when scanner_d{n} then scanner_e{n} else {name} end"
+        for n, name in enumerate(value.column.quoted for value in plan.values)
+    ]
+    assignments += [Sql.concat(f"{s.column.quoted} = ", s.formula.condition()) for s in plan.stamps]
+    before, after = comparison.differing("scanner_s"), comparison.differing(None)
+    if plan.stamps:
+        before += " || " + json_of((s.column, f"scanner_a{n}") for n, s in enumerate(plan.stamps))
+        after += " || " + json_of((s.column, s.column.quoted) for s in plan.stamps)
+    return SQL["update"].format(assignments=Sql.join(", ", assignments), before=before, after=after)
+
+
+def _insert(comparison: Comparison) -> Sql:
+    plan, key = comparison.plan, comparison.key
+    values: dict[str, Sql | str] = {
+        column.quoted: name for column, name in zip(key.columns, comparison.key_names, strict=True)
+    }
+    values |= zip((c.quoted for c in comparison.span.columns), comparison.span_names, strict=True)
+    values |= {value.column.quoted: f"scanner_e{n}" for n, value in enumerate(plan.values)}
+    values |= {s.column.quoted: s.formula.condition() for s in plan.stamps if not s.reads_row}
+    return SQL["insert"].format(
+        columns=", ".join(values),
+        values=Sql.join(", ", values.values()),
+        own_key=key.text(),
+        own_owner=plan.owner.text() if plan.owner else "null::text",
+        own_key_json=json_of((column, column.quoted) for column in key.columns),
+    )
