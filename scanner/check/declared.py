@@ -59,6 +59,11 @@ class DeclaredCheck:
         """Whether indexes are known to serve all that a window reads."""
         return bool(self._planner)
 
+    @property
+    def may_be_unreached(self) -> bool:
+        """By its plan, which `reading` has made."""
+        return self._fixed != 0
+
     async def watermark(self, tx: Transaction) -> str:
         greatest = await walking.greatest_key(tx, self.key) if self.key.columns else None
         return json.dumps(self.key.fields(greatest))
@@ -181,7 +186,7 @@ class DeclaredCheck:
             savepoint.keep = False
             nodes = nodes_of(await tx.value(SQL["explain"].format(statement=statement)))
         self._fixed = None if may_have_any(nodes) else 0
-        if whole_scans(nodes):
+        if whole_scans(nodes) or any(node["Node Type"] == "Foreign Scan" for node in nodes):
             return []
         return strictest if any(n["Node Type"] == "Nested Loop" for n in nodes) else strictest[:1]
 
@@ -191,6 +196,8 @@ class DeclaredCheck:
             with suppress(*RECOVERABLE):  # the pages will show whether a row is at fault
                 async with tx.savepoint():
                     self._fixed = max((rows for _, rows in await self.unreached(tx)), default=0)
+            if self._fixed:  # long pages are best left to the planner
+                self._planner = []
         return self._fixed
 
     async def unreached(self, tx: Transaction) -> list[tuple[Node, int]]:

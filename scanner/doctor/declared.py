@@ -14,9 +14,11 @@ from scanner.doctor.plans import SQL, plan
 from scanner.doctor.report import Report, Severity, Trial
 from scanner.doctor.scans import LARGE, PAGE_SIZE, Scanned, index_cure, scanned
 from scanner.doctor.time_zones import check_time_zone
+from scanner.doctor.unreached import check_group_index, check_unreached
 from scanner.plan import advice, declared, walking
 from scanner.plan.binding import Binding
 from scanner.plan.explaining import nodes_of
+from scanner.plan.groups import parent_of
 from scanner.plan.ranges import Fields
 from scanner.profile.sources import Derived
 
@@ -44,13 +46,15 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
         check = declared_check(await binding.lookups.declared(report.tx, entry), detailed=False)
         watermark = await check.watermark(report.tx)
         sample = json.loads(watermark) or await check.first_of_the_query(report.tx)
-        if await _reads_by_page(report, trial, check, sample):
+        warned = check_group_index(report, check) or await check_unreached(report, check)
+        if warned or await _reads_by_page(report, trial, check, sample):
             # One small page shows a formula that writes, and a query that repeats its keys.
             trial.statement = None
             await check.examine(report.tx, None, watermark, PAGE_SIZE, writes.MOST_ROWS)
     if not trial.passed:
         return
     await _owner_index(report, check)
+    await _parent_lock(report, check)
     await _formulas_name_their_row(report, check)
     await check_time_zone(report, check.comparison)
     if write_needs.writes(check.plan) and await _may_write(report, check):
@@ -129,10 +133,28 @@ async def _scanned_by_a_page(
 
 async def _owner_index(report: Report, check: DeclaredCheck) -> None:
     table, owner = check.key.table, check.plan.owner
-    if owner and not any(index.columns[0] == owner.name for index in table.indexes):
+    grouping = check.plan.together.columns if check.plan.together else []
+    if (
+        owner
+        and [owner] != grouping[:1]
+        and not any(index.columns[0] == owner.name for index in table.indexes)
+    ):
         report.add(
             Severity.NOTE,
             f"{check.plan.entry.label}.owner",
             "it has no index, so a look at one owner reads the whole table",
             *advice.index_lines(table.name, table.kind, [owner.quoted]),
+        )
+
+
+async def _parent_lock(report: Report, check: DeclaredCheck) -> None:
+    group = check.plan.together
+    parent = await parent_of(report.tx, group) if group and write_needs.writes(check.plan) else None
+    if parent and not parent.lockable:
+        report.add(
+            Severity.NOTE,
+            f"{check.plan.entry.label}.together",
+            f"this role may not lock rows of {parent.name}, so a group's write does not "
+            "wait for an application that locks them",
+            f"Grant it SELECT on ({', '.join(parent.columns)}) and UPDATE on any one column there.",
         )

@@ -154,12 +154,8 @@ async def _together(tx: Transaction, entry: Derived, key: Key, returned: Mapping
         raise ProfileError(
             f"together: the query must return {', '.join(absent)}: select it under that name"
         )
+    columns = list(map(table.column, table.ordered_by(names) or names))
     group = Key(table, columns, [None] * len(names), [0] * len(names))
-    for index in table.indexes:
-        leading, sorts = index.columns[: len(names)], index.collations[: len(names)]
-        if {*leading} == {*names} and not (index.partial or any(sorts)):
-            group = replace(group, columns=[table.column(str(name)) for name in leading])
-            break
     hint = "Its type has no order: group by another column."
     await _types(tx, "together", SQL["ordered"].format(table=table.name, order=group.order()), hint)
     return group

@@ -8,12 +8,11 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from scanner.db.failures import RECOVERABLE
-from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
-from scanner.plan.declared import SQL, Declared
-from scanner.plan.explaining import Node, nodes_of, window_orders
-from scanner.plan.reads import expressions_of, formula_reads, formulas_statement, words_of
+from scanner.plan.declared import Declared
+from scanner.plan.explaining import Node, window_orders
+from scanner.plan.reads import expressions_of, formula_reads, sorting_plan, words_of
 
 _COMPUTED = ("CTE Scan", "Subquery Scan", "Function Scan")
 _OF_OTHER_OPERATORS = {*"<>-@#&|"}  # the lexer gives each symbol by itself
@@ -27,9 +26,7 @@ async def require_whole_groups(tx: Transaction, plan: Declared) -> None:
         async with tx.savepoint() as savepoint:
             savepoint.keep = False
             if written := await _read_and_written(tx, plan):
-                await tx.script(SQL["by_sorting"])
-                statement: Sql = SQL["explain"].format(statement=formulas_statement(plan))
-                nodes = nodes_of(await tx.value(statement))
+                nodes = await sorting_plan(tx, plan)
     if nodes and plan.together:
         _require_same_partitions(plan, nodes, written)
     elif nodes and (column := next(_ranked_by(plan, nodes, written), None)):

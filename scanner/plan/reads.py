@@ -41,6 +41,12 @@ async def formula_reads(tx: Transaction, plan: Declared) -> Reads:
     return _known[plan]
 
 
+async def sorting_plan(tx: Transaction, plan: Declared) -> list[Node]:
+    """A plan of the formulas that names each order. Call it in a savepoint that is rolled back."""
+    await tx.script(SQL["by_sorting"])
+    return nodes_of(await tx.value(SQL["explain"].format(statement=formulas_statement(plan))))
+
+
 def formulas_statement(plan: Declared) -> Sql:
     """A statement with all of an entry's own SQL in it. It is only to be explained."""
     entry = plan.entry

@@ -1,6 +1,6 @@
 """A table, its columns and its indexes, as the database's catalog has them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from scanner.db.sql import Sql, queries
@@ -69,6 +69,14 @@ class Table:
     def whole_keys(self) -> list[Index]:
         """The unique indexes that cover every row and hold no expression."""
         return [i for i in self.indexes if i.unique and not i.partial and all(i.columns)]
+
+    def ordered_by(self, names: Sequence[str]) -> list[str] | None:
+        """These columns in the order of an index that begins with them, and sorts as they do."""
+        for index in self.indexes:
+            leading, sorts = index.columns[: len(names)], index.collations[: len(names)]
+            if {*leading} == {*names} and not (index.partial or any(sorts)):
+                return list(map(str, leading))
+        return None
 
     def column(self, name: str) -> Column:
         if name in self.columns:

@@ -133,3 +133,15 @@ select exists (
     where proname = any (:functions::text[]::name[]) and prorettype = 'timestamptz'::regtype
         and pronamespace <> 'pg_catalog'::regnamespace
 )
+
+-- name: foreign
+-- Whether the planner asks the other server what a statement would cost. The table's option comes first.
+select c.oid::regclass::text as name, fdwhandler::regproc::text like '%postgres_fdw_handler' as is_postgres,
+    coalesce(its.value, servers.value, 'false')::boolean as asks, its.value is not null as has_option
+from pg_class c
+join pg_foreign_table t on t.ftrelid = c.oid
+join pg_foreign_server s on s.oid = t.ftserver
+join pg_foreign_data_wrapper w on w.oid = s.srvfdw
+left join pg_options_to_table(t.ftoptions) its (name, value) on its.name = 'use_remote_estimate'
+left join pg_options_to_table(s.srvoptions) servers (name, value) on servers.name = 'use_remote_estimate'
+where c.relname = :name and c.relnamespace = (select oid from pg_namespace where nspname = :schema)

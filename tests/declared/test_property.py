@@ -38,13 +38,13 @@ class Commands:
     def __init__(self, db, engine, case):
         self.db, self.database, self.binding, self.case = db, engine.database, engine.binding, case
 
-    def _runner(self):
+    def runner(self):
         settings = Settings.model_construct(page_size=self.case.dice.choice(SIZES), duty_cycle=1)
         return Runner(settings, self.database, auto=False)
 
     async def audit(self, owners=None):
         tally, found = Tally(), Counter()
-        audit = Audit(self._runner(), self.binding, "things", owners, lambda *_: None, tally)
+        audit = Audit(self.runner(), self.binding, "things", owners, lambda *_: None, tally)
         async for findings in audit.findings():
             for finding in findings:
                 found[await self.case.read(self.db, finding.kind, json.loads(finding.detail))] += 1
@@ -60,7 +60,7 @@ class Commands:
         )
 
     async def sweep(self):
-        sweep = Sweep(self._runner(), [self.binding], ["things"], lambda *_: None)
+        sweep = Sweep(self.runner(), [self.binding], ["things"], lambda *_: None)
         await sweep.prepare(verify=False)
         await sweep.run()
         tally = sweep.tallies[self.binding]
@@ -69,7 +69,7 @@ class Commands:
 
     async def undo(self):
         entry = self.binding.profile.source("things")
-        undoing = undo_writes(self._runner(), Undo(self.binding, entry), dry_run=False)
+        undoing = undo_writes(self.runner(), Undo(self.binding, entry), dry_run=False)
         return [reason async for _, reason in undoing]
 
 
