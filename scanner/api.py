@@ -4,6 +4,7 @@ The engine is imported only when one is called, so that `import scanner` costs n
 """
 
 import os
+import warnings
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -52,6 +53,7 @@ class Totals:
     relayed: int  # jobs sent to a webhook or a broker
     unrelayed: int  # jobs left in the outbox
     problems: tuple[str, ...]  # such as a source that is paused or has failed
+    not_compared: int = 0  # rows with a NULL in the key, which a `where` can leave out
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ class Planned:
     skipped: int  # rows on which the formula fails, or that are too long for a line
     columns: tuple[PlannedColumn, ...]
     left_out: tuple[str, ...]  # each source that cannot be planned, and why
+    not_compared: int = 0  # rows with a NULL in the key, which a `where` can leave out
 
 
 @dataclass(frozen=True)
@@ -107,13 +110,15 @@ def audit(
     """Yield the drift that is committed, a page at a time. It only reads, and needs no install.
 
     Raises ScannerError, at the latest after the last finding, if any row could not be checked.
+    Rows that were not compared, for a NULL in the key, give a UserWarning with their count.
     """
     from scanner import embedded
 
     sources = [] if source is None else _texts(source)
     chosen = None if owners is None else _texts(owners)
-    pages = embedded.audit(*_checked(url, profile), sources, chosen, _texts(schema or []))
-    return _findings(embedded.blocking(pages))
+    remarks: list[str] = []
+    pages = embedded.audit(*_checked(url, profile), sources, chosen, _texts(schema or []), remarks)
+    return _findings(embedded.blocking(pages), remarks)
 
 
 def sweep(
@@ -189,7 +194,11 @@ def _texts(values: object) -> list[str]:
     return [f"\\x{value.hex()}" if isinstance(value, _BINARY) else str(value) for value in values]
 
 
-def _findings(pages: Generator[list[dict[str, Any]], None, None]) -> Generator[Finding, None, None]:
+def _findings(
+    pages: Generator[list[dict[str, Any]], None, None], remarks: list[str]
+) -> Generator[Finding, None, None]:
     with closing(pages):
         for page in pages:
             yield from (Finding(**fields) for fields in page)
+    for remark in remarks:
+        warnings.warn(remark, stacklevel=2)

@@ -37,7 +37,7 @@ from scanner.runner.sweep import sweep_all
 from scanner.settings import Settings, load_settings
 from scanner.tenants.admission import admit_all
 from scanner.tenants.finding import bind
-from scanner.wording import counted, key_words
+from scanner.wording import counted, key_words, not_compared_words
 
 T = TypeVar("T")
 Fields = dict[str, Any]
@@ -62,7 +62,9 @@ async def audit(
     sources: Sequence[str],
     owners: Sequence[str] | None,
     schemas: Sequence[str],
+    remarks: list[str],
 ) -> AsyncGenerator[list[Fields], None]:
+    """It adds to `remarks` what the caller is to be warned of."""
     settings, profiles = _load(url, profile)
     problems = []
     async with settings.database() as db:
@@ -77,6 +79,7 @@ async def audit(
             problems += [f"{label} {problem}" for problem in tally.problems]
             if tally.skipped:
                 problems.append(f"{label}: the check fails on {counted(tally.skipped, 'row')}")
+            remarks += [f"{label}: {not_compared_words(n)}" for n in tally.not_compared.values()]
     if problems:
         raise ScannerError("; ".join(problems))
 
@@ -93,6 +96,7 @@ async def sweep(url: str, profile: str, schemas: Sequence[str]) -> AsyncGenerato
     yield counts | {
         "ok": all(tally.ok for tally in tallies.values()),
         "reported": sum(sum(tally.reported.values()) for tally in tallies.values()),
+        "not_compared": sum(sum(tally.not_compared.values()) for tally in tallies.values()),
         "problems": tuple(
             f"{binding.name}: {problem}"
             for binding, tally in tallies.items()
@@ -110,7 +114,7 @@ async def plan(
         entries = await make_plan(runner, bindings, sources, Path(path), _show_nothing)
     counts = {
         name: sum(getattr(entry, name) for entry in entries)
-        for name in ("examined", "rows", "guarded", "reported", "changing")
+        for name in ("examined", "rows", "guarded", "reported", "changing", "not_compared")
     }
     yield counts | {
         "skipped": sum(entry.skipped + entry.too_long for entry in entries),

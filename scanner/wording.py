@@ -8,6 +8,7 @@ from os.path import commonprefix
 _Values = Mapping[str, str | None]
 _LONGEST_VALUE = 200
 _LEAD = 40  # characters shown before the first that differs
+MOST_NULL_KEYS = 100_000  # that one page counts, so a total that reaches it may be too low
 
 
 def age(seconds: float | None) -> str:
@@ -83,3 +84,12 @@ def ascii_json(line: str) -> str:
 def some_of(names: Sequence[str], count: int) -> str:
     """The first few of `count` things."""
     return ", ".join([*names, "..."] if count > len(names) else names)
+
+
+def not_compared_words(count: int) -> str:
+    """Rows whose key has a NULL in it, and the cure."""
+    rows = ("at least " if count >= MOST_NULL_KEYS else "") + counted(count, "row")
+    return (
+        f"{rows} not compared, for a NULL in the key: "
+        "add a `where` that leaves such rows out, as `scanner doctor` shows"
+    )

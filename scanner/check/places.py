@@ -70,7 +70,7 @@ async def _positions(
         subject=subject,
         selected=", ".join(selected),
         table=key.table.name,
-        rows=ranges.every([window, where.condition() if where else "true"]),
+        rows=ranges.every([window, where.condition() if where else "true", *key.without_nulls]),
         inner_order=key.order(backwards=backwards),
         outer_order=key.order(names, backwards=backwards),
         missing=_as_rows(key, missing) if missing else "",

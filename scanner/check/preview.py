@@ -10,6 +10,7 @@ from datetime import datetime
 
 from scanner.check.findings import Check, Finding
 from scanner.check.hand_written import HandWrittenCheck
+from scanner.check.null_keys import count_null_keys
 from scanner.check.step import RowFault, Step, check_of, take_step
 from scanner.db.failures import RECORDED, RECOVERABLE, ConnectionLost, describe, state_class
 from scanner.db.replica import EVER, NotYet, Replica
@@ -185,6 +186,8 @@ async def has_no_rows(tx: Transaction, binding: Binding) -> bool:
                     binding.lookups.key(tx, source) if source else binding.lookups.owners(tx)
                 )
                 if await greatest_key(tx, key) is not None:
+                    return False
+                if source and await count_null_keys(tx, source, key):
                     return False
     except RECORDED:
         return False  # the source that this breaks will record it

@@ -12,6 +12,7 @@ from scanner.check.bounds import bounds_names
 from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Check, Examined, Window
 from scanner.check.hand_written import HandWrittenCheck
+from scanner.check.null_keys import count_null_keys
 from scanner.check.page_columns import carried_by
 from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class
 from scanner.db.transaction import Transaction
@@ -77,6 +78,17 @@ async def take_step(
     """
     check = check or await check_at(tx, binding, cursor, detailed)
     at = await _open(tx, check, cursor, binding.profile.definitions[cursor.source], now)
+    step = await _step_from(tx, check, at, size, most, fault)
+    if step.seen is None:
+        return step
+    source = binding.profile.source(cursor.source)
+    count = await count_null_keys(tx, source, check.key, at.cursor_id, step.end.cursor_id)
+    return replace(step, end=replace(step.end, sweep_not_compared=at.sweep_not_compared + count))
+
+
+async def _step_from(
+    tx: Transaction, check: Check, at: Cursor, size: int, most: int, fault: RowFault | None
+) -> Step:
     if at.watermark_id is None:
         return Step(check, at, _past(at, Examined()), size, Examined())
     if fault:
@@ -177,6 +189,7 @@ async def _open(
         watermark_id=await check.watermark(tx),
         sweep_examined=0,
         sweep_findings=0,
+        sweep_not_compared=0,
         sweep_expected=(same and cursor.sweep_examined) or await check.estimate(tx),
     )
 

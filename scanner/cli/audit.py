@@ -21,7 +21,7 @@ from scanner.profile.schemas import name_fields
 from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
-from scanner.wording import ascii_json, difference_words, printable, some_of
+from scanner.wording import ascii_json, difference_words, not_compared_words, printable, some_of
 
 
 @paced()
@@ -53,6 +53,7 @@ async def audit(
                             break
                 ending = [*tally.problems, *([] if left else ["stopped at the limit"])]
                 ending += [f"{tally.skipped:,} rows skipped"] if tally.skipped else []
+                ending += map(not_compared_words, tally.not_compared.values())
                 if tally.settling:
                     named = some_of(tally.changing, tally.settling)
                     ending.append(f"{tally.settling:,} more kept changing: {named}")

@@ -14,7 +14,7 @@ from scanner.plan_file.summary import Change, ColumnSummary, EntrySummary
 from scanner.runner.planning import make_plan
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
-from scanner.wording import age, counted, difference_words, printable
+from scanner.wording import age, counted, difference_words, not_compared_words, printable
 
 _HEADINGS = ("column", "rows", "inserts", "deletes", "to NULL", "smallest", "median", "largest")
 
@@ -65,6 +65,8 @@ def _lines(summary: EntrySummary) -> Iterator[str]:
     ):
         if count:
             yield f"  not in the plan: {counted(count, 'row')} {why}"
+    if summary.not_compared:
+        yield f"  not in the plan: {not_compared_words(summary.not_compared)}"
 
 
 def _cells(column: ColumnSummary) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from scanner.observe.status import READ_ONLY, ProfileStatus, SourceStatus, Stand
 from scanner.profile.schemas import state_name
 from scanner.runner.holds import Holds
 from scanner.settings import Settings
-from scanner.wording import age, ascii_json, counted, printable, some_of
+from scanner.wording import age, ascii_json, counted, not_compared_words, printable, some_of
 
 
 @command("replica_url", *HOLDS)
@@ -96,6 +96,9 @@ def _details(profile: ProfileStatus) -> list[str]:
         if source.skipped_count:
             lines.append(f"{source.source} skipped {source.skipped_count:,} rows")
             lines += [f"  {row.row_key}: {row.last_error}" for row in source.skipped]
+        left_out = not_compared_words(source.not_compared)
+        if source.not_compared and left_out != source.standing_reason:
+            lines.append(f"{source.source} has {left_out}")
 
     retries = profile.retries
     lines.append(f"retries: {retries.count:,} ({retries.due:,} due, {retries.slow:,} slow)")

@@ -6,7 +6,7 @@ from scanner.plan.binding import Binding
 from scanner.profile.model import Profile
 from scanner.runner.summing import summed
 from scanner.runner.tally import Tally
-from scanner.wording import counted, printable, some_of
+from scanner.wording import counted, not_compared_words, printable, some_of
 
 
 def print_tallies(tallies: Mapping[Binding, Tally], unit: str) -> int:
@@ -54,6 +54,8 @@ def _remarks(binding: Binding, tally: Tally) -> Iterator[str]:
         yield "`scanner status` says why they wait"
     if tally.skipped:
         yield f"{tally.skipped:,} rows skipped; `scanner status` lists them"
+    for source, count in tally.not_compared.items():
+        yield f"{source} has {not_compared_words(count)}"
     # After a pause or a failure, they have only not had their next look.
     if tally.settling and not tally.problems:
         line = f"{counted(tally.settling, 'finding')} kept changing, and did not settle"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
 from scanner.delivery.writes import SQL
+from scanner.plan.key_faults import repeating_nulls
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_cascades, read_table
 from scanner.store import journal
@@ -79,7 +80,13 @@ def _same_key(table: Table, names: list[str]) -> str:
         dict(zip(indexes[0].columns, indexes[0].collations, strict=True)) if indexes else {}
     )
     columns = [table.column(name) for name in names]
-    key = Key(table, columns, [collations.get(name) for name in names], [0] * len(names))
+    key = Key(
+        table,
+        columns,
+        [collations.get(name) for name in names],
+        [0] * len(names),
+        skips_nulls=bool(repeating_nulls(table, columns)),
+    )
     conditions = []
     for column, term in zip(columns, key.terms, strict=True):
         value = _recorded("key", column)

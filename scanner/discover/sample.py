@@ -51,7 +51,9 @@ def stored(alias: str, column: Column) -> str:
 def best_key(table: Table) -> Key | None:
     for index in table.whole_keys:
         with suppress(ProfileError):
-            return Key.choose(table, [name for name in index.columns if name])
+            key = Key.choose(table, [name for name in index.columns if name])
+            if not key.skips_nulls:
+                return key
     return None
 
 

@@ -8,6 +8,7 @@ from scanner.db.sql import Sql
 from scanner.delivery import writes
 from scanner.doctor import write_needs
 from scanner.doctor.grants import grants_for
+from scanner.doctor.null_keys import note_null_keys
 from scanner.doctor.plans import SQL, plan
 from scanner.doctor.report import Report, Severity, Trial
 from scanner.doctor.scans import LARGE, PAGE_SIZE, Scanned, index_cure, scanned
@@ -46,6 +47,7 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
             await check.examine(report.tx, None, watermark, PAGE_SIZE, writes.MOST_ROWS)
     if not trial.passed:
         return
+    await note_null_keys(report, entry, check.key)
     await _owner_index(report, check)
     await _formulas_name_their_row(report, check)
     await check_time_zone(report, check.comparison)

@@ -17,6 +17,7 @@ from scanner.doctor.careful import check_careful
 from scanner.doctor.declared import check_entry
 from scanner.doctor.grants import list_grants
 from scanner.doctor.hooks import check_check, check_hold, check_repair
+from scanner.doctor.null_keys import note_null_keys, note_null_owners
 from scanner.doctor.plans import SQL, check_where, plan
 from scanner.doctor.replica import check_replica
 from scanner.doctor.report import Remark, Report, Severity
@@ -141,6 +142,7 @@ async def _owners(report: Report, binding: Binding) -> tuple[Key | None, Column 
         await _readable(report, "owners", table)
         column = table.column(owners.key[0]) if owners.key else None
         key = await binding.lookups.owners(report.tx)
+        note_null_owners(report, key)
         return key, key.columns[0]
     return None, column
 
@@ -172,6 +174,8 @@ async def _source(
         walkable = await _readable(report, f"{name}.where", table, source.where)
         if walkable and key:
             await check_where(report, f"{name}.where", key)
+    if walkable and key:
+        await note_null_keys(report, source, key)
     bounds, carried = await bounds_names(report.tx, source.check), "*"
     if key:
         with suppress(*RECOVERABLE):  # the check's own remark says what is wrong with it

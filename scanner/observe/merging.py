@@ -73,6 +73,7 @@ RULES: dict[type[BaseModel], dict[str, Rule]] = {
         "suspect_rows": _SUM,
         "skipped_count": _SUM,
         "skipped": _some_named,
+        "not_compared": _SUM,
         "last_sweep_findings": _SUM,
         "reported_count": _SUM,
         "reported": _some_named,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scanner.observe.status import ProfileStatus, SourceStatus, Standing
-from scanner.wording import age, counted, some_of
+from scanner.wording import age, counted, not_compared_words, some_of
 
 LATE_SECONDS = 60  # as in ScannerWatchLate
 OLD_SECONDS = 86400  # as in ScannerCoverageTooOld
@@ -74,6 +74,8 @@ def _not_checked(source: SourceStatus, profile: ProfileStatus) -> Iterator[str]:
             yield "its watch is blind"
         if watch.oldest_age_seconds > LATE_SECONDS:
             yield "its watch is late"
+    if source.not_compared:
+        yield not_compared_words(source.not_compared)
 
 
 def _not_vouched_for(source: SourceStatus, rest: float) -> Iterator[str]:

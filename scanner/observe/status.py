@@ -104,6 +104,7 @@ class SourceStatus(BaseModel):
     suspect_rows: int | None
     skipped_count: int
     skipped: list[Skipped]
+    not_compared: int = 0  # rows with a NULL in the key
     last_sweep_findings: int | None = None
     reported_count: int = 0  # owners whose drift was found and left
     reported: list[str] = []

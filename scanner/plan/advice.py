@@ -28,7 +28,3 @@ def index_caveats(kind: str) -> list[str]:
 
 def index_lines(table: str, kind: str, columns: Iterable[str]) -> list[str]:
     return [f"Run: {create_index(table, kind, columns)}", *index_caveats(kind)]
-
-
-def set_not_null(table: str, columns: Iterable[str]) -> str:
-    return f"ALTER TABLE {table} {', '.join(f'ALTER {name} SET NOT NULL' for name in columns)};"

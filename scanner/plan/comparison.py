@@ -91,7 +91,7 @@ class Comparison:
             table=self.key.table.name,
             alias=self.key.table.alias,
             query=self.entry.query.subquery() if self.entry.query else "",
-            table_rows=rows.table,
+            table_rows=ranges.every([rows.table, *self.key.without_nulls]),
             query_rows=ranges.every([rows.query, *keyed]),
             chosen=rows.chosen,
         )

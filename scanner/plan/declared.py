@@ -12,6 +12,7 @@ from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.plan.equality import TEXTS, assigned, differs
+from scanner.plan.key_faults import whole_keys
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_cascades, read_table
 from scanner.profile.hook import Hook, spot_of
@@ -118,7 +119,7 @@ async def _require_writable(tx: Transaction, entry: Derived, table: Table) -> No
 
 def _key(entry: Derived, table: Table, returned: Mapping[str, int]) -> Key:
     """By default the primary key; failing that, the first unique key that the query returns."""
-    candidates = [[name for name in index.columns if name] for index in table.whole_keys]
+    candidates = [[column.name for column in columns] for columns in whole_keys(table)]
     fitting = [names for names in candidates if not entry.query or {*names} <= returned.keys()]
     if not (entry.key or candidates):
         return Key(table, [], [], [])

@@ -16,10 +16,17 @@ def unique_within(table: Table, columns: list[Column]) -> list[Index]:
 
 
 def repeating_nulls(table: Table, columns: list[Column]) -> list[Column]:
+    """The columns in which a NULL lets several rows have the same key."""
     # A materialized view cannot say NOT NULL, so its unique index is taken at its word.
     if table.kind == "m" or any(index.nulls_equal for index in unique_within(table, columns)):
         return []
     return [column for column in columns if not column.not_null]
+
+
+def whole_keys(table: Table) -> list[list[Column]]:
+    """The table's unique keys. Those that tell all its rows apart come first."""
+    keys = [[table.columns[name] for name in index.columns if name] for index in table.whole_keys]
+    return sorted(keys, key=lambda key: bool(repeating_nulls(table, key)))
 
 
 def no_default(table: Table) -> str:
@@ -49,27 +56,9 @@ def not_unique(table: Table, columns: list[Column]) -> str:
         )
     else:
         names = [column.quoted for column in columns]
-        statements = [advice.create_index(table.name, table.kind, names, unique=True)]
-        condition = "no two rows share it"
-        if nullable := repeating_nulls(table, columns):
-            statements.append(advice.set_not_null(table.name, (c.quoted for c in nullable)))
-            condition += " and none has a NULL in it"
-        cure = f"If {condition}, run: {' '.join(statements)}"
+        index = advice.create_index(table.name, table.kind, names, unique=True)
+        cure = f"If no two rows share it, run: {index}"
     return f"{fault} {cure}"
-
-
-def allows_null(table: Table, columns: list[Column], *, ordered: bool) -> str:
-    nullable = repeating_nulls(table, columns)
-    other = _other_key(table, columns)
-    return " ".join(
-        [
-            f"the key column {nullable[0].quoted} of {table.name} allows NULL, and such rows could",
-            f"repeat. {f'Set {_setting(other)}' if other else 'Choose another key'}, or make its",
-            "index NULLS NOT DISTINCT (PostgreSQL 15 or later). Or, if the key has no NULL,",
-            f"run: {advice.set_not_null(table.name, (column.quoted for column in nullable))}",
-            *([] if ordered else _ordering_index(table, columns)),
-        ]
-    )
 
 
 def not_ordered(table: Table, columns: list[Column]) -> str:
@@ -90,10 +79,9 @@ def _ordering_index(table: Table, columns: list[Column]) -> list[str]:
 
 def _other_key(table: Table, columns: list[Column]) -> list[Column]:
     """A key that can be walked as the table stands, and if possible one with these columns."""
-    keys = [[table.columns[name] for name in index.columns if name] for index in table.whole_keys]
-    sound = [key for key in keys if not repeating_nulls(table, key)]
+    keys = whole_keys(table)
     wider = [key for key in keys if columns and {*columns} < {*key}]
-    return next(iter([key for key in wider if key in sound] or wider or sound), [])
+    return next(iter(wider or keys), [])
 
 
 def _setting(columns: list[Column]) -> str:

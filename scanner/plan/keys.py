@@ -2,6 +2,9 @@
 
 Python only carries a key's text from one statement to the next. One column is stored as its
 text. Several, or one that may be NULL, are stored as a JSON array of texts.
+
+A unique index lets any number of rows share a key that has a NULL in it, unless it is NULLS NOT
+DISTINCT. Such a key leaves those rows out, and is then walked as if its columns were NOT NULL.
 """
 
 import json
@@ -28,6 +31,7 @@ class Key:
     collations: list[str | None]
     directions: list[int]
     where: Hook | None = None
+    skips_nulls: bool = False  # rows with a NULL in the key are left out
 
     @classmethod
     def choose(cls, table: Table, names: list[str] | None, where: Hook | None = None) -> "Key":
@@ -57,8 +61,6 @@ class Key:
             and (where or not index.partial)
             and any(_tells_apart(index, other) for other in unique)
         ]
-        if key_faults.repeating_nulls(table, columns):
-            raise ProfileError(key_faults.allows_null(table, columns, ordered=bool(ordered)))
         if not ordered:
             raise ProfileError(key_faults.not_ordered(table, columns))
         # An index whose columns all run the same way is best, since a row comparison can use it.
@@ -67,7 +69,14 @@ class Key:
         # An index can be read backwards, so the first column always ascends.
         flip = _DESCENDING | _NULLS_FIRST if index.directions[0] & _DESCENDING else 0
         directions = [direction ^ flip for direction in index.directions[: len(names)]]
-        return cls(table, columns, index.collations[: len(names)], directions, where)
+        skips_nulls = bool(key_faults.repeating_nulls(table, columns))
+        return cls(table, columns, index.collations[: len(names)], directions, where, skips_nulls)
+
+    @cached_property
+    def without_nulls(self) -> list[str]:
+        """The conditions that leave out the rows which this key cannot tell apart."""
+        nullable = [c for c in self.columns if self.skips_nulls and not c.not_null]
+        return [f"{column.quoted} is not null" for column in nullable]
 
     @cached_property
     def identity(self) -> str:
@@ -92,7 +101,7 @@ class Key:
             Term(
                 f"({sort})::{column.type.partition('(')[0]}" if column.domain else sort,
                 column.type,
-                not column.not_null,
+                not (column.not_null or self.skips_nulls),
                 bool(direction & _DESCENDING),
                 bool(direction & _NULLS_FIRST),
             )
@@ -164,7 +173,7 @@ class Key:
     @cached_property
     def bare(self) -> bool:
         """Whether it is stored as one text, and not as an array."""
-        return len(self.columns) == 1 and self.columns[0].not_null
+        return len(self.columns) == 1 and not self.terms[0].nullable
 
     @cached_property
     def _sorted(self) -> list[str]:
@@ -176,9 +185,11 @@ class Key:
 
     @cached_property
     def _slots(self) -> dict[str, Sql | str]:
+        where = self.where.condition() if self.where else "true"
         return {
             "table": self.table.name,
-            "where": self.where.condition() if self.where else "true",
+            "where": ranges.every([where, *self.without_nulls]),
+            "without_nulls": ranges.every(self.without_nulls),
             "columns": ", ".join(column.quoted for column in self.columns),
             "row": f"({', '.join(term.sql for term in self.terms)})",
             "order": self.order(),

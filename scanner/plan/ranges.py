@@ -87,11 +87,16 @@ def after(terms: Sequence[Term], fields: Fields) -> Sql:
     return _either(stretches_after(terms, fields))
 
 
+def stretches_until(terms: Sequence[Term], fields: Fields) -> list[Sql]:
+    """As `stretches_after`, for the keys up to and with this one."""
+    equal = every([term.equal(text) for term, text in zip(terms, fields, strict=False)])
+    return [*stretches_after([term.reversed() for term in terms], fields), equal]
+
+
 def until(terms: Sequence[Term], fields: Fields) -> Sql:
     if is_plain(terms):
         return _rows(terms, "<=", fields)
-    equal = every([term.equal(text) for term, text in zip(terms, fields, strict=False)])
-    return _either([*stretches_after([term.reversed() for term in terms], fields), equal])
+    return _either(stretches_until(terms, fields))
 
 
 def between(terms: Sequence[Term], low: Fields, high: Fields) -> Sql:

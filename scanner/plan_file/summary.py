@@ -41,6 +41,7 @@ class EntrySummary:
     changing: int = 0
     skipped: int = 0
     too_long: int = 0
+    not_compared: int = 0
     columns: dict[str | None, ColumnSummary] = field(default_factory=dict)
     examples: list[Row] = field(default_factory=list)
 

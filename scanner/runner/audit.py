@@ -82,6 +82,8 @@ class Audit:
             tally.examined += result.examined
             if result.skipped is not None:
                 tally.skipped += 1
+            if count := lane.cursor.sweep_not_compared:
+                tally.not_compared[self.source] = count
             done = lane.cursor.sweep_examined
             expected = lane.cursor.sweep_expected if lane.cursor.watermark_id else done
             self.show(f"{self.binding.name}/{self.source}", done, expected)

@@ -81,6 +81,7 @@ async def _plan_entry(audit: Audit, entry: Derived, writer: PlanWriter, summing:
     summary.examined += audit.tally.examined
     summary.changing += audit.tally.settling
     summary.skipped += audit.tally.skipped
+    summary.not_compared += sum(audit.tally.not_compared.values())
 
 
 async def _as_if_writing(audit: Audit, entry: Derived) -> Declared:

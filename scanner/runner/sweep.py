@@ -146,6 +146,17 @@ class Sweep:
             tally.changing, tally.restless, tally.held = [], 0, 0
         for binding in await self._those(pruning.any_records(runner.settings.journal_keep)):
             await self._prune_and_count(binding)
+        await self._count_not_compared()
+
+    async def _count_not_compared(self) -> None:
+        """The cursors have it, since a daemon may have run some of the pages."""
+        tallies = {binding.name: self.tallies[binding] for binding in self._going}
+        async with self._db.transaction(read_only=True, limits=_PATIENT) as tx:
+            rows = await cursors.not_compared(tx, list(tallies), self._sources)
+        for tally in tallies.values():
+            tally.not_compared = {}
+        for name, source, count in rows:
+            tallies[name].not_compared[source] = count
 
     async def _those(self, question: Sql) -> list[Binding]:
         """The bindings that a step has work for. One alone takes the step without asking."""

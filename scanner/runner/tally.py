@@ -14,6 +14,7 @@ class Tally:
     covered: int = 0
     undelivered: int = 0
     skipped: int = 0
+    not_compared: dict[str, int] = field(default_factory=dict)  # rows with a NULL key, by source
     written: int = 0
     settling: int = 0
     changing: list[str] = field(default_factory=list)  # the keys of a few of those

@@ -34,6 +34,7 @@ class Cursor:
     vouches: bool = False  # that definition ran the last whole sweep, and none was given up since
     doubts_seen: int = 0  # how many doubts there had been when the latest sweep began
     doubts_answered: int = 0  # and when the last whole one began
+    sweep_not_compared: int = 0  # rows with a NULL in the key
     doubts: int = field(default=0, compare=False)  # and by now, which is not stored here
 
     @classmethod
@@ -70,6 +71,13 @@ async def progress(
     return {row["name"]: row for row in await ask_each(tx, profiles, statement)}
 
 
+async def not_compared(
+    tx: Transaction, profiles: Sequence[str], sources: Sequence[str]
+) -> list[Record]:
+    """Each profile and source that has rows with a NULL in the key, and how many."""
+    return await tx.fetch(SQL["not_compared"], profiles=profiles, sources=sources)
+
+
 async def any_sweeping(tx: Transaction, profile: str) -> bool:
     return bool(await tx.value(SQL["sweeping"], profile=profile))
 
@@ -87,6 +95,7 @@ def save(page: Page, cursor: Cursor, examined: int) -> None:
         sweep_examined=cursor.sweep_examined,
         expected=cursor.sweep_expected,
         findings=cursor.sweep_findings,
+        not_compared=cursor.sweep_not_compared,
         suspect_rows=cursor.suspect_rows,
         skips_in_a_row=cursor.skips_in_a_row,
         in_gap=cursor.in_gap,

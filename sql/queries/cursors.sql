@@ -63,7 +63,8 @@ update scanner.cursors set
     examined = examined + :examined::bigint,
     walk = :walk, cursor_id = :cursor, watermark_id = :watermark::text, sweep = :sweep,
     sweep_started_at = :started_at, sweep_examined = :sweep_examined,
-    sweep_expected = :expected, sweep_findings = :findings,
+    sweep_expected = :expected, sweep_findings = :findings, sweep_not_compared = :not_compared::bigint,
+    not_compared = greatest(:not_compared, case when :watermark is not null then not_compared end),
     suspect_rows = :suspect_rows, skips_in_a_row = :skips_in_a_row, in_gap = :in_gap,
     definition = :definition::text, advanced_at = :now, vouches = :vouches,
     doubts_seen = :doubts_seen, doubts_answered = :doubts_answered,
@@ -118,3 +119,8 @@ select sweep, watermark_id is not null as under_way, last_started_at, last_finis
         where p.profile = c.profile and p.source in ('', c.source)
     ) as why_paused
 from scanner.cursors c where profile = :profile and source = :source
+
+-- name: not_compared
+select profile, source, not_compared from scanner.cursors
+where profile = any (:profiles::text[]) and source = any (:sources::text[]) and not_compared > 0
+order by array_position(:sources::text[], source)

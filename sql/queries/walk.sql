@@ -22,7 +22,7 @@ select array(
     select {key_text} from (
         select distinct on (scanner_part) * from (
             select {columns}, ntile(:parts::integer) over (order by {order}) as scanner_part
-            from {table} tablesample system (:percent::real)
+            from {table} tablesample system (:percent::real) where {without_nulls}
         ) sampled
         order by scanner_part, {order}
     ) firsts
@@ -40,6 +40,13 @@ where subject = any (:subjects::text[]) and position <= coalesce(:most, position
 
 -- name: missing
 union all select {fields} from unnest(:missing::text[]) scanner_key
+
+-- name: null_keys
+-- How many rows these stretches have, up to a limit.
+select count(*) from ({stretches} limit (select :most::bigint)) scanner_null_keys
+
+-- name: null_stretch
+select from {table} where {rows}
 
 -- name: estimate
 -- The planner's count of the table's rows, summed over its partitions.

@@ -44,23 +44,27 @@ LABEL = "(array['a', 'A', 'é\"', 'b c', '', null])[id % 6 + 1]"
 
 
 class Keys:
-    """The table `things`, and `keys`, which numbers in index order every key that it could have."""
+    """The table `things`, and `keys`, which numbers in index order every key that it could have.
 
-    def __init__(self, dice, nulls_allowed):
+    Where NULLs are distinct, a key with a NULL in it matches nothing, and may be there twice.
+    """
+
+    def __init__(self, dice, nulls_may_be_equal):
         self.dice, count = dice, dice.choice([1, 1, 2, 2, 3])
         self.names = [f"k{n}" for n in range(count)]
         self.types = [dice.choice(list(KEYS)) for _ in self.names]
-        self.nullable = [dice.random() < 0.35 and nulls_allowed for _ in self.names]
+        self.nullable = [dice.random() < 0.45 for _ in self.names]
+        self.nulls_equal = dice.random() < 0.45 and nulls_may_be_equal and any(self.nullable)
         self.order = ", ".join(f"{name} {dice.choice(DIRECTIONS)}" for name in self.names)
         self.listed, self.partitioned = ", ".join(self.names), dice.random() < 0.3
         self.width = {1: 24, 2: 5, 3: 3}[count]
+        whole = " and ".join(f"{name} is not null" for name in self.names)
+        self.comparable = "true" if self.nulls_equal else f"({whole})"
 
     def same(self, one, other):
+        equal = {True: "is not distinct from" if self.nulls_equal else "=", False: "="}
         pairs = zip(self.names, self.nullable, strict=True)
-        return " and ".join(
-            f"{one}.{name} {'is not distinct from' if null else '='} {other}.{name}"
-            for name, null in pairs
-        )
+        return " and ".join(f"{one}.{name} {equal[null]} {other}.{name}" for name, null in pairs)
 
     def some(self, share):
         return f"any ('{{{','.join(str(n) for n in range(70) if self.dice.random() < share)}}}')"
@@ -86,7 +90,7 @@ class Keys:
             + " partition by hash (k0)" * self.partitioned,
             *parts,
             f"create unique index on things ({self.order})"
-            + " nulls not distinct" * any(self.nullable),
+            + " nulls not distinct" * self.nulls_equal,
         ]
 
 
@@ -101,8 +105,8 @@ class Difference:
 class Case:
     """`script` makes the tables and damages them, and `entry` declares what they should hold."""
 
-    def __init__(self, dice, nulls_allowed):
-        self.dice, self.keys = dice, Keys(dice, nulls_allowed)
+    def __init__(self, dice, nulls_may_be_equal):
+        self.dice, self.keys = dice, Keys(dice, nulls_may_be_equal)
         self.formulas = {f"v{n}": dice.choice(FORMULAS) for n in range(dice.randint(1, 3))}
         self.types = dict(zip(self.keys.names, self.keys.types, strict=True))
         self.types |= {name: formula[0] for name, formula in self.formulas.items()}
@@ -169,7 +173,9 @@ class Case:
                     case when n % 2 = 0 then 'old' end, json_build_object('n', n)
                 from keys where n > {first} and n <= (select count(*) from keys) - {last}
                     and n = {keys.some(dice.choice([0, 0.3, 0.8, 0.8, 0.8, 1, 1, 1]))}
-                order by md5(n::text)"""
+                order by md5(n::text)""",
+            f"""insert into things ({keys.listed}, live) select {keys.listed}, n = {keys.some(0.8)}
+                from keys where not {keys.comparable} and n = {keys.some(0.8)}""",
         ]
 
     def _damage(self):
@@ -183,7 +189,8 @@ class Case:
 
     def _mending(self, treated):
         """Plain statements that mend the whole table, for the treatments in `treated`."""
-        entry, where, same = self.entry, self.where, self.keys.same("things", "q")
+        entry, same = self.entry, self.keys.same("things", "q")
+        where = f"{self.where} and {self.keys.comparable}"
         if "columns" in entry:
             values = ", ".join(f"{name} = ({sql})" for name, sql in entry["columns"].items())
             return [f"update things set {values} where {where}"]
@@ -200,7 +207,8 @@ class Case:
             statements.append(f"delete from things where {unmatched}")
         if entry["missing"] in treated:
             # A row that is not there has no `live`, so only a condition on its key can exclude it.
-            columns, wanted = ", ".join(self.types), "true" if "live" in where else where
+            columns = ", ".join(self.types)
+            wanted = self.keys.comparable if "live" in where else where
             statements.append(
                 f"insert into things ({columns}) select {columns} from {query} q"
                 f" where {wanted} and not exists (select from things where {same})"
@@ -208,10 +216,17 @@ class Case:
         return statements
 
     async def rows(self, db):
-        """Each row's columns as text, by its key."""
+        """Each row's columns as text, by its key. It leaves out those that cannot be compared."""
         names = [*self.types, "live", "stamp", "note"]
-        rows = await db.fetch(f"select {', '.join(f'{n}::text' for n in names)} from things")
+        texts = ", ".join(f"{name}::text" for name in names)
+        rows = await db.fetch(f"select {texts} from things where {self.keys.comparable}")
         return {tuple(row[name] for name in self.keys.names): dict(row) for row in rows}
+
+    async def not_compared(self, db):
+        """The count as a tally has it."""
+        rows = f"{self.where} and not {self.keys.comparable}"
+        count = await db.fetchval(f"select count(*) from things where {rows}")
+        return {"things": count} if count else {}
 
     async def mended(self, db, treated):
         await db.execute(";".join(["begin", *self._mending(treated)]))

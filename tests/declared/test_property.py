@@ -49,6 +49,7 @@ class Commands:
             for finding in findings:
                 found[await self.case.read(self.db, finding.kind, json.loads(finding.detail))] += 1
         assert tally.ok, tally
+        assert owners or tally.not_compared == await self.case.not_compared(self.db)
         return found
 
     async def sql(self):
@@ -65,6 +66,7 @@ class Commands:
         await sweep.run()
         tally = sweep.tallies[self.binding]
         assert (tally.problems, tally.undelivered, tally.skipped) == ([], 0, 0)
+        assert tally.not_compared == await self.case.not_compared(self.db)
         return tally.written
 
     async def undo(self):
@@ -75,7 +77,7 @@ class Commands:
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 async def test_audit_sweep_and_undo_agree_with_unpaged_sql(db, engines, tmp_path, seed):
-    case = Case(random.Random(seed), nulls_allowed=db.get_server_version().major >= 15)
+    case = Case(random.Random(seed), nulls_may_be_equal=db.get_server_version().major >= 15)
     print(*case.script, case.entry, sep=";\n")
     await db.execute(";".join(["set timezone = 'UTC'", *case.script]))
     engine = await engines.open(db, write_profile(tmp_path / "shop.toml", case.entry))
@@ -90,7 +92,10 @@ async def test_audit_sweep_and_undo_agree_with_unpaged_sql(db, engines, tmp_path
     owners = case.dice.sample(owners, 2)
     assert await commands.audit(owners) == Counter(d for d in drift if d.key[0] in owners)
 
+    null_keys = f"select (ctid, xmin, things)::text from things where not {case.keys.comparable}"
+    left_alone = sorted(await db.column(null_keys))
     assert await commands.sweep() == len(writes)
+    assert sorted(await db.column(null_keys)) == left_alone
     for write in writes:
         if "also" in case.entry and write.kind != "extra":
             mended[write.key]["stamp"] = "mended"
@@ -110,13 +115,14 @@ async def test_audit_sweep_and_undo_agree_with_unpaged_sql(db, engines, tmp_path
 @pytest.mark.parametrize("seed", range(SEEDS // 4))
 async def test_a_hand_written_source_examines_each_row_once_whatever_its_key(forum, db, seed):
     dice = random.Random(f"by hand {seed}")
-    keys = Keys(dice, nulls_allowed=db.get_server_version().major >= 15)
+    keys = Keys(dice, nulls_may_be_equal=db.get_server_version().major >= 15)
     await db.execute(";".join(keys.script(["n integer"])))
     await db.execute(
         f"insert into things select {keys.listed}, n from keys where n = {keys.some(0.8)}"
     )
     engine = await logging_engine(forum, key=keys.names)
-    rows = await db.column("select n from things order by n")
+    rows = await db.column(f"select n from things where {keys.comparable} order by n")
+    not_compared = await db.fetchval(f"select count(*) from things where not {keys.comparable}")
     for largest in (1, 4, 30):
         for _ in range(len(rows) + 1):
             page = await visit(engine, dice.randint(1, largest))
@@ -124,4 +130,5 @@ async def test_a_hand_written_source_examines_each_row_once_whatever_its_key(for
             if page.finished_sweep:
                 break
         assert page.finished_sweep
+        assert page.cursor.sweep_not_compared == not_compared
         assert sorted(await db.column("delete from seen returning n")) == rows

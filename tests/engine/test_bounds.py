@@ -68,7 +68,7 @@ async def shown(engine, size, cursor=None):
 )
 async def test_nulls_are_left_out_and_an_empty_page_has_none(forum, order, sizes):
     if forum.db.get_server_version().major < 15:
-        pytest.skip("a key may be NULL only with NULLS NOT DISTINCT")
+        pytest.skip("NULLS NOT DISTINCT is new in PostgreSQL 15")
     await forum.db.execute(
         "create table things (a int, b int not null);"
         f"create unique index on things ({order}, b) nulls not distinct;"

@@ -158,7 +158,6 @@ async def test_source_derived_and_owner_tables_show_missing_orphaned_and_wrong_r
 @pytest.mark.parametrize(
     ("schema", "key", "reason"),
     [
-        ("(a int unique)", "a", "allows NULL"),
         ("(a int not null)", None, "has no primary key"),
         ("(a int not null)", "a", "not unique.*CREATE UNIQUE INDEX CONCURRENTLY"),
         ("(a int not null); create index on things (a)", "a", "not unique"),
@@ -193,7 +192,7 @@ PARTS = "partition by range (b); create table part partition of things default"
     [
         ("(a int not null, b int not null, n int)", ["a", "b"]),
         ("(a int, b int, n int)", ["a", "b"]),
-        ("(a int, b int, n int, unique (a, b))", ["a", "b"]),
+        ("(a int, b int unique, n int)", None),
         ("(a int, b int unique, n int)", ["a", "b"]),
         ("(a int, b int, n int, primary key (a, b))", "a"),
         ("(a int, b int primary key, n int)", "a"),

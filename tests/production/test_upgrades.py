@@ -36,6 +36,7 @@ RELEASED = {
     "0013_careful_writes": "4e8b60a95ebfe102e1abada5764f6b84538b5f2e37122d2a4ffde1d7fd493ba9",
     "0014_evidence_for_causes": "7eedc71ac99dd736e9800d79faacfc1554d8e2879f572ca128464cda0f9335e2",
     "0015_rechecks_by_time": "d2d2f7cbda092186018113bb929527e0bb411e00ab00ff9a8f762f16d4ec8b43",
+    "0016_null_keys": "fb341af228fdc42d80dfe3a13306ea1206ef83692276541b7a2c95d70e35a9a7",
 }
 TOKEN = "'00000000-0000-0000-0000-000000000001'"
 WALK = "'public.members (id integer)'"
