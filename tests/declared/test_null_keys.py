@@ -49,7 +49,7 @@ async def test_the_manuals_example(shop, db):
             ('Topic', 1, 'replies', 5, now()), ('Topic', 3, 'replies', 1, now()),
             ('Topic', 1, 'views', 40, now()), (null, null, 'mails', 7, now())"""
     await shop.open(schema + rows, *tomllib.loads(profile)["derived"])
-    assert "not compared" not in (await shop("sweep")).out
+    assert "not compared" not in (await shop("sweep")).stdout
     assert await shop.rows("select subject_id, name, value from counters order by 1, 2") == [
         (1, "replies", 2),
         (1, "views", 40),
@@ -70,22 +70,22 @@ async def test_the_count_shows_until_the_doctors_where_is_set(shop, declared):
     await shop.db.execute(STOCK)
     declare()
     await shop("install")
-    assert SAID in (await shop("audit")).err
-    assert SAID in (await shop("sweep")).out
-    assert (await shop("status")).out.count(SAID) == 1
+    assert SAID in (await shop("audit")).stderr
+    assert SAID in (await shop("sweep")).stdout
+    assert (await shop("status")).stdout.count(SAID) == 1
     assert await source_status(shop) == ("unknown", 2)
 
-    declare(**tomllib.loads(re.search(r"set: (where = .*)", (await shop("doctor")).out)[1]))
-    assert "not compared" not in (await shop("sweep")).out
+    declare(**tomllib.loads(re.search(r"set: (where = .*)", (await shop("doctor")).stdout)[1]))
+    assert "not compared" not in (await shop("sweep")).stdout
     assert await source_status(shop) == ("right", 0)
-    remarks = (await shop("doctor")).out
+    remarks = (await shop("doctor")).stdout
     assert "not compared" not in remarks and "warning:" not in remarks
     assert ("is no owner" in remarks) == (not declared)
 
 
 async def test_plans_and_python_give_the_count(shop, db, tmp_path):
     await shop.open(STOCK, LEVELS)
-    assert SAID in (await shop("plan", "-o", tmp_path / "fix.plan")).out
+    assert SAID in (await shop("plan", "-o", tmp_path / "fix.plan")).stdout
     assert scanner.plan(db.url, shop.path, tmp_path / "fix.plan").not_compared == 2
     totals = scanner.sweep(db.url, shop.path)
     assert (totals.ok, totals.examined, totals.not_compared) == (True, 2, 2)
@@ -95,25 +95,25 @@ async def test_plans_and_python_give_the_count(shop, db, tmp_path):
 
 async def test_a_table_whose_keys_are_all_null_is_not_taken_for_empty(shop):
     await shop.open(STOCK + "delete from stock where sku > ''", sources=[BY_HAND], owners=OWNERS)
-    assert SAID in (await shop("sweep")).out
+    assert SAID in (await shop("sweep")).stdout
 
 
 async def test_a_row_that_breaks_where_is_counted_and_stops_nothing(shop):
     await shop.open(STOCK, LEVELS | {"where": "1 / (level - 7) < 5"})
-    assert SAID in (await shop("sweep")).out
+    assert SAID in (await shop("sweep")).stdout
 
 
 async def test_a_skipped_row_takes_no_null_key_with_it(shop):
     failing = {"table": "stock", "key": "sku", "columns": {"level": "1 / (level - 1)"}}
     await shop.open(STOCK, failing | {"action": "report"})
-    summary = (await shop("audit", code=1)).err
+    summary = (await shop("audit", code=1)).stderr
     assert "1 rows skipped" in summary and SAID in summary
 
 
 async def test_a_large_count_is_given_as_a_lower_bound(shop):
     many = "insert into stock (level) select generate_series(1, 100001)"
     await shop.open(STOCK + many, LEVELS)
-    assert "at least 100,000 rows not compared" in (await shop("audit")).err
+    assert "at least 100,000 rows not compared" in (await shop("audit")).stderr
 
 
 async def test_a_key_that_tells_every_row_apart_is_preferred(shop):
