@@ -142,3 +142,10 @@ async def test_counting_reads_no_more_than_the_window(forum, db, monkeypatch):
         assert 0 < touched["things"] < 1000
     null_keys = "select count(*) from things where num_nulls(kind, id, name) > 0"
     assert page.cursor.sweep_not_compared == await db.fetchval(null_keys)
+
+
+async def test_the_counts_of_tenants_are_summed(shop):
+    tenants = (f"create schema t{n}; set local search_path = t{n}; {STOCK}" for n in (1, 2))
+    await shop.open(f"begin; {''.join(tenants)} commit", LEVELS, schemas="t*")
+    assert "stock has 4 rows not compared" in (await shop("sweep")).stdout
+    assert await source_status(shop) == ("unknown", 4)
