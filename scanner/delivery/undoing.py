@@ -8,6 +8,7 @@ from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
 from scanner.delivery.statements import SQL
 from scanner.plan import groups
+from scanner.plan.key_faults import repeating_nulls
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_cascades, read_table
 from scanner.store import journal
@@ -95,7 +96,13 @@ def _same_values(table: Table, part: str, names: list[str]) -> str:
         dict(zip(indexes[0].columns, indexes[0].collations, strict=True)) if indexes else {}
     )
     columns = [table.column(name) for name in names]
-    key = Key(table, columns, [collations.get(name) for name in names], [0] * len(names))
+    key = Key(
+        table,
+        columns,
+        [collations.get(name) for name in names],
+        [0] * len(names),
+        skips_nulls=part == "key" and bool(repeating_nulls(table, columns)),
+    )
     conditions = []
     for column, term in zip(columns, key.terms, strict=True):
         value = _recorded(part, column)

@@ -12,6 +12,7 @@ from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.plan.equality import TEXTS, assigned, differs
+from scanner.plan.key_faults import whole_keys
 from scanner.plan.keys import Key
 from scanner.plan.tables import Column, Table, read_cascades, read_table
 from scanner.profile.hook import Hook, spot_of
@@ -129,7 +130,7 @@ async def _require_writable(tx: Transaction, entry: Derived, table: Table) -> No
 
 def _key(entry: Derived, table: Table, returned: Mapping[str, int]) -> Key:
     """By default the primary key; failing that, the first unique key that the query returns."""
-    candidates = [[name for name in index.columns if name] for index in table.whole_keys]
+    candidates = [[column.name for column in columns] for columns in whole_keys(table)]
     fitting = [names for names in candidates if not entry.query or {*names} <= returned.keys()]
     if not (entry.key or candidates):
         return Key(table, [], [], [])
@@ -149,6 +150,11 @@ async def _together(tx: Transaction, entry: Derived, key: Key, returned: Mapping
     columns = [_column(table, "together", name) for name in names]
     if not key.columns:
         raise ProfileError(f"together: {table.name} has no key: give it a unique index")
+    if key.skips_nulls:
+        raise ProfileError(
+            f"together: the key of {table.name} allows NULL, so a group could not be written "
+            "whole: name a `key` whose columns are NOT NULL"
+        )
     absent = [column.quoted for column in columns if column.name not in returned]
     if entry.query and absent:
         raise ProfileError(

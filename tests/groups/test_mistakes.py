@@ -4,7 +4,11 @@ import pytest
 
 from tests.groups.steps import PLACES, RANK, ROWS, gap, playlists
 
-SCHEMA = playlists(3, 5) + gap() + "alter table tracks add title text, add extra json;"
+SCHEMA = (
+    playlists(3, 5)
+    + gap()
+    + "alter table tracks add title text, add extra json, add code text unique;"
+)
 RANKED = f"select id, {RANK} as place from tracks"
 RANKINGS = {
     "window": {"query": RANKED},
@@ -66,6 +70,7 @@ async def test_a_plan_does_not_get_around_the_refusal(shop):
         ({"query": RANKED}, "together: the query must return list_id"),
         ({"together": []}, "together: Value should have at least 1 item"),
         ({"together": "extra", "query": "select id, extra from tracks"}, "together: could not"),
+        ({"key": "code", "query": "select code, list_id from tracks"}, "allows NULL, so a group"),
         ({"also": {"list_id": "1"}}, "also.list_id: is in `together`, which is never written"),
         (
             {"query": "select id, list_id, rank() over (order by place) as place from tracks"},
