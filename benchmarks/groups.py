@@ -10,6 +10,7 @@ from benchmarks.cliffs import cliffs
 from benchmarks.mass_repair import mass_repair
 from benchmarks.peers import peers
 from benchmarks.plans import plans
+from benchmarks.references import references
 from benchmarks.relay import relay
 from benchmarks.results import Figure
 from benchmarks.scaling import scaling
@@ -41,6 +42,7 @@ TOPICS: dict[str, dict[str, Group]] = {
         "fill": declared.fill,
         "scale": scaling,
         "plans": plans,
+        "references": references,
     },
     "Careful writes": {"careful": careful},
     "Watching and the relay": {

@@ -62,6 +62,11 @@ def difference_words(kind: str, key: _Values, stored: _Values, expected: _Values
     return f"{key_words(key)}: {words}"
 
 
+def orphan_words(key: _Values, stored: _Values, parent: str) -> str:
+    """A finding of a reference, as in `id=7: orphan, post_id=99 has no parent in posts`."""
+    return f"{key_words(key)}: orphan, {key_words(stored)} has no parent in {parent}"
+
+
 def change_words(key: _Values, before: _Values, after: _Values) -> str:
     """A write of a row, as in `id=7: total 3 -> 4`."""
     if before and after:

@@ -37,8 +37,10 @@ class _Edge(NamedTuple):
 
 
 class DeclaredCheck:
+    comparing = Comparison
+
     def __init__(self, plan: Declared, detailed: bool) -> None:
-        self.plan, self.key, self.comparison = plan, plan.key, Comparison(plan)
+        self.plan, self.key, self.comparison = plan, plan.key, self.comparing(plan)
         self.identity = f"derived {plan.key.identity}"
         self._detailed = detailed or plan.entry.action == "request"
         self._compared = self.comparison.compared()

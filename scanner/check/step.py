@@ -13,6 +13,7 @@ from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Check, Examined, Window
 from scanner.check.hand_written import HandWrittenCheck
 from scanner.check.page_columns import carried_by
+from scanner.check.references import declared_check
 from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
@@ -141,7 +142,7 @@ async def check_of(
 
 
 # It remembers how it is best planned, for as long as the binding keeps its plan.
-_declared_check = lru_cache(maxsize=1024)(DeclaredCheck)
+_declared_check = lru_cache(maxsize=1024)(declared_check)
 
 
 async def check_at(

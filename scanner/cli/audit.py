@@ -17,11 +17,12 @@ from scanner.cli.command import (
 )
 from scanner.cli.progress import progress_bars
 from scanner.plan.binding import Binding
+from scanner.profile.references import Reference
 from scanner.profile.schemas import name_fields
 from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
-from scanner.wording import ascii_json, difference_words, printable, some_of
+from scanner.wording import ascii_json, difference_words, orphan_words, printable, some_of
 
 
 @paced()
@@ -81,8 +82,11 @@ def _json_line(binding: Binding, source: str, finding: Finding) -> str:
 
 
 def _plain_line(binding: Binding, source: str, finding: Finding) -> str:
-    detail = finding.detail
-    if detail and finding.row is not None:
+    detail, entry = finding.detail, binding.profile.source(source)
+    if detail and isinstance(entry, Reference):
+        values = json.loads(detail)
+        detail = orphan_words(values["key"], values["stored"], entry.to)
+    elif detail and finding.row is not None:
         detail = difference_words(finding.kind, **json.loads(detail))
         detail += " (guarded)" if finding.guarded else ""
     elif detail and detail[0] == '"':

@@ -4,11 +4,13 @@ import json
 import re
 
 from scanner.check.declared import DeclaredCheck
+from scanner.check.references import ReferenceCheck, declared_check
 from scanner.db.sql import Sql
 from scanner.delivery import writes
 from scanner.doctor import write_needs
 from scanner.doctor.grants import grants_for
 from scanner.doctor.plans import SQL, plan
+from scanner.doctor.references import check_reference
 from scanner.doctor.report import Report, Severity, Trial
 from scanner.doctor.scans import LARGE, PAGE_SIZE, Scanned, index_cure, scanned
 from scanner.doctor.time_zones import check_time_zone
@@ -37,7 +39,7 @@ _REWRITE_FORMULA = (
 
 async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
     async with report.trying(entry.label) as trial:
-        check = DeclaredCheck(await binding.lookups.declared(report.tx, entry), detailed=False)
+        check = declared_check(await binding.lookups.declared(report.tx, entry), detailed=False)
         watermark = await check.watermark(report.tx)
         sample = json.loads(watermark) or await check.first_of_the_query(report.tx)
         if await _reads_by_page(report, trial, check, sample):
@@ -48,6 +50,8 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
         return
     await _owner_index(report, check)
     await _formulas_name_their_row(report, check)
+    if isinstance(check, ReferenceCheck):
+        await check_reference(report, check)
     await check_time_zone(report, check.comparison)
     if write_needs.writes(check.plan) and await _may_write(report, check):
         async with report.trying(entry.label) as trial:

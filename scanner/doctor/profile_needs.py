@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from scanner.check.declared import DeclaredCheck
 from scanner.check.hand_written import HandWrittenCheck
+from scanner.check.references import declared_check
 from scanner.check.step import check_of
 from scanner.db.failures import RECORDED
 from scanner.db.sql import Sql
@@ -78,7 +78,7 @@ class ProfileNeeds:
 
     async def _entry(self, entry: Derived) -> None:
         plan = await self._binding.lookups.declared(self._tx, entry)
-        await self._statement(DeclaredCheck(plan, detailed=False).plain(entry.name))
+        await self._statement(declared_check(plan, detailed=False).plain(entry.name))
         if plan.walk:
             await self._key(replace(plan.walk, columns=plan.walk.columns[:1]))
         if write_needs.writes(plan):

@@ -105,6 +105,7 @@ async def _move_on(
     profile, source, wait = page.binding.profile, look.source, timedelta()
     if sightings and look.check.settles:
         wait = timedelta(seconds=await waits.wait_of(page.tx, page.binding.name, source))
+        wait = wait or timedelta.resolution  # the check wants a second look, however soon
 
     def move_of(sighting: Sighting, held: bool = False) -> Move:
         policy = Policy(_action(profile, source, sighting), settles=bool(wait), held=held)

@@ -9,6 +9,7 @@ from scanner.delivery.writes import CHANGED, write_rows
 from scanner.findings.life import Do, Policy, Seen, State, move
 from scanner.findings.sighting import Look, Sighting
 from scanner.plan.declared import Declared
+from scanner.plan.references import PlannedReference
 from scanner.store import doubts, rechecks, waits
 from scanner.store.page import Page
 from scanner.store.rechecks import BUSY, Recheck
@@ -92,7 +93,10 @@ def _to_try_again(page: Page, sighting: Sighting, state: State, failure: Failure
 def _doubt_its_readers(page: Page, plan: Declared, actions: Collection[str]) -> None:
     """Another source that watches the table needs no sweep. No source is woken by itself."""
     entry = plan.entry
-    watching = [s.name for s in page.binding.watched if entry.table in s.watch and s is not entry]
+    others = (source for source in page.binding.watched if source.name != entry.name)
+    watching = [source.name for source in others if entry.table in source.watch]
+    if isinstance(plan, PlannedReference) and not plan.feeds_itself:
+        watching.append(entry.name)  # the orphans that it removes leave no others
     columns = [each.column.name for each in plan.values]
     columns += [each.column.name for each in plan.stamps]
     doubts.after_writes(

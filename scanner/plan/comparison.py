@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from scanner.db.sql import Sql, literal
+from scanner.db.transaction import Transaction
 from scanner.plan import ranges
 from scanner.plan.declared import SQL, Declared, Value
 from scanner.plan.equality import INTEGERS, TEXTS, assigned, differs
@@ -166,6 +167,10 @@ class Comparison:
     def computed(self, rows: Rows) -> Sql:
         """A statement that computes these rows' findings, and gives only their number."""
         return self.fill(SQL["computed"].format(compared=self.compared()), rows)
+
+    async def ready_to_write(self, tx: Transaction) -> bool:
+        """Asked between the lock and the write. If it is not, the rows count as busy."""
+        return True
 
     @property
     def _is_extra(self) -> str:

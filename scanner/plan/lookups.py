@@ -9,10 +9,12 @@ from scanner.errors import ProfileError
 from scanner.plan.declared import Declared, plan_entry
 from scanner.plan.due_table import DueTable
 from scanner.plan.keys import Key
+from scanner.plan.references import plan_reference
 from scanner.plan.tables import Column, Table, read_table, unchanged
 from scanner.plan.tenant import Tenant
 from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
+from scanner.profile.references import Reference
 from scanner.profile.sources import Derived, Keyed, Source
 
 # A page that reads the replica first looks its tables up one transaction before it writes them.
@@ -118,7 +120,10 @@ class Lookups:
             with self.blaming(entry.label):
                 table = await self.table(tx, entry.table)
                 async with tx.in_zone(entry.time_zone):
-                    self._entries[entry.name] = await plan_entry(tx, entry, table, owners)
+                    if isinstance(entry, Reference):
+                        self._entries[entry.name] = await plan_reference(tx, entry, table, owners)
+                    else:
+                        self._entries[entry.name] = await plan_entry(tx, entry, table, owners)
         self._use(entry.table)
         return self._entries[entry.name]
 

@@ -82,14 +82,15 @@ class Table:
         raise ProfileError(f"{self.name} has no column {name}{hint}")
 
 
-async def read_table(tx: Transaction, name: str) -> Table:
+async def read_table(tx: Transaction, name: str, *, walked: bool = True) -> Table:
+    """One that is not `walked` may be anything that can be selected from, such as a view."""
     found = await tx.fetch(_TABLE, name=name)
     if not found:
         raise ProfileError(f"the table {name} does not exist")
     table = found[0]
-    if table["kind"] not in "rpm":
+    if table["kind"] not in ("rpm" if walked else "rpmvf"):
         raise ProfileError(f"{table['name']} is not a table, so it has no index to walk")
-    if table["inherited"]:
+    if table["inherited"] and walked:
         raise ProfileError(
             f"{table['name']} has inheritance children, across which no key is unique"
         )

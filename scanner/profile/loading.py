@@ -10,12 +10,13 @@ from pydantic_core import ErrorDetails
 
 from scanner.errors import ProfileError
 from scanner.profile.model import SECTIONS, Profile, in_use, suggestion
+from scanner.profile.references import reference_name
 from scanner.profile.sources import entry_name
 from scanner.profile.values import read_text
 from scanner.resources import SQL_DIR
 
 _MOST_PROBLEMS = 20
-_HEADER = re.compile(r"^[ \t]*\[\[\s*(sources|derived)\s*\]\]", re.MULTILINE)
+_HEADER = re.compile(r"^[ \t]*\[\[\s*(sources|derived|references)\s*\]\]", re.MULTILINE)
 
 
 def load_profiles(location: str) -> list[Profile]:
@@ -91,8 +92,9 @@ def key_of(problem: ErrorDetails) -> str:
 
 def _explain(problem: ErrorDetails, document: dict[str, Any]) -> str:
     location, key = problem["loc"], key_of(problem)
-    if key.startswith("derived[") and isinstance(entry := document["derived"][location[1]], dict):
-        key = f"derived.{entry_name(entry)[:63]}{key.partition(']')[2]}"
+    for kind, name_of in (("derived", entry_name), ("references", reference_name)):
+        if key.startswith(f"{kind}[") and isinstance(entry := document[kind][location[1]], dict):
+            key = f"{kind}.{name_of(entry)[:63]}{key.partition(']')[2]}"
     if problem["type"] == "extra_forbidden":
         section = SECTIONS[str(location[0])] if len(location) > 1 else Profile
         known = [field.alias or name for name, field in section.model_fields.items()]

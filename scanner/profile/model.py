@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr, StrictBool, field_validator, model_vali
 
 from scanner.days import find_zone
 from scanner.profile.definition import definition_of
+from scanner.profile.references import Reference
 from scanner.profile.repair import VERIFY_WITHIN, Repair
 from scanner.profile.rollover import Rollover
 from scanner.profile.schemas import Schemas, Tenancy
@@ -48,7 +49,8 @@ class Profile(Section):
     takeover: Takeover = Takeover()
     owners: Owners | None = None
     sources: list[HandWritten] = Field(default_factory=list)
-    derived: list[Derived] = Field(default_factory=list)
+    values: list[Derived] = Field(default_factory=list, alias="derived")
+    references: list[Reference] = Field(default_factory=list)
     repair: Repair | None = None
     rollover: Rollover | None = None
     holds: list[Hold] = Field(default_factory=list)
@@ -68,7 +70,7 @@ class Profile(Section):
             shared["careful"] = True
         if zone := find_zone(str(document.get("time_zone"))):
             shared["time_zone"] = zone.key
-        for kind in ("sources", "derived") if shared else ():
+        for kind in ("sources", "derived", "references") if shared else ():
             if isinstance(listed := document.get(kind), list):
                 own = [shared | each if isinstance(each, dict) else each for each in listed]
                 document = document | {kind: own}
@@ -94,7 +96,10 @@ class Profile(Section):
     @model_validator(mode="after")
     def _whole(self) -> Self:
         if not self.owners and (self.sources or self.rollover or not self.derived):
-            raise ValueError("owners: is required, unless the profile has only [[derived]] entries")
+            raise ValueError(
+                "owners: is required, unless the profile has only [[derived]] entries "
+                "and [[references]]"
+            )
         for source in (*self.sources, *self.derived):
             if self.action_of(source) == "request" and not self.repair:
                 raise ValueError(f'{source.label}: action = "request" needs a [repair]: add one')
@@ -111,16 +116,26 @@ class Profile(Section):
         return self._path
 
     @property
+    def derived(self) -> list[Derived]:
+        """The declared entries. A reference is one too."""
+        return [*self.values, *self.references]
+
+    @property
     def names(self) -> list[str]:
         """Its own, and those that it had before."""
         return [self.name, *self.renamed_from]
 
     @cached_property
     def all_sources(self) -> dict[str, Source]:
-        """Both kinds by name, in the order of the file."""
-        left: dict[str, list[Source]] = {"sources": [*self.sources], "derived": [*self.derived]}
+        """Every kind by name, in the order of the file."""
+        left: dict[str, list[Source]] = {
+            "sources": [*self.sources],
+            "derived": [*self.values],
+            "references": [*self.references],
+        }
         ordered = [left[kind].pop(0) for kind in self._order if left[kind]]
-        return {source.name: source for source in (*ordered, *left["sources"], *left["derived"])}
+        ordered += [source for rest in left.values() for source in rest]
+        return {source.name: source for source in ordered}
 
     @cached_property
     def definitions(self) -> dict[str, str]:
@@ -175,6 +190,7 @@ SECTIONS: dict[str, type[Section]] = {
     "owners": Owners,
     "sources": HandWritten,
     "derived": Derived,
+    "references": Reference,
     "repair": Repair,
     "rollover": Rollover,
     "holds": Hold,

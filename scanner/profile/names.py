@@ -78,7 +78,7 @@ def _texts(value: object) -> Iterator[str]:
         yield value.text
     elif isinstance(value, BaseModel):
         for key, item in value:
-            if key in ("table", "walk") and item:
+            if key in ("table", "walk", "to") and item:
                 yield item
             elif key == "watch":
                 yield from item

@@ -10,6 +10,7 @@ from scanner.db.transaction import Limits
 from scanner.lanes.inbox import InboxLane
 from scanner.lanes.recheck import RecheckLane
 from scanner.plan.binding import Binding
+from scanner.profile.references import Reference
 from scanner.profile.sources import Source
 from scanner.runner.runner import GIVE_WAY, Runner
 from scanner.runner.tally import Tally
@@ -75,16 +76,17 @@ async def finish_rechecks(runner: Runner, binding: Binding, name: str, tally: Ta
 
     if not RecheckLane.serves(binding.profile):
         return
+    settles = source.wait or isinstance(source, Reference)  # as one to a foreign table does
     await hurry()
     going = await run_due()
-    if going and source.wait:
+    if going and settles:
         going = await _see_settled(runner, binding, source, tally)
     was_busy = False
     for seconds in _BUSY_WAITS:
         if going and await hurry(rechecks.BUSY):
             await asyncio.sleep(seconds)
             going, was_busy = await run_due(), True
-    if going and was_busy and source.wait:  # whoever had the lock may have changed the row
+    if going and was_busy and settles:  # whoever had the lock may have changed the row
         going = await _see_settled(runner, binding, source, tally)
     if going and tally.written + tally.enqueued:
         await run_due()  # the first look at what the pages above have repaired

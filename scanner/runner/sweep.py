@@ -36,6 +36,7 @@ from scanner.store.page import Status, database_time
 from scanner.wording import key_words
 
 _MOST_ROUNDS = 10
+_MOST_LEVELS = 100  # of orphans of orphans
 _NAMED = 20
 _PATIENT = Limits(statement=60)  # for reading the control tables about every tenant
 
@@ -88,24 +89,46 @@ class Sweep:
                 self._sweeps[source] = sweep
 
     async def run_until_clean(self) -> None:
-        """Sweep again for as long as a round changes anything, as in a tree or a chain."""
-        latest: dict[Binding, list[int]] = {binding: [] for binding in self._going}
-        for round in range(_MOST_ROUNDS + 1):
-            # The journal also has what a daemon did for a round.
-            async with self._db.transaction(read_only=True, limits=_PATIENT) as tx:
-                for binding in self._going:
-                    latest[binding].append(await journal.latest_id(tx, binding.name, self._sources))
-            self._going = [
-                b
-                for b in self._going
-                if not (self.tallies[b].problems or (round and latest[b][-1] <= latest[b][-2]))
-            ]
-            if self._going and round < _MOST_ROUNDS:
-                await self._begin()
-                await self.run()
-        for binding in self._going:
-            # A change goes round a cycle a row at a time, so one round may not show it all.
-            await self._name_the_cycle(binding, after_id=latest[binding][_MOST_ROUNDS // 2])
+        """Sweep again for as long as a round changes anything, as in a tree or a chain.
+
+        Removing orphans cannot go round in a cycle, so it may take more rounds.
+        """
+        latest: dict[Binding, int] = {}
+        of_values: dict[Binding, list[int]] = {binding: [] for binding in self._going}
+        for round in range(_MOST_LEVELS + 1):
+            going, self._going = self._going, []
+            for binding, (newest, value) in (await self._latest_writes(going)).items():
+                changes = of_values[binding]
+                changes += [] if value in changes else [value]
+                if self.tallies[binding].problems or (round and newest <= latest[binding]):
+                    continue
+                latest[binding] = newest
+                if len(changes) > _MOST_ROUNDS:
+                    # A change goes round a cycle a row at a time, so one round may not show it all.
+                    await self._name_the_cycle(binding, after_id=changes[_MOST_ROUNDS // 2])
+                elif round == _MOST_LEVELS:
+                    self.tallies[binding].problems.append(
+                        f"still finding orphans after {_MOST_LEVELS} rounds: run it again"
+                    )
+                else:
+                    self._going.append(binding)
+            if not self._going:
+                return
+            await self._begin()
+            await self.run()
+
+    async def _latest_writes(self, bindings: Sequence[Binding]) -> dict[Binding, tuple[int, int]]:
+        """The journal's last id, and its last that is no reference's. It has a daemon's too."""
+        latest = {}
+        async with self._db.transaction(read_only=True, limits=_PATIENT) as tx:
+            for binding in bindings:
+                references = {entry.name for entry in binding.profile.references}
+                newest = value = await journal.latest_id(tx, binding.name, self._sources)
+                if references:
+                    others = [name for name in self._sources if name not in references]
+                    value = await journal.latest_id(tx, binding.name, others)
+                latest[binding] = newest, value
+        return latest
 
     async def _name_the_cycle(self, binding: Binding, after_id: int) -> None:
         sources = [(binding.name, name) for name in self._sources]

@@ -163,14 +163,12 @@ async def test_the_worker_rebuilds_missing_wrong_and_stale_days(db, engines):
     assert list(map(tuple, rows)) == [(shop, 350) for shop in (1, 2, 3, 4)]
 
 
-async def test_only_orphans_are_deleted(db, engines):
-    profile = await example(db, "orphans")
+async def test_only_orphans_are_deleted(db, cli):
+    cli.use(database_url=db.url, profile=await example(db, "orphans"))
     await db.execute(
         "insert into projects values (1);"
         "insert into attachments (project_id) values (1), (2), (2), (3), (null)"
     )
-    engine = await engines.open(db, profile)
-    await db.execute("select scanner.catalog_changed('orphans', '1')")
-    assert (await engine.rollover())["catalog"]["enqueued_count"] == 1
-    assert (await engine.scan())["enqueued_count"] == 2
+    await cli("install")
+    await cli("sweep")
     assert await db.column("select project_id from attachments order by 1") == [1, None]

@@ -1,0 +1,3 @@
+from tests.declared.conftest import shop
+
+__all__ = ["shop"]
