@@ -49,6 +49,9 @@ class ReferenceCheck(DeclaredCheck):
         stored: int | None = None,
         ordered: bool = False,
     ) -> Examined:
+        if stored is None and not ordered and self.indexed:  # the last window, which is open
+            counting = Sql.concat("select ", SQL["count"].format(where="true"))
+            stored = await tx.value(self.comparison.fill(counting, rows))
         if self._hashes(stored):
             await tx.script(SQL["by_hashing"])  # until `reading` rolls its savepoint back
         return await super()._compare(tx, rows, most, stored, ordered)

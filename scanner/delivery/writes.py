@@ -59,8 +59,8 @@ async def write_rows(
     async def write(keys: Sequence[str]) -> dict[str, str | Failure | None]:
         lock, statement = statements(comparison, keys, indexed, plan)
         unlocked = list({*keys}.difference(await page.tx.value(lock)))
-        if not await comparison.ready_to_write(page.tx):
-            return dict.fromkeys(keys, _NOT_WRITTEN["busy"])
+        if reason := await comparison.reason_to_wait(page.tx):
+            return dict.fromkeys(keys, Failure(rechecks.ANY_BUSY + reason))
         if await reads_late(page.tx, comparison):  # this locks the tables that its functions read
             await page.tx.value(comparison.computed(comparison.at_keys(keys, indexed=indexed)))
         prints = [fingerprints[key] for key in keys] if comparison.entry.wait or plan else []

@@ -12,7 +12,7 @@ from scanner.plan.declared import Declared
 from scanner.plan.references import PlannedReference
 from scanner.store import doubts, rechecks, waits
 from scanner.store.page import Page
-from scanner.store.rechecks import BUSY, Recheck
+from scanner.store.rechecks import ANY_BUSY, Recheck
 from scanner.store.requests import Delivery, Outcome, Request
 
 _WRITING = Policy("write")
@@ -49,7 +49,7 @@ async def write(page: Page, look: Look, sightings: Sequence[Sighting]) -> Writte
         if step.do is Do.BACK_OFF:
             assert isinstance(answer, Failure)
             again.append(_to_try_again(page, sighting, step.state, answer))
-            outcome = Outcome.BUSY if answer.error == BUSY else Outcome.FAILED
+            outcome = Outcome.BUSY if answer.error.startswith(ANY_BUSY) else Outcome.FAILED
             request = Request(sighting.owner, "drift", key)
             written.failed.append(Delivery(request, outcome, answer.error))
         elif step.do is Do.SETTLE:  # what it holds now is not known, so the next look is at once

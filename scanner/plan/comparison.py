@@ -168,9 +168,9 @@ class Comparison:
         """A statement that computes these rows' findings, and gives only their number."""
         return self.fill(SQL["computed"].format(compared=self.compared()), rows)
 
-    async def ready_to_write(self, tx: Transaction) -> bool:
-        """Asked between the lock and the write. If it is not, the rows count as busy."""
-        return True
+    async def reason_to_wait(self, tx: Transaction) -> str | None:
+        """Asked between the lock and the write. With one, the rows are left as busy."""
+        return None
 
     @property
     def _is_extra(self) -> str:

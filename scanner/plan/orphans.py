@@ -43,7 +43,7 @@ class OrphanComparison(Comparison):
             orphaned=tie.orphaned_remotely if plan.remote else tie.orphaned,
         )
 
-    async def ready_to_write(self, tx: Transaction) -> bool:
+    async def reason_to_wait(self, tx: Transaction) -> str | None:
         """Waits a moment for the open transactions that have written the parents' table.
 
         One of them may hold a parent that nobody else can see yet. The orphans are locked by now,
@@ -58,4 +58,7 @@ class OrphanComparison(Comparison):
             await asyncio.sleep(_BETWEEN_LOOKS)
             still = await open_writers(tx, self.plan)
             writers = (writers & still) | (still & {"prepared"})
-        return not writers
+        if not writers:
+            return None
+        parent = self.plan.tie.parent.name
+        return f"a transaction that has written {parent} is still open, and may hold the parent"

@@ -8,13 +8,13 @@ from scanner.errors import ProfileError
 from scanner.plan import declared, ranges
 from scanner.plan.declared import Declared, _column, _types, plan_entry
 from scanner.plan.keys import Key
-from scanner.plan.reads import statement_reads
 from scanner.plan.tables import Column, Table, read_cascades, read_table
 from scanner.plan.walking import estimate_rows
 from scanner.profile.hook import Hook
 from scanner.profile.references import Reference
 
 SQL = queries("references")
+_KINDS, _WRITERS = (SQL[name].format(behind=SQL["behind"]) for name in ("kinds", "writers"))
 _A_MOMENT = 0.001  # seconds
 
 
@@ -67,13 +67,13 @@ class Tie:
     @property
     def orphaned_remotely(self) -> Sql:
         """It has the slots `table` and `table_rows`."""
-        names, ours = [f"scanner_p{n}" for n in range(len(self.links))], self.links
+        names = [f"scanner_p{n}" for n in range(len(self.links))]
         wanted = [
             SQL["wanted"].format(theirs=name, ours=link.compared)
-            for name, link in zip(names, ours, strict=True)
+            for name, link in zip(names, self.links, strict=True)
         ]
         statement = SQL["orphaned_remotely"].format(
-            ours=Sql.join(", ", (link.compared for link in ours)),
+            ours=Sql.join(", ", (link.compared for link in self.links)),
             theirs=", ".join(names),
             parents=self.parents,
             wanted=ranges.every(wanted),
@@ -86,7 +86,6 @@ class PlannedReference(Declared):
     """Its entry has `columns`: each is NULL in an orphan, and otherwise what it holds."""
 
     tie: Tie
-    parent_tables: list[tuple[str, str]]  # that decide whether a parent counts: schema and name
     parent_rows: int  # an estimate
     remote: bool  # the parents are in a foreign table
     feeds_itself: bool  # its writes can make more orphans
@@ -112,9 +111,9 @@ async def plan_reference(
         "action": "report",
     }
     ordinary = await plan_entry(tx, entry.model_copy(update=as_an_entry), table, owners)
-    parents = await statement_reads(tx, Sql.concat("select * from ", tie.parents))
-    tables = sorted({(part.schema, part.table) for part in parents.parts})
-    kinds = await tx.row(SQL["kinds"], **_named(tables), table=table.name)
+    kinds = await tx.row(_KINDS, parent=tie.parent.oid, table=table.oid)
+    # A subquery in a condition may look at the very rows that are written.
+    subqueries = any(hook and hook.mentions("select") for hook in (entry.where, entry.to_where))
 
     planned = entry.model_copy(update={"columns": {c.name: f for c, f in formulas.items()}})
     if kinds["remote"] and not entry.wait:
@@ -124,10 +123,9 @@ async def plan_reference(
     plan = PlannedReference(
         **{**vars(ordinary), "entry": planned},
         tie=tie,
-        parent_tables=tables,
         parent_rows=await estimate_rows(tx, tie.parent),
         remote=kinds["remote"],
-        feeds_itself=kinds["own"] or bool(entry.where and entry.where.mentions("select")),
+        feeds_itself=kinds["own"] or subqueries,
     )
     if entry.action == "write" and entry.orphans != "report":
         if table.kind == "m":
@@ -162,11 +160,7 @@ async def refuse_cascades(tx: Transaction, plan: PlannedReference) -> None:
 
 async def open_writers(tx: Transaction, plan: PlannedReference) -> set[str]:
     """The transactions that may be about to commit a parent."""
-    return set(await tx.value(SQL["writers"], **_named(plan.parent_tables)))
-
-
-def _named(tables: list[tuple[str, str]]) -> dict[str, list[str]]:
-    return {"schemas": [schema for schema, _ in tables], "tables": [name for _, name in tables]}
+    return set(await tx.value(_WRITERS, parent=plan.tie.parent.oid))
 
 
 def _key(entry: Reference, table: Table) -> Key:

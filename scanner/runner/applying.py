@@ -18,7 +18,7 @@ from scanner.runner.plan_parts import Placed, place_parts
 from scanner.runner.runner import Runner, ShowProgress
 from scanner.store.journal import Values
 from scanner.store.pauses import paused_by_hand, switches_on
-from scanner.store.rechecks import BUSY
+from scanner.store.rechecks import ANY_BUSY
 
 _BUSY_WAITS = (0.05, 0.2, 0.5)
 _MOST_BUSY = 5000  # locked rows that are held in memory for another attempt
@@ -86,7 +86,7 @@ class Application:
         async for result in self.runner.pages(lane):
             left = []
             for change, why in result.left:
-                if why.error == BUSY and not last and len(self._busy) < _MOST_BUSY:
+                if why.error.startswith(ANY_BUSY) and not last and len(self._busy) < _MOST_BUSY:
                     self._busy.append(change)
                 else:
                     reason = _CHANGED if why is CHANGED else why.error

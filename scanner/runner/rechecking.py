@@ -83,7 +83,7 @@ async def finish_rechecks(runner: Runner, binding: Binding, name: str, tally: Ta
         going = await _see_settled(runner, binding, source, tally)
     was_busy = False
     for seconds in _BUSY_WAITS:
-        if going and await hurry(rechecks.BUSY):
+        if going and await hurry(rechecks.ANY_BUSY):
             await asyncio.sleep(seconds)
             going, was_busy = await run_due(), True
     if going and was_busy and settles:  # whoever had the lock may have changed the row

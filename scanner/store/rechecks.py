@@ -13,7 +13,8 @@ from scanner.store.page import Page
 from scanner.store.requests import Request
 
 SQL = queries("rechecks")
-BUSY = "busy: the application holds this row's lock"
+ANY_BUSY = "busy: "  # begins each reason that is no fault of the row's, and soon passes
+BUSY = f"{ANY_BUSY}the application holds this row's lock"
 
 
 class FoundBy(StrEnum):
@@ -55,7 +56,7 @@ class Recheck(NamedTuple):
     @property
     def alone(self) -> bool:
         """Whether it may fail again, and so is tried apart from the others."""
-        return self.error not in (None, BUSY)
+        return self.error is not None and not self.error.startswith(ANY_BUSY)
 
     def failed(self, error: str, attempted: bool = True) -> "Recheck":
         if not attempted and self.attempts:

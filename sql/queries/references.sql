@@ -47,18 +47,37 @@ set local enable_nestloop = off
 -- Another text, because a prepared statement keeps its plan when the planner's settings change.
 {statement} where true
 
+-- name: behind
+-- The parent, and the relations that hold its rows: those of a view, partitions and heirs.
+with recursive behind (oid) as (
+    select :parent::oid
+    union
+    select next from behind b, lateral (
+        select inhrelid from pg_inherits where inhparent = b.oid
+        union all
+        select refobjid from pg_rewrite r
+        join pg_class v on v.oid = ev_class and relkind = 'v'
+        join pg_depend on (classid, objid, refclassid) = ('pg_rewrite'::regclass, r.oid, 'pg_class'::regclass)
+        where ev_class = b.oid
+    ) found (next)
+)
+select oid from behind
+
+-- name: kinds
+-- Whether any of those is foreign, is a materialized view, or holds the referring table's rows.
+select bool_or(relkind = 'f') as remote, bool_or(relkind = 'm') as materialized, bool_or(
+    oid = :table::oid or oid in (select relid from pg_partition_ancestors(:table::oid::regclass))
+    or oid in (select relid from pg_partition_tree(:table::oid::regclass))
+) as own
+from pg_class where oid = any (array({behind}))
+
 -- name: writers
--- The open transactions of others that have written any of these tables, or a partition of one.
+-- The open transactions of others that have written any of those.
 select array(
     select distinct case when pid is null then 'prepared' else virtualtransaction end from pg_locks
     where locktype = 'relation' and mode = 'RowExclusiveLock' and granted
-        and pid is distinct from pg_backend_pid()
+        and pid is distinct from pg_backend_pid() and relation = any (array({behind}))
         and database = (select oid from pg_database where datname = current_database())
-        and coalesce(pg_partition_root(relation), relation)::oid = any (array(
-            select coalesce(pg_partition_root(named), named)::oid
-            from unnest(:schemas::text[], :tables::text[]) t (schema, name),
-                to_regclass(format('%I.%I', schema, name)) named
-        ))
 )
 
 -- name: update_cascades
@@ -105,17 +124,6 @@ order by n limit 1
 
 -- name: any_orphan
 select exists ({compared})
-
--- name: kinds
--- Whether any of these tables is foreign, is a materialized view, or is the referring table.
-select coalesce(bool_or(relkind = 'f'), false) as remote,
-    coalesce(bool_or(relkind = 'm'), false) as materialized,
-    coalesce(bool_or(
-        coalesce(pg_partition_root(c.oid), c.oid) = coalesce(pg_partition_root(own), own)
-    ), false) as own
-from unnest(:schemas::text[], :tables::text[]) t (schema, name)
-join pg_namespace n on nspname = schema::name
-join pg_class c on (relnamespace, relname) = (n.oid, name::name), to_regclass(:table) own
 
 -- name: briefly
 set local statement_timeout = '2s'

@@ -6,6 +6,7 @@ import pytest
 from scanner.check.whole_rows import uses_whole_rows
 from tests.declared.shop import COUNT, DAILY
 from tests.production.steps import DAMAGED_SHOP, mend_list_and_undo, url_of
+from tests.references.blog import BLOG, DELETE, EVERYTHING, NULLIFY
 from tests.support.advice import follow
 from tests.support.waiting import until
 
@@ -207,3 +208,17 @@ async def test_a_check_of_whole_rows_is_refused_and_never_given_part_of_them(db,
 )
 def test_a_use_of_whole_rows_is_told_from_one_of_columns(check, whole):
     assert uses_whole_rows(check, ["id", "n"]) is whole
+
+
+@pytest.mark.parametrize("entry", [DELETE, NULLIFY], ids=["delete", "nullify"])
+async def test_a_reference_needs_only_the_parents_key(db, shop, role, entry):
+    await db.execute(BLOG)
+    shop.declare(references=[entry | {"settle": "10ms"}])
+    before = await shop.rows(EVERYTHING)
+    assert "GRANT SELECT (id) ON public.posts" in await granted(shop, role)
+    await shop("install", "--grant", role)
+    shop.cli.use(database_url=url_of(db, role))
+    await shop("sweep")
+    assert await db.column("select post_id from comments where post_id > 0") == [1]
+    await shop("undo", "--all", "--since", "1h")
+    assert await shop.rows(EVERYTHING) == before

@@ -16,6 +16,7 @@ from tests.references.blog import (
     REPORT,
     move_posts_elsewhere,
 )
+from tests.support.waiting import until
 
 HOW_TO = (Path(__file__).parents[2] / "docs/how-to/references.md").read_text()
 
@@ -85,9 +86,13 @@ async def test_a_request_and_a_watch_go_by_the_parent(shop, db):
     await shop.open(BLOG, references=[DELETE | {"watch": {"posts": "id", "comments": "post_id"}}])
     await shop("request", "--source", "comments_post_id", 7)
     assert await db.column(IDS) == [1, 3, 4]
+    await shop("sweep")
+    sweeps = await db.column("select sweep from scanner.cursors")
+    await shop.cli.daemon()
     await db.execute("delete from posts where id = 1; insert into comments values (5, 9), (6, 2)")
-    await shop("once", page_size=0)
-    assert await db.column(IDS) == [3, 4, 6]  # only a sweep would come to the third
+    await until(lambda: db.fetchval("select count(*) = 2 from comments"))
+    assert await db.column(IDS) == [4, 6]
+    assert await db.column("select sweep from scanner.cursors") == sweeps
 
 
 async def test_orphans_can_be_handed_to_a_repair(shop, db):

@@ -14,6 +14,7 @@ PARTITIONED = BLOG.replace(
     "deleted_at timestamptz) partition by range (id);"
     "create table all_posts partition of posts default;",
 )
+VIEWED = BLOG + "alter table posts rename to all_posts; create view posts as table all_posts"
 # Each delete of a comment is noted, if its post is there by the time that it commits.
 WITNESS = """
 create table wronged (id integer);
@@ -29,8 +30,12 @@ for each row execute function witness();
 
 @pytest.mark.parametrize(
     ("schema", "table", "entry"),
-    [(BLOG, "posts", DELETE), (PARTITIONED, "all_posts", NULLIFY)],
-    ids=["plain", "partition"],
+    [
+        (BLOG, "posts", DELETE),
+        (PARTITIONED, "all_posts", NULLIFY),
+        (VIEWED, "all_posts", DELETE | {"to_column": "id"}),
+    ],
+    ids=["plain", "partition", "view"],
 )
 async def test_a_parent_in_an_open_transaction_keeps_its_child(
     db, shop, engines, schema, table, entry
@@ -41,7 +46,8 @@ async def test_a_parent_in_an_open_transaction_keeps_its_child(
     await engine.scan()
     referred = "select post_id from comments where post_id is not null order by 1"
     assert await db.column(referred) == [1, 7, 8]
-    assert await db.fetchval("select count(*) from scanner.rechecks") == 2
+    reasons = await db.column("select last_error from scanner.rechecks")
+    assert ["public.posts is still open" in reason for reason in reasons] == [True, True]
     await writer.execute("commit")
     await shop("sweep")
     assert await db.column(referred) == [1, 7]

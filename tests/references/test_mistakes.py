@@ -55,7 +55,7 @@ async def test_mistakes_that_the_database_shows(shop, db):
     )
     said = (await shop("audit", code=2)).stderr
     for n, (_, words) in enumerate(IN_THE_DATABASE):
-        assert f"references.r{n}: {words}" in said.replace("UndefinedColumnError: ", "")
+        assert f"references.r{n}: {words}" in said
 
 
 async def test_a_cascade_that_is_added_during_a_sweep_stops_the_deletes(shop, db, engines):
