@@ -127,7 +127,3 @@ class GroupCheck(DeclaredCheck):
         if self._writes and group["mixed"]:
             return "its group has a missing or an extra row that is only reported"
         return None
-
-
-def declared_check(plan: Declared, detailed: bool) -> DeclaredCheck:
-    return GroupCheck(plan, detailed) if plan.together else DeclaredCheck(plan, detailed)

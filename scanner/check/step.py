@@ -11,8 +11,8 @@ from functools import lru_cache
 from scanner.check.bounds import bounds_names
 from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Check, Examined, Window
-from scanner.check.groups import declared_check
 from scanner.check.hand_written import HandWrittenCheck
+from scanner.check.kinds import declared_check
 from scanner.check.null_keys import count_null_keys
 from scanner.check.page_columns import carried_by
 from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class

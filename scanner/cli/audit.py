@@ -17,11 +17,19 @@ from scanner.cli.command import (
 )
 from scanner.cli.progress import progress_bars
 from scanner.plan.binding import Binding
+from scanner.profile.references import Reference
 from scanner.profile.schemas import name_fields
 from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
-from scanner.wording import ascii_json, difference_words, not_compared_words, printable, some_of
+from scanner.wording import (
+    ascii_json,
+    difference_words,
+    not_compared_words,
+    orphan_words,
+    printable,
+    some_of,
+)
 
 
 @paced()
@@ -82,8 +90,11 @@ def _json_line(binding: Binding, source: str, finding: Finding) -> str:
 
 
 def _plain_line(binding: Binding, source: str, finding: Finding) -> str:
-    detail = finding.detail
-    if detail and finding.row is not None:
+    detail, entry = finding.detail, binding.profile.source(source)
+    if detail and isinstance(entry, Reference):
+        its = json.loads(detail)
+        detail = orphan_words(its["key"], its["stored"], entry.to)
+    elif detail and finding.row is not None:
         its = json.loads(detail)
         detail = difference_words(finding.kind, its["key"], its["stored"], its["expected"])
         if finding.guarded:

@@ -102,6 +102,8 @@ class _Writing:
     async def rows(self, keys: Sequence[str]) -> dict[str, Answer]:
         lock, statement = statements(self.comparison, keys, self.indexed, self.plan)
         unlocked = list({*keys}.difference(await self.page.tx.value(lock)))
+        if reason := await self.comparison.reason_to_wait(self.page.tx):
+            return dict.fromkeys(keys, Failure(rechecks.ANY_BUSY + reason))
         written, found = await self._write(statement, keys, unlocked=unlocked)
         answers: dict[str, Answer] = {key: _NOT_WRITTEN[why] for key, why in found}
         answers |= {key: {key: action} for key, action in written.items()}

@@ -4,7 +4,8 @@ import json
 import re
 
 from scanner.check.declared import DeclaredCheck
-from scanner.check.groups import declared_check
+from scanner.check.kinds import declared_check
+from scanner.check.references import ReferenceCheck
 from scanner.db.sql import Sql
 from scanner.delivery import writes
 from scanner.delivery.statements import statements
@@ -12,6 +13,7 @@ from scanner.doctor import write_needs
 from scanner.doctor.grants import grants_for
 from scanner.doctor.null_keys import note_null_keys
 from scanner.doctor.plans import SQL, plan
+from scanner.doctor.references import check_reference
 from scanner.doctor.report import Report, Severity, Trial
 from scanner.doctor.scans import LARGE, PAGE_SIZE, Scanned, index_cure, scanned
 from scanner.doctor.time_zones import check_time_zone
@@ -58,6 +60,8 @@ async def check_entry(report: Report, binding: Binding, entry: Derived) -> None:
     await _owner_index(report, check)
     await _parent_lock(report, check)
     await _formulas_name_their_row(report, check)
+    if isinstance(check, ReferenceCheck):
+        await check_reference(report, check)
     await check_time_zone(report, check.comparison)
     if write_needs.writes(check.plan) and await _may_write(report, check):
         async with report.trying(entry.label) as trial:

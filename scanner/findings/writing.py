@@ -9,9 +9,10 @@ from scanner.delivery.writes import CHANGED, Answer, write_rows
 from scanner.findings.life import Do, Policy, Seen, State, move
 from scanner.findings.sighting import Look, Sighting
 from scanner.plan.declared import Declared
+from scanner.plan.references import PlannedReference
 from scanner.store import doubts, rechecks, waits
 from scanner.store.page import Page
-from scanner.store.rechecks import BUSY, Recheck
+from scanner.store.rechecks import ANY_BUSY, Recheck
 from scanner.store.requests import Delivery, Outcome, Request
 
 _WRITING = Policy("write")
@@ -48,7 +49,7 @@ async def write(page: Page, look: Look, sightings: Sequence[Sighting]) -> Writte
         if step.do is Do.BACK_OFF:
             assert isinstance(answer, Failure)
             again.append(_to_try_again(page, sighting, step.state, answer))
-            outcome = Outcome.BUSY if answer.error == BUSY else Outcome.FAILED
+            outcome = Outcome.BUSY if answer.error.startswith(ANY_BUSY) else Outcome.FAILED
             request = Request(sighting.owner, "drift", key)
             written.failed.append(Delivery(request, outcome, answer.error))
         elif step.do is Do.SETTLE:  # what it holds now is not known, so the next look is at once
@@ -92,7 +93,10 @@ def _to_try_again(page: Page, sighting: Sighting, state: State, failure: Failure
 def _doubt_its_readers(page: Page, plan: Declared, actions: Collection[str]) -> None:
     """Another source that watches the table needs no sweep. No source is woken by itself."""
     entry = plan.entry
-    watching = [s.name for s in page.binding.watched if entry.table in s.watch and s is not entry]
+    others = (source for source in page.binding.watched if source.name != entry.name)
+    watching = [source.name for source in others if entry.table in source.watch]
+    if isinstance(plan, PlannedReference) and not plan.feeds_itself:
+        watching.append(entry.name)  # the orphans that it removes leave no others
     columns = [each.column.name for each in plan.values]
     columns += [each.column.name for each in plan.stamps]
     doubts.after_writes(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from scanner.db.sql import Sql, literal
+from scanner.db.transaction import Transaction
 from scanner.plan import ranges
 from scanner.plan.declared import SQL, Declared, Value
 from scanner.plan.equality import INTEGERS, TEXTS, assigned, differs
@@ -197,6 +198,10 @@ class Comparison:
     def computed(self, rows: Rows) -> Sql:
         """A statement that computes these rows' findings, and gives only their number."""
         return self.fill(SQL["computed"].format(compared=self.compared()), rows)
+
+    async def reason_to_wait(self, tx: Transaction) -> str | None:
+        """Asked between the lock and the write. With one, the rows are left as busy."""
+        return None
 
     @property
     def _is_extra(self) -> str:

@@ -10,10 +10,12 @@ from scanner.plan.declared import Declared, plan_entry
 from scanner.plan.due_table import DueTable
 from scanner.plan.keys import Key
 from scanner.plan.ranking import require_whole_groups
+from scanner.plan.references import plan_reference
 from scanner.plan.tables import Column, Table, read_table, unchanged
 from scanner.plan.tenant import Tenant
 from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
+from scanner.profile.references import Reference
 from scanner.profile.sources import Derived, Keyed, Source
 
 # A page that reads the replica first looks its tables up one transaction before it writes them.
@@ -119,9 +121,7 @@ class Lookups:
             with self.blaming(entry.label):
                 table = await self.table(tx, entry.table)
                 async with tx.in_zone(entry.time_zone):
-                    plan = await plan_entry(tx, entry, table, owners)
-                    await require_whole_groups(tx, plan)
-                self._entries[entry.name] = plan
+                    self._entries[entry.name] = await _plan(tx, entry, table, owners)
         self._use(entry.table)
         return self._entries[entry.name]
 
@@ -199,3 +199,11 @@ class Lookups:
         except ProfileError as error:
             message = f"{self._profile.path}: {key}: {error}"
             raise ProfileError(message, refusal=error.refusal) from None
+
+
+async def _plan(tx: Transaction, entry: Derived, table: Table, owners: Key | None) -> Declared:
+    if isinstance(entry, Reference):
+        return await plan_reference(tx, entry, table, owners)
+    plan = await plan_entry(tx, entry, table, owners)
+    await require_whole_groups(tx, plan)
+    return plan
