@@ -32,7 +32,7 @@ class Finding:
     key: Values | None = None
     stored: Values | None = None
     expected: Values | None = None
-    detail: Any = None  # what a hand-written check gave
+    detail: Any = None  # what a hand-written check gave, or a rule's `show`
     schema: str | None = None  # the tenant, if the profile has `schemas`
     guarded: bool = False  # a `guard` keeps the row from being written
 

@@ -167,7 +167,7 @@ def _show_nothing(*_: object) -> None:
 def _fields(name: str, source: str, finding: Finding) -> Fields:
     fields = {**name_fields(name), "source": source, "owner": finding.owner}
     detail = json.loads(finding.detail or "null", parse_float=Decimal)
-    if finding.row is None:
+    if not finding.has_values:
         return fields | {"detail": detail}
     return fields | {"kind": finding.kind, "guarded": finding.guarded, **detail}
 

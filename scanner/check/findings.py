@@ -1,4 +1,4 @@
-"""What a check gives back, and what both kinds of check can do."""
+"""What a check gives back, and what every kind of check can do."""
 
 import json
 from collections.abc import Sequence
@@ -15,10 +15,16 @@ class Finding(NamedTuple):
     owner: str | None
     detail: str | None = None  # JSON
     fingerprint: str | None = None  # the same for as long as the finding is
-    row: str | None = None  # the key, for a declared entry
+    row: str | None = None  # the key, for a declared entry or a rule
     kind: str = "wrong"  # or missing, or extra
     guarded: bool = False  # a `guard` of the entry does not hold for it
     place: int | None = None  # of its group, from 1, among the groups of its window
+    of_rule: bool = False
+
+    @property
+    def has_values(self) -> bool:
+        """Whether its detail is a key, with the stored and the expected values."""
+        return self.row is not None and not self.of_rule
 
     @property
     def subject(self) -> str:

@@ -176,7 +176,7 @@ async def _found_by_owner(tx: Transaction, step: Step) -> bool:
 
 async def has_no_rows(tx: Transaction, binding: Binding) -> bool:
     """Whether the application has no data yet. A declared entry may still have rows missing."""
-    if binding.profile.derived:
+    if binding.profile.derived or binding.profile.rules:
         return False
     try:
         async with tx.savepoint():

@@ -13,10 +13,12 @@ from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Check, Examined, Window
 from scanner.check.hand_written import HandWrittenCheck
 from scanner.check.page_columns import carried_by
+from scanner.check.rules import RuleCheck
 from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.plan.binding import Binding
+from scanner.profile.rules import Rule
 from scanner.profile.sources import Derived, HandWritten, Source
 from scanner.store.cursors import Cursor
 
@@ -47,9 +49,9 @@ class Step:
 
     @property
     def window(self) -> Window | None:
-        """A declared entry needs none, since its findings name their own rows."""
+        """A declared entry or a rule needs none, since its findings name their own rows."""
         if (
-            isinstance(self.check, DeclaredCheck)
+            not isinstance(self.check, HandWrittenCheck)
             or not self.seen
             or self.start.watermark_id is None
         ):
@@ -120,6 +122,8 @@ async def check_of(
     """With `detailed`, its findings say all that there is to show."""
     if isinstance(source, Derived):
         return _declared_check(await binding.lookups.declared(tx, source), detailed)
+    if isinstance(source, Rule):
+        return _rule_check(await binding.lookups.rule(tx, source))
     assert isinstance(source, HandWritten)
     key, owner = await binding.lookups.key(tx, source), await binding.lookups.owner(tx)
     owned_by, bounds = (
@@ -142,6 +146,7 @@ async def check_of(
 
 # It remembers how it is best planned, for as long as the binding keeps its plan.
 _declared_check = lru_cache(maxsize=1024)(DeclaredCheck)
+_rule_check = lru_cache(maxsize=1024)(RuleCheck)
 
 
 async def check_at(

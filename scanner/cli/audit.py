@@ -72,7 +72,7 @@ async def audit(
 
 def _json_line(binding: Binding, source: str, finding: Finding) -> str:
     fields = {**name_fields(binding.name), "source": source, "owner": finding.owner}
-    if finding.row is not None:
+    if finding.has_values:
         values = json.loads(finding.detail or "{}") | ({"guarded": True} if finding.guarded else {})
         return json.dumps({**fields, "kind": finding.kind, **values})
     line = json.dumps(fields)
@@ -82,7 +82,7 @@ def _json_line(binding: Binding, source: str, finding: Finding) -> str:
 
 def _plain_line(binding: Binding, source: str, finding: Finding) -> str:
     detail = finding.detail
-    if detail and finding.row is not None:
+    if detail and finding.has_values:
         detail = difference_words(finding.kind, **json.loads(detail))
         detail += " (guarded)" if finding.guarded else ""
     elif detail and detail[0] == '"':

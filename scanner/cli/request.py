@@ -22,7 +22,7 @@ async def request(
         bool, typer.Option("--orphans", help="Accept owners missing from the owners table.")
     ] = False,
     source: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Recompute only this declared entry.")
+        str | None, typer.Option(metavar="NAME", help="Only this declared entry, or this rule.")
     ] = None,
 ) -> int:
     """Ask for these owners' repair now."""

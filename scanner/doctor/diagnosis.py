@@ -21,6 +21,7 @@ from scanner.doctor.plans import SQL, check_where, plan
 from scanner.doctor.replica import check_replica
 from scanner.doctor.report import Remark, Report, Severity
 from scanner.doctor.rollover import check_rollover
+from scanner.doctor.rules import check_rule
 from scanner.doctor.scans import check_scans
 from scanner.doctor.watches import check_watches
 from scanner.doctor.writing import check_only_reads, check_session
@@ -52,6 +53,9 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
         if owners or not binding.profile.owners:
             async with transaction() as report.tx:
                 await check_entry(report, binding, entry)
+    for rule in binding.profile.rules if owners or not binding.profile.owners else ():
+        async with transaction() as report.tx:
+            await check_rule(report, binding, rule)
     async with transaction() as report.tx:
         await check_watches(report, binding)
         if not (repair := binding.profile.repair):

@@ -40,6 +40,9 @@ class ProfileNeeds:
         for entry in profile.derived:
             async with self._part():
                 await self._entry(entry)
+        for rule in profile.rules:
+            async with self._part():
+                await self._statement((await check_of(self._tx, self._binding, rule)).plain(""))
         if repair := profile.repair:
             for hook in filter(None, [*(repair.lock or []), repair.pending, *repair.sql]):
                 async with self._part():

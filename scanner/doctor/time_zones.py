@@ -16,6 +16,7 @@ from scanner.doctor.trees import Tree, parse_tree
 from scanner.plan import declared
 from scanner.plan.comparison import Comparison
 from scanner.plan.reads import statement_reads
+from scanner.profile.sources import Source
 
 Names = Mapping[int, str]  # of the built-in functions that are STABLE, by OID
 
@@ -40,11 +41,17 @@ _CONSTANT = re.compile(r"'(\d[\d :.-]+)[+-][\d:]+'::timestamp with time zone")
 
 
 async def check_time_zone(report: Report, comparison: Comparison) -> None:
-    entry = comparison.plan.entry
+    moments = any(value.type_oid == _TIMESTAMPTZ for value in comparison.plan.values)
+    statement = comparison.computed(comparison.window([], []))
+    await check_zone_of(report, comparison.plan.entry, statement, moments)
+
+
+async def check_zone_of(report: Report, entry: Source, statement: Sql, moments: bool) -> None:
+    """`moments` says that the statement is known to give a timestamptz."""
     if entry.time_zone:
         return
     async with report.trying(entry.label):
-        if reasons := await _dependences(report.tx, comparison):
+        if reasons := await _dependences(report.tx, statement, moments):
             zone = await report.tx.value(SQL["time_zone"])
             report.add(
                 Severity.WARNING,
@@ -55,12 +62,11 @@ async def check_time_zone(report: Report, comparison: Comparison) -> None:
             )
 
 
-async def _dependences(tx: Transaction, comparison: Comparison) -> list[str]:
-    statement = comparison.computed(comparison.window([], []))
+async def _dependences(tx: Transaction, statement: Sql, moments: bool) -> list[str]:
     explain = declared.SQL["explain"].format(statement=statement)
     in_utc = await _value_under(tx, _zone("UTC"), explain)
     # The server also writes a tree to its log, so none is asked for without need.
-    if not (_SPEAKS_OF_TIME.search(in_utc) or await _has_moments(tx, comparison, statement)):
+    if not (_SPEAKS_OF_TIME.search(in_utc) or moments or await _has_moments(tx, statement)):
         return []
     with tx.hearing_details() as details:
         show_tree = GRANTS["show_tree"].format(stage="plan")
@@ -86,10 +92,8 @@ async def _value_under(tx: Transaction, settings: Sql, statement: Sql) -> str:
         return str(await tx.value(statement))
 
 
-async def _has_moments(tx: Transaction, comparison: Comparison, statement: Sql) -> bool:
-    """Whether a formula gives a timestamptz, or reads a column or calls a function that does."""
-    if any(value.type_oid == _TIMESTAMPTZ for value in comparison.plan.values):
-        return True
+async def _has_moments(tx: Transaction, statement: Sql) -> bool:
+    """Whether it reads a column, or calls a function, that gives a timestamptz."""
     reads = await statement_reads(tx, statement)
     return bool(
         await tx.value(

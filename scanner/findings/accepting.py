@@ -4,6 +4,7 @@ Findings that have not settled count here too. If that makes too many, the fuse 
 """
 
 from scanner.check.findings import Check
+from scanner.check.rules import RuleCheck
 from scanner.db.failures import RECOVERABLE
 from scanner.plan.walking import spread_keys
 from scanner.profile.sources import Fuse, Source
@@ -49,6 +50,8 @@ async def go_on_sampling(page: Page, check: Check, sample: Sample, size: int) ->
 async def _next_windows(page: Page, check: Check, sample: Sample, size: int) -> Sample:
     if sample.keys is None:
         percent = min(100, 100 * _DRAWN / sample.table_rows)
+        if isinstance(check, RuleCheck):
+            return sample._replace(keys=await check.spread_keys(page.tx, _WINDOWS, percent))
         return sample._replace(keys=await spread_keys(page.tx, check.key, _WINDOWS, percent))
     count, end = max(1, size // _WINDOW), await check.watermark(page.tx)
     rows, findings = sample.rows, sample.findings

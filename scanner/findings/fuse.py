@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from scanner.check.places import NEIGHBOURS
+from scanner.check.rules import RuleCheck
 from scanner.db.failures import RECOVERABLE
 from scanner.findings.blowing import blow
 from scanner.findings.sighting import Look, Sighting
@@ -202,7 +203,10 @@ class _Trial:
         action_for = self.page.binding.profile.action_for
         with suppress(*RECOVERABLE):  # a row that breaks the check is no sign of a surge
             async with tx.savepoint():
-                start = await key_before_the_last(tx, check.key, NEIGHBOURS)
+                if isinstance(check, RuleCheck):
+                    start = await check.key_before_the_last(tx, NEIGHBOURS)
+                else:
+                    start = await key_before_the_last(tx, check.key, NEIGHBOURS)
                 if end := await check.watermark(tx):
                     seen = await check.examine(tx, start, end, NEIGHBOURS, NEIGHBOURS)
                     actions = [action_for(source, f.kind, f.guarded) for f in seen.findings]

@@ -13,6 +13,7 @@ from scanner.findings.settling import learn_from
 from scanner.findings.sighting import Look, Sighting
 from scanner.findings.verdicts import judge
 from scanner.plan.walking import spelt_as
+from scanner.profile.rules import Rule
 from scanner.profile.sources import Source
 from scanner.store import doubts, marks, rechecks
 from scanner.store.page import Page
@@ -71,6 +72,8 @@ async def _look(page: Page, heading: Heading, sweep: int, batch: Sequence[Rechec
     cleared = {*whole} - found
     settling = [r for r in batch if r.state is State.SETTLING and r.subject in cleared]
     await learn_from(page, look, settling)
+    if isinstance(source, Rule) and batch[0].found_by is FoundBy.REQUEST:
+        await _wrong_already(page, source, batch, sightings, clean)  # which clears the mended
     handled = await handle(
         page,
         look,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scanner.check.findings import Check, Finding, Window
 from scanner.findings.life import FOUND_BEFORE, Seen, State
-from scanner.profile.sources import Derived, Source
+from scanner.profile.sources import HandWritten, Source
 from scanner.store.rechecks import FoundBy, Heading, Recheck
 from scanner.store.requests import Request
 
@@ -91,7 +91,8 @@ class Look:
     @property
     def heading(self) -> Heading:
         """For the rechecks of single findings."""
-        return Heading(self.source.name, isinstance(self.source, Derived), self.check.identity)
+        by_row = not isinstance(self.source, HandWritten)
+        return Heading(self.source.name, by_row, self.check.identity)
 
     def request(self, sighting: Sighting) -> Request:
         request = request_for(self.source, sighting.finding, self.request_key)

@@ -25,7 +25,7 @@ class RecheckLane(Lane[FindingsResult]):
     def serves(cls, profile: Profile) -> bool:
         rechecked = any(source.wait or source.watch for source in profile.sources)
         verified = profile.sources and profile.repair and profile.verify_within
-        return bool(profile.derived or rechecked or verified)
+        return bool(profile.derived or profile.rules or rechecked or verified)
 
     @property
     def schedules(self) -> Sequence[str]:

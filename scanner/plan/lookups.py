@@ -9,10 +9,12 @@ from scanner.errors import ProfileError
 from scanner.plan.declared import Declared, plan_entry
 from scanner.plan.due_table import DueTable
 from scanner.plan.keys import Key
+from scanner.plan.rules import RulePlan, plan_rule, require_owner_type
 from scanner.plan.tables import Column, Table, read_table, unchanged
 from scanner.plan.tenant import Tenant
 from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
+from scanner.profile.rules import Rule
 from scanner.profile.sources import Derived, Keyed, Source
 
 # A page that reads the replica first looks its tables up one transaction before it writes them.
@@ -33,6 +35,7 @@ class Lookups:
         self._used: list[str] = []  # the tables that the next page confirms, the latest last
         self._keys: dict[str, Key] = {}
         self._entries: dict[str, Declared] = {}
+        self._rules: dict[str, RulePlan] = {}
 
     def forget(self) -> None:
         """Look everything up afresh, since a migration may have changed it."""
@@ -40,10 +43,12 @@ class Lookups:
         self._used.clear()
         self._keys.clear()
         self._entries.clear()
+        self._rules.clear()
 
     def replan(self, source: Source) -> None:
         """An entry's formulas also depend on tables that the profile does not name."""
         self._entries.pop(source.name, None)
+        self._rules.pop(source.name, None)
 
     async def confirm(self, tx: Transaction) -> None:
         """Send the deferred writes, and raise Stale if a table has changed since it was read.
@@ -75,15 +80,23 @@ class Lookups:
 
     async def owner(self, tx: Transaction) -> Column:
         """The column that gives the type of a request's owner."""
-        asking = [entry for entry in self._profile.derived if entry.action == "request"]
+        asking = self._asking
         if asking and not self._profile.owners and (column := await self.owned_by(tx, asking[0])):
             return column
         return (await self.owners(tx)).columns[0]
+
+    @property
+    def _asking(self) -> list[Source]:
+        """The entries and rules that request repairs."""
+        entries: list[Derived | Rule] = [*self._profile.derived, *self._profile.rules]
+        return [entry for entry in entries if entry.action == "request"]
 
     async def owned_by(self, tx: Transaction, source: Source) -> Column | None:
         """The column of the source's own table that holds each row's owner, if it has one."""
         if isinstance(source, Derived):
             return (await self.declared(tx, source)).owner
+        if isinstance(source, Rule):
+            return (await self.rule(tx, source)).owner
         table, owners = (await self.key(tx, source)).table, await self.owners(tx)
         with self.blaming(source.label):
             if source.owner:
@@ -109,6 +122,8 @@ class Lookups:
     async def key(self, tx: Transaction, source: Source) -> Key:
         if isinstance(source, Derived):
             return (await self.declared(tx, source)).key
+        if isinstance(source, Rule):
+            return (await self.rule(tx, source)).key
         return await self._key(tx, source.label, source, source.where)
 
     async def declared(self, tx: Transaction, entry: Derived) -> Declared:
@@ -121,6 +136,22 @@ class Lookups:
                     self._entries[entry.name] = await plan_entry(tx, entry, table, owners)
         self._use(entry.table)
         return self._entries[entry.name]
+
+    async def rule(self, tx: Transaction, rule: Rule) -> RulePlan:
+        await self._enter(tx)
+        if rule.name not in self._rules:
+            owners = await self.owners(tx) if self._profile.owners else None
+            follows = rule.action == "request" and (owners or rule is not self._asking[0])
+            expected = await self.owner(tx) if follows else None
+            with self.blaming(rule.label):
+                table = await self.table(tx, rule.table)
+                async with tx.in_zone(rule.time_zone):
+                    plan = await plan_rule(tx, rule, table, owners)
+                if expected:
+                    require_owner_type(plan, expected)
+            self._rules[rule.name] = plan
+        self._use(rule.table)
+        return self._rules[rule.name]
 
     async def owners_entries(self, tx: Transaction) -> list[Derived]:
         """The entries that are recomputed for an owner whose repair is asked for."""

@@ -15,7 +15,7 @@ from scanner.profile.values import read_text
 from scanner.resources import SQL_DIR
 
 _MOST_PROBLEMS = 20
-_HEADER = re.compile(r"^[ \t]*\[\[\s*(sources|derived)\s*\]\]", re.MULTILINE)
+_HEADER = re.compile(r"^[ \t]*\[\[\s*(sources|derived|rules)\s*\]\]", re.MULTILINE)
 
 
 def load_profiles(location: str) -> list[Profile]:
@@ -91,8 +91,9 @@ def key_of(problem: ErrorDetails) -> str:
 
 def _explain(problem: ErrorDetails, document: dict[str, Any]) -> str:
     location, key = problem["loc"], key_of(problem)
-    if key.startswith("derived[") and isinstance(entry := document["derived"][location[1]], dict):
-        key = f"derived.{entry_name(entry)[:63]}{key.partition(']')[2]}"
+    kind = key.partition("[")[0] if "[" in key else None
+    if kind in ("derived", "rules") and isinstance(entry := document[kind][location[1]], dict):
+        key = f"{kind}.{entry_name(entry)[:63]}{key.partition(']')[2]}"
     if problem["type"] == "extra_forbidden":
         section = SECTIONS[str(location[0])] if len(location) > 1 else Profile
         known = [field.alias or name for name, field in section.model_fields.items()]

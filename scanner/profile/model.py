@@ -11,6 +11,7 @@ from scanner.days import find_zone
 from scanner.profile.definition import definition_of
 from scanner.profile.repair import VERIFY_WITHIN, Repair
 from scanner.profile.rollover import Rollover
+from scanner.profile.rules import Rule
 from scanner.profile.schemas import Schemas, Tenancy
 from scanner.profile.sources import Derived, Fuse, HandWritten, Keyed, Source
 from scanner.profile.values import Listed, Name, Names, Query, Script, Section, TimeZone
@@ -50,6 +51,7 @@ class Profile(Section):
     sources: list[HandWritten] = Field(default_factory=list)
     derived: list[Derived] = Field(default_factory=list)
     repair: Repair | None = None
+    rules: list[Rule] = Field(default_factory=list)
     rollover: Rollover | None = None
     holds: list[Hold] = Field(default_factory=list)
 
@@ -68,7 +70,7 @@ class Profile(Section):
             shared["careful"] = True
         if zone := find_zone(str(document.get("time_zone"))):
             shared["time_zone"] = zone.key
-        for kind in ("sources", "derived") if shared else ():
+        for kind in ("sources", "derived", "rules") if shared else ():
             if isinstance(listed := document.get(kind), list):
                 own = [shared | each if isinstance(each, dict) else each for each in listed]
                 document = document | {kind: own}
@@ -76,11 +78,11 @@ class Profile(Section):
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
-        names = [source.name for source in (*self.sources, *self.derived)]
+        names = [source.name for source in (*self.sources, *self.derived, *self.rules)]
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"two sources are named {name}: give one of them another `name`")
-        for source in (*self.sources, *self.derived):
+        for source in (*self.sources, *self.derived, *self.rules):
             for name in source.renamed_from:
                 if name in names:
                     raise ValueError(f"{source.label}.renamed_from: {in_use(name, 'source')}")
@@ -93,9 +95,11 @@ class Profile(Section):
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        if not self.owners and (self.sources or self.rollover or not self.derived):
-            raise ValueError("owners: is required, unless the profile has only [[derived]] entries")
-        for source in (*self.sources, *self.derived):
+        if not self.owners and (self.sources or self.rollover or not (self.derived or self.rules)):
+            raise ValueError(
+                "owners: is required, unless the profile has only [[derived]] entries or [[rules]]"
+            )
+        for source in (*self.sources, *self.derived, *self.rules):
             if self.action_of(source) == "request" and not self.repair:
                 raise ValueError(f'{source.label}: action = "request" needs a [repair]: add one')
         if self.schemas and self.takeover != Takeover():
@@ -117,10 +121,12 @@ class Profile(Section):
 
     @cached_property
     def all_sources(self) -> dict[str, Source]:
-        """Both kinds by name, in the order of the file."""
+        """Every kind by name, in the order of the file."""
         left: dict[str, list[Source]] = {"sources": [*self.sources], "derived": [*self.derived]}
+        left["rules"] = [*self.rules]
         ordered = [left[kind].pop(0) for kind in self._order if left[kind]]
-        return {source.name: source for source in (*ordered, *left["sources"], *left["derived"])}
+        rest = [source for kind in left.values() for source in kind]
+        return {source.name: source for source in (*ordered, *rest)}
 
     @cached_property
     def definitions(self) -> dict[str, str]:
@@ -177,6 +183,7 @@ SECTIONS: dict[str, type[Section]] = {
     "derived": Derived,
     "repair": Repair,
     "rollover": Rollover,
+    "rules": Rule,
     "holds": Hold,
     "takeover": Takeover,
     "schemas": Schemas,

@@ -33,7 +33,7 @@ def choose_entries(
 
 
 def _only_entry(binding: Binding, everyone: bool) -> str | None:
-    """A profile with no [owners] has only entries to recompute."""
+    """A profile with no [owners] has only entries to recompute, and rules to check."""
     profile = binding.profile
     if profile.owners and (profile.repair or profile.derived):
         return None
@@ -41,10 +41,10 @@ def _only_entry(binding: Binding, everyone: bool) -> str | None:
         raise ScannerError(f"{profile.name} has no [repair] and no [[derived]] entry to ask for")
     if everyone:
         raise ScannerError(f"{profile.name} has no [owners]: run `scanner sweep` instead")
-    if len(profile.derived) > 1:
+    if len(profile.source_names) > 1:
         names = ", ".join(profile.source_names)
         raise ScannerError(f"{profile.name} has no [owners]: give --source, one of: {names}")
-    return profile.derived[0].name
+    return profile.source_names[0]
 
 
 async def ask_for(

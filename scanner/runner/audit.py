@@ -12,7 +12,9 @@ from scanner.db.failures import RECORDED
 from scanner.errors import ScannerError
 from scanner.lanes.audit import AuditLane, SubjectsAuditLane
 from scanner.plan.binding import Binding
+from scanner.plan.rules import spelt_owners
 from scanner.plan.walking import spelt_as
+from scanner.profile.rules import Rule
 from scanner.profile.sources import Derived
 from scanner.runner.runner import Runner, ShowProgress
 from scanner.runner.source_option import choose_sources, misfit, refused
@@ -29,6 +31,8 @@ async def _owners_for(db: Database, binding: Binding, name: str, typed: Sequence
     """Those of the typed owners that this source could have."""
     source = binding.profile.source(name)
     async with db.transaction(read_only=True) as tx:
+        if isinstance(source, Rule):
+            return await spelt_owners(tx, await binding.lookups.rule(tx, source), typed)
         column = await binding.lookups.owned_by(tx, source)
         if not isinstance(source, Derived):
             column = await binding.lookups.owner(tx)

@@ -14,6 +14,7 @@ from scanner.plan_file.entries import as_writing, planned_definition
 from scanner.plan_file.lines import LONGEST_LINE, DatabaseName, Row
 from scanner.plan_file.summary import EntrySummary, Summing
 from scanner.plan_file.writing import PlanWriter, writing_plan
+from scanner.profile.rules import Rule, writes_nothing
 from scanner.profile.schemas import name_fields
 from scanner.profile.sources import Derived
 from scanner.runner.audit import Audit, audits_of
@@ -46,6 +47,8 @@ async def make_plan(
             (audit,) = await audits_of(runner, [binding], [name], None, show)
             _require_sound(audit)
             audits[profile.name, name].append((audit, entry))
+        elif isinstance(profile.source(name), Rule):
+            summary.left_out = f"{writes_nothing('it')}; `scanner audit` lists what breaks it"
         else:
             summary.left_out = _BY_A_REPAIR
     async with runner.db.transaction(read_only=True) as tx:

@@ -11,12 +11,14 @@ from scanner.errors import ScannerError
 from scanner.lanes.catalog import CatalogLane
 from scanner.lanes.request import RequestLane
 from scanner.plan.binding import Binding
+from scanner.plan.rules import spelt_owners
 from scanner.plan.walking import estimate_rows, look_up, spelt_as
+from scanner.profile.rules import Rule
 from scanner.profile.sources import Derived
 from scanner.runner.rechecking import finish_rechecks
 from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress
 from scanner.runner.tally import Tally
-from scanner.store import catalog, rechecks
+from scanner.store import catalog, marks, rechecks
 from scanner.store.pauses import switches_on
 
 _SHOWN = 10
@@ -50,12 +52,16 @@ async def find_entry_owners(
 ) -> list[str]:
     """The owners as this entry's column writes them. They need have no row in its table."""
     entry = binding.profile.source(name)
-    if not isinstance(entry, Derived):
-        raise ScannerError(f"{name} is not a [[derived]] entry: leave --source out")
+    if not isinstance(entry, Derived | Rule):
+        raise ScannerError(f"{name} is not a [[derived]] entry or a rule: leave --source out")
     async with db.transaction(read_only=True) as tx:
         if not (column := await binding.lookups.owned_by(tx, entry)):
             raise ScannerError(f"{name} has no owners: run `scanner sweep --source {name}`")
-        owners = [await spelt_as(tx, column, [text]) for text in typed]
+        if isinstance(entry, Rule):
+            plan = await binding.lookups.rule(tx, entry)
+            owners = [await spelt_owners(tx, plan, [text]) for text in typed]
+        else:
+            owners = [await spelt_as(tx, column, [text]) for text in typed]
     if bad := [repr(text) for text, spelt in zip(typed, owners, strict=True) if not spelt]:
         raise ScannerError(
             f"nothing was requested: {', '.join(bad[:_SHOWN])} cannot be {column.name}, "
@@ -73,6 +79,8 @@ async def recompute(runner: Runner, binding: Binding, tally: Tally, entry: str |
         await finish_rechecks(runner, binding, name, tally)
     async with runner.db.transaction(read_only=True) as tx:
         waiting = await rechecks.waiting(tx, binding.name, names)
+        if entry and isinstance(binding.profile.source(entry), Rule):
+            tally.reported = await marks.count_reported(tx, binding.name, names)
     tally.undelivered, tally.settling = before + waiting.failing, waiting.settling
     tally.changing, tally.held = waiting.changing, waiting.held
     if waiting.asked and not tally.problems:

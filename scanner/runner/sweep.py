@@ -73,7 +73,8 @@ class Sweep:
             self._first = self._began, verdicts
 
     async def _misfits(self, binding: Binding) -> dict[str, str]:
-        entries = [entry.name for entry in binding.profile.derived if entry.name in self._sources]
+        planned = (*binding.profile.derived, *binding.profile.rules)
+        entries = [entry.name for entry in planned if entry.name in self._sources]
         if not await misfit(self._db, binding, entries):
             return {}
         problems = {name: await misfit(self._db, binding, [name]) for name in entries}

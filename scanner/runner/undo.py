@@ -12,6 +12,7 @@ from scanner.errors import ScannerError
 from scanner.lanes.undo import UndoLane
 from scanner.plan.binding import Binding
 from scanner.plan_file.reading import Part, Plan
+from scanner.profile.rules import Rule, writes_nothing
 from scanner.profile.sources import Derived
 from scanner.runner.plan_parts import place_parts
 from scanner.runner.runner import Runner
@@ -112,6 +113,8 @@ async def undo_writes(
 
 def _undoable(binding: Binding, source: str) -> Derived:
     entry = binding.profile.all_sources.get(source)
+    if isinstance(entry, Rule):
+        raise ScannerError(f"{writes_nothing(source)}, so there is nothing to undo")
     if not isinstance(entry, Derived):
         raise ScannerError(f"{source} is no [[derived]] entry, and only their writes can be undone")
     return entry
