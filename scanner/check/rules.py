@@ -90,7 +90,11 @@ class RuleCheck:
     async def recheck(
         self, tx: Transaction, subjects: Sequence[str], by_row: bool, after: str | None, most: int
     ) -> Examined:
-        chosen = self.judging.at_keys(subjects) if by_row else self.judging.of_owners(subjects)
+        if by_row:
+            chosen = self.judging.at_keys(subjects)
+        else:
+            groups = await self.groups_of(tx, subjects)
+            chosen = self.judging.of_owners([*subjects, *groups.values()])
         seen = await self._judge(tx, ranges.every([chosen, self.judging.window(after, None)]), most)
         return replace(seen, fixed=await self._read_anyway(tx, None, 0))
 
@@ -99,6 +103,20 @@ class RuleCheck:
 
     def plain(self, source: str) -> Sql:
         return self.judging.judged(SQL["plain"].format(source=literal(source)), "true")
+
+    async def groups_of(self, tx: Transaction, values: Sequence[str]) -> dict[str, str]:
+        """If the owner is made from one column: the group of each of that column's values."""
+        if not (values and (column := self.plan.owners_column)):
+            return {}
+        statement = SQL["of_value"].format(
+            expression=self.plan.owner.quoted,
+            type=column.type,
+            column=column.quoted,
+            alias=self.plan.table.alias,
+        )
+        async with self._reading(tx):
+            rows = await tx.fetch(statement, owners=list(values))
+        return {value: group for value, group in rows if group not in (None, value)}
 
     async def key_before_the_last(self, tx: Transaction, rows: int) -> str | None:
         """The key of the row that has this many after it."""

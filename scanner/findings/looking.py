@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from scanner.check.findings import Check, Examined, Finding
+from scanner.check.rules import RuleCheck
 from scanner.check.step import check_of
 from scanner.db.failures import DATA_ERROR, RECORDED, describe
 from scanner.db.isolation import Failure, Isolation, batch_and_loners
@@ -65,8 +66,11 @@ async def _look(page: Page, heading: Heading, sweep: int, batch: Sequence[Rechec
         await page.tx.flush()  # what follows may file or mark the same owners
 
     watched = batch[0].found_by is FoundBy.WATCH
-    sightings = _sightings(heading, batch, findings)
     clean = [] if heading.by_row else whole
+    # A look at Ann@x.org is also one at the group ann@x.org, for a rule about lower(email).
+    groups = await check.groups_of(page.tx, clean) if isinstance(check, RuleCheck) else {}
+    meant = [r._replace(subject=groups[r.subject]) for r in batch if r.subject in groups]
+    sightings, clean = _sightings(heading, [*meant, *batch], findings), [*clean, *groups.values()]
     key = f"drift:{source.name}:{sweep}:recheck:{page.now.timestamp()}"
     look, found = Look(source, check, sweep, key), {finding.subject for finding in findings}
     cleared = {*whole} - found

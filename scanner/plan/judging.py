@@ -59,15 +59,6 @@ class Judging:
 
     def of_owners(self, owners: Sequence[str]) -> Sql:
         plan, owner = self.plan, self.plan.owner
-        if column := plan.owners_column:
-            statement = SQL["through_expression"].format(
-                expression=owner.quoted,
-                type=owner.type,
-                column=column.quoted,
-                column_type=column.type,
-                alias=plan.table.alias,
-            )
-            return statement.bind(owners=list(owners))
         columns = plan.parts if plan.owner_is_array else [replace(owner, not_null=True)]
         return _listed(Key(plan.table, columns, [None] * len(columns), [0] * len(columns)), owners)
 

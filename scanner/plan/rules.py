@@ -48,7 +48,7 @@ class RulePlan:
 
     @property
     def owner_is_array(self) -> bool:
-        return self.owner is _SEVERAL
+        return not self.owner.quoted
 
     @property
     def group_by(self) -> str:
@@ -72,9 +72,6 @@ class RulePlan:
 def _made(name: str, sql: str, type: str, oid: int, category: str) -> Column:
     """An expression, as a column."""
     return Column(name, sql, True, type, oid, type, category == "A", category, None, False)
-
-
-_SEVERAL = _made("the group", "", "jsonb", _JSONB, "U")
 
 
 def is_column(table: Table, column: Column) -> bool:
@@ -109,7 +106,7 @@ async def plan_rule(tx: Transaction, rule: Rule, table: Table, owners: Key | Non
 
 def require_owner_type(plan: RulePlan, expected: Column) -> None:
     """A profile has one repair, whose owners are all of one type."""
-    if plan.owner.category != expected.category or plan.owner_is_array != (expected is _SEVERAL):
+    if plan.owner.category != expected.category:
         raise ProfileError(
             f"owner: {plan.owner.name} is {plan.owner.type}, and the [repair] takes "
             f"{expected.type}: name another `owner`, or give the rule a profile of its own"
@@ -190,16 +187,18 @@ async def _walk(
     """The order that an index serves best, for how many columns, and whether only with `where`."""
     count = len(parts)
     best = Key(table, parts, [None] * count, [0] * count), 0, True
-    async with tx.savepoint(setup=SQL["in_index_order"]) as savepoint:
-        savepoint.keep = False
-        for order in islice(permutations(parts), _MOST_ORDERS):
-            key = replace(best[0], columns=list(order))
-            for narrowed in (None, where) if where else (None,):
-                indexed = await _in_order(tx, key, _rows(parts, narrowed))
-                if indexed > best[1]:
-                    best = key, indexed, bool(narrowed)
-                if indexed == count:
-                    return best
+    # A role that may not read the table still gets a plan, from which `doctor` lists its grants.
+    with suppress(asyncpg.InsufficientPrivilegeError):
+        async with tx.savepoint(setup=SQL["in_index_order"]) as savepoint:
+            savepoint.keep = False
+            for order in islice(permutations(parts), _MOST_ORDERS):
+                key = replace(best[0], columns=list(order))
+                for narrowed in (None, where) if where else (None,):
+                    indexed = await _in_order(tx, key, _rows(parts, narrowed))
+                    if indexed > best[1]:
+                        best = key, indexed, bool(narrowed)
+                    if indexed == count:
+                        return best
     return best
 
 
@@ -226,7 +225,10 @@ def _owner(rule: Rule, table: Table, parts: list[Column], owners: Key | None) ->
         return among[0] if among else column
     if owners and owners.table.name == table.name and not rule.together:
         return owners.columns[0]
-    return parts[0] if len(parts) == 1 else _SEVERAL
+    if len(parts) == 1:
+        return parts[0]
+    name = f"a JSON array of {' and '.join(part.name for part in parts)}"
+    return _made(name, "", "jsonb", _JSONB, "U")
 
 
 def _require_repairable(plan: RulePlan, owners: Key | None) -> None:

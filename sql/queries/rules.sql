@@ -47,13 +47,12 @@ select array(
 -- name: listed
 ({columns}) in (select {fields} from unnest(:keys::text[]) scanner_key)
 
--- name: through_expression
--- A watched write names a column's value, such as Ann@x.org, and the group is that of lower(email).
-{expression} = any (:owners::text[]::{type}[] || array(
-    select {expression} from (
-        select cast(scanner_value as {column_type}) as {column} from unnest(:owners::text[]) scanner_value
-    ) {alias}
-))
+-- name: of_value
+-- A watched write names a column's value, such as Ann@x.org, whose group is that of lower(email).
+select scanner_value, (
+    select {expression}::text from (select cast(scanner_value as {type}) as {column}) {alias}
+)
+from unnest(:owners::text[]) scanner_value
 
 -- name: judged
 -- One row for each group, or for each row. As in a CHECK, only false breaks the rule.

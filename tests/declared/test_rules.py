@@ -15,7 +15,7 @@ from tests.support.waiting import until
 
 LINES = """
 create table lines (doc integer, amount numeric, note text, extra json);
-insert into lines select doc, amount from generate_series(1, 60) doc, unnest('{5,-5}'::int[]) amount;
+insert into lines select doc, n from generate_series(1, 60) doc, unnest('{5,-5}'::int[]) n;
 insert into lines values (7, 1), (40, -2), (null, 9);
 """
 INDEXED = f"{LINES} create index on lines (doc);"
@@ -202,9 +202,9 @@ async def test_doctor_names_the_index_the_rounding_and_the_zone(shop):
 
 async def test_the_grants_that_doctor_lists_are_enough(shop):
     role = f"reader_{shop.db.name}"
-    await shop.db.execute(f"{INDEXED} create role {role}")
+    await shop.db.execute(f"{INDEXED} create role {role} login password 'reader'")
     shop.declare(rules=[BALANCED | {"settle": "1ms"}])
-    url = f"{shop.db.url}{'&' if '?' in shop.db.url else '?'}role={role}"
+    url = re.sub("//.*@", f"//{role}:reader@", shop.db.url)
     said = (await shop("doctor", code=None, database_url=url)).stdout
     await shop.db.execute("".join(re.findall(r"GRANT .*;", said)))
     assert "2 findings" in (await shop("audit", code=1, database_url=url)).stderr
