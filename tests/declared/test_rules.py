@@ -9,8 +9,10 @@ import pytest
 
 import scanner
 from scanner.errors import ProfileError
+from scanner.lanes.sample import SampleLane
 from scanner.profile.loading import load_profile
 from tests.declared.shop import write_profile
+from tests.engine.steps import visit
 from tests.support.waiting import until
 
 LINES = """
@@ -114,13 +116,17 @@ async def test_a_careful_fuse_counts_groups_and_stops_before_the_first_request(s
     assert await shop.rows("select doc from lines where note = 'correction'") == []
 
 
-async def test_a_large_tables_new_rule_is_accepted_by_a_sample(shop):
+async def test_a_large_tables_new_rule_is_accepted_by_a_sample(shop, engines):
     rows = "insert into lines select generate_series(100, 12000), 0; analyze lines"
     rule = ASKING | {"together": "doc + 0", "careful": True, "settle": "20ms"}
     schema = f"{LINES} create index on lines ((doc + 0)); {rows}"
     await shop.open(schema, rules=[rule], repair={"sql": BOOKING})
-    await shop.cli.daemon(pace="fixed", page_size=500, scan_interval="100ms")
-    await until(lambda: shop.db.fetchval("select bool_or(accepted) from scanner.fuses"))
+    engine = await engines.open(shop.db, shop.path)
+    await visit(engine, 50)
+    sample = SampleLane(engine.database, engine.binding)
+    for _ in range(2):  # the first page chooses the windows, and the second checks them
+        await sample.work(lambda _: 10_000, None)
+    assert await shop.db.fetchval("select accepted from scanner.fuses")
     assert await shop.db.fetchval("select sweep from scanner.cursors") == 0
 
 
