@@ -81,7 +81,7 @@ async def audit(
 
 def _json_line(binding: Binding, source: str, finding: Finding) -> str:
     fields = {**name_fields(binding.name), "source": source, "owner": finding.owner}
-    if finding.row is not None:
+    if finding.has_values:
         values = json.loads(finding.detail or "{}") | ({"guarded": True} if finding.guarded else {})
         return json.dumps({**fields, "kind": finding.kind, **values})
     line = json.dumps(fields)
@@ -94,7 +94,7 @@ def _plain_line(binding: Binding, source: str, finding: Finding) -> str:
     if detail and isinstance(entry, Reference):
         its = json.loads(detail)
         detail = orphan_words(its["key"], its["stored"], entry.to)
-    elif detail and finding.row is not None:
+    elif detail and finding.has_values:
         its = json.loads(detail)
         detail = difference_words(finding.kind, its["key"], its["stored"], its["expected"])
         if finding.guarded:

@@ -16,7 +16,8 @@ from scanner.profile.values import read_text
 from scanner.resources import SQL_DIR
 
 _MOST_PROBLEMS = 20
-_HEADER = re.compile(r"^[ \t]*\[\[\s*(sources|derived|references)\s*\]\]", re.MULTILINE)
+_HEADER = re.compile(r"^[ \t]*\[\[\s*(sources|derived|references|rules)\s*\]\]", re.MULTILINE)
+_NAMED = {"derived": entry_name, "references": reference_name, "rules": entry_name}
 
 
 def load_profiles(location: str) -> list[Profile]:
@@ -92,7 +93,7 @@ def key_of(problem: ErrorDetails) -> str:
 
 def _explain(problem: ErrorDetails, document: dict[str, Any]) -> str:
     location, key = problem["loc"], key_of(problem)
-    for kind, name_of in (("derived", entry_name), ("references", reference_name)):
+    for kind, name_of in _NAMED.items():
         if key.startswith(f"{kind}[") and isinstance(entry := document[kind][location[1]], dict):
             key = f"{kind}.{name_of(entry)[:63]}{key.partition(']')[2]}"
     if problem["type"] == "extra_forbidden":

@@ -12,6 +12,7 @@ from scanner.profile.definition import definition_of
 from scanner.profile.references import Reference
 from scanner.profile.repair import VERIFY_WITHIN, Repair
 from scanner.profile.rollover import Rollover
+from scanner.profile.rules import Rule
 from scanner.profile.schemas import Schemas, Tenancy
 from scanner.profile.sources import Derived, Fuse, HandWritten, Keyed, Source
 from scanner.profile.values import Listed, Name, Names, Query, Script, Section, TimeZone
@@ -52,6 +53,7 @@ class Profile(Section):
     values: list[Derived] = Field(default_factory=list, alias="derived")
     references: list[Reference] = Field(default_factory=list)
     repair: Repair | None = None
+    rules: list[Rule] = Field(default_factory=list)
     rollover: Rollover | None = None
     holds: list[Hold] = Field(default_factory=list)
 
@@ -70,7 +72,7 @@ class Profile(Section):
             shared["careful"] = True
         if zone := find_zone(str(document.get("time_zone"))):
             shared["time_zone"] = zone.key
-        for kind in ("sources", "derived", "references") if shared else ():
+        for kind in ("sources", "derived", "references", "rules") if shared else ():
             if isinstance(listed := document.get(kind), list):
                 own = [shared | each if isinstance(each, dict) else each for each in listed]
                 document = document | {kind: own}
@@ -78,11 +80,11 @@ class Profile(Section):
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
-        names = [source.name for source in (*self.sources, *self.derived)]
+        names = [source.name for source in (*self.sources, *self.derived, *self.rules)]
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"two sources are named {name}: give one of them another `name`")
-        for source in (*self.sources, *self.derived):
+        for source in (*self.sources, *self.derived, *self.rules):
             for name in source.renamed_from:
                 if name in names:
                     raise ValueError(f"{source.label}.renamed_from: {in_use(name, 'source')}")
@@ -95,12 +97,12 @@ class Profile(Section):
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        if not self.owners and (self.sources or self.rollover or not self.derived):
+        if not self.owners and (self.sources or self.rollover or not (self.derived or self.rules)):
             raise ValueError(
-                "owners: is required, unless the profile has only [[derived]] entries "
-                "and [[references]]"
+                "owners: is required, unless the profile has only [[derived]] entries, "
+                "[[references]] and [[rules]]"
             )
-        for source in (*self.sources, *self.derived):
+        for source in (*self.sources, *self.derived, *self.rules):
             if self.action_of(source) == "request" and not self.repair:
                 raise ValueError(f'{source.label}: action = "request" needs a [repair]: add one')
         if self.schemas and self.takeover != Takeover():
@@ -132,6 +134,7 @@ class Profile(Section):
             "sources": [*self.sources],
             "derived": [*self.values],
             "references": [*self.references],
+            "rules": [*self.rules],
         }
         ordered = [left[kind].pop(0) for kind in self._order if left[kind]]
         ordered += [source for rest in left.values() for source in rest]
@@ -193,6 +196,7 @@ SECTIONS: dict[str, type[Section]] = {
     "references": Reference,
     "repair": Repair,
     "rollover": Rollover,
+    "rules": Rule,
     "holds": Hold,
     "takeover": Takeover,
     "schemas": Schemas,
