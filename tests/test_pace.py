@@ -104,3 +104,12 @@ def test_one_slow_recheck_does_not_shrink_the_next_pages():
     assert sizer.size == 50
     sizer.observe(50, 50, 2.0)
     assert sizer.size == 1
+
+
+def test_a_page_that_must_read_much_is_long_until_that_takes_too_long():
+    pace, ran = Pace(50, 0, TARGET), Ran("p", None, "source", 1)
+    pace.observe(Result(Status.OK, 50, 50, effort=Effort(fixed=400_000), ran=ran))
+    assert pace.size("p", "source") == 200_000
+    pace.observe(Result(Status.FAILED, 200_000, ran=ran))
+    pace.observe(Result(Status.OK, 100_000, 100_000, effort=Effort(fixed=400_000), ran=ran))
+    assert pace.size("p", "source") == 100_000

@@ -47,7 +47,8 @@ def _entry_line(entry: dict[str, Any], in_place: set[str]) -> str:
     at = datetime.fromisoformat(entry["at"]).astimezone(UTC)
     if entry["action"] == "request":
         detail = entry["detail"]
-        words = entry["owner"] + ("" if detail is None else f": {detail}")
+        shown = detail if isinstance(detail, str) else json.dumps(detail, ensure_ascii=False)
+        words = entry["owner"] + ("" if detail is None else f": {shown}")
     else:
         words = change_words(entry["key"], entry["before"] or {}, entry["after"] or {})
     label = f"{state_name(entry['profile'], entry.get('schema'))}/{entry['source']}"

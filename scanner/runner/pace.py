@@ -7,7 +7,7 @@ from scanner.lanes.result import Result
 from scanner.profile.schemas import split_name
 from scanner.store.page import Status
 
-_GROWTH = 1.5
+_GROWTH, _GROWTH_OF_READS = 1.5, 4
 _LARGEST = 100_000
 _AIM = 0.9  # of the target, so that most pages stay under it
 _MEMORY = 0.5  # the weight of the past, when rows have become cheaper
@@ -60,7 +60,7 @@ class Sizer:
         if self._floor:
             self._floor = self._highest_floor = min(size, self._floor) // 2
 
-    def observe(self, size: int, examined: int, seconds: float) -> None:
+    def observe(self, size: int, examined: int, seconds: float, growth: float = _GROWTH) -> None:
         """A page that had room for `size` rows took this long over `examined` of them."""
         aim = self.target * _AIM
         if size == 1:
@@ -82,7 +82,7 @@ class Sizer:
         self._row_cost = memory * self._row_cost + (1 - memory) * cost
         # The fraction is kept, or a page of one row could never grow.
         current = self._size if int(self._size) == size else size
-        fitting = min(current * _GROWTH, aim / max(cost, self._row_cost), _LARGEST)
+        fitting = min(current * growth, aim / max(cost, self._row_cost), _LARGEST)
         self._size = max(self.least if tolerable else 1.0, fitting)
 
 
@@ -106,13 +106,14 @@ class Pace:
         sizer = self._sizer(result.ran.state_name, result.ran.kind, result.source)
         rows = result.effort.walked or result.examined
         if result.status is Status.OK and rows and not result.effort.narrowed:
-            seconds = result.ran.seconds
+            seconds, growth = result.ran.seconds, _GROWTH
             if self.long_reads and result.effort.locking is not None:
                 stretch = max(1.0, min(_STRETCH, _LONGEST_READ / self.target))
                 seconds = max(result.effort.locking, seconds / stretch)
+                growth = _GROWTH_OF_READS
             elif result.effort.locking and result.effort.locked >= _MANY_ROWS:
                 seconds = max(seconds, result.effort.locking / _LOCKING_SHARE)
-            sizer.observe(result.size, rows, seconds)
+            sizer.observe(result.size, rows, seconds, growth)
             sizer.reads_anyway(result.effort.fixed)
             self._latest[result.ran.profile, result.ran.kind, result.source] = sizer
         elif (
