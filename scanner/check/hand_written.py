@@ -11,7 +11,7 @@ from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
 from scanner.plan.keys import Key
 from scanner.plan.late_reads import VOLATILE, volatilities
-from scanner.plan.ranges import Term
+from scanner.plan.ranges import SOME_OWNER, Term
 from scanner.plan.reads import Reads, statement_reads
 from scanner.plan.tables import Column
 from scanner.plan.walking import SQL, estimate_rows, greatest_key, next_keys
@@ -82,6 +82,15 @@ class HandWrittenCheck:
 
     def plain(self, source: str) -> Sql:
         statement = self._filled("plain", "whole_page").format(source=literal(source))
+        return self.key.walking(statement, carried=self.carried)
+
+    def for_some_owner(self) -> Sql:
+        if not (column := self.owned_by):
+            return self.plain("")
+        term = Term(f"{column.quoted}::{column.type}", column.type)
+        statement = self._filled("plain", "unordered_page").format(
+            source=literal(""), owned=term.among([SOME_OWNER], opaque=False)
+        )
         return self.key.walking(statement, carried=self.carried)
 
     async def _run(self, tx: Transaction, statement: Sql) -> Examined:

@@ -7,12 +7,19 @@ import typer
 
 from scanner.cli.command import command, opened, print_source
 from scanner.db.schema import VERSION
+from scanner.errors import ScannerError
 from scanner.install import installing, publications
+from scanner.install.mapping import maps_of
 from scanner.profile.loading import load_profiles
 from scanner.settings import Settings
 from scanner.tenants.admission import admit
 from scanner.tenants.finding import bind
 from scanner.wording import counted, printable
+
+_NEEDS_TABLES = (
+    "`watch = true` is worked out from the formulas' plans, so --print needs a database that has "
+    "their tables, views and functions."
+)
 
 
 @command()
@@ -71,9 +78,19 @@ async def install(
 
 
 async def _script(settings: Settings, grants: list[str], guard: str) -> str:
-    """Only a profile with `schemas` needs the database, for the list of them."""
-    profiles, tenants = load_profiles(settings.profile), []
-    if settings.schemas or any(profile.schemas for profile in profiles):
-        async with settings.database() as db:
-            tenants = [b for b in await bind(db, profiles, settings.schemas) if b.tenant]
-    return installing.install_script(profiles, grants, tenants, guard)
+    """The database is needed only for a list of `schemas`, and to work out `watch = true`."""
+    profiles, tenants, maps = load_profiles(settings.profile), [], {}
+    worked_out = any(s.works_out_its_map for profile in profiles for s in profile.watched)
+    if settings.schemas or worked_out or any(profile.schemas for profile in profiles):
+        try:
+            async with settings.database() as db:
+                bindings = await bind(db, profiles, settings.schemas)
+                tenants = [binding for binding in bindings if binding.tenant]
+                for binding in (binding for binding in bindings if worked_out and binding.watched):
+                    async with db.transaction(read_only=True, schema=binding.schema) as tx:
+                        maps[binding.name] = await maps_of(tx, binding)
+        except ScannerError:
+            if worked_out:
+                print(_NEEDS_TABLES, file=sys.stderr)
+            raise
+    return installing.install_script(profiles, grants, tenants, guard, maps)

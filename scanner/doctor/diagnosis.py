@@ -22,7 +22,7 @@ from scanner.doctor.replica import check_replica
 from scanner.doctor.report import Remark, Report, Severity
 from scanner.doctor.rollover import check_rollover
 from scanner.doctor.scans import check_scans
-from scanner.doctor.watches import check_watches
+from scanner.doctor.watches import check_watch, check_watches
 from scanner.doctor.writing import check_only_reads, check_session
 from scanner.errors import NotInstalled, ProfileError, SchemaError
 from scanner.install.registration import require_same_tables
@@ -52,8 +52,13 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
         if owners or not binding.profile.owners:
             async with transaction() as report.tx:
                 await check_entry(report, binding, entry)
+    watched = []
+    for each in binding.profile.watched:
+        async with transaction() as report.tx:
+            if await check_watch(report, binding, each):
+                watched.append(each)
     async with transaction() as report.tx:
-        await check_watches(report, binding)
+        await check_watches(report, binding, watched)
         if not (repair := binding.profile.repair):
             if any(source.action is None for source in binding.profile.sources):
                 report.add(Severity.NOTE, "repair", "there is none, so [[sources]] only report")

@@ -1,25 +1,36 @@
 """Checking `watch`: that its columns can hold an owner, and that its triggers can see."""
 
+from collections.abc import Sequence
+
 from scanner.doctor.report import Report, Severity
+from scanner.doctor.watch_maps import check_coverage, explain_map
 from scanner.errors import ProfileError
-from scanner.install import watches
+from scanner.install import mapping, watches
 from scanner.plan.binding import Binding
 from scanner.profile.sources import Source
 
 
-async def check_watches(report: Report, binding: Binding) -> None:
-    profile, sound = binding.profile, []
-    for source in profile.watched:
-        async with report.trying(f"{source.label}.watch") as trial:
+async def check_watch(report: Report, binding: Binding, source: Source) -> bool:
+    """Whether nothing is wrong with what the source says to watch."""
+    sound = False
+    async with report.trying(f"{source.label}.watch") as trial:
+        if source.works_out_its_map:
+            sound = await explain_map(report, binding, source)
+        else:
             await _check_columns(report, binding, source)
-        if trial.passed:
-            sound.append(source)
+            await check_coverage(report, binding, source)
+            sound = True
+    return sound and trial.passed
+
+
+async def check_watches(report: Report, binding: Binding, sound: Sequence[Source]) -> None:
+    profile = binding.profile
     if profile.watched:
         await _check_temp_file_limit(report)
     if not report.installed:
         return
     async with report.trying("watch"):
-        blind = await watches.blind_spots(report.tx, binding)
+        blind = await mapping.blind_spots(report.tx, binding)
         for source in sound:
             for problem in blind.get(source.name, []):
                 report.add(Severity.WARNING, f"{source.label}.watch", f"it is blind: {problem}")
@@ -62,7 +73,7 @@ async def _check_columns(report: Report, binding: Binding, source: Source) -> No
         except ProfileError as error:
             raise ProfileError(f"it is blind: {error}") from None
         for column in watched:
-            if column.is_array or (owner and column.category not in (owner.category, "S")):
+            if owner and column.category not in (owner.category, "S"):
                 raise ProfileError(
                     f"{table.name}.{column.quoted} is {column.type}, and cannot hold an owner: "
                     "name the column that does"

@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from scanner.findings.following import followed
 from scanner.findings.life import FOUND_BEFORE
 from scanner.findings.sighting import Sighting
 from scanner.findings.touches import cause_of
@@ -54,12 +55,15 @@ async def _add_unrecorded(
     waiting = await inbox.still_waiting(page, source, list(touched))
     unlisted = await causes.not_yet_swept(page, source)
     met: set[Cause] = set()
-    for change in waiting.changes:
+    for change in await followed(page, source, waiting.changes):
+        owners = touched.intersection(change.owners)
+        if not (owners or change.unlisted):
+            continue
         cause = cause_of(change)
         met.add(cause)
         if change.unlisted:
             unlisted.add(cause)
-        for owner in {*change.owners}:
+        for owner in owners:
             suspects[owner][causes.id_of(cause)] += 1
     if waiting.more and touched:
         met.add(causes.UNREAD)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from scanner.findings.following import followed
 from scanner.findings.life import State
 from scanner.masking import masked, without_ids
 from scanner.store import causes, inbox, rechecks
@@ -31,7 +32,10 @@ async def take_in(page: Page, size: int, due_by: datetime | None, keep: Sequence
         by_source[change.source].append(change)
     kept, filed = None, 0
     for source in sorted(by_source, key=lambda name: min(c.at for c in by_source[name])):
-        touched, suspects = await _merge(page, source, by_source[source])
+        changes = await followed(page, source, by_source[source])
+        if any(change.unlisted and change.noted for change in changes):
+            await inbox.owe_sweep(page, source)
+        touched, suspects = await _merge(page, source, changes)
         if source in keep and not kept and touched:
             sweep, waiting = await rechecks.among(page, source, list(touched))
             oldest = [

@@ -1,6 +1,6 @@
 """Putting the control schema and the profiles into a database."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
 import asyncpg
@@ -13,6 +13,7 @@ from scanner.db.sql import Sql, literal, queries
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.install import triggers, watches
+from scanner.install.mapping import maps_of
 from scanner.install.registration import (
     StartedPaused,
     pinning_script,
@@ -34,8 +35,13 @@ def install_script(
     grants: Sequence[str],
     tenants: Sequence[Binding] = (),
     guard: str = "",
+    maps: Mapping[str, watches.Maps] | None = None,
 ) -> str:
-    """All that `install` runs, for a team's own migration tool."""
+    """All that `install` runs, for a team's own migration tool. `maps` are by binding."""
+
+    def recording(binding: Binding) -> str:
+        return watches.recording_script(binding, (maps or {}).get(binding.name))
+
     own = [Binding(profile) for profile in loaded]
     control = schema.schema_script(grants, guard)
     parts = [f"-- The scanner's control schema. Safe to repeat.\n{control};"]
@@ -43,13 +49,13 @@ def install_script(
     # On a line of its own, in case the setup ends in a comment.
     parts += [f"{setup}\n;" for binding in own if (setup := _setup_of(binding))]
     parts += [f"-- The tables of {b.name}.\n{pinning_script(b)};" for b in own]
-    parts += [f"-- What {b.name} watches.\n{watches.recording_script(b)};" for b in own]
+    parts += [f"-- What {b.name} watches.\n{recording(b)};" for b in own]
     for tenant in tenants:
         steps = [
             SQL["use_schema"].format(schema=literal(str(tenant.schema))),
             registration_script(tenant, loaded),
             f"{_setup_of(tenant)}\n",
-            watches.recording_script(tenant),
+            recording(tenant),
             _mark_set_up(tenant),
             "reset search_path;",
         ]
@@ -77,7 +83,7 @@ async def install(db: Database, profiles: Sequence[Profile], grants: Sequence[st
             await binding.verify(tx)
             await tx.script(pinning_script(binding))
         for binding in bindings:
-            await tx.script(watches.recording_script(binding))
+            await tx.script(watches.recording_script(binding, await maps_of(tx, binding)))
         await tx.script(schema.access_script())
 
     setups = [partial(_run_setup, binding) for binding in bindings]
@@ -95,7 +101,7 @@ async def set_up_tenant(db: Database, tenant: Binding) -> None:
         await tx.script(WAIT_BRIEFLY)
         await Binding(tenant.profile, tenant.tenant).verify(tx)
         await tx.enter(tenant.schema)
-        await tx.script(watches.recording_script(tenant))
+        await tx.script(watches.recording_script(tenant, await maps_of(tx, tenant)))
         if tenant.watched:
             await tx.script(schema.access_script())
 

@@ -2,18 +2,22 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from scanner.db.sql import Sql, do_block, literal, queries
 from scanner.db.transaction import Transaction
 from scanner.plan.binding import Binding
+from scanner.plan.watching.routes import WatchMap
 from scanner.profile.sources import Source
 
 SQL, _FUNCTIONS = queries("watches"), queries("trigger_functions")
+_INSTALLED = queries("watch_maps")["installed"]
 CAPACITY = 200_000  # of one profile's inbox, in units of 512 bytes
 
 PARTS = {n: SQL[n] for n in ("table_named", "full_name", "routine_name", "family", "columns")}
-PARTS |= {n: SQL[n].format(**PARTS) for n in ("routine_of", "has_formats", "unfit")}
+PARTS |= {
+    n: SQL[n].format(**PARTS) for n in ("routine_of", "has_formats", "changed_shape", "unfit")
+}
 _NOTE_CHANGE = (
     _FUNCTIONS["note_change"]
     .format(admit=_FUNCTIONS["admit"])
@@ -28,18 +32,20 @@ _NOTE_CHANGE = (
 _MAKE_FUNCTIONS = _FUNCTIONS["make"].format(note_change=literal(f"\n{_NOTE_CHANGE}\n"), **PARTS)
 LACKING_FUNCTIONS = _FUNCTIONS["lacking"].format(**PARTS)
 
+Maps = Mapping[str, WatchMap]  # of the sources that have `watch = true`
+
 
 def writer(profile: str, entry: str | None = None) -> str:
     """What `scanner.writer` is while an entry writes, or else while the profile's repair runs."""
     return f"{profile}/{entry}" if entry else profile
 
 
-def recording_script(binding: Binding) -> str:
+def recording_script(binding: Binding, maps: Maps | None = None) -> str:
     """One repeatable statement that stores what is watched, and makes the triggers' functions."""
     return do_block(
         SQL["record"].format(
             profile=literal(binding.name),
-            wanted=literal(_wanted(binding)),
+            wanted=literal(_wanted(binding, maps or {})),
             make=_MAKE_FUNCTIONS,
             **PARTS,
         )
@@ -54,19 +60,26 @@ def functions_script(tables: Sequence[str] | None = None) -> str:
     return do_block(_FUNCTIONS["remake"].format(names=names, make=_MAKE_FUNCTIONS))
 
 
-async def blind_spots(tx: Transaction, binding: Binding) -> dict[str, list[str]]:
-    """For each source that has any: why a change could go unnoticed until the next sweep."""
+async def installed_maps(tx: Transaction, profile: str) -> Maps:
+    rows = await tx.fetch(_INSTALLED, profile=profile)
+    return {source: WatchMap.model_validate_json(stored) for source, stored in rows}
+
+
+async def blind_spots(tx: Transaction, binding: Binding, maps: Maps) -> dict[str, list[str]]:
+    """For each source whose triggers are not what the profile and these maps call for: why."""
     await tx.enter(binding.schema)
-    spots, statement = defaultdict(list), SQL["blind"].format(**PARTS)
-    for source, problem in await tx.fetch(statement, profile=binding.name, wanted=_wanted(binding)):
-        spots[source].append(problem)
+    spots: dict[str, list[str]] = defaultdict(list)
+    statement, wanted = SQL["blind"].format(**PARTS), _wanted(binding, maps)
+    for source, problem in await tx.fetch(statement, profile=binding.name, wanted=wanted):
+        if problem not in spots[source]:
+            spots[source].append(problem)
     return spots
 
 
 async def unwanted(tx: Transaction, binding: Binding) -> list[str]:
     """The sources that have triggers, and no longer ask for any."""
-    rows = await tx.fetch(SQL["unwanted"], profile=binding.name, wanted=_wanted(binding))
-    return [row[0] for row in rows]
+    wanted = [source.name for source in binding.watched]
+    return [row[0] for row in await tx.fetch(SQL["unwanted"], profile=binding.name, wanted=wanted)]
 
 
 async def away_from_home(tx: Transaction, binding: Binding) -> dict[str, str]:
@@ -75,18 +88,23 @@ async def away_from_home(tx: Transaction, binding: Binding) -> dict[str, str]:
     return {row[0]: row[1] for row in rows}
 
 
-def _wanted(binding: Binding) -> str:
-    wanted = {source.name: _watch(binding, source) for source in binding.watched}
+def _wanted(binding: Binding, maps: Maps) -> str:
+    wanted = {source.name: _watch(binding, source, maps) for source in binding.watched}
     return json.dumps(wanted, ensure_ascii=False)  # SQL_ASCII refuses an escape
 
 
-def _watch(binding: Binding, source: Source) -> dict[str, object]:
+def _watch(binding: Binding, source: Source, maps: Maps) -> dict[str, object]:
     requests = binding.profile.action_of(source) == "request"
-    return {
+    watch: dict[str, object] = {
         "writer": writer(binding.name, None if requests else source.name),
         "causes": source.causes,
-        "tables": [
-            {"table": table, "columns": sorted({*columns})}
-            for table, columns in sorted(source.watch.items())
-        ],
     }
+    tables = source.watch
+    if source.works_out_its_map:
+        watch["map"] = maps[source.name].model_dump(mode="json")
+        routes = maps[source.name].routes
+        tables = {table: [route.column for route in its] for table, its in routes.items()}
+    watch["tables"] = [
+        {"table": table, "columns": sorted({*columns})} for table, columns in sorted(tables.items())
+    ]
+    return watch

@@ -12,7 +12,7 @@ from scanner.db.failures import RECORDED, describe
 from scanner.db.schema import require_schema
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
-from scanner.install.watches import blind_spots
+from scanner.install.mapping import blind_spots
 from scanner.observe.lateness import describe_wait
 from scanner.observe.merging import merged
 from scanner.observe.standing import standing_of

@@ -9,6 +9,9 @@ from scanner.db.sql import Sql
 Fields = Sequence[str | None]
 _VALUE, _VALUES = Sql.of("cast(:value::text as "), Sql.of("cast(:value::text[] as ")
 _MOST_PROBES = 10_000
+# No value, since text has no NUL. It makes a statement that is only planned, for `watch = true`,
+# and whose plan shows this setting wherever it goes by the owner.
+SOME_OWNER, OWNER_SETTING = "\0", "scanner.some_owner"
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,9 @@ class Term:
 
     def among(self, texts: Sequence[str | None], *, opaque: bool) -> Sql:
         """An `opaque` list is hidden from the planner, which then probes an index for each."""
+        if SOME_OWNER in texts:
+            unknown = f"cast(current_setting('{OWNER_SETTING}', true) as {self.type})"
+            return Sql.concat("(", self.sql, " = ", unknown, ")")
         values = Sql.concat(
             _VALUES.bind(value=[t for t in texts if t is not None]), self.type, "[])"
         )

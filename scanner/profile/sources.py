@@ -9,6 +9,8 @@ from pydantic import (
     Field,
     PlainValidator,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     field_validator,
     model_validator,
 )
@@ -108,10 +110,26 @@ def _settings(value: object, prefix: str = "") -> dict[str, str]:
     return flat
 
 
+class WorkedOut(dict[str, list[str]]):
+    """`watch = true`: it names no table, and yet the source is watched."""
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def _watch(value: object, as_a_map: ValidatorFunctionWrapHandler) -> object:
+    if value is True or isinstance(value, WorkedOut):
+        return WorkedOut()
+    return {} if value is False else as_a_map(_dotted(value))
+
+
 def _dotted(value: object) -> object:
     """TOML reads `app.posts = "member_id"` as a table within a table."""
     if not isinstance(value, dict):
-        raise ValueError('must name tables and their columns, such as { posts = "member_id" }')
+        raise ValueError(
+            'must name tables and their columns, such as { posts = "member_id" }, '
+            "or be true, with no quotes"
+        )
     flat = {name: item for name, item in value.items() if not isinstance(item, dict)}
     nested = ((schema, item) for schema, item in value.items() if isinstance(item, dict))
     return flat | {f"{schema}.{name}": its for schema, item in nested for name, its in item.items()}
@@ -138,9 +156,7 @@ class Source(Keyed):
     careful: bool = False  # the profile's, unless it says otherwise
     time_zone: TimeZone | None = None  # likewise
     owner: ColumnName | None = None
-    watch: Annotated[dict[TableName, Columns], BeforeValidator(_dotted)] = Field(
-        default_factory=dict
-    )
+    watch: Annotated[dict[TableName, Columns], WrapValidator(_watch)] = Field(default_factory=dict)
     causes: bool = False
 
     @model_validator(mode="after")
@@ -148,6 +164,10 @@ class Source(Keyed):
         if self.causes and not self.watch:
             raise ValueError("`causes` come from the triggers of `watch`: add that, or remove it")
         return self
+
+    @property
+    def works_out_its_map(self) -> bool:
+        return isinstance(self.watch, WorkedOut)
 
     @property
     def bare_table(self) -> str:

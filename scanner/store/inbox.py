@@ -32,6 +32,9 @@ class Change(NamedTuple):
     role: str | None
     application: str | None
     unlisted: bool  # a TRUNCATE, or a statement too large to list its owners
+    table: str
+    # With `watch = true`, each column's values, which have yet to be followed to `owners`.
+    noted: dict[str, list[str]]
 
 
 class Taken(NamedTuple):
@@ -55,18 +58,22 @@ async def take(page: Page, size: int, due_by: datetime | None) -> Taken:
     return Taken(changes, rows[0]["touched"] if rows else 0)
 
 
+async def owe_sweep(page: Page, source: str) -> None:
+    await page.fetch(SQL["owe_sweep"], source=source)
+
+
 async def still_waiting(page: Page, source: str, owners: Sequence[str]) -> Waiting:
-    """The changes that name these owners, each with only those, and the unlisted. They stay."""
+    """The changes that name these owners, or may lead to them, and the unlisted. They stay."""
     rows = await page.fetch(SQL["still_waiting"], source=source, owners=owners, most=_MOST_READ)
     return Waiting([_change(row) for row in rows if row["at"]], rows[0]["more"])
 
 
 def _change(row: Record) -> Change:
-    source, prefixes, at, noted, statement, role, application, unlisted = row[:8]
-    owners = [
-        owner.removeprefix(prefix)
+    source, prefixes, at, values, statement, role, application, unlisted, table, routed = row[:10]
+    by_column = [
+        [value.removeprefix(prefix) for value in values if value.startswith(prefix)]
         for prefix in prefixes
-        for owner in noted
-        if owner.startswith(prefix)
     ]
-    return Change(source, at, owners, statement, role, application, unlisted)
+    owners = [] if routed else [owner for its in by_column for owner in its]
+    noted = dict(zip(routed, by_column, strict=True)) if routed else {}
+    return Change(source, at, owners, statement, role, application, unlisted, table, noted)

@@ -24,6 +24,12 @@ select :profile::text, :source::text, :definition::text, :reason::text
 select profile, source, '', case when source = :source then :own_reason else :reason end
 from scanner.cursors
 where profile = :profile and source <> all (:spared::text[]) and (
+    -- With `watch = true`, another source hears of the write from the table's triggers.
+    :itself::boolean or source = :source or not exists (
+        select from scanner.watches w where w.profile = :profile and w.source = cursors.source
+            and w.installed ? 'map' and w.tables ?& :tables::text[]
+    )
+) and (
     source = :source and :itself::boolean or reads && array(
         select unnest(case when name is null
             then array[relname::text, '*.' || lower(relname)]

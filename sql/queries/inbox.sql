@@ -46,11 +46,16 @@ with feeds as materialized (
 select scanner.set_inbox_level(feed, level) from feeds where level is not null
 
 -- name: readers
--- The sources that a row `shape` of the inbox is for, each with the prefixes of its columns' owners.
+-- The sources that a row `shape` of the inbox is for, each with the prefixes of its columns' values.
+-- Those are owners unless the source has `watch = true`, and then `routed` names the columns.
 select w.id, w.source, (w.installed -> 'causes')::boolean as causes,
+    case when w.installed ? 'map' then array(
+        select name from unnest(shape.columns) with ordinality c (name, place)
+        where w.tables -> shape.relation ? name order by place
+    ) end as routed,
     case when cardinality(shape.columns) > 1 then array(
         select place || ':' from unnest(shape.columns) with ordinality c (name, place)
-        where w.tables -> shape.relation ? name
+        where w.tables -> shape.relation ? name order by place
     ) else array[''] end as prefixes
 from scanner.watches w
 where w.feed = shape.feed and (w.id = shape.watch or w.tables -> shape.relation ?| shape.columns)
@@ -96,11 +101,13 @@ with taken as (
     )
 )
 select r.source, r.prefixes, at, usable, case when causes then {statement} end, role, application,
-    owners is null as unlisted, (select sum(coalesce(cardinality(owners), 1)) from taken) as touched
+    owners is null as unlisted, relation, routed,
+    (select sum(coalesce(cardinality(owners), 1)) from taken) as touched
 from taken t left join readers r on r.shape = t.shape and known
 
 -- name: still_waiting
--- Of the oldest changes that are for a source, those that name any of these owners, or list none.
+-- Of the oldest changes that are for a source, those that name any of these owners, or list none,
+-- or have values that may lead to them.
 -- It gives at least one row, for `more`.
 with weighed as (
     select *, sum(weight) over (order by at rows unbounded preceding) as read from (
@@ -111,12 +118,16 @@ with weighed as (
 ), oldest as (
     select * from weighed where read - weight < :most and statement is not null
 ), readers as materialized (
-    select shape.shape, prefixes,
+    select shape.shape, prefixes, routed,
         array(select prefix || owner from unnest(prefixes) prefix, unnest(:owners::text[]) owner) as sought
     from (select distinct shape, feed, watch, relation, columns, writer from oldest) shape, lateral ({readers}) reader
     where reader.source = :source and causes
 )
-select :source::text, prefixes, at, array(select o from unnest(owners) o where o = any (sought)),
-    {statement}, role, application, owners is null as unlisted, more
+select :source::text, prefixes, at, array(select o from unnest(owners) o where o = any (sought) or routed is not null and o is not null),
+    {statement}, role, application, owners is null as unlisted, relation, routed, more
 from (select exists (select from weighed where read - weight >= :most) as more) rest
-left join (oldest join readers using (shape)) on owners is null or owners && sought
+left join (oldest join readers using (shape)) on owners is null or owners && sought or routed is not null
+
+-- name: owe_sweep
+-- A sweep that is under way goes on, and the next follows it without a rest.
+update scanner.watches set sweep_owed_at = clock_timestamp() where profile = :profile and source = :source

@@ -5,6 +5,9 @@
 --   %1$ the feed            %2$ the table's full name       %3$ the watched columns, %4$ their number
 --   %5$ the owners of scanner_new's row, and %6$ whether it has any; %7$ and %8$ the same of scanner_old
 --   %9$ whether to note the statement                       %10$ the writer to ignore
+-- These are empty unless a watched column is an array:
+--   %11$ adds the elements of scanner_new's arrays to its owners, and %12$ those of scanner_old's
+--   %13$ flattens a row's owners, since rows differ in their number    %14$ leaves the path for one row
 --
 -- All that can fail is in the inner blocks, which write no row and so take no transaction id. In
 -- a copy of the database that lacks the scanner schema they always fail, and nothing is noted.
@@ -19,12 +22,12 @@ declare
 begin
     begin
         if tg_op = 'INSERT' then
-            select array[%5$s] into strict scanner_owners from scanner_new;
+            select array[%5$s]%11$s into strict scanner_owners from scanner_new;
         elsif tg_op = 'UPDATE' then
-            select array[%5$s, %7$s] into strict scanner_owners from scanner_new, scanner_old;
+            select array[%5$s, %7$s]%11$s%12$s into strict scanner_owners from scanner_new, scanner_old;
         elsif tg_op = 'DELETE' then
-            select array[%7$s] into strict scanner_owners from scanner_old;
-        end if;
+            select array[%7$s]%12$s into strict scanner_owners from scanner_old;
+        end if;%14$s
         if (
             not %9$s and scanner_owners[1] is not null and pg_column_size(scanner_owners) < 512
             and current_setting('scanner.writer', true) is distinct from %10$L
@@ -36,14 +39,14 @@ begin
     exception when others then
         begin
             if tg_op = 'INSERT' then
-                scanner_owners := array(select array[%5$s] from scanner_new where %6$s limit {most_rows} + 1);
+                scanner_owners := array(select %13$s(array[%5$s]%11$s) from scanner_new where %6$s limit {most_rows} + 1);
             elsif tg_op = 'UPDATE' then
                 scanner_owners := array(
-                    select array[%5$s] from scanner_new where %6$s union all
-                    select array[%7$s] from scanner_old where %8$s limit {most_rows} + 1
+                    select %13$s(array[%5$s]%11$s) from scanner_new where %6$s union all
+                    select %13$s(array[%7$s]%12$s) from scanner_old where %8$s limit {most_rows} + 1
                 );
             elsif tg_op = 'DELETE' then
-                scanner_owners := array(select array[%7$s] from scanner_old where %8$s limit {most_rows} + 1);
+                scanner_owners := array(select %13$s(array[%7$s]%12$s) from scanner_old where %8$s limit {most_rows} + 1);
             end if;
             exit scanner_noting when cardinality(scanner_owners) = 0;
             scanner_owners := case when array_length(scanner_owners, 1) <= {most_rows}
@@ -115,12 +118,14 @@ setval('scanner.inbox_missed_%1$s', (extract(epoch from clock_timestamp()) * 100
             watched := jsonb_build_object('columns', '[]'::jsonb);
             for watching in
                 select feed, bool_or((installed -> 'causes')::boolean) as causes,
-                    array_agg(distinct attname::text collate "C" order by attname::text collate "C") as columns,
+                    array_agg(distinct name collate "C" order by name collate "C") as columns,
                     -- The scanner's own write is noted if any other source may have to follow it.
                     case when count(distinct installed -> 'writer') = 1 then min(installed ->> 'writer') else '/' end
                         as writer
-                from scanner.watches join pg_attribute
-                    on attrelid = relation and attnum > 0 and not attisdropped and tables -> table_name ? attname
+                from scanner.watches join (
+                    select attname::text from pg_attribute where attrelid = relation and attnum > 0 and not attisdropped
+                    union all select '' where relation is not null
+                ) c (name) on tables -> table_name ? name
                 where tables ? table_name
                 group by feed order by feed
             loop
@@ -133,14 +138,34 @@ setval('scanner.inbox_missed_%1$s', (extract(epoch from clock_timestamp()) * 100
                 watched := jsonb_build_object('columns', watched -> 'columns' || to_jsonb(watching.columns));
                 select blocks || format(
                     {note_change}, watching.feed, table_name, watching.columns, cardinality(watching.columns),
-                    string_agg(format('%s scanner_new.%I::text', prefix, name), ',' order by place),
-                    string_agg(format('scanner_new.%I is not null', name), ' or ' order by place),
-                    string_agg(format('%s scanner_old.%I::text', prefix, name), ',' order by place),
-                    string_agg(format('scanner_old.%I is not null', name), ' or ' order by place),
-                    watching.causes::text, watching.writer
+                    string_agg(format(owner, 'scanner_new', quoted), ',' order by place),
+                    string_agg(format(has_owner, 'scanner_new', quoted), ' or ' order by place),
+                    string_agg(format(owner, 'scanner_old', quoted), ',' order by place),
+                    string_agg(format(has_owner, 'scanner_old', quoted), ' or ' order by place),
+                    watching.causes::text, watching.writer,
+                    string_agg(format(elements, 'scanner_new', quoted), '' order by place),
+                    string_agg(format(elements, 'scanner_old', quoted), '' order by place),
+                    case when bool_or(is_array) then 'unnest' end,
+                    case when bool_or(is_array) then
+                        ' if cardinality(scanner_owners) > 1000 then raise too_many_rows; end if;'
+                    end
                 ) into blocks
-                from unnest(watching.columns) with ordinality c (name, place),
-                    concat(case when cardinality(watching.columns) > 1 then format(' %L ||', place || ':') end) prefix;
+                from unnest(watching.columns) with ordinality c (name, place), quote_ident(name) quoted,
+                    concat(case when cardinality(watching.columns) > 1 then format(' %L ||', place || ':') end) prefix,
+                    lateral (select exists (select from {columns} and attname = name and typcategory = 'A')) a (is_array),
+                    -- Templates in their turn, for a transition table and the column. The column with no
+                    -- name stands for any change, so every row has a value in it.
+                    lateral (
+                        select case
+                                when name = '' then prefix || ' text ''*'''
+                                when is_array then ' null::text'
+                                else prefix || ' %s.%s::text'
+                            end,
+                            case when name = '' then 'true' else '%s.%s is not null' end,
+                            case when is_array then
+                                ' || array(select' || prefix || ' scanner_each::text from (select unnest(%s.%s)) e (scanner_each))'
+                            end
+                    ) t (owner, has_owner, elements);
             end loop;
             continue when blocks = '';
 

@@ -173,6 +173,10 @@ from scanner_edge
 -- `page` as the rows of some owners.
 page as not materialized (select {carried} from {table} where {where} and {owned} order by {order})
 
+-- name: unordered_page
+-- As `owners_page`, for a plan to be read: with no ORDER BY, it names the table's own columns.
+page as not materialized (select {carried} from {table} where {where} and {owned})
+
 -- name: examine_owners
 -- As `examine`, for `owners_page`.
 {hook}, {found}

@@ -1,5 +1,6 @@
 -- What a profile watches, and whether its triggers can see. The first statements are parts of others:
 -- they read `relation`, its full name `table_name`, and `watched`, which has its `columns`.
+-- A column with an empty name stands for any change to the table.
 
 -- name: table_named
 -- Unlike to_regclass, this needs no right to the table's schema.
@@ -50,6 +51,14 @@ exists (
             <> all (array['int2', 'int4', 'int8', 'numeric', 'uuid']::regtype[])
 )
 
+-- name: changed_shape
+-- Whether a column has become an array, or has ceased to be one, since `routine` was made.
+exists (
+    select from {columns} and (typcategory = 'A') <> (
+        select strpos(prosrc, format('unnest(scanner_new.%I)', attname)) > 0 from pg_proc where oid = routine
+    )
+)
+
 -- name: unfit
 -- Why no trigger can see all the changes to `relation`, or null.
 coalesce(
@@ -57,12 +66,11 @@ coalesce(
     (
         select format('%s has no column %s', relation, name)
         from jsonb_array_elements_text(watched -> 'columns') name
-        where not exists (select from {columns} and attname = name) limit 1
+        where name <> '' and not exists (select from {columns} and attname = name) limit 1
     ),
     (
-        select format('%s.%I is %s: name a stored column that holds one owner', relation, attname,
-            case typcategory when 'A' then 'an array' else 'virtual' end)
-        from {columns} and (typcategory = 'A' or attgenerated = 'v') limit 1
+        select format('%s.%I is virtual: name a stored column that holds an owner', relation, attname)
+        from {columns} and attgenerated = 'v' limit 1
     ),
     (
         select case
@@ -113,7 +121,10 @@ begin
         -- Changes that were noted under other tables or columns can no longer be read.
         update scanner.watches set
             installed = watch.spec, tables = its_tables,
-            sweep_owed_at = case when tables = its_tables then sweep_owed_at else clock_timestamp() end
+            sweep_owed_at = case
+                when tables = its_tables and installed -> 'map' -> 'routes' is not distinct from watch.spec -> 'map' -> 'routes'
+                then sweep_owed_at else clock_timestamp()
+            end
         where (profile, source) = ({profile}, watch.source) and (installed, tables) <> (watch.spec, its_tables);
     end loop;
     names := array(select distinct unnest(names) order by 1);
@@ -128,7 +139,7 @@ end
 with gone as materialized (
     select w.feed, table_name, min(format('%s, whose column %s is gone', w.source, name)) as sharer
     from scanner.watches w, jsonb_each(tables) t (table_name, columns), jsonb_array_elements_text(columns) name
-    where profile = :profile and not exists (
+    where profile = :profile and name <> '' and not exists (
         select from pg_attribute where attrelid = {table_named} and attname = name::name and not attisdropped
     )
     group by 1, 2
@@ -141,7 +152,9 @@ lateral (select {full_name} offset 0) n (table_name),
 lateral (select {routine_of} offset 0) r (routine),
 lateral (
     select coalesce({unfit}, case
-        when routine is null
+        when w.installed ? 'map' and spec ? 'map' and w.installed -> 'map' -> 'routes' <> spec -> 'map' -> 'routes'
+            then 'its formula, or a view or function in it, has changed since the triggers were made: run `scanner install`'
+        when routine is null or (w.installed ? 'map') <> (spec ? 'map')
             or (w.installed -> 'writer', w.installed -> 'causes') is distinct from (spec -> 'writer', spec -> 'causes')
             or not coalesce(w.tables -> table_name @> (watched -> 'columns'), false)
             or to_regclass('scanner.inbox_level_' || w.feed) is null
@@ -149,7 +162,9 @@ lateral (
         then format('the triggers on %s are not as the profile says: run `scanner install`', relation)
         when unwatched is not null then
             format('a trigger on %s is missing or disabled: run `scanner install`', unwatched)
-        when {has_formats} and (select cardinality(proconfig) from pg_proc where oid = routine) < 2 then
+        when {changed_shape}
+            or {has_formats} and (select cardinality(proconfig) from pg_proc where oid = routine) < 2
+        then
             format('a column of %s has changed its type: run `scanner install`', relation)
         else (
             select format('it shares the triggers on %s with %s', relation, sharer) from gone
@@ -165,7 +180,7 @@ where problem is not null
 
 -- name: unwanted
 -- The sources that have triggers installed, and that the profile no longer watches.
-select source from scanner.watches where profile = :profile and not :wanted::jsonb ? source order by 1
+select source from scanner.watches where profile = :profile and source <> all (:wanted::text[]) order by 1
 
 -- name: away_from_home
 -- The profile's tables whose trigger functions are in the scanner schema, each with its own schema.

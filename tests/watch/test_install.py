@@ -264,7 +264,6 @@ async def test_a_mistake_is_named_and_installs_nothing(bench, shop, db):
         ({"lykes": "post_id"}, "the table lykes does not exist"),
         ({"likes": ["id", "post"]}, "likes has no column post "),
         ({"likes": "ctid"}, "likes has no column ctid"),
-        ({"lists": "post_ids"}, "lists.post_ids is an array"),
         ({"low": "post_id"}, "low is a partition: name the table that it belongs to"),
         *(({t: "post_id"}, f"{t} {plain}") for t in ("seen", "kept", "parent", "child", "spread")),
     ]:

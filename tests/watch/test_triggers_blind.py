@@ -28,7 +28,7 @@ async def write_each_way(bench, table="likes"):
             "likes",
             "is missing or disabled",
         ),
-        ("alter table likes alter post_id type int[] using array[post_id]", "likes", "an array"),
+        ("alter table likes alter post_id type int[] using array[post_id]", "likes", "its type"),
         (
             "alter table likes alter post_id type date using date '2024-01-01' + post_id",
             "likes",

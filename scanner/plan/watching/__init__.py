@@ -1,0 +1,1 @@
+"""Working out, from a check's plan, which owners a write to each table can affect."""
