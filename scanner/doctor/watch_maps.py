@@ -23,6 +23,10 @@ async def explain_map(report: Report, binding: Binding, source: Source) -> bool:
     if found.routes:
         lines = [f"{table}: {_told(found, table)}" for table in found.routes]
         report.add(Severity.NOTE, key, "worked out from its plan", *lines)
+    owner = await binding.lookups.owned_by(report.tx, source)
+    if owner and not owner.not_null:
+        message = f"a row whose {owner.quoted} is NULL has no owner, so only a sweep checks it"
+        report.add(Severity.NOTE, key, message)
     for unseen in found.unseen:
         cure = (
             "If it reads no table, declare it IMMUTABLE. Otherwise write its query into the "

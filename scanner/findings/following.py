@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from scanner.db.failures import RECORDED, describe
 from scanner.db.transaction import Transaction
-from scanner.install.watches import installed_maps
+from scanner.install.watches import installed_map
 from scanner.log import log
 from scanner.plan.binding import Binding
 from scanner.plan.equality import INTEGERS
@@ -28,7 +28,7 @@ async def followed(page: Page, source: str, changes: Sequence[Change]) -> list[C
     """The same changes, each with its owners. One whose owners can't be told is `unlisted`."""
     if not any(change.noted for change in changes):
         return list(changes)
-    installed = (await installed_maps(page.tx, page.binding.name)).get(source)
+    installed = await installed_map(page.tx, page.binding.name, source)
     routes = installed.routes if installed else {}
     sought: dict[tuple[str, Route], set[str]] = defaultdict(set)
     for change in changes:

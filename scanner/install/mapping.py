@@ -40,7 +40,7 @@ async def maps_of(tx: Transaction, binding: Binding) -> dict[str, WatchMap]:
 
 async def current_map(tx: Transaction, binding: Binding, source: Source) -> WatchMap:
     """The installed one, unless something has changed that it was worked out from."""
-    if installed := (await watches.installed_maps(tx, binding.name)).get(source.name):
+    if installed := await watches.installed_map(tx, binding.name, source.name):
         definition = binding.profile.definitions[source.name]
         if installed.stamp == await stamp_of(tx, installed.objects, definition):
             return installed

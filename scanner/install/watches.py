@@ -60,9 +60,9 @@ def functions_script(tables: Sequence[str] | None = None) -> str:
     return do_block(_FUNCTIONS["remake"].format(names=names, make=_MAKE_FUNCTIONS))
 
 
-async def installed_maps(tx: Transaction, profile: str) -> Maps:
-    rows = await tx.fetch(_INSTALLED, profile=profile)
-    return {source: WatchMap.model_validate_json(stored) for source, stored in rows}
+async def installed_map(tx: Transaction, profile: str, source: str) -> WatchMap | None:
+    stored = await tx.value(_INSTALLED, profile=profile, source=source)
+    return WatchMap.model_validate_json(stored) if stored else None
 
 
 async def blind_spots(tx: Transaction, binding: Binding, maps: Maps) -> dict[str, list[str]]:

@@ -83,7 +83,7 @@ select encode(sha256(convert_to(concat(
 ), getdatabaseencoding())), 'hex')
 
 -- name: installed
-select source, installed -> 'map' as map from scanner.watches where profile = :profile and installed ? 'map'
+select installed -> 'map' from scanner.watches where profile = :profile and source = :source
 
 -- name: hop
 -- Each of some values, with each next value that it leads to. There may be at most :most of them.

@@ -5,8 +5,16 @@ import random
 import pytest
 
 from scanner.check.plain import plain_select
+from scanner.db.database import Database
+from scanner.db.sql import Sql
+from scanner.db.transaction import Limits
+from scanner.db.url import parse_target
 from scanner.doctor.report import Report
 from scanner.doctor.watch_maps import explain_map
+from scanner.findings.following import take_hop
+from scanner.install.mapping import map_of
+from scanner.plan.binding import Binding
+from scanner.profile.loading import load_profiles
 from tests.watch.trigger_bench import Bench
 
 TABLES = ["a", "b", "c", "parted"]
@@ -27,6 +35,22 @@ create view ranked as select id, x, rank() over (order by y) as y, list from b;
 create function under(int) returns setof a language sql stable as 'select * from a where x = $1';
 """
 RELATIONS = [*TABLES * 3, "owners", "seen", "both_of", "counted", "latest", "top", "ranked"]
+# Each of these would lose an owner if its equalities were followed as those of an inner join are.
+TRAPS = [
+    "select sum(id) from top where x = owners.id",
+    "select sum(t.id) from a join top t on t.x = a.y where a.x = owners.id",
+    "select sum(t.y) from a join ranked t on t.x = a.y where a.x = owners.id",
+    "select sum(t.id) from b join latest t on t.y = b.y where b.x = owners.id",
+    "select sum(a.id) from a left join b on b.id = a.x and b.y = owners.id",
+    "select sum(a.id + coalesce(b.id, 9)) from a left join b on b.id = a.x and a.y = owners.id",
+    "select sum(id) from a where not exists (select from b where b.id = a.x and b.y = owners.id)",
+    "select sum(b.id) from a join b on b.x = any (a.list) where owners.id = any (a.list)",
+    "select sum(b.id) from a join b on a.list = b.list where a.x = owners.id",
+    "select sum(b.id) from (select y from a where x = owners.id union all select y from c) u"
+    " join b on b.x = u.y",
+    "select sum(n) from (select x, count(*) as n from a group by rollup (x)) g"
+    " where coalesce(x, 1) = owners.id",
+]
 
 
 class Formulas(random.Random):
@@ -104,7 +128,7 @@ class Formulas(random.Random):
         )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 async def test_every_write_is_healed_or_was_said_to_bring_a_sweep(shop, db, engines, seed):
     formulas, bench, healed = Formulas(seed), Bench(shop, engines), 0
     await db.execute(SCHEMA)
@@ -139,3 +163,45 @@ async def test_every_write_is_healed_or_was_said_to_bring_a_sweep(shop, db, engi
             assert await db.fetch(drift) == [], (entry, told, writes)
         await engines.aclose()
     assert healed
+
+
+async def owners_reached(tx, binding, routes, rows):
+    owners = set()
+    for route in routes:
+        values = [row[route.column] for row in rows]
+        values = {str(v) for its in values for v in (its if isinstance(its, list) else [its]) if v}
+        for hop in route.hops:
+            values = set().union(*(await take_hop(tx, binding, hop, values)).values())
+        owners |= values
+    return owners
+
+
+@pytest.mark.parametrize("seed", ["traps", *range(4)])
+async def test_the_routes_reach_every_owner_that_a_write_changes(shop, db, seed):
+    """With no triggers and no pages, so that there is time for many more formulas."""
+    formulas, reached = Formulas(seed), 0
+    entries = [formulas.entry() for _ in range(20)]
+    if seed == "traps":
+        entries = [{"table": "owners", "columns": {"total": trap}, "watch": True} for trap in TRAPS]
+    await db.execute(SCHEMA)
+    async with Database(parse_target(db.url), Limits(30, 1)) as database:
+        for entry in entries:
+            binding = Binding(*load_profiles(str(shop.declare(entry))))
+            async with database.transaction() as tx:
+                for table in ["owners", *TABLES]:
+                    rows = ", ".join(f"({n}, {formulas.row()})" for n in range(1, 7))
+                    await tx.script(f"delete from {table}; insert into {table} values {rows}")
+                await tx.script("update owners set total = -1")  # so each finding shows its value
+                found = await map_of(tx, binding, binding.watched[0])
+                drift = Sql.concat(await plain_select(tx, [(binding, "owners")]))
+                for table in [table for table in found.routes if table not in found.swept] * 8:
+                    every_row = Sql.concat(f"select * from {table}")
+                    rows, before = await tx.fetch(every_row), await tx.fetch(drift)
+                    await tx.script(write := formulas.write(table))
+                    now, after = await tx.fetch(every_row), await tx.fetch(drift)
+                    changed = [row for row in rows + now if (row in rows) != (row in now)]
+                    affected = {f["owner"] for f in before + after if (f in before) != (f in after)}
+                    owners = await owners_reached(tx, binding, found.routes[table], changed)
+                    assert affected <= owners, (entry, found.routes, write)
+                    reached += len(affected)
+    assert reached
