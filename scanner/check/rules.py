@@ -20,8 +20,9 @@ from scanner.plan import declared, ranges
 from scanner.plan.explaining import nodes_of
 from scanner.plan.judging import Judging
 from scanner.plan.late_reads import volatilities
+from scanner.plan.ranges import SOME_OWNER, Term
 from scanner.plan.reads import Reads, statement_reads
-from scanner.plan.rules import SQL, RulePlan
+from scanner.plan.rules import SQL, RulePlan, is_column
 from scanner.plan.walking import estimate_rows
 
 _ALL = 2**31 - 1
@@ -103,6 +104,13 @@ class RuleCheck:
 
     def plain(self, source: str) -> Sql:
         return self.judging.judged(SQL["plain"].format(source=literal(source)), "true")
+
+    def for_some_owner(self) -> Sql:
+        """For `watch = true`. No changed row names an owner that is computed."""
+        if not is_column(self.plan.table, self.plan.owner):
+            return self.plain("")
+        owned = Term(self.plan.owner.quoted, self.plan.owner.type).among([SOME_OWNER], opaque=False)
+        return self.judging.judged(SQL["plain"].format(source=literal("")), owned)
 
     async def groups_of(self, tx: Transaction, values: Sequence[str]) -> dict[str, str]:
         """If the owner is made from one column: the group of each of that column's values."""

@@ -99,7 +99,7 @@ async def plan_rule(tx: Transaction, rule: Rule, table: Table, owners: Key | Non
     plan = RulePlan(rule, key, parts, owner, indexed, walks_where, keyless)
     if rule.action == "request":
         _require_repairable(plan, owners)
-    if rule.watch:
+    if rule.watch and not rule.works_out_its_map:
         _require_watchable(plan)
     return plan
 
