@@ -27,8 +27,8 @@ TYPES = [
 class Case:
     """`things` has a random key, and refers to `parents` or to itself."""
 
-    def __init__(self, dice, nulls_allowed):
-        self.dice, keys = dice, Keys(dice, nulls_allowed=nulls_allowed)
+    def __init__(self, dice, nulls_may_be_equal):
+        self.dice, keys = dice, Keys(dice, nulls_may_be_equal)
         types = [dice.choice(TYPES) for _ in range(dice.choice([1, 1, 2]))]
         self.ours, theirs = ([f"{side}{n}" for n in range(len(types))] for side in "cp")
         parent = dice.choice(["parents", "things"])
@@ -67,9 +67,13 @@ class Case:
             f"select t.n from things t left join {parent} p on {same} "
             f"and {'not p.gone' if to_where else 'true'} where p.n is null "
             f"and ({', '.join(f't.{name}' for name in self.ours)}) is not null "
-            f"and {'t.kind > 0' if where else 'true'}"
+            f"and t.n in (select n from things where {keys.comparable} and {where or 'true'})"
         )
-        self.key_names = keys.names
+        self.key_names, self._unkeyed = keys.names, f"not {keys.comparable} and {where or 'true'}"
+
+    async def not_compared(self, db):
+        count = await db.fetchval(f"select count(*) from things where {self._unkeyed}")
+        return {"things": count} if count else {}
 
     async def read(self, db, kind, detail):
         """The number of the row that a finding names, if it gives that row's own values."""

@@ -13,7 +13,9 @@ insert into scanner.journal (profile, source, action, key, before, after)
 select profile, source, action, key, before, after from scanner.journal
 """
 _AS_SCANNER = "set local scanner.repairing = on; "
+# An update that a crash has lost could excuse the write, so the photo starts with a clean ledger.
 _TOO_SOON = f"""
+delete from ledger.owed where photo = 0; delete from ledger.adjustments where photo = 0;
 select ledger.toggle(0); {_AS_SCANNER}
 update board.photos set likes = (select count(*) from board.likes where photo = 0) where id = 0
 """

@@ -2,7 +2,6 @@
 
 import json
 import random
-from types import SimpleNamespace
 
 import pytest
 
@@ -21,6 +20,16 @@ TYPES = {
     "timestamptz": "timestamptz '2030-01-01 12:00+00' + n * interval '1 day'",
 }
 ROWS = "select things::text from things order by id"
+
+
+class Case:
+    """What `Commands` asks of a case."""
+
+    def __init__(self, dice):
+        self.dice = dice
+
+    async def not_compared(self, _):
+        return {}
 
 
 def script(dice, names):
@@ -56,7 +65,7 @@ async def test_audit_sweep_and_undo_of_groups_agree_with_unpaged_sql(db, engines
     entry = {"table": "things", "together": names, "query": "select * from expected"}
     entry |= {"missing": "insert", "extra": "delete", "max_findings": "off"}
     engine = await engines.open(db, write_profile(tmp_path / "shop.toml", entry))
-    commands, original = Commands(db, engine, SimpleNamespace(dice=dice)), await db.column(ROWS)
+    commands, original = Commands(db, engine, Case(dice)), await db.column(ROWS)
     drift = await db.column("""
         select id from things t full join expected e using (id)
         where (t.id, t.total) is distinct from (e.id, e.total) order by id
