@@ -54,6 +54,21 @@ class Python(Runtime):
         run(folder / "venv/bin/python", "-B", script, folder=folder, environment=database)
 
 
+class Node(Runtime):
+    """No package's install script is run."""
+
+    suffix = "cjs"
+
+    def install(self, folder: Path) -> None:
+        (folder / "package.json").write_text('{"private": true}')
+        quiet = ("--ignore-scripts", "--no-audit", "--no-fund")
+        run("npm", "install", *quiet, *self.packages, folder=folder)
+
+    def execute(self, script: Path, folder: Path, database: Environment) -> None:
+        environment = {**database, "NODE_PATH": str(folder / "node_modules"), "TZ": "UTC"}
+        run("node", script, folder=folder, environment=environment)
+
+
 class Ruby(Runtime):
     """Debian 12's packages, and what they need that the machine lacks.
 

@@ -1,6 +1,7 @@
 """An application's list of derived columns, and how a formula is held against its data."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,16 +45,51 @@ class Truth(Formula):
     rounding: float = 0  # how far the application's own rounding may leave it from the formula
 
 
+@dataclass(frozen=True)
+class Reference:
+    """A real one that has no foreign key. A polymorphic column has one for each type."""
+
+    table: str
+    column: list[str]
+    to: str
+    to_column: list[str]
+    where: str = "true"  # leaves out a sentinel, or the other types
+
+    def __str__(self) -> str:
+        return f"{self.table} ({', '.join(self.column)}) to {self.to}"
+
+    async def counts(self, db: asyncpg.Connection) -> tuple[int, int]:
+        """How many rows refer to something, and how many of those are orphans."""
+        pairs = zip(self.column, self.to_column, strict=True)
+        same = " and ".join(f'parent."{theirs}"::text = c."{ours}"::text' for ours, theirs in pairs)
+        listed = ", ".join(f'"{name}"' for name in self.column)
+        (row,) = await db.fetch(
+            f"select count(*), count(*) filter (where not exists "
+            f"(select from {self.to} parent where {same})) "
+            f"from (select * from {self.table} where ({listed}) is not null and {self.where}) c"
+        )
+        return row[0], row[1]
+
+
+def references(application: str) -> list[Reference]:
+    """`truths/NAME.references.toml` lists them, for the applications that are scored on them."""
+    path = Path(__file__).parent / "truths" / f"{application}.references.toml"
+    listed = tomllib.loads(path.read_text())["references"] if path.exists() else []
+    return [Reference(**entry) for entry in listed]
+
+
 def truths(application: str) -> list[Truth]:
     path = Path(__file__).parent / "truths" / f"{application}.toml"
     return [
-        Truth(f"public.{table}", column, entry.pop("formula"), **entry)
+        Truth(table if "." in table else f"public.{table}", column, entry.pop("formula"), **entry)
         for table, columns in tomllib.loads(path.read_text()).items()
         for column, entry in columns.items()
     ]
 
 
-async def verify(db: asyncpg.Connection, listed: list[Truth]) -> None:
+async def verify(
+    db: asyncpg.Connection, listed: list[Truth], referring: Sequence[Reference] = ()
+) -> None:
     """Each formula must give what the application stored, and that must vary."""
     faults = []
     for truth in listed:
@@ -66,5 +102,9 @@ async def verify(db: asyncpg.Connection, listed: list[Truth]) -> None:
             faults.append(f"{truth}: differs in {wrong} of {rows} rows")
         if await db.fetchval(f"select count(distinct {truth.stored}) < 2 from {truth.table}"):
             faults.append(f"{truth}: the column is constant")
+    for reference in referring:
+        rows, orphans = await reference.counts(db)
+        if not rows or 2 * orphans > rows:
+            faults.append(f"{reference}: {orphans} of its {rows} rows are orphans")
     if faults:
         raise RuntimeError("the list does not fit the data:\n" + "\n".join(faults))
