@@ -11,58 +11,74 @@ import typer
 from benchmarks.applications.catalog import APPLICATIONS, Application
 from benchmarks.applications.databases import CACHE, Databases
 from benchmarks.applications.drift import damage
-from benchmarks.applications.score import Score, discover, judge
-from benchmarks.applications.truth import truths, verify
+from benchmarks.applications.score import Score, discover, judge, judge_references, rows_to_write
+from benchmarks.applications.truth import references, truths, verify
 from scanner.demo.server import Server
 
+_SHOWN = 3
+_HEAD = """\
+| Application | Data | Derived columns found | Sure claims false | Possible claims false \
+| References found | Sure ones false | Possible ones false | Right rows to write | Seconds |
+|---|---|---|---|---|---|---|---|---|---|"""
 
-async def _measure(databases: Databases, application: Application) -> dict[str, Score]:
-    listed, urls, connections, scores = truths(application.name), {}, {}, {}
+
+def _cells(score: Score) -> list[str]:
+    return [
+        f"{score.found} of {score.listed}",
+        f"{score.false} of {score.sure}",
+        f"{score.false_possible} of {score.possible}",
+    ]
+
+
+async def _measure(databases: Databases, application: Application, drifted: bool) -> list[str]:
+    """Prints its row, and gives the notes."""
+    name, folder, data = (
+        application.name,
+        databases.server.folder,
+        "drifted" if drifted else "clean",
+    )
+    listed, referring = truths(name), references(name)
+    url = databases.restore(application, f"{name}_{data}")
     async with AsyncExitStack() as stack:
-        for data in ("clean", "drifted"):
-            urls[data] = databases.restore(application, f"{application.name}_{data}")
-            connections[data] = await asyncpg.connect(urls[data])
-            stack.push_async_callback(connections[data].close)
-        clean, drifted = connections.values()
-        await verify(clean, listed)
-        for truth in listed:
-            if truth.damage:
-                await damage(drifted, truth)
-        await drifted.execute("analyze")
-        for data, examined in connections.items():
-            claims, seconds = discover(urls[data], databases.server.folder)
-            scores[data] = await judge(claims, seconds, listed, clean, examined)
-    return scores
+        clean = await asyncpg.connect(databases.server.url(f"{name}_clean"))
+        stack.push_async_callback(clean.close)
+        examined = await asyncpg.connect(url)
+        stack.push_async_callback(examined.close)
+        await verify(examined, listed, referring or [])
+        for truth in (truth for truth in listed if drifted and truth.damage):
+            await damage(examined, truth)
+        await examined.execute("analyze")
+        found = discover(url, folder)
+        score = await judge(found.claims, listed, clean, examined)
+    cells, notes = _cells(score), score.notes
+    if referring is None:
+        cells += ["-"] * 3
+    else:
+        of_references = judge_references(found.references, referring)
+        cells, notes = cells + _cells(of_references), notes + of_references.notes
+    rows = [] if drifted else rows_to_write(url, folder)
+    notes += [f"WOULD WRITE {row}" for row in rows[:_SHOWN]]
+    cells += ["-" if drifted else str(len(rows)), f"{found.seconds:.1f}"]
+    print(f"| {' | '.join([name, data, *cells])} |", flush=True)
+    return [f"{name}, {data}: {note}" for note in notes]
 
 
 def main(
     names: Annotated[
         list[str] | None, typer.Argument(help=f"Of: {', '.join(APPLICATIONS)}.")
     ] = None,
-    held_out: Annotated[bool, typer.Option(help="Add those that are kept out of tuning.")] = False,
+    drifted: Annotated[bool, typer.Option(help="Also with a tenth of each value damaged.")] = True,
     cache: Annotated[Path, typer.Option(help="Holds the applications and their dumps.")] = CACHE,
 ) -> None:
     if {*(names or [])} - {*APPLICATIONS}:
         raise typer.BadParameter(f"choose from {', '.join(APPLICATIONS)}")
-    chosen = [
-        application
-        for name, application in APPLICATIONS.items()
-        if name in (names or []) or (held_out if application.held_out else not names)
-    ]
     notes = []
-    print("| Application | Data | Columns in the families | Found | Claims | False | Seconds |")
-    print("|---|---|---|---|---|---|---|", flush=True)
+    print(_HEAD, flush=True)
     with Server() as server:
         databases = Databases(server, cache)
-        for application in chosen:
-            label = application.name + (" (held out)" if application.held_out else "")
-            for data, score in asyncio.run(_measure(databases, application)).items():
-                print(
-                    f"| {label} | {data} | {score.in_family} | {score.found} | {score.claims} "
-                    f"| {score.false} | {score.seconds:.1f} |",
-                    flush=True,
-                )
-                notes += [f"{application.name}, {data}: {note}" for note in score.notes]
+        for name in names or APPLICATIONS:
+            for damaged in (False, True) if drifted else (False,):
+                notes += asyncio.run(_measure(databases, APPLICATIONS[name], damaged))
     print("", *notes, sep="\n")
 
 

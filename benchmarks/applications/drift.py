@@ -13,9 +13,9 @@ SHARE = 0.1
 async def damage(db: asyncpg.Connection, truth: Truth) -> None:
     """Gives a tenth of the rows another row's different value, which fits any type or reference."""
     dice, table, column = random.Random(truth.stored), truth.table, f'"{truth.column}"'
-    rows = await db.fetch(f"select id, {column} from {table} order by id")
+    rows = await db.fetch(f"select ctid, {column} from {table} its order by its::text")
     for key, value in dice.sample(rows, math.ceil(len(rows) * SHARE)):
         others = [other for _, other in rows if other != value]
         await db.execute(
-            f"update {table} set {column} = $1 where id = $2", dice.choice(others), key
+            f"update {table} set {column} = $1 where ctid = $2", dice.choice(others), key
         )

@@ -15,7 +15,7 @@ from scanner.demo.server import Server
 
 
 async def _verify(url: str, name: str) -> None:
-    db, listed, referring = await asyncpg.connect(url), truths(name), references(name)
+    db, listed, referring = await asyncpg.connect(url), truths(name), references(name) or []
     await verify(db, listed, referring)
     await db.close()
     print(f"{name}: {len(listed)} derived columns and {len(referring)} references fit the data")

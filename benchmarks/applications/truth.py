@@ -26,21 +26,22 @@ class Formula:
     def stored(self) -> str:
         return f'{self.table}."{self.column}"'
 
-    async def differences(self, db: asyncpg.Connection, other: str) -> tuple[int, int]:
+    async def differences(
+        self, db: asyncpg.Connection, other: str, where: str = "true"
+    ) -> tuple[int, int]:
         """In how many rows `other` gives another value, and of how many, in the column's type."""
         kind = await db.fetchval(_TYPE, self.table, self.column)
         # Floats depend on the order of summation.
         cast = "numeric(40, 6)" if kind in ("real", "double precision") else kind
         (row,) = await db.fetch(
             f"select count(*) filter (where ({self.sql})::{cast} is distinct from "
-            f"({other})::{cast}), count(*) from {self.table}"
+            f"({other})::{cast}), count(*) from {self.table} where {where}"
         )
         return row[0], row[1]
 
 
 @dataclass(frozen=True)
 class Truth(Formula):
-    outside: str = ""  # why it is outside discovery's families, if it is
     damage: bool = True  # false for one that others join by, filter by or are summed from
     rounding: float = 0  # how far the application's own rounding may leave it from the formula
 
@@ -71,11 +72,12 @@ class Reference:
         return row[0], row[1]
 
 
-def references(application: str) -> list[Reference]:
+def references(application: str) -> list[Reference] | None:
     """`truths/NAME.references.toml` lists them, for the applications that are scored on them."""
     path = Path(__file__).parent / "truths" / f"{application}.references.toml"
-    listed = tomllib.loads(path.read_text())["references"] if path.exists() else []
-    return [Reference(**entry) for entry in listed]
+    if not path.exists():
+        return None
+    return [Reference(**entry) for entry in tomllib.loads(path.read_text())["references"]]
 
 
 def truths(application: str) -> list[Truth]:

@@ -16,7 +16,7 @@ from scanner.runner.runner import Runner
 from scanner.settings import Settings
 
 if TYPE_CHECKING:
-    from scanner.discover.ranking import Claim
+    from scanner.discover.found import Found
 
 
 @paced(tenants=False)
@@ -51,16 +51,17 @@ async def discover(
         print(hint, file=sys.stderr)
 
 
-def _json_line(claim: "Claim") -> str:
-    guess, evidence = claim.guess, claim.evidence
-    return json.dumps(
-        {
-            "table": guess.path.start.table.name,
-            "column": guess.column.name,
-            "formula": guess.formula,
-            "agreed": evidence.agreed,
-            "differed": len(evidence.wrong),
-            "sampled": len(evidence.rows),
-            "alternatives": [other.formula for other in claim.alternatives],
-        }
-    )
+def _json_line(value: "Found") -> str:
+    fields = {
+        "kind": "value",
+        "table": value.sample.table.name,
+        "column": value.column.name,
+        "formula": value.formula,
+        "agreed": value.agreed,
+        "differed": value.differed,
+        "sampled": value.sampled,
+        "alternatives": value.alternatives,
+        "confidence": value.confidence,
+        "doubts": value.doubts,
+    }
+    return json.dumps(fields | ({"where": value.where} if value.where else {}))

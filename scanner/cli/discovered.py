@@ -42,13 +42,15 @@ def print_claims(found: "Discovery") -> None:
 
     sys.stdout.flush()
     columns = (Column(title, overflow="fold") for title in ("Value", "Formula"))
-    table = Table(*columns, Column("Drifted", justify="right"), box=None, pad_edge=False)
-    for claim in sorted(found.claims, key=lambda claim: -claim.evidence.drifted):
-        guess, share = claim.guess, claim.evidence.drifted
-        value = f"{guess.path.start.table.name}.{guess.column.quoted}"
-        drifted = f"{max(share, 0.001):.1%}" if claim.evidence.wrong else "none"
-        table.add_row(printable(value), printable(guess.formula), drifted)
+    drift = Column("Drifted", justify="right")
+    table = Table(*columns, drift, "Confidence", box=None, pad_edge=False)
+    for each in sorted(found.claims, key=lambda each: (bool(each.doubts), -each.drifted)):
+        value = f"{each.sample.table.name}.{each.column.quoted}"
+        drifted = f"{max(each.drifted, 0.001):.1%}" if each.differed else "none"
+        table.add_row(printable(value), printable(each.formula), drifted, each.confidence)
     if found.claims:
         width = None if sys.stderr.isatty() else 10_000
         Console(stderr=True, width=width, markup=False, highlight=False, emoji=False).print(table)
-    print(*map(printable, [*found.caveats, found.summary]), sep="\n", file=sys.stderr)
+    print(
+        *map(printable, [*found.caveats, found.summary, *found.advice]), sep="\n", file=sys.stderr
+    )

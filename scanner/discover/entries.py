@@ -1,11 +1,13 @@
-"""Claims as a profile: one entry for the values that come by the same path, in the faster form."""
+"""What was found, as a profile. Values that come by one path share an entry, in the faster form."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from scanner.discover.formulas import Guess
+from scanner.discover.found import Found
 from scanner.discover.paths import Path
-from scanner.discover.ranking import Claim
+from scanner.discover.sample import Sample
 from scanner.discover.search import Discovery
 from scanner.discover.templates import plain_name, render
 from scanner.plan.tables import Column
@@ -13,22 +15,35 @@ from scanner.plan.tables import Column
 
 @dataclass
 class Entry:
-    path: Path
-    key: list[Column] | None  # of the query form
-    claims: list[Claim]
+    key: list[Column] | None  # of the query form of a path
+    values: list[Found]
     name: str = ""
 
     @property
+    def sample(self) -> Sample:
+        return self.values[0].sample
+
+    @property
+    def guesses(self) -> list[Guess]:
+        return [value.guess for value in self.values if value.guess]
+
+    @property
+    def path(self) -> Path | None:
+        return self.guesses[0].path if self.guesses else None
+
+    @property
     def stated_key(self) -> list[Column]:
-        """Nothing, if the entry's default is right."""
-        table, usual = self.path.start.table, self.path.start.key
-        assert usual is not None
+        """Nothing, if the entry's default is right or it has a `key` of its own."""
+        table, usual = self.sample.table, self.sample.key
+        if not usual or "key" in self.values[0].keys:
+            return []
         key = self.key or usual.columns
         return [] if key == usual.columns and table.indexes[0].primary else key
 
     @property
     def query(self) -> str:
-        path, first, guesses = self.path, self.path.hops[0], [c.guess for c in self.claims]
+        guesses = self.guesses
+        path, first = guesses[0].path, guesses[0].path.hops[0]
         keys = dict(zip(path.columns, map(first.of, first.columns), strict=True))
         if path.day:
             keys[path.day.column] = path.day.of(path.last)
@@ -38,7 +53,7 @@ class Entry:
             f"{guess.aggregate('' if shared else guess.condition)} as {guess.column.quoted}"
             for guess in guesses
         ]
-        where = " and ".join(filter(None, [*first.tagged(""), shared]))
+        where = " and ".join(filter(None, [*first.tagged(""), shared, _parent_is_there(path)]))
         lines = ["select " + ",\n    ".join(listed), f"from {path.tables}"]
         if where:
             lines.append(f"where {where}")
@@ -46,18 +61,11 @@ class Entry:
 
     @property
     def owner(self) -> Column | None:
-        """What `watch` would go by, unless that is the default."""
-        assert self.path.start.key is not None
-        first = (self.key or self.path.start.key.columns)[0]
+        """What a watch is best to go by, unless that is the default."""
+        if not (self.path and self.sample.key):
+            return None
+        first = (self.key or self.sample.key.columns)[0]
         return None if self.path.columns[0] == first else self.path.columns[0]
-
-    @property
-    def watch(self) -> dict[str, list[str]]:
-        """A table that is two hops away has no column that holds the owner."""
-        first, watched = self.path.hops[0], defaultdict(list)
-        watched[first.sample.table.name].append(first.columns[0].quoted)
-        watched[self.path.start.table.name].append(self.path.columns[0].quoted)
-        return watched
 
 
 def profile_text(found: Discovery, name: str) -> str:
@@ -65,35 +73,47 @@ def profile_text(found: Discovery, name: str) -> str:
     return render("profile.toml.j2", found=found, entries=entries, name=plain_name(name))
 
 
-def _entries(claims: Sequence[Claim]) -> list[Entry]:
-    """An entry stands where its last claim does, so below all that its values are built on."""
-    groups: dict[tuple[Path, bool], Entry] = {}
-    for claim in claims:
-        path, key = claim.guess.path, _query_key(claim)
-        entry = groups.pop((path, bool(key)), None) or Entry(path, key, [])
-        entry.claims.append(claim)
-        groups[path, bool(key)] = entry
+def _entries(values: Sequence[Found]) -> list[Entry]:
+    """An entry stands where its last value does, so below all that its values are built on."""
+    groups: dict[object, Entry] = {}
+    for value in values:
+        key = _query_key(value.guess) if value.guess else None
+        shared = (value.guess.path, bool(key)) if value.guess and not value.doubts else value
+        entry = groups.pop(shared, None) or Entry(key, [])
+        entry.values.append(value)
+        groups[shared] = entry
     entries = list(groups.values())
-    tables, taken = Counter(entry.path.start.bare for entry in entries), Counter[str]()
+    tables, taken = Counter(entry.sample.bare for entry in entries), Counter[str]()
     for entry in entries:
-        name = entry.path.start.bare
+        name = entry.sample.bare
         if tables[name] > 1:
-            name += f"_{entry.claims[0].guess.column.name}"
+            name += f"_{entry.values[0].column.name}"
         name = plain_name(name)[:58]
         taken[name] += 1
         entry.name = f"{name}-{taken[name]}" if taken[name] > 1 else name
     return entries
 
 
-def _query_key(claim: Claim) -> list[Column] | None:
+def _parent_is_there(path: Path) -> str:
+    """A side table rightly has no row for the children of a parent that is gone."""
+    first = path.hops[0]
+    if first.link.declared or not path.beside_a_parent:
+        return ""
+    pairs = zip(first.link.referenced, first.columns, strict=True)
+    same = " and ".join(f"its_parent.{theirs.quoted} = {first.of(ours)}" for theirs, ours in pairs)
+    return f"exists (select from {first.link.parent.table.name} its_parent where {same})"
+
+
+def _query_key(guess: Guess) -> list[Column] | None:
     """The key for the query form, if that would do and would be faster.
 
     One GROUP BY over a range of keys beats a subquery for each row, unless the subquery can stop
     at its first row or crosses a join. With no index it scans once for a page, not once for a row.
+    Only the query form sees a side table's missing rows.
     """
-    path = claim.guess.path
-    by_rows = claim.guess.measure.direct or len(path.hops) > 1
-    if not path.down or (path.indexed and by_rows and not path.day):
+    path = guess.path
+    by_rows = guess.measure.direct or len(path.hops) > 1
+    if not path.down or (path.indexed and by_rows and not path.beside_a_parent):
         return None
     columns = {*path.columns, *([path.day.column] if path.day else [])}
     for index in path.start.table.whole_keys:

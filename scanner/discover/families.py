@@ -76,7 +76,7 @@ def counts(at: Setting) -> Iterator[Measure]:
         between=("0", "count(*)"),
     )
     yield count
-    if at.path.single:
+    if at.path.single or at.path.across:
         return
     for column in at.sources:
         if at.links.parents(hop.sample, column):
@@ -228,9 +228,9 @@ FAMILIES: list[tuple[Family, Callable[[Path], bool]]] = [
     (counts, lambda path: path.down),
     (existence, lambda path: path.down),
     (sums, lambda path: not path.single),
-    (averages, lambda path: not path.single),
+    (averages, lambda path: not (path.single or path.across)),
     (extremes, lambda path: not path.single),
-    (latest, lambda path: not path.single),
+    (latest, lambda path: not (path.single or path.across)),
     (copies, lambda path: not path.down),
 ]
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from scanner.discover.names import is_a_cause, is_a_setting, is_a_total, words
 from scanner.discover.paths import Path
 from scanner.discover.sample import Sample, fetched
+from scanner.discover.stems import stems
 from scanner.plan.tables import Column
 
 Read = tuple[Sample, Column]
@@ -179,7 +180,17 @@ class Guess:
         ours = self._accounted.union(*(each.words for each in self.filters))
         for hop in self.path.hops:
             ours.update(words(hop.sample.bare)[-1:], *(words(c.name) for c in hop.link.columns))
-        return len(ours & self._own_words)
+        return len(stems(ours | self.path.described) & stems(self._own_words))
+
+    @property
+    def names_its_function(self) -> bool:
+        """Whether the column's name says `count`, `last` or whatever else the formula does."""
+        return not self._own_words.isdisjoint(self.measure.words)
+
+    @property
+    def rank(self) -> tuple[float, str]:
+        """An order that leaves no tie, so that a database always gives the same output."""
+        return self.unlikeliness, self.formula
 
     @cached_property
     def unlikeliness(self) -> float:
@@ -187,7 +198,9 @@ class Guess:
         guessed = sum(not hop.link.declared for hop in self.path.hops)
         pointed = 2.5 if self.measure.pointed else 0
         parts = self.measure.cost + pointed + sum(each.cost for each in self.filters)
-        return parts + 2.5 * len(self.path.hops) + guessed / 4 - 1.1 * self.likeness
+        # A table that can hold a pair only once keeps a state. One that repeats it may log events.
+        state = 0.2 if self.measure.counts and self.path.hops[0].pairs_once else 0
+        return parts + 2.5 * len(self.path.hops) + guessed / 4 - 1.1 * self.likeness - state
 
 
 def _only(call: str, condition: str) -> str:

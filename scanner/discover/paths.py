@@ -6,11 +6,13 @@ from functools import cached_property
 
 from scanner.db.sql import literal
 from scanner.discover.links import Link, Links
+from scanner.discover.names import words
 from scanner.discover.sample import Sample
 from scanner.plan import advice
 from scanner.plan.tables import TIMESTAMPTZ, Column
 
 TIMES = (TIMESTAMPTZ, "timestamp without time zone", "date")
+_MOST_OF_A_JOIN_TABLE = 3  # columns that are no reference
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,13 @@ class Hop:
     @property
     def indexed(self) -> bool:
         return self.link.indexed or not self.down
+
+    @property
+    def pairs_once(self) -> bool:
+        """Whether it arrives at a table that is unique on its columns and one or two more."""
+        names = {column.name for column in self.columns}
+        keys = ({*index.columns} for index in self.sample.table.whole_keys)
+        return any(names < key and len(key - names) <= 2 for key in keys)
 
     @property
     def index_statement(self) -> str:
@@ -100,7 +109,12 @@ class Path:
 
     @property
     def down(self) -> bool:
-        return self.last.down
+        """Whether it leads to children, or through them to the other side of a join table."""
+        return self.hops[0].down
+
+    @property
+    def across(self) -> bool:
+        return self.down and not self.last.down
 
     @property
     def indexed(self) -> bool:
@@ -110,6 +124,12 @@ class Path:
     def single(self) -> bool:
         """Whether it leads to one row at most."""
         return all(hop.link.one_to_one or not hop.down for hop in self.hops)
+
+    @cached_property
+    def described(self) -> set[str]:
+        """The words of its tables' names, less those of the table that it starts from."""
+        named = {word for hop in self.hops for word in words(hop.sample.bare)}
+        return named - {*words(self.start.bare)}
 
     @cached_property
     def reach(self) -> float:
@@ -141,6 +161,22 @@ class Path:
         return " and ".join(first.on(alias, self.columns) + day)
 
     @cached_property
+    def has_its_parent(self) -> str | None:
+        """For a copy: the rows that are no orphans, unless foreign keys make that all of them."""
+        if self.down or all(hop.link.declared for hop in self.hops):
+            return None
+        alias = self.start.table.alias
+        unset = [
+            f"{alias}.{column.quoted} is null" for column in self.columns if not column.not_null
+        ]
+        return " or ".join([*unset, f"exists (select from {self.tables} where {self.joined})"])
+
+    @property
+    def beside_a_parent(self) -> bool:
+        """Whether it starts at a side table or a rollup, which holds values for another's row."""
+        return self.down and self.hops[0].link.parent is not self.start
+
+    @cached_property
     def reads(self) -> frozenset[tuple[Sample, Column]]:
         """The columns that it goes by."""
         read = {(self.start, column) for column in self.columns}
@@ -165,6 +201,9 @@ def paths_from(start: Sample, links: Links, zones: Sequence[str]) -> list[Path]:
             back = second.sample in (origin, start) and second.sample is not hop.sample
             if link != hop.link and link.named and not back:
                 yield hop, second
+        if hop.down and _is_join_table(hop, links):
+            others = (k for k in links.up[hop.sample] if k.columns != hop.columns and k.named)
+            yield from ((hop, Hop(link, False)) for link in others)
 
     paths = []
     for link in links.down[start]:
@@ -187,6 +226,15 @@ def paths_from(start: Sample, links: Links, zones: Sequence[str]) -> list[Path]:
                 for zone in (zones if TIMESTAMPTZ in (moment.type, day.type) else zones[:1])
             ]
     return sorted(map(_aliased, paths), key=lambda path: (len(path.hops), not path.down))
+
+
+def _is_join_table(hop: Hop, links: Links) -> bool:
+    """One that holds little but references."""
+    sample = hop.sample
+    plain = [
+        c for c in sample.values if not (links.parents(sample, c) or links.identifies(sample, c))
+    ]
+    return not hop.link.one_to_one and (hop.pairs_once or len(plain) <= _MOST_OF_A_JOIN_TABLE)
 
 
 def _days(rollup: Sample, link: Link) -> list[Column]:

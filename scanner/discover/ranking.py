@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Self
 
-from scanner.discover.formulas import Guess, Read
+from scanner.discover.formulas import Guess
 from scanner.discover.sample import Row
 from scanner.discover.trial import Seen
 
@@ -34,12 +34,26 @@ class Evidence:
     rows: frozenset[Row]
     wrong: frozenset[Row]
     agreed: int  # counts only the rows that could have disagreed
+    informative: int  # rows in which the column, or the formula, has other than its usual value
+    informative_wrong: int
+    distance: float  # how far a number is from the formula's, as a share of the two
 
     @classmethod
     def of(cls, guess: Guess, seen: Sequence[Seen]) -> Self:
         rows, wrong = (s.row for s in seen), (s.row for s in seen if not s.agrees)
         agreed = sum(s.agrees and s.fertile for s in seen)
-        return cls(guess, _verdict(guess, seen), frozenset(rows), frozenset(wrong), agreed)
+        usual = guess.path.start.commonest(guess.column)
+        informative = [s for s in seen if not (s.agrees and s.stored == usual)]
+        return cls(
+            guess,
+            _verdict(guess, seen),
+            frozenset(rows),
+            frozenset(wrong),
+            agreed,
+            len(informative),
+            len(informative) - _agreeing(informative),
+            _distance(seen),
+        )
 
     @property
     def drifted(self) -> float:
@@ -66,14 +80,11 @@ class Evidence:
 class Claim:
     evidence: Evidence
     alternatives: list[Guess]  # which the data could not tell from it
+    convincing: bool = False  # if not, only a name or another claim speaks for it
 
     @property
     def guess(self) -> Guess:
         return self.evidence.guess
-
-    @property
-    def target(self) -> Read:
-        return self.guess.path.start, self.guess.column
 
 
 def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
@@ -120,6 +131,12 @@ def _depends_on_family_size(fertile: Sequence[Seen]) -> bool:
         return False
     luck = max(0.12, 0.85 / math.sqrt(len(others)))  # the fewer rows, the less their share says
     return not _may_fit(plain, max(_share(others) - luck, 0))
+
+
+def _distance(seen: Sequence[Seen]) -> float:
+    pairs = [(s.stored or 0, s.expected or 0) for s in seen]
+    numbers = [(a, b) for a, b in pairs if isinstance(a, int) and isinstance(b, int)]
+    return sum(abs(a - b) for a, b in numbers) / (sum(abs(a) + abs(b) for a, b in numbers) or 1)
 
 
 def _agreeing(seen: Iterable[Seen]) -> int:
@@ -173,7 +190,7 @@ def best(candidates: Sequence[Evidence]) -> Claim | None:
         if not each.guess.filters and (each.guess.path, each.guess.measure) in shown
     ]
     rivals = {each.guess: each for each in (*convincing, *unfiltered)}.values()
-    winner, *others = ranked = sorted(rivals, key=lambda each: each.guess.unlikeliness)
+    winner, *others = ranked = sorted(rivals, key=lambda each: each.guess.rank)
     for other in others:
         if other.beats(winner):
             winner = other
@@ -185,25 +202,4 @@ def best(candidates: Sequence[Evidence]) -> Claim | None:
         and not each.guess.repeats_itself
         and len(each.guess.filters) <= max(1, len(winner.guess.filters))
     ]
-    return Claim(winner, equal[:_MOST_ALTERNATIVES])
-
-
-def in_order(claims: Sequence[Claim]) -> list[Claim]:
-    """Each below those that it is built on. Of claims that explain each other, the best stays."""
-    kept: dict[Read, Claim] = {}
-
-    def built_on(claim: Claim) -> set[Read]:
-        direct = [read for read in claim.guess.reads if read in kept and read != claim.target]
-        return {*direct}.union(*(built_on(kept[read]) for read in direct))
-
-    def weakness(claim: Claim) -> tuple[bool, float, float]:
-        return (
-            claim.guess.measure.pointed,
-            round(claim.evidence.drifted, 1),
-            claim.guess.unlikeliness,
-        )
-
-    for claim in sorted(claims, key=weakness):
-        if not any(claim.target in kept[read].guess.reads for read in built_on(claim)):
-            kept[claim.target] = claim
-    return sorted((c for c in claims if c.target in kept), key=lambda c: len(built_on(c)))
+    return Claim(winner, equal[:_MOST_ALTERNATIVES], convincing=True)

@@ -3,12 +3,14 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from scanner.discover import families, ranking
+from scanner.discover import doubts, families, ranking, second_thoughts
 from scanner.discover.filters import filters
 from scanner.discover.formulas import Guess
+from scanner.discover.found import Found, in_order
 from scanner.discover.links import Links
 from scanner.discover.names import is_reference, looks_derived
 from scanner.discover.paths import Path, paths_from
@@ -24,12 +26,23 @@ from scanner.wording import counted
 
 # With no index, a child is scanned a few times for each path through it, if it has fewer rows.
 _MOST_SCANNED = {1: 1_000_000, 2: 20_000}  # by the path's hops
+_LITTLE = 3  # values
+_LOOKED_FOR = (
+    "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
+    "through two relations; for formulas over a row's own columns; and for positions in a list, "
+    "named counters and counts over an array.",
+    "To declare a value that it missed, put this in a profile, and run `scanner audit`:",
+    "    [[derived]]",
+    '    table = "albums"',
+    '    columns.photo_count = "select count(*) from photos where album_id = albums.id"',
+    '    action = "report"',
+)
 
 
 @dataclass
 class Discovery:
     database: str = ""
-    claims: list[Claim] = field(default_factory=list)
+    claims: list[Found] = field(default_factory=list)
     not_examined: dict[str, str] = field(default_factory=dict)  # with the reasons
     thin: list[str] = field(default_factory=list)
     unexplained: dict[str, str] = field(default_factory=dict)  # they look derived
@@ -49,6 +62,14 @@ class Discovery:
         if empty:
             summary += f" Left out {counted(empty, 'empty table')}."
         return summary
+
+    @property
+    def advice(self) -> list[str]:
+        """For someone who has been given little."""
+        if len(self.claims) >= _LITTLE:
+            return []
+        looking = [f"looks derived: {column}: {why}" for column, why in self.unexplained.items()]
+        return [*looking, *_LOOKED_FOR]
 
     @property
     def caveats(self) -> list[str]:
@@ -88,8 +109,8 @@ async def discover(
 
     # At full speed, one table's results are compared while the next one's statement runs.
     await asyncio.gather(*(work() for _ in range(2 if runner.duty.share == 1 else 1)))
-    found.claims.sort(key=lambda claim: chosen.index(claim.guess.path.start.table.name))
-    found.claims, found.thin = ranking.in_order(found.claims), sorted(found.thin)
+    found.claims.sort(key=lambda claim: chosen.index(claim.sample.table.name))
+    found.claims, found.thin = await search.on_sound_ground(found.claims), sorted(found.thin)
     found.not_examined = dict(sorted(found.not_examined.items()))
     found.unexplained = dict(sorted(found.unexplained.items()))
     return found
@@ -114,7 +135,8 @@ class _Search:
             return
         found.looked_at["column"] += len(columns)
         evidence: dict[Column, list[Evidence]] = defaultdict(list)
-        for path in paths_from(sample, self.links, self.zones):
+        paths = paths_from(sample, self.links, self.zones)
+        for path in paths:
             # A longer way cannot fit better than a shorter one that fits every row.
             wanted = [
                 column
@@ -129,24 +151,86 @@ class _Search:
             except Unreadable as error:
                 found.not_examined[_label(path)] = str(error)
         for column in columns:
-            label = f"{name}.{column.quoted}"
-            thin = [each for each in evidence[column] if each.verdict is Verdict.THIN]
-            if claim := ranking.best(evidence[column]):
-                found.claims.append(claim)
-            elif fitting := [e.guess for e in evidence[column] if e.verdict is Verdict.BACKWARDS]:
-                found.unexplained[label] = f"it fits, and may not follow from: {fitting[0].formula}"
-            elif any(looks_derived(column.name) or _suggestive(each) for each in thin):
-                found.thin.append(label)
-            elif looks_derived(column.name) and column.category != "S":
-                constant = "it is the same in every sampled row"
-                found.unexplained[label] = "no formula fits" if column in varied else constant
+            if claim := await self._claim(sample, column, evidence[column], paths):
+                found.claims.append(self._found(claim))
+            else:
+                self._account_for(sample, column, evidence[column])
+
+    async def on_sound_ground(self, values: Sequence[Found]) -> list[Found]:
+        """In order. One that rests on a drifted value goes to the rows instead, or is doubted."""
+        done: list[Found] = []
+        for value in in_order(values):
+            drifted = [each for each in done if each.differed and each.target in value.reads]
+            if value.guess and drifted and (inner := drifted[0].guess):
+                paths = paths_from(value.sample, self.links, self.zones)
+                with suppress(Unreadable):
+                    longer = second_thoughts.from_the_rows(value.guess, inner, paths)
+                    if evidence := await second_thoughts.composed(self.reader, longer):
+                        value, drifted = self._found(Claim(evidence, [], True)), drifted[1:]
+            names = (f"{each.sample.table.name}.{each.column.quoted}" for each in drifted)
+            more = [f"it rests on {name}, which has drifted" for name in dict.fromkeys(names)]
+            done.append(replace(value, doubts=[*value.doubts, *more]))
+        return done
+
+    async def _claim(
+        self, sample: Sample, column: Column, evidence: Sequence[Evidence], paths: Sequence[Path]
+    ) -> Claim | None:
+        if claim := ranking.best([e for e in evidence if not doubts.is_data(e, self.links)]):
+            return claim
+        affordable = [path for path in paths if not _why_unaffordable(path)]
+        with suppress(Unreadable):  # its path has been listed as not examined
+            guesses = second_thoughts.named_counts(column, affordable, self.links)
+            if named := await second_thoughts.by_its_name(self.reader, guesses):
+                return Claim(named, [])
+        return None
+
+    def _found(self, claim: Claim) -> Found:
+        evidence, guess = claim.evidence, claim.guess
+        doubted = list(doubts.doubts_about(claim, self.links))
+        if not (doubted or claim.convincing):
+            doubted = ["too few rows agree for the data to show it"]
+        return Found(
+            guess.path.start,
+            guess.column,
+            guess.formula,
+            evidence.agreed,
+            len(evidence.wrong),
+            len(evidence.rows),
+            evidence.drifted,
+            guess.reads,
+            [other.formula for other in claim.alternatives],
+            doubted,
+            where=guess.path.has_its_parent,
+            guess=guess,
+        )
+
+    def _account_for(self, sample: Sample, column: Column, evidence: Sequence[Evidence]) -> None:
+        """Say why a column that might be derived has no claim."""
+        found, label = self.found, f"{sample.table.name}.{column.quoted}"
+        thin = [each for each in evidence if each.verdict is Verdict.THIN]
+        fitting = [e for e in evidence if e.verdict in (Verdict.BACKWARDS, Verdict.CONVINCING)]
+        if fitting:
+            kind = doubts.is_data(fitting[0], self.links)
+            why = (
+                f"it is {kind}, and may only go with"
+                if kind
+                else "it fits, and may not follow from"
+            )
+            found.unexplained[label] = f"{why}: {fitting[0].guess.formula}"
+        elif any(looks_derived(column.name) or _suggestive(each) for each in thin):
+            found.thin.append(label)
+        elif looks_derived(column.name) and column.category != "S":
+            varied = len(sample.counts[column]) > 1
+            constant = "it is the same in every sampled row"
+            found.unexplained[label] = "no formula fits" if varied else constant
 
     async def _follow(
         self, path: Path, wanted: list[Column], known: Mapping[Column, list[Evidence]]
     ) -> list[Evidence]:
         if not any(families.measures(families.Setting(path, wanted, self.links))):
             return []
-        _require_affordable(path)
+        if reason := _why_unaffordable(path):
+            raise Unreadable(reason)
         conditions, trial = filters(path), Trial(self.reader, path)
         wanted = await trial.possible(wanted)
         measures = list(families.measures(families.Setting(path, wanted, self.links)))
@@ -168,12 +252,13 @@ class _Search:
         return evidence
 
 
-def _require_affordable(path: Path) -> None:
+def _why_unaffordable(path: Path) -> str | None:
     if path.reach > MOST_CHILDREN:
-        raise Unreadable("a row has too many children to test on a sample")
+        return "a row has too many children to test on a sample"
     for hop in path.hops:
         if not hop.indexed and hop.sample.size > _MOST_SCANNED[len(path.hops)]:
-            raise Unreadable(f"it is large, and has no index for this: {hop.index_statement}")
+            return f"it is large, and has no index for this: {hop.index_statement}"
+    return None
 
 
 async def _tested(

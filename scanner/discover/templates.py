@@ -13,7 +13,10 @@ def render(template: str, **values: object) -> str:
     templates.filters |= {
         "string_value": _string,
         "lines_value": _lines,
-        "key_name": lambda name: name if re.fullmatch(r"(?a)\w+", name) else _string(name),
+        "key_name": _key,
+        "dotted_key": lambda key: ".".join(map(_key, key.split(".", 1))),
+        "any_value": _any,
+        "commented_out": lambda text: "\n".join(f"# {line}" for line in text.split("\n")),
         "comment": printable,
         "counted": counted,
     }
@@ -23,6 +26,16 @@ def render(template: str, **values: object) -> str:
 def plain_name(text: str) -> str:
     """A name that a profile or a source may have."""
     return re.sub(r"\W+", "_", text).strip("_").lower()[:63] or "derived"
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"(?a)\w+", name) else _string(name)
+
+
+def _any(value: str | list[str]) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_string, value))}]"
+    return _lines(value) if "\n" in value else _string(value)
 
 
 def _string(text: str) -> str:

@@ -140,6 +140,16 @@ class Trial:
                 seen[replace(guess, empty=outcome.empty)] = self._seen(read, guess, outcome)
         return seen
 
+    async def measure(self, guesses: Sequence[Guess]) -> dict[Guess, list[Seen]]:
+        """As `test`, for guesses that are to come back however badly they fit."""
+        await self._count(rows := self._rows[:_AMPLE])
+        rows = [row for row in rows if 0 <= self._children.get(row, -1) <= MOST_CHILDREN]
+        read, seen = await self._read_for(guesses, rows), {}
+        for guess in guesses:
+            outcome = self._compare(read, guess)
+            seen[replace(guess, empty=outcome.empty)] = self._seen(read, guess, outcome)
+        return seen
+
     async def _read_for(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> _Readings:
         columns = [*(guess.column for guess in guesses), *filter(kind_of, self._path.columns)]
         return await self._read(rows, columns, [s for guess in guesses for s in guess.tested], [()])
@@ -258,7 +268,8 @@ class Trial:
             alias=self._alias,
         )
         found = await self._reader.once(lambda tx: tx.fetch(statement, most=10 * _FIRST_LOOK))
-        self._rows = list(dict.fromkeys([*self._rows, *map(tuple, found[:_FIRST_LOOK])]))
+        parents = sorted(map(tuple, found), key=str)[:_FIRST_LOOK]
+        self._rows = list(dict.fromkeys([*self._rows, *parents]))
         await self._count(self._rows)
 
     async def _count(self, rows: Sequence[Row]) -> None:
@@ -296,6 +307,16 @@ class Trial:
         effort = 1 + len(filters) * len(measures) / _STEPS_IN_A_ROW
         unseen = self._path.reach if self._path.day else 0
         await self._each(statement, rows, lambda r: unseen + (3 + self._children[r]) * effort, note)
+        # The order of a statement's rows depends on how many went in one page.
+        read.rows = {row: read.rows[row] for row in rows if row in read.rows}
+        read.groups = defaultdict(
+            dict,
+            {
+                each: {row: read.groups[each][row] for row in rows if row in read.groups[each]}
+                for each in filters
+                if each in read.groups
+            },
+        )
         return read
 
     async def _each(
@@ -340,7 +361,7 @@ def _leading(scored: Sequence[tuple[int, Guess]], most: int) -> list[Guess]:
     """Of one column's guesses, each with its wrong rows: the likeliest of those near the best."""
     fewest = min((wrong for wrong, _ in scored), default=0)
     near = [pair for pair in scored if pair[0] <= fewest + math.sqrt(fewest) / 2]
-    best = sorted(near, key=lambda pair: (pair[0], pair[1].unlikeliness))[:most]
+    best = sorted(near, key=lambda pair: (pair[0], pair[1].rank))[:most]
     return [guess for _, guess in best]
 
 

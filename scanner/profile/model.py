@@ -97,7 +97,11 @@ class Profile(Section):
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        if not self.owners and (self.sources or self.rollover or not (self.derived or self.rules)):
+        if not (self.owners or self.sources or self.rollover or self.derived or self.rules):
+            raise ValueError(
+                "it has nothing to check: add a [[derived]] entry, or take the # off one's lines"
+            )
+        if not self.owners and (self.sources or self.rollover):
             raise ValueError(
                 "owners: is required, unless the profile has only [[derived]] entries, "
                 "[[references]] and [[rules]]"

@@ -1,6 +1,5 @@
 """What `discover` claims from the data, and what it declines to."""
 
-import re
 import tomllib
 
 import pytest
@@ -25,9 +24,7 @@ async def test_a_drifted_count_gives_a_profile_that_only_reports(db, scanner, tm
     (entry,) = tomllib.loads(text)["derived"]
     assert entry["action"] == "report" and "watch" not in entry
     assert all(word in comments(text) for word in ("agreed", "differed", "sampled"))
-    (watch,) = re.findall(r"(?m)^# (watch = .*)", text)
-    watched = {table.split(".")[-1]: by for table, by in tomllib.loads(watch)["watch"].items()}
-    assert watched == {"posts": "member_id", "members": "id"}
+    assert "\n# watch = true" in text and claim["confidence"] == "sure"
 
     await scanner("doctor", profile="found.toml")
     assert await audited(db, scanner, "found.toml", [claim]) == 30

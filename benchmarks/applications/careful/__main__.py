@@ -1,7 +1,6 @@
 """Runs django-machina beside a daemon that writes, with and without `careful`, and judges it."""
 
 import asyncio
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -13,8 +12,7 @@ from benchmarks.applications.careful.oracle import Fate, Kind
 from benchmarks.applications.careful.trial import Outcome, Setting, Trial
 from benchmarks.applications.catalog import APPLICATIONS
 from benchmarks.applications.databases import CACHE, Databases
-from benchmarks.applications.runtimes import run
-from benchmarks.applications.score import discover, judge
+from benchmarks.applications.score import PROFILE, discover, judge
 from benchmarks.applications.truth import truths, verify
 from scanner.demo.server import Server
 
@@ -28,18 +26,16 @@ async def _prepare(databases: Databases, seconds: int) -> Trial:
     """Discovers the profile on undamaged data, and prints which of its claims are false."""
     application, folder = APPLICATIONS["machina"], databases.server.folder
     listed, url = truths(application.name), databases.restore(application, "forum")
-    claims, took = discover(url, folder)
+    claims = [claim for claim in discover(url, folder).claims if claim.sure]
     clean = await asyncpg.connect(url)
     await verify(clean, listed)
-    score = await judge(claims, took, listed, clean, clean)
+    score = await judge(claims, listed, clean, clean)
     await clean.close()
-    print(f"Discovery claims {score.claims} columns, {score.false} of them falsely.")
+    print(f"Discovery is sure of {score.sure} columns, {score.false} of them falsely.")
     for note in score.notes:
         print(note)
 
-    command = (sys.executable, "-m", "scanner", "discover", "-o", "discovered.toml")
-    run(*command, folder=folder, environment={"SCANNER_DATABASE_URL": url})
-    discovered = (folder / "discovered.toml").read_text()
+    discovered = (folder / PROFILE).read_text()
     return Trial(databases, application, listed, claims, discovered, seconds)
 
 

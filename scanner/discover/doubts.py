@@ -1,0 +1,97 @@
+"""Why a formula that fits may still not be the truth. With no doubt, a claim is sure.
+
+A sure claim is one that could be left to write, so the test is what harm that would do.
+"""
+
+from collections.abc import Iterator
+
+from scanner.discover.formulas import Guess
+from scanner.discover.links import Links
+from scanner.discover.names import looks_derived, words
+from scanner.discover.ranking import Claim, Evidence
+from scanner.discover.stems import PEOPLE
+
+_ROLES = {
+    *PEOPLE,
+    *("uid", "author", "owner", "creator", "poster", "assignee", "sender", "recipient", "by"),
+    *("editor", "reviewer", "doer", "publisher", "reporter", "approver", "moderator"),
+}
+_PERMISSIONS = {
+    *("admin", "staff", "superuser", "moderator", "owner", "restricted", "banned", "prohibit"),
+    *("can", "may", "allow", "allowed", "permission", "permit", "grant", "access", "role"),
+    *("private", "public", "visible", "visibility", "authorize", "privilege"),
+}
+_LABELS = {"type", "kind", "status", "state", "mode", "level", "priority", "category", "role"}
+_OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
+_NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the name
+
+
+def is_data(evidence: Evidence, links: Links) -> str | None:
+    """Why the column is not claimed at all, though the formula fits it."""
+    guess = evidence.guess
+    informative, wrong = evidence.informative, evidence.informative_wrong
+    if guess.names_its_function or (informative >= _OVERWHELMING and wrong <= informative / 100):
+        return None
+    return _kind_of_data(guess, links)
+
+
+def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
+    evidence, guess = claim.evidence, claim.guess
+    if 2 * evidence.informative_wrong >= evidence.informative * 0.9 > 0 and not _is_named(guess):
+        yield "about half of the rows that could tell, or more, disagree"
+    elif 2 * evidence.informative_wrong > evidence.informative:
+        yield "most of the rows that could tell disagree"
+    if rival := next((other for other in claim.alternatives if _is_rival(other, guess)), None):
+        yield f"another reading fits as well: {rival.formula}"
+    if (kind := _kind_of_data(guess, links)) and (evidence.wrong or not guess.names_its_function):
+        yield f"it is {kind}, which someone may have chosen"
+    elif _is_copy(guess):
+        if not (_refers(guess, links) or guess.measure.pointed):
+            yield "it may be a snapshot, or a setting that only began as a copy"
+    elif _picks_a_child(guess) and not guess.names_its_function:
+        yield "its name does not say so, and the child may as well have its value from it"
+    elif evidence.wrong and not (_is_named(guess) or looks_derived(guess.column.name)):
+        yield "some rows disagree, and nothing in its name says that they are the wrong ones"
+
+
+def _kind_of_data(guess: Guess, links: Links) -> str | None:
+    """Only a formula that hands on a value, or a flag, can be mistaken for these."""
+    own, flag = {*words(guess.column.name)}, guess.measure.kind == "boolean"
+    if flag:
+        return "a permission" if own & _PERMISSIONS else None
+    if not (_is_copy(guess) or _picks_a_child(guess)):
+        return None
+    start = guess.path.start
+    named = (k.parent for k in links.up[start] if k.named and guess.column in k.columns)
+    to_people = any({*words(parent.bare)[-1:]} & PEOPLE for parent in named if parent is not start)
+    if _refers(guess, links) and (own & _ROLES or to_people):
+        return "the id of a person"
+    is_label = guess.column.category == "E" or own & _LABELS
+    return "a type or a state" if is_label and not _is_copy(guess) else None
+
+
+def _refers(guess: Guess, links: Links) -> bool:
+    start, column = guess.path.start, guess.column
+    named = any(link.named and column in link.columns for link in links.up[start])
+    return named or links.identifies(start, column)
+
+
+def _is_copy(guess: Guess) -> bool:
+    return not guess.path.down
+
+
+def _picks_a_child(guess: Guess) -> bool:
+    """The least, the greatest, the first or the latest."""
+    return guess.path.down and guess.measure.among is not None
+
+
+def _is_named(guess: Guess) -> bool:
+    return guess.likeness > 0
+
+
+def _is_rival(other: Guess, guess: Guess) -> bool:
+    """A filter that no sampled row fails is no other reading, nor is a longer way to the same."""
+    same_rows = other.path.last.sample is guess.path.last.sample
+    if same_rows and other.measure.reads[:1] == guess.measure.reads[:1]:
+        return False
+    return other.unlikeliness < guess.unlikeliness + _NEARLY_AS_LIKELY

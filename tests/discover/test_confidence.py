@@ -1,0 +1,184 @@
+"""A sure claim is one that could be left to write. The rest are only possible, or no claim."""
+
+import tomllib
+
+import pytest
+
+from tests.discover.steps import by_name, equal, family
+
+
+def spread(n, salt, column="id"):
+    return f"1 + abs(hashint4({column} * 31 + {salt})) % {n}"
+
+
+async def claims(scanner):
+    return by_name(await scanner("discover", "--json", "-o", "found.toml"))
+
+
+def let_write(tmp_path):
+    path = tmp_path / "found.toml"
+    text = path.read_text().replace('\naction = "report"\n', "\n")
+    path.write_text(text.replace("careful = true", "careful = false"))
+
+
+THREADS = f"""
+    create table people (id integer primary key);
+    insert into people select generate_series(1, 50);
+    create table threads (id integer primary key, author_id integer references people);
+    insert into threads select id, {spread(50, 1)} from generate_series(1, 300) id;
+    create table replies (
+        id integer primary key, thread_id integer references threads,
+        author_id integer references people, kind integer
+    );
+    create index on replies (thread_id);
+    insert into replies select id, {spread(300, 2)}, {spread(50, 3)}, {spread(6, 4)}
+    from generate_series(1, 1200) id;
+"""
+LATEST = "(select author_id from replies where thread_id = threads.id order by id desc limit 1)"
+DATA = {
+    "replies.author_id": """update replies r set author_id = t.author_id from threads t
+        where t.id = thread_id and r.id % 4 > 0""",
+    "threads.author_id": f"update threads set author_id = {LATEST} where id % 5 > 0",
+    "threads.kind": """alter table threads add kind integer; update threads set kind =
+        (select min(kind) from replies where thread_id = threads.id) + (id % 9 = 0)::integer""",
+    "threads.is_restricted": """alter table threads add is_restricted boolean; update threads set
+        is_restricted = exists (select from replies where thread_id = threads.id and kind = 1)
+            or id % 30 = 0""",
+}
+
+
+@pytest.mark.parametrize("column", DATA)
+async def test_a_person_a_type_or_a_permission_is_data(db, scanner, column):
+    await db.execute(f"{THREADS} {DATA[column]}; analyze")
+    assert f"public.{column}" not in await claims(scanner)
+
+
+async def test_a_name_that_says_latest_is_believed(db, scanner):
+    await db.execute(f"""{THREADS} alter table threads add last_author_id integer references people;
+        update threads set last_author_id = {LATEST}; analyze""")
+    assert (await claims(scanner))["public.threads.last_author_id"]["confidence"] == "sure"
+
+
+async def test_a_possible_copy_is_commented_out_with_its_reason(db, scanner, tmp_path):
+    await db.execute(f"""{family()}
+        alter table members add rate integer; update members set rate = {spread(900, 1)};
+        alter table posts add rate integer;
+        update posts p set rate = m.rate from members m where m.id = member_id; analyze
+    """)
+    claim = (await claims(scanner))["public.posts.rate"]
+    assert claim["confidence"] == "possible" and "snapshot" in claim["doubts"][0]
+    text = (tmp_path / "found.toml").read_text()
+    assert [entry["table"] for entry in tomllib.loads(text)["derived"]] == ["public.members"]
+    entry = text[text.index("# [[derived]]") :].split("\n\n")[0]
+    (taken,) = tomllib.loads("\n".join(line[2:] for line in entry.splitlines()))["derived"]
+    assert taken["columns"] == {"rate": claim["formula"]}
+
+
+async def test_a_copy_that_writes_leaves_orphans_alone(db, scanner, tmp_path):
+    await db.execute(f"""
+        create table shelves (id integer primary key, room_id integer);
+        insert into shelves select id, {spread(40, 1)} from generate_series(1, 100) id;
+        create table books (id serial primary key, shelf_id integer, room_id integer);
+        insert into books (shelf_id, room_id) select id, room_id from shelves, generate_series(1, 4);
+        analyze
+    """)
+    assert (await claims(scanner))["public.books.room_id"]["confidence"] == "sure"
+    let_write(tmp_path)
+    await db.execute("delete from shelves where id = 7; update books set room_id = 0 where id = 1")
+    await scanner("install", profile="found.toml")
+    await scanner("sweep", profile="found.toml", code=None)
+    assert await db.column("select key ->> 'id' from scanner.journal") == ["1"]
+
+
+async def test_a_side_tables_absent_rows_are_told_from_children_with_no_parent(db, scanner):
+    await db.execute(f"""{family()}
+        create table member_stats as select id as member_id, post_count from members;
+        alter table member_stats add primary key (member_id);
+        alter table members drop post_count;
+        alter table posts drop constraint posts_member_id_fkey;
+        insert into posts (member_id) values (999), (7); delete from member_stats where member_id = 7;
+        analyze
+    """)
+    await claims(scanner)
+    done = await scanner(
+        "audit", "--json", "--source", "member_stats", profile="found.toml", code=1
+    )
+    assert [(line["kind"], line["owner"]) for line in done.lines] == [("missing", "7")]
+
+
+async def test_counters_that_have_drifted_together_each_come_from_the_rows(db, scanner):
+    received = """select count(*) from posts p join likes l on l.post_id = p.id
+        where p.member_id = members.id"""
+    await db.execute(f"""{family()}
+        create table likes (id integer primary key, post_id integer references posts);
+        insert into likes select id, {spread(800, 1)} from generate_series(1, 4000) id;
+        create index on likes (post_id);
+        alter table posts add like_count integer; alter table members add likes_received_count int;
+        update posts set like_count = (select count(*) from likes where post_id = posts.id);
+        update members set likes_received_count = ({received});
+        delete from likes where id % 20 = 0; analyze
+    """)
+    assert await equal(db, (await claims(scanner))["public.members.likes_received_count"], received)
+
+
+@pytest.mark.parametrize("stored", ["0", "null", "post_count + (id % 5 > 0)::integer"])
+async def test_a_count_that_is_wrong_in_most_rows_is_possible_by_its_name(db, scanner, stored):
+    await db.execute(f"{family()} update members set post_count = {stored}; analyze")
+    claim = (await claims(scanner))["public.members.post_count"]
+    assert claim["confidence"] == "possible"
+    assert await equal(db, claim, "select count(*) from posts where member_id = members.id")
+
+
+TAGS = f"""
+    create table tags (id integer primary key, num_tasks integer, num_done integer);
+    create table tasks (id integer primary key, is_done boolean not null);
+    create table task_tags (
+        task_id integer references tasks, tag_id integer references tags, primary key (tag_id, task_id)
+    );
+    insert into tags select generate_series(1, 120);
+    insert into tasks select id, {spread(3, 1)} = 1 from generate_series(1, 400) id;
+    insert into task_tags select {spread(400, 2)}, {spread(120, 3)} from generate_series(1, 900) id
+    on conflict do nothing;
+"""
+LINKED = "select count(*) from task_tags join tasks t on t.id = task_id where tag_id = tags.id"
+
+
+async def test_a_count_through_a_join_table_and_not_of_its_events(db, scanner):
+    await db.execute(f"""{TAGS}
+        create table actions (id serial primary key, tag_id integer references tags);
+        insert into actions (tag_id) select tag_id from task_tags; create index on actions (tag_id);
+        update tags set num_tasks = ({LINKED}), num_done = ({LINKED} and is_done); analyze
+    """)
+    found = await claims(scanner)
+    assert "task_tags" in found["public.tags.num_tasks"]["formula"]
+    assert await equal(db, found["public.tags.num_done"], f"{LINKED} and is_done")
+    assert {claim["confidence"] for claim in found.values()} == {"sure"}
+
+
+async def test_two_readings_that_no_name_tells_apart_are_only_possible(db, scanner):
+    await db.execute(f"""{family(count="n")}
+        create table notes as table posts; alter table notes add foreign key (member_id) references members;
+        create index on notes (member_id); analyze
+    """)
+    claim = (await claims(scanner))["public.members.n"]
+    assert claim["confidence"] == "possible" and "another reading" in claim["doubts"][0]
+
+
+async def test_when_it_finds_little_it_says_what_to_do(db, scanner):
+    await db.execute(f"""create table pages (id integer primary key, view_count integer);
+        insert into pages select id, {spread(90, 1)} from generate_series(1, 200) id""")
+    said = (await scanner("discover")).stderr
+    assert "looks derived: public.pages.view_count" in said
+    assert "It looked for counts" in said and "[[derived]]" in said
+
+
+async def test_the_output_is_the_same_whatever_the_size_of_a_page(db, scanner):
+    await db.execute(f"""{THREADS} {TAGS}
+        update tags set num_tasks = ({LINKED}) + (id % 9 = 0)::integer, num_done = ({LINKED});
+        analyze
+    """)
+    runs = [
+        await scanner("discover", "--page-size", size, env={"PYTHONHASHSEED": size})
+        for size in ("1", "5000")
+    ]
+    assert runs[0].stdout == runs[1].stdout and "num_tasks" in runs[0].stdout
