@@ -50,7 +50,9 @@ def discover(url: str, folder: Path) -> Discovered:
     lines = [json.loads(line) for line in output.splitlines()]
     claims = [
         Claim(
-            *(line[name] for name in ("table", "column", "formula")),
+            line["table"],
+            line["column"],
+            line["formula"],
             sure=line["confidence"] == "sure",
             where=line.get("where", "true"),
         )

@@ -29,17 +29,14 @@ _NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the n
 def is_data(evidence: Evidence, links: Links) -> str | None:
     """Why the column is not claimed at all, though the formula fits it."""
     guess = evidence.guess
-    informative, wrong = evidence.informative, evidence.informative_wrong
-    if guess.names_its_function or (informative >= _OVERWHELMING and wrong <= informative / 100):
+    if guess.names_its_function or _is_overwhelming(evidence):
         return None
     return _kind_of_data(guess, links)
 
 
 def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
     evidence, guess = claim.evidence, claim.guess
-    if 2 * evidence.informative_wrong >= evidence.informative * 0.9 > 0 and not _is_named(guess):
-        yield "about half of the rows that could tell, or more, disagree"
-    elif 2 * evidence.informative_wrong > evidence.informative:
+    if 2 * evidence.informative_wrong > evidence.informative:
         yield "most of the rows that could tell disagree"
     if rival := next((other for other in claim.alternatives if _is_rival(other, guess)), None):
         yield f"another reading fits as well: {rival.formula}"
@@ -50,7 +47,7 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
             yield "it may be a snapshot, or a setting that only began as a copy"
     elif _picks_a_child(guess) and not guess.names_its_function:
         yield "its name does not say so, and the child may as well have its value from it"
-    elif evidence.wrong and not (_is_named(guess) or looks_derived(guess.column.name)):
+    elif evidence.wrong and not (_looks_it(guess) or _is_overwhelming(evidence)):
         yield "some rows disagree, and nothing in its name says that they are the wrong ones"
 
 
@@ -85,8 +82,13 @@ def _picks_a_child(guess: Guess) -> bool:
     return guess.path.down and guess.measure.among is not None
 
 
-def _is_named(guess: Guess) -> bool:
-    return guess.likeness > 0
+def _looks_it(guess: Guess) -> bool:
+    return guess.likeness > 0 or looks_derived(guess.column.name)
+
+
+def _is_overwhelming(evidence: Evidence) -> bool:
+    informative = evidence.informative
+    return informative >= _OVERWHELMING and evidence.informative_wrong <= informative / 100
 
 
 def _is_rival(other: Guess, guess: Guess) -> bool:

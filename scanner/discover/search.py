@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 from scanner.discover import doubts, families, ranking, second_thoughts
 from scanner.discover.filters import filters
@@ -26,7 +26,6 @@ from scanner.wording import counted
 
 # With no index, a child is scanned a few times for each path through it, if it has fewer rows.
 _MOST_SCANNED = {1: 1_000_000, 2: 20_000}  # by the path's hops
-_LITTLE = 3  # values
 _LOOKED_FOR = (
     "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
     "through two relations; for formulas over a row's own columns; and for positions in a list, "
@@ -65,8 +64,8 @@ class Discovery:
 
     @property
     def advice(self) -> list[str]:
-        """For someone who has been given little."""
-        if len(self.claims) >= _LITTLE:
+        """For someone who has been given nothing, or less than half of what looks derived."""
+        if self.claims and len(self.claims) >= len(self.unexplained):
             return []
         looking = [f"looks derived: {column}: {why}" for column, why in self.unexplained.items()]
         return [*looking, *_LOOKED_FOR]
@@ -136,6 +135,7 @@ class _Search:
         found.looked_at["column"] += len(columns)
         evidence: dict[Column, list[Evidence]] = defaultdict(list)
         paths = paths_from(sample, self.links, self.zones)
+        trial_of = cache(partial(Trial, self.reader))
         for path in paths:
             # A longer way cannot fit better than a shorter one that fits every row.
             wanted = [
@@ -146,12 +146,13 @@ class _Search:
                 and not any(_settles(each, path) for each in evidence[column])
             ]
             try:
-                for each in await self._follow(path, wanted, evidence):
+                for each in await self._follow(path, trial_of(path), wanted, evidence):
                     evidence[each.guess.column].append(each)
             except Unreadable as error:
                 found.not_examined[_label(path)] = str(error)
+        claims = await self._claims(columns, evidence, paths, trial_of)
         for column in columns:
-            if claim := await self._claim(sample, column, evidence[column], paths):
+            if claim := claims.get(column):
                 found.claims.append(self._found(claim))
             else:
                 self._account_for(sample, column, evidence[column])
@@ -172,17 +173,23 @@ class _Search:
             done.append(replace(value, doubts=[*value.doubts, *more]))
         return done
 
-    async def _claim(
-        self, sample: Sample, column: Column, evidence: Sequence[Evidence], paths: Sequence[Path]
-    ) -> Claim | None:
-        if claim := ranking.best([e for e in evidence if not doubts.is_data(e, self.links)]):
-            return claim
+    async def _claims(
+        self,
+        columns: Sequence[Column],
+        evidence: Mapping[Column, list[Evidence]],
+        paths: Sequence[Path],
+        trial_of: Callable[[Path], Trial],
+    ) -> dict[Column, Claim]:
+        claims, guesses = {}, []
         affordable = [path for path in paths if not _why_unaffordable(path)]
-        with suppress(Unreadable):  # its path has been listed as not examined
-            guesses = second_thoughts.named_counts(column, affordable, self.links)
-            if named := await second_thoughts.by_its_name(self.reader, guesses):
-                return Claim(named, [])
-        return None
+        for column in columns:
+            formulas = [each for each in evidence[column] if not doubts.is_data(each, self.links)]
+            if claim := ranking.best(formulas):
+                claims[column] = claim
+            else:
+                guesses += second_thoughts.named_counts(column, affordable, self.links)
+        named = await second_thoughts.by_their_names(guesses, trial_of)
+        return claims | {column: Claim(each, []) for column, each in named.items()}
 
     def _found(self, claim: Claim) -> Found:
         evidence, guess = claim.evidence, claim.guess
@@ -225,13 +232,13 @@ class _Search:
             found.unexplained[label] = "no formula fits" if varied else constant
 
     async def _follow(
-        self, path: Path, wanted: list[Column], known: Mapping[Column, list[Evidence]]
+        self, path: Path, trial: Trial, wanted: list[Column], known: Mapping[Column, list[Evidence]]
     ) -> list[Evidence]:
         if not any(families.measures(families.Setting(path, wanted, self.links))):
             return []
         if reason := _why_unaffordable(path):
             raise Unreadable(reason)
-        conditions, trial = filters(path), Trial(self.reader, path)
+        conditions = filters(path)
         wanted = await trial.possible(wanted)
         measures = list(families.measures(families.Setting(path, wanted, self.links)))
         self.found.looked_at["relation"] += 1

@@ -1,6 +1,8 @@
 """Two tests that the data alone would not ask for: from a column's name, and from another claim."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from scanner.discover import families
@@ -9,7 +11,7 @@ from scanner.discover.links import Links
 from scanner.discover.names import words
 from scanner.discover.paths import Path
 from scanner.discover.ranking import Evidence
-from scanner.discover.reading import Reader
+from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import is_whole
 from scanner.discover.stems import stems
 from scanner.discover.trial import Trial
@@ -18,6 +20,7 @@ from scanner.plan.tables import Column
 _COUNTING = {"count", "cnt", "counter", "num", "number", "nb", "total"}
 _MOST_PATHS = 6
 _NEAR = 0.25  # as `Evidence.distance` has it. Unrelated counts of one size are about 0.4 apart
+_FAR = 0.9  # so that nearly nothing has been counted
 
 
 def named_counts(column: Column, paths: Sequence[Path], links: Links) -> list[Guess]:
@@ -34,19 +37,26 @@ def named_counts(column: Column, paths: Sequence[Path], links: Links) -> list[Gu
     return sorted((g for g in guesses if not g.circular), key=lambda g: g.rank)[:_MOST_PATHS]
 
 
-async def by_its_name(reader: Reader, guesses: Sequence[Guess]) -> Evidence | None:
-    """The one that comes nearest, or the likeliest if the column was never filled."""
-    tried = [await _evidence(reader, guess) for guess in guesses]
-    tried = [each for each in tried if each.wrong and each.informative > each.agreed // 2]
-    if not tried:
-        return None
-    guess = guesses[0]
-    if guess.path.start.commonest(guess.column) in (None, 0) and all(
-        e.distance > 0.8 for e in tried
-    ):
-        return tried[0]
-    nearest = min(tried, key=lambda each: each.distance)
-    return nearest if nearest.distance <= _NEAR else None
+async def by_their_names(
+    guesses: Sequence[Guess], trial_of: Callable[[Path], Trial]
+) -> dict[Column, Evidence]:
+    """For each column: the guess that comes nearest, or the likeliest if it was never filled."""
+    tried: dict[Column, list[Evidence]] = defaultdict(list)
+    for path in dict.fromkeys(guess.path for guess in guesses):
+        with suppress(Unreadable):  # the path has been listed as not examined
+            measured = await trial_of(path).measure([g for g in guesses if g.path is path])
+            for guess, seen in measured.items():
+                if (evidence := Evidence.of(replace(guess, empty=0), seen)).wrong:
+                    tried[guess.column].append(evidence)
+    chosen = {}
+    for column, its in tried.items():
+        nearest = min(its, key=lambda each: each.distance)
+        unfilled = nearest.guess.path.start.commonest(column) in (None, 0)
+        if nearest.distance <= _NEAR:
+            chosen[column] = nearest
+        elif unfilled and nearest.distance >= _FAR:
+            chosen[column] = min(its, key=lambda each: each.guess.rank)
+    return chosen
 
 
 def from_the_rows(outer: Guess, inner: Guess, paths: Sequence[Path]) -> Iterator[Guess]:
@@ -63,9 +73,7 @@ def from_the_rows(outer: Guess, inner: Guess, paths: Sequence[Path]) -> Iterator
 
 
 async def composed(reader: Reader, guesses: Iterator[Guess]) -> Evidence | None:
-    return await _evidence(reader, guess) if (guess := next(guesses, None)) else None
-
-
-async def _evidence(reader: Reader, guess: Guess) -> Evidence:
+    if not (guess := next(guesses, None)):
+        return None
     (measured,) = (await Trial(reader, guess.path).measure([guess])).items()
     return Evidence.of(*measured)

@@ -56,7 +56,10 @@ async def audited(db, cli, profile, claims):
     done = await cli("audit", "--json", profile=profile, code=None)
     assert done.code == bool(done.lines), done
     assert "skipped" not in done.stderr and "failed" not in done.stderr, done.stderr
-    assert {line["kind"] for line in done.lines} <= {"wrong"}
+    assert {line["kind"] for line in done.lines} <= {
+        "wrong",
+        "missing",
+    }  # a side table may lack rows
 
     named, keys = set(), {}
     for line in done.lines:
@@ -64,7 +67,7 @@ async def audited(db, cli, profile, claims):
             keys[tables[line["source"]], column] = list(line["key"])
             named.add((tables[line["source"]], column, *line["key"].values()))
     differing = set()
-    for claim in claims:
+    for claim in (claim for claim in claims if claim["confidence"] == "sure"):
         table, column = await name_of(claim["table"]), claim["column"]
         kind = await db.fetchval(
             "select format_type(atttypid, atttypmod) from pg_attribute"

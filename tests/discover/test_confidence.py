@@ -79,7 +79,8 @@ async def test_a_copy_that_writes_leaves_orphans_alone(db, scanner, tmp_path):
         create table shelves (id integer primary key, room_id integer);
         insert into shelves select id, {spread(40, 1)} from generate_series(1, 100) id;
         create table books (id serial primary key, shelf_id integer, room_id integer);
-        insert into books (shelf_id, room_id) select id, room_id from shelves, generate_series(1, 4);
+        insert into books (shelf_id, room_id) select id, room_id
+        from shelves, generate_series(1, 4);
         analyze
     """)
     assert (await claims(scanner))["public.books.room_id"]["confidence"] == "sure"
@@ -96,7 +97,8 @@ async def test_a_side_tables_absent_rows_are_told_from_children_with_no_parent(d
         alter table member_stats add primary key (member_id);
         alter table members drop post_count;
         alter table posts drop constraint posts_member_id_fkey;
-        insert into posts (member_id) values (999), (7); delete from member_stats where member_id = 7;
+        insert into posts (member_id) values (999), (7);
+        delete from member_stats where member_id = 7;
         analyze
     """)
     await claims(scanner)
@@ -133,7 +135,8 @@ TAGS = f"""
     create table tags (id integer primary key, num_tasks integer, num_done integer);
     create table tasks (id integer primary key, is_done boolean not null);
     create table task_tags (
-        task_id integer references tasks, tag_id integer references tags, primary key (tag_id, task_id)
+        task_id integer references tasks, tag_id integer references tags,
+        primary key (tag_id, task_id)
     );
     insert into tags select generate_series(1, 120);
     insert into tasks select id, {spread(3, 1)} = 1 from generate_series(1, 400) id;
@@ -156,11 +159,12 @@ async def test_a_count_through_a_join_table_and_not_of_its_events(db, scanner):
 
 
 async def test_two_readings_that_no_name_tells_apart_are_only_possible(db, scanner):
-    await db.execute(f"""{family(count="n")}
-        create table notes as table posts; alter table notes add foreign key (member_id) references members;
+    await db.execute(f"""{family(count="amount")}
+        create table notes as table posts;
+        alter table notes add foreign key (member_id) references members;
         create index on notes (member_id); analyze
     """)
-    claim = (await claims(scanner))["public.members.n"]
+    claim = (await claims(scanner))["public.members.amount"]
     assert claim["confidence"] == "possible" and "another reading" in claim["doubts"][0]
 
 
