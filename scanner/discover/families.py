@@ -36,6 +36,10 @@ class Setting:
     def _plain(self) -> list[Column]:
         return [c for c in self.wanted if not self.links.identifies(self.path.start, c)]
 
+    def named_parents(self, sample: Sample, column: Column) -> set[Sample]:
+        """Less those that are only guessed."""
+        return {k.parent for k in self.links.up[sample] if k.named and column in k.columns}
+
     def targets(self, kind: str | None) -> list[Column]:
         return [column for column in self._plain if kind_of(column) == kind]
 
@@ -204,7 +208,7 @@ def copies(at: Setting) -> Iterator[Measure]:
             if kind_of(target) == kind_of(column)
             and target.name not in start.stamped
             and not (hop.sample.whole and values.isdisjoint(start.counts[target]))
-            and _refer_alike(at.links.parents(start, target), at.links.parents(hop.sample, column))
+            and _refer_alike(at.named_parents(start, target), at.named_parents(hop.sample, column))
         ]
         yield replace(
             at.over(column, 1.3),

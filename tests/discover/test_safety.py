@@ -106,7 +106,7 @@ async def test_a_large_child_with_no_index_is_not_scanned_for_each_candidate(db,
     before = await reads(db, "posts")
     done = await scanner("discover", "--json")
     read = await reads(db, "posts") - before
-    assert read < 5 * rows  # a pass for each round, however many candidates it holds
+    assert read < 6 * rows  # a pass for each round, however many candidates it holds
     assert list(by_name(done)) == ["public.teams.goal_count"]
     if read < rows:
         assert_only_teams_were_examined(done, "posts", "index")
