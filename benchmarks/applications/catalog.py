@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from benchmarks.applications.runtime_php import Php
 from benchmarks.applications.runtimes import Python, Ruby, Runtime
 
 
@@ -15,6 +16,7 @@ class Application:
 
 
 _DRIVER = "psycopg[binary]==3.3.11"
+_MEDIAWIKI = "1:1.39.17-1+deb12u2"
 _REDMINE = "5.0.4-5+deb12u1"
 
 APPLICATIONS = {
@@ -29,5 +31,10 @@ APPLICATIONS = {
             "spirit", Python("django-spirit==0.14.3", "django==5.2.20", _DRIVER), held_out=True
         ),
         Application("misago", Python("misago==0.39.6"), held_out=True),
+        Application(
+            "mediawiki",
+            Php(f"mediawiki={_MEDIAWIKI}", f"mediawiki-classes={_MEDIAWIKI}"),
+            held_out=True,
+        ),
     )
 }

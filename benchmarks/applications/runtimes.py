@@ -28,6 +28,25 @@ def run(*command: str | Path, folder: Path, environment: Environment | None = No
     return done.stdout
 
 
+def unpack(packages: tuple[str, ...], folder: Path) -> None:
+    """Debian's packages, and what they need that the machine lacks, go to `folder/root`."""
+    archives, root = folder / "archives", folder / "root"
+    (archives / "partial").mkdir(parents=True)
+    run(
+        *("apt-get", "install", "--yes", "--download-only", "--reinstall"),
+        *("--no-install-recommends", "-o", "Debug::NoLocking=1"),
+        *("-o", f"Dir::Cache::archives={archives}", *packages),
+        folder=folder,
+    )
+    for archive in sorted(archives.glob("*.deb")):
+        run("dpkg-deb", "--extract", archive, root, folder=folder)
+    for link in [path for path in root.rglob("*") if path.is_symlink()]:
+        target = link.readlink()
+        if target.is_absolute() and not target.exists():
+            link.unlink()
+            link.symlink_to(root / target.relative_to("/"))
+
+
 class Runtime(ABC):
     suffix: str
 
@@ -81,21 +100,7 @@ class Ruby(Runtime):
         super().__init__(*packages, "ruby3.1", "libruby3.1")
 
     def install(self, folder: Path) -> None:
-        archives, root = folder / "archives", folder / "root"
-        (archives / "partial").mkdir(parents=True)
-        run(
-            *("apt-get", "install", "--yes", "--download-only", "--reinstall"),
-            *("--no-install-recommends", "-o", "Debug::NoLocking=1"),
-            *("-o", f"Dir::Cache::archives={archives}", *self.packages),
-            folder=folder,
-        )
-        for archive in sorted(archives.glob("*.deb")):
-            run("dpkg-deb", "--extract", archive, root, folder=folder)
-        for link in [path for path in root.rglob("*") if path.is_symlink()]:
-            target = link.readlink()
-            if target.is_absolute() and not target.exists():
-                link.unlink()
-                link.symlink_to(root / target.relative_to("/"))
+        unpack(self.packages, folder)
 
     def execute(self, script: Path, folder: Path, database: Environment) -> None:
         root = folder / "root"
