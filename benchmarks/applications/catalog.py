@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from benchmarks.applications.runtime_php import Php
 from benchmarks.applications.runtimes import Python, Ruby, Runtime
+from benchmarks.applications.runtimes import Node, Python, Ruby, Runtime
 
 
 @dataclass(frozen=True)
@@ -36,5 +37,6 @@ APPLICATIONS = {
             Php(f"mediawiki={_MEDIAWIKI}", f"mediawiki-classes={_MEDIAWIKI}"),
             held_out=True,
         ),
+        Application("bluesky", Node("@atproto/bsky@0.0.215"), held_out=True),
     )
 }
