@@ -29,5 +29,8 @@ APPLICATIONS = {
             "spirit", Python("django-spirit==0.14.3", "django==5.2.20", _DRIVER), held_out=True
         ),
         Application("misago", Python("misago==0.39.6"), held_out=True),
+        Application(
+            "synapse", Python("matrix-synapse==1.163.2", "psycopg2-binary==2.9.13"), held_out=True
+        ),
     )
 }
