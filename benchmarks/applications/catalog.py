@@ -38,5 +38,7 @@ APPLICATIONS = {
             held_out=True,
         ),
         Application("bluesky", Node("@atproto/bsky@0.0.215"), held_out=True),
+            "synapse", Python("matrix-synapse==1.163.2", "psycopg2-binary==2.9.13"), held_out=True
+        ),
     )
 }
