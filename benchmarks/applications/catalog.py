@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchmarks.applications.runtimes import Python, Ruby, Runtime
+from benchmarks.applications.runtimes import Node, Python, Ruby, Runtime
 
 
 @dataclass(frozen=True)
@@ -29,5 +29,6 @@ APPLICATIONS = {
             "spirit", Python("django-spirit==0.14.3", "django==5.2.20", _DRIVER), held_out=True
         ),
         Application("misago", Python("misago==0.39.6"), held_out=True),
+        Application("vendure", Node("@vendure/core@3.5.7", "pg@8.16.3"), held_out=True),
     )
 }
