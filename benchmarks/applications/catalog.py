@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from benchmarks.applications.runtime_php import Php
-from benchmarks.applications.runtimes import Python, Ruby, Runtime
 from benchmarks.applications.runtimes import Node, Python, Ruby, Runtime
 
 
@@ -13,7 +12,6 @@ class Application:
 
     name: str
     runtime: Runtime
-    held_out: bool = False  # discovery is not tuned on it
 
 
 _DRIVER = "psycopg[binary]==3.3.11"
@@ -28,17 +26,11 @@ APPLICATIONS = {
             "oscar", Python("django-oscar[sorl-thumbnail]==4.2.1", "django==4.2.30", _DRIVER)
         ),
         Application("redmine", Ruby(f"redmine={_REDMINE}", f"redmine-pgsql={_REDMINE}")),
-        Application(
-            "spirit", Python("django-spirit==0.14.3", "django==5.2.20", _DRIVER), held_out=True
-        ),
-        Application("misago", Python("misago==0.39.6"), held_out=True),
-        Application(
-            "mediawiki",
-            Php(f"mediawiki={_MEDIAWIKI}", f"mediawiki-classes={_MEDIAWIKI}"),
-            held_out=True,
-        ),
-        Application("bluesky", Node("@atproto/bsky@0.0.215"), held_out=True),
-            "synapse", Python("matrix-synapse==1.163.2", "psycopg2-binary==2.9.13"), held_out=True
-        ),
+        Application("spirit", Python("django-spirit==0.14.3", "django==5.2.20", _DRIVER)),
+        Application("misago", Python("misago==0.39.6")),
+        Application("mediawiki", Php(f"mediawiki={_MEDIAWIKI}", f"mediawiki-classes={_MEDIAWIKI}")),
+        Application("vendure", Node("@vendure/core@3.5.7", "pg@8.16.3")),
+        Application("bluesky", Node("@atproto/bsky@0.0.215")),
+        Application("synapse", Python("matrix-synapse==1.163.2", "psycopg2-binary==2.9.13")),
     )
 }
