@@ -43,10 +43,12 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
     if (kind := _kind_of_data(guess, links)) and (evidence.wrong or not guess.names_its_function):
         yield f"it is {kind}, which someone may have chosen"
     elif _is_copy(guess):
-        if not (_refers(guess, links) or guess.measure.pointed):
+        if not (_refers(guess, links) or guess.measure.pointed or guess.names_its_function):
             yield "it may be a snapshot, or a setting that only began as a copy"
     elif _picks_a_child(guess) and not guess.names_its_function:
         yield "its name does not say so, and the child may as well have its value from it"
+    elif guess.measure.counts and evidence.wrong and evidence.only_above and guess.unaccounted:
+        yield "it is never too low, so it may count events whose rows are gone"
     elif evidence.wrong and not (_looks_it(guess) or _is_overwhelming(evidence)):
         yield "some rows disagree, and nothing in its name says that they are the wrong ones"
 

@@ -77,8 +77,9 @@ def _entries(values: Sequence[Found]) -> list[Entry]:
     """An entry stands where its last value does, so below all that its values are built on."""
     groups: dict[object, Entry] = {}
     for value in values:
-        key = _query_key(value.guess) if value.guess else None
-        shared = (value.guess.path, bool(key)) if value.guess and not value.doubts else value
+        guess = value.guess
+        key = _query_key(guess) if guess else None
+        shared = (guess.path, bool(key), value.where) if guess and not value.doubts else value
         entry = groups.pop(shared, None) or Entry(key, [])
         entry.values.append(value)
         groups[shared] = entry

@@ -7,6 +7,7 @@ from itertools import combinations, product
 
 from scanner.discover.formulas import Around, Measure
 from scanner.discover.links import Links
+from scanner.discover.names import words
 from scanner.discover.paths import TIMES, Path
 from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.plan.tables import Column
@@ -82,6 +83,10 @@ def counts(at: Setting) -> Iterator[Measure]:
     yield count
     if at.path.single or at.path.across:
         return
+    # As the replies of a thread are, whose first post is none.
+    yield replace(
+        count, around=Around("greatest(", " - 1, 0)"), cost=2, telling=("{} > 1", "count(*)")
+    )
     for column in at.sources:
         if at.links.parents(hop.sample, column):
             call, reads = f"count(distinct {hop.of(column)})", ((hop.sample, column),)
@@ -152,7 +157,7 @@ def extremes(at: Setting) -> Iterator[Measure]:
 
 
 def latest(at: Setting) -> Iterator[Measure]:
-    """The id of the latest or the first child, or an id that the latest child holds."""
+    """The id of the latest or the first child, or what the latest holds: an id, or its namesake."""
     hop, start = at.path.last, at.path.start
     if not (key := hop.sample.key) or len(key.columns) > 1:
         return
@@ -165,7 +170,11 @@ def latest(at: Setting) -> Iterator[Measure]:
             target
             for target in at.wanted
             if kind_of(target) == kind_of(column)
-            and (column == child_id or at.links.parents(start, target) & means)
+            and (
+                column == child_id
+                or at.links.parents(start, target) & means
+                or (_ends_with(target, column) and target.name not in start.stamped)
+            )
         ]
         if not targets:
             continue
@@ -221,6 +230,32 @@ def copies(at: Setting) -> Iterator[Measure]:
         )
 
 
+def depths(at: Setting) -> Iterator[Measure]:
+    """One more than the parent's, in a tree."""
+    for column in at.targets("number"):
+        if is_whole(column):
+            call = f"array_agg({at.path.last.of(column)} + 1)"
+            direct = Around(f"select {at.path.last.of(column)} + 1", "")
+            measure = at.over(column, 1.3, "depth", "level")
+            yield replace(
+                measure,
+                call=call,
+                around=_FIRST_ELEMENT,
+                targets=[column],
+                reads=(),  # its own column, which is no circle in a tree
+                telling=("true",),
+                empties=(0, 1, None),
+                direct=direct,
+                among=None,
+            )
+
+
+def _ends_with(target: Column, source: Column) -> bool:
+    """As `last_status` and `status` do with `status`."""
+    theirs = words(source.name)
+    return bool(theirs) and words(target.name)[-len(theirs) :] == theirs
+
+
 def _refer_alike(ours: set[Sample], theirs: set[Sample]) -> bool:
     """The ids of two tables can be equal only by chance."""
     return not (ours and theirs) or not ours.isdisjoint(theirs)
@@ -236,6 +271,7 @@ FAMILIES: list[tuple[Family, Callable[[Path], bool]]] = [
     (extremes, lambda path: not path.single),
     (latest, lambda path: not (path.single or path.across)),
     (copies, lambda path: not path.down),
+    (depths, lambda path: not (path.down or path.hops[1:]) and path.last.sample is path.start),
 ]
 
 

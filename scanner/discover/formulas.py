@@ -96,6 +96,7 @@ class Guess:
     measure: Measure
     filters: tuple[Filter, ...] = ()
     empty: object = None  # what the column holds where there are no rows
+    own_if_alone: bool = False  # it is a copy, but a row with no parent has a value of its own
 
     @property
     def condition(self) -> str:
@@ -110,6 +111,16 @@ class Guess:
             _only("count(*)", condition),
             test.format(*(_only(call, condition) for call in calls)),
         )
+
+    @property
+    def where(self) -> str | None:
+        """For a copy: the rows that are no orphans, unless foreign keys make that all of them."""
+        path = self.path
+        if path.down or not (self.own_if_alone or any(not h.link.declared for h in path.hops)):
+            return None
+        nullable = [] if self.own_if_alone else [c for c in path.columns if not c.not_null]
+        unset = [f"{path.start.table.alias}.{column.quoted} is null" for column in nullable]
+        return " or ".join([*unset, f"exists (select from {path.tables} where {path.joined})"])
 
     @property
     def otherwise(self) -> str:
@@ -145,7 +156,12 @@ class Guess:
 
     @property
     def circular(self) -> bool:
-        return (self.path.start, self.column) in self.reads
+        own = self.path.start, self.column
+        # A copy of the parent's own column, in a tree, is no circle.
+        handed_down = not self.path.down and self.measure.reads == (own,)
+        if handed_down and not self.filters:
+            return own in self.path.reads
+        return own in self.reads
 
     @property
     def repeats_itself(self) -> bool:
@@ -175,12 +191,21 @@ class Guess:
         return {*self.measure.words}.union(*(words(c.name) for _, c in self.measure.reads))
 
     @cached_property
-    def likeness(self) -> int:
-        """How many words of the column's name the formula accounts for."""
+    def _explained(self) -> set[str]:
         ours = self._accounted.union(*(each.words for each in self.filters))
         for hop in self.path.hops:
             ours.update(words(hop.sample.bare)[-1:], *(words(c.name) for c in hop.link.columns))
-        return len(stems(ours | self.path.described) & stems(self._own_words))
+        return stems(ours | self.path.described)
+
+    @cached_property
+    def likeness(self) -> int:
+        """How many words of the column's name the formula accounts for."""
+        return len(self._explained & stems(self._own_words))
+
+    @property
+    def unaccounted(self) -> set[str]:
+        """The other words of its name, less those of its own table's."""
+        return stems(self._own_words) - self._explained - stems(words(self.path.start.bare))
 
     @property
     def names_its_function(self) -> bool:

@@ -160,17 +160,6 @@ class Path:
         day = [self.day.on(self.last, alias)] if self.day else []
         return " and ".join(first.on(alias, self.columns) + day)
 
-    @cached_property
-    def has_its_parent(self) -> str | None:
-        """For a copy: the rows that are no orphans, unless foreign keys make that all of them."""
-        if self.down or all(hop.link.declared for hop in self.hops):
-            return None
-        alias = self.start.table.alias
-        unset = [
-            f"{alias}.{column.quoted} is null" for column in self.columns if not column.not_null
-        ]
-        return " or ".join([*unset, f"exists (select from {self.tables} where {self.joined})"])
-
     @property
     def beside_a_parent(self) -> bool:
         """Whether it starts at a side table or a rollup, which holds values for another's row."""

@@ -36,6 +36,7 @@ class Evidence:
     agreed: int  # counts only the rows that could have disagreed
     informative: int  # rows in which the column, or the formula, has other than its usual value
     informative_wrong: int
+    only_above: bool  # each stored number that differs is the larger
     distance: float  # how far a number is from the formula's, as a share of the two
 
     @classmethod
@@ -52,7 +53,8 @@ class Evidence:
             agreed,
             len(informative),
             len(informative) - _agreeing(informative),
-            _distance(seen),
+            all(a >= b for a, b in _whole_pairs(seen)),
+            _distance(_whole_pairs(seen)),
         )
 
     @property
@@ -133,9 +135,12 @@ def _depends_on_family_size(fertile: Sequence[Seen]) -> bool:
     return not _may_fit(plain, max(_share(others) - luck, 0))
 
 
-def _distance(seen: Sequence[Seen]) -> float:
+def _whole_pairs(seen: Sequence[Seen]) -> list[tuple[int, int]]:
     pairs = [(s.stored or 0, s.expected or 0) for s in seen]
-    numbers = [(a, b) for a, b in pairs if isinstance(a, int) and isinstance(b, int)]
+    return [(a, b) for a, b in pairs if isinstance(a, int) and isinstance(b, int)]
+
+
+def _distance(numbers: Sequence[tuple[int, int]]) -> float:
     return sum(abs(a - b) for a, b in numbers) / (sum(abs(a) + abs(b) for a, b in numbers) or 1)
 
 

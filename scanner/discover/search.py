@@ -207,7 +207,7 @@ class _Search:
             guess.reads,
             [other.formula for other in claim.alternatives],
             doubted,
-            where=guess.path.has_its_parent,
+            where=guess.where,
             guess=guess,
         )
 

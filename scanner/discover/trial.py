@@ -3,7 +3,7 @@
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import compress
@@ -69,6 +69,10 @@ class _Outcome(NamedTuple):
     valued: dict[Row, Record]  # the rows to which some child gave a value
     empty: object  # what most of the others hold
     wrong: set[Row]
+    alone: Collection[Row] = ()  # they have no parent to copy, and values of their own
+
+    def applied_to(self, guess: Guess) -> Guess:
+        return replace(guess, empty=self.empty, own_if_alone=bool(self.alone))
 
 
 class Trial:
@@ -137,7 +141,7 @@ class Trial:
             leading = [guess for each in scored.values() for guess in _leading(each, _TESTED)]
             for guess in dict.fromkeys([*leading, *(simpler[guess] for guess in leading)]):
                 outcome = self._compare(read, guess)
-                seen[replace(guess, empty=outcome.empty)] = self._seen(read, guess, outcome)
+                seen[outcome.applied_to(guess)] = self._seen(read, guess, outcome)
         return seen
 
     async def measure(self, guesses: Sequence[Guess]) -> dict[Guess, list[Seen]]:
@@ -147,7 +151,7 @@ class Trial:
         read, seen = await self._read_for(guesses, rows), {}
         for guess in guesses:
             outcome = self._compare(read, guess)
-            seen[replace(guess, empty=outcome.empty)] = self._seen(read, guess, outcome)
+            seen[outcome.applied_to(guess)] = self._seen(read, guess, outcome)
         return seen
 
     async def _read_for(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> _Readings:
@@ -187,7 +191,8 @@ class Trial:
             # A flag's rarer value may be the one that it has where there are no children.
             if all(hit == usual for hit in hits) and measure.kind != "boolean":
                 continue
-            wrong = len(group) - len(hits) + len(filled - group.keys())
+            bare = filled - group.keys() if self._path.down or filters else ()
+            wrong = len(group) - len(hits) + len(bare)
             if wrong <= _MOST_WRONG * len(read.rows) + 2:
                 guess = Guess(column, self._path, measure, filters)
                 yield from [] if guess.circular else [(wrong, guess)]
@@ -200,13 +205,19 @@ class Trial:
             row: r for row, r in read.groups[()].items() if r[passed] and r[given] is not None
         }
         bare = {row: read.rows[row][held] for row in read.rows.keys() - valued.keys()}
+        alone = set() if self._path.down or guess.filters else bare.keys() - read.groups[()].keys()
+        if 2 * sum(bare[row] not in measure.empties for row in alone) > len(alone):
+            bare = {row: value for row, value in bare.items() if row not in alone}
+        else:
+            alone = set()
         possible = [e for e in measure.empties if e is not None or not (column.not_null and bare)]
         empty = max(possible or [None], key=[*bare.values()].count)
         same = _sameness(column, measure)
         wrong = {
             row for row, record in valued.items() if not same(_or_nan(record[held]), record[given])
         }
-        return _Outcome(valued, empty, wrong.union(row for row in bare if bare[row] != empty))
+        wrong.update(row for row in bare if bare[row] != empty)
+        return _Outcome(valued, empty, wrong, alone)
 
     def _seen(self, read: _Readings, guess: Guess, outcome: _Outcome) -> list[Seen]:
         held, down = read.places[stored(self._alias, guess.column)], self._path.down
@@ -223,6 +234,7 @@ class Trial:
                 row if down else tuple([record[n] for n in link]),
             )
             for row, record in read.rows.items()
+            if row not in outcome.alone
         ]
 
     async def _first_look(self, columns: Iterable[Column]) -> list[Row]:
