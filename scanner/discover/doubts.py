@@ -42,6 +42,8 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         yield f"another reading fits as well: {rival.formula}"
     if (kind := _kind_of_data(guess, links)) and (evidence.wrong or not guess.names_its_function):
         yield f"it is {kind}, which someone may have chosen"
+    elif guess.own_if_alone:
+        yield "rows with no parent have values of their own, so the others may have too"
     elif _is_copy(guess):
         if not (_refers(guess, links) or guess.measure.pointed or guess.names_its_function):
             yield "it may be a snapshot, or a setting that only began as a copy"

@@ -13,6 +13,7 @@ from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.plan.tables import Column
 
 _MOST_FACTORS = 12
+_DEPTHS = ("depth", "level", "generation")
 _FIRST_ELEMENT = Around("(", ")[1]")
 _BIGINT, _REAL = 20, 700
 _FEW_ROWS = 2000  # so that looking for a row's siblings needs no index
@@ -233,10 +234,10 @@ def copies(at: Setting) -> Iterator[Measure]:
 def depths(at: Setting) -> Iterator[Measure]:
     """One more than the parent's, in a tree."""
     for column in at.targets("number"):
-        if is_whole(column):
+        if is_whole(column) and {*words(column.name)} & {*_DEPTHS}:
             call = f"array_agg({at.path.last.of(column)} + 1)"
             direct = Around(f"select {at.path.last.of(column)} + 1", "")
-            measure = at.over(column, 1.3, "depth", "level")
+            measure = at.over(column, 1.3, *_DEPTHS)
             yield replace(
                 measure,
                 call=call,
