@@ -1,0 +1,119 @@
+"""Whether what a formula gives for some rows is evidence that a column follows from it."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from scanner.discover.sample import is_whole, kind_of
+from scanner.plan.tables import Column
+
+LEAST_BITS = 20  # about a million to one against chance
+FEWEST_TELLING = 5
+_LEAST_SHARE = 0.6  # two thirds, less some room for the luck of the sample
+_FEW_VALUES = 12
+_BITS_OF_A_PATTERN = 9
+_REAL = 700
+
+
+def unit(column: Column) -> float:
+    """The step to which a number is rounded when the column stores it, or 0."""
+    scale = "0" if is_whole(column) else column.type.partition(",")[2].rstrip(")")
+    return 10.0 ** -int(scale) if scale else 0
+
+
+def sameness(column: Column) -> Callable[[Any, Any], bool]:
+    """Whether the column would hold the first value if it were given the second."""
+    if kind_of(column) != "number":
+        return lambda held, given: bool(held == given)
+    half = 0.5000001 * unit(column) or 1e-9
+    share = 1e-5 if column.type_oid == _REAL else 1e-12
+
+    def same(held: Any, given: Any) -> bool:
+        if held is None or given is None:
+            return held is given
+        return math.isclose(held, given, rel_tol=share, abs_tol=half)
+
+    return same
+
+
+@dataclass(frozen=True)
+class Fit:
+    column: Column
+    stored: Sequence[Any]
+    expected: Sequence[Any]
+
+    @cached_property
+    def agrees(self) -> list[bool]:
+        return list(map(sameness(self.column), self.stored, self.expected))
+
+    @cached_property
+    def wrong(self) -> list[int]:
+        return [n for n, agrees in enumerate(self.agrees) if not agrees]
+
+    @property
+    def drifted(self) -> float:
+        return len(self.wrong) / len(self.stored)
+
+    @property
+    def agreed(self) -> int:
+        """Without the rows in which the formula had nothing to go by."""
+        return sum(a and e is not None for a, e in zip(self.agrees, self.expected, strict=True))
+
+    def holds_in(self, rows: Sequence[int], fewest: int = FEWEST_TELLING) -> bool:
+        """Whether it fits these rows as a true formula would, with up to a third drifted."""
+        agreeing = sum(self.agrees[n] for n in rows)
+        spread = math.sqrt(len(rows) * _LEAST_SHARE * (1 - _LEAST_SHARE))
+        return agreeing >= max(fewest, len(rows) * _LEAST_SHARE - 1.5 * spread)
+
+    @cached_property
+    def convincing(self) -> bool:
+        """A true formula fits the rows with the usual value and the rest. Chance fits one sort."""
+        if not self.stored or not self.holds_in(range(len(self.stored))):
+            return False
+        for values in (self.expected, self.stored):
+            usual = Counter(values).most_common(1)[0][0]
+            if not self.holds_in([n for n, v in enumerate(values) if v != usual and v is not None]):
+                return False
+        usual = Counter(self.expected).most_common(1)[0][0]
+        plain = [n for n, value in enumerate(self.expected) if value == usual]
+        return self.holds_in(plain, 0) and self._bits >= LEAST_BITS
+
+    @property
+    def _bits(self) -> float:
+        """How much better it predicts the column than the column's other values do."""
+        rows = [n for n, value in enumerate(self.expected) if value is not None]
+        held = Counter(self.stored[n] for n in rows)
+        fit, bits = (self.agreed + 0.5) / (len(rows) + 1), 0.0
+        for n in rows:
+            if self.agrees[n]:
+                bits += math.log2(fit * (len(rows) + 1) / held[self.stored[n]])
+            else:
+                bits += math.log2((1 - fit) / (1 - held[self.expected[n]] / (len(rows) + 1)))
+        return bits
+
+    def differs_with(self, others: Mapping[Column, Sequence[Any]]) -> Column | None:
+        """A column that tells which rows differ. Drift is blind, so the formula lacks a case."""
+        for column, values in others.items() if self.wrong else ():
+            counts = Counter(values)
+            usual, sorts = counts.most_common(1)[0][0], defaultdict(list)
+            for value, agrees in zip(values, self.agrees, strict=True):
+                sorts["usual", value == usual].append(agrees)
+                if isinstance(value, str):
+                    sorts["ascii", value.isascii()].append(agrees)
+                elif isinstance(value, int | float):
+                    sorts["negative", value < 0].append(agrees)
+                if value is None or len(counts) <= _FEW_VALUES:
+                    sorts["value", value].append(agrees)
+            if column != self.column and any(map(self._mostly_wrong, sorts.values())):
+                return column
+        return None
+
+    def _mostly_wrong(self, agrees: list[bool]) -> bool:
+        wrong = agrees.count(False)
+        if wrong < 0.7 * len(agrees):
+            return False
+        bits = -wrong * math.log2(self.drifted) - math.log2(math.comb(len(agrees), wrong))
+        return bits >= _BITS_OF_A_PATTERN

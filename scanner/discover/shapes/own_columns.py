@@ -1,0 +1,271 @@
+"""Values that follow from other columns of their own row."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from scanner.db.sql import literal
+from scanner.discover.found import Found
+from scanner.discover.names import words
+from scanner.discover.sample import Sample, fetched, is_whole, kind_of, stored
+from scanner.discover.shapes.expressions import (
+    LONGEST_TEXT,
+    UNKNOWN,
+    Expression,
+    Family,
+    expressions,
+)
+from scanner.discover.shapes.fit import Fit, sameness, unit
+from scanner.discover.shapes.subject import Subject, computed
+from scanner.plan.tables import Column
+
+_PROBES, _FEWEST_HITS, _MISSES_TO_GIVE_UP = 24, 8, 9  # rows, for the look in memory
+_MOST_TESTED, _MOST_IN_A_STATEMENT = 16, 300  # formulas: of one column, and of all
+_MOST_ALTERNATIVES = 3
+_NEARLY_ALL = 0.97
+_FILLER = {"is", "has", "at", "on", "id", "count", "date", "time", "by", "of"}
+_WEAK_WORDS = {"rate": 1, "amount": 1, "score": 1, "due": 1, "net": 2}  # inputs are called so too
+
+Rows = Mapping[Column, Sequence[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    column: Column
+    expression: Expression
+    formula: str
+    fit: Fit
+
+    @cached_property
+    def named(self) -> int:
+        """How clearly the column's name says that it holds this: 0 if not at all."""
+        ours, expression = set(words(self.column.name)) - _FILLER, self.expression
+        if expression.family in (Family.FLAG, Family.DATE):
+            theirs = [*expression.words, *(w for c in expression.reads for w in words(c.name))]
+            if any(a[:5] == b[:5] for a in ours for b in theirs):
+                return 3
+        clear = 4 if expression.family in (Family.DIFFERENCE, Family.RATIO) else 3
+        said = ours.intersection(expression.family.value.split())
+        clarity = max((_WEAK_WORDS.get(word, clear) for word in said), default=0)
+        return clarity + bool(said.intersection(expression.words))
+
+
+async def own_columns(subject: Subject) -> list[Found]:
+    sample, alias = subject.sample, subject.sample.table.alias
+    guesses = [(column, each) for column in subject.targets for each in _screen(subject, column)]
+    candidates: list[_Candidate] = []
+    rows_of: dict[_Candidate, Rows] = {}
+    for first in range(0, len(guesses), _MOST_IN_A_STATEMENT):
+        some = guesses[first : first + _MOST_IN_A_STATEMENT]
+        values = [stored(alias, column) for column in subject.varied]
+        values += [fetched(each.sql, kind_of(column), False) for column, each in some]
+        if not (records := await computed(subject.reader, sample, values)):
+            return []
+        answers = list(zip(*records, strict=True))
+        rows = dict(zip(subject.varied, answers, strict=False))
+        for (column, each), expected in zip(some, answers[len(rows) :], strict=True):
+            candidate = _with_default(column, each, rows[column], expected)
+            if _convinces(candidate, rows):
+                candidates.append(candidate)
+                rows_of[candidate] = rows
+    return [_found(sample, c, candidates, rows_of[c]) for c in _choose(sample, candidates)]
+
+
+def _screen(subject: Subject, column: Column) -> list[Expression]:
+    """The formulas that give the column's value in enough of a few rows."""
+    sample, same = subject.sample, sameness(column)
+    held, usual = sample.values[column], sample.commonest(column)
+    probes = [n for n, value in enumerate(held) if value is not None and value != usual][:_PROBES]
+    plain = [n for n, value in enumerate(held) if value == usual][:_PROBES]
+    by_name, unsampled = {c.name: v for c, v in sample.values.items()}, [UNKNOWN] * len(held)
+
+    def hits(expression: Expression, rows: Sequence[int]) -> int:
+        sources, count = [by_name.get(c.name, unsampled) for c in expression.reads], 0
+        for tried, n in enumerate(rows):
+            if tried == _MISSES_TO_GIVE_UP and not count:
+                break
+            values = [source[n] for source in sources]
+            if expression.strict and None in values:
+                continue
+            try:
+                given = expression.compute(*values)
+            except (ArithmeticError, ValueError):  # a divisor of 0, or NaN
+                continue
+            if given is not UNKNOWN:
+                count += same(held[n], given)
+            else:
+                count += expression.family is not Family.LENGTH or same(held[n], _long(held[n]))
+        return count
+
+    scored = []
+    for expression in expressions(subject, column) if len(probes) >= 5 else ():
+        if (count := hits(expression, probes)) >= _FEWEST_HITS * len(probes) / _PROBES:
+            scored.append((count + hits(expression, plain), expression))
+    scored.sort(key=lambda pair: (-pair[0], pair[1].cost))
+    return [expression for _, expression in scored[:_MOST_TESTED]]
+
+
+def _long(length: Any) -> Any:
+    return max(length or 0, LONGEST_TEXT)
+
+
+def _with_default(
+    column: Column, expression: Expression, held: Sequence[Any], expected: Sequence[Any]
+) -> _Candidate:
+    """The data says what the column holds where the formula gives NULL, as for a divisor of 0."""
+    there = Counter(value for value, given in zip(held, expected, strict=True) if given is None)
+    default, times = there.most_common(1)[0] if there else (None, 0)
+    formula = expression.sql
+    if default in (0, 1, 100, "") and 2 * times >= there.total():
+        constant = str(default).lower().removesuffix(".0") if default != "" else literal("")
+        formula = f"coalesce({formula}, {constant})"
+        expected = [default if given is None else given for given in expected]
+    return _Candidate(column, expression, formula, Fit(column, held, expected))
+
+
+def _convinces(candidate: _Candidate, rows: Rows) -> bool:
+    """Each column that it reads must be seen to matter, or two columns are merely equal."""
+    fit, expression = candidate.fit, candidate.expression
+    if not fit.convincing:
+        return False
+    # Columns that only go together often fit a flag, or the greater of two, in most rows.
+    loose = expression.family in (Family.FLAG, Family.PICK) and not candidate.named
+    if loose and fit.drifted > 1 - _NEARLY_ALL:
+        return False
+    same = sameness(candidate.column)
+    for column in (column for column in expression.reads if column in rows):
+        values, usual = rows[column], Counter(rows[column]).most_common(1)[0][0]
+        if not fit.holds_in([n for n, value in enumerate(values) if value != usual]):
+            return False
+        if kind_of(column) == kind_of(candidate.column):
+            pairs = enumerate(zip(values, fit.expected, strict=True))
+            if not fit.holds_in([n for n, (v, e) in pairs if e is not None and not same(v, e)]):
+                return False
+    return True
+
+
+def _choose(sample: Sample, candidates: Sequence[_Candidate]) -> list[_Candidate]:
+    """One for a column, and none that leads back to itself: names decide, then column order."""
+    order = list(sample.table.columns)
+    kept: dict[Column, _Candidate] = {}
+
+    def beaten(one: _Candidate) -> bool:
+        return any(
+            other.column == one.column
+            and {*other.expression.reads} >= {*one.expression.reads}
+            and len(other.fit.wrong) < len(one.fit.wrong) - _margin(one, other)
+            for other in candidates
+        )
+
+    def leads_to(column: Column, start: _Candidate) -> bool:
+        reads = start.expression.reads
+        return column in reads or any(leads_to(column, kept[c]) for c in reads if c in kept)
+
+    def weakness(each: _Candidate) -> tuple[float, ...]:
+        place = order.index(each.column.name)
+        return -each.named, round(each.fit.drifted, 1), each.expression.cost, -place
+
+    for each in sorted((c for c in candidates if not beaten(c)), key=weakness):
+        if each.column not in kept and not leads_to(each.column, each):
+            kept[each.column] = each
+    return list(kept.values())
+
+
+def _margin(simpler: _Candidate, other: _Candidate) -> float:
+    """The rows that a rival may gain by luck. A drifted flag fits one of many rivals."""
+    return 2 * len(other.fit.wrong) ** 0.5 if simpler.expression.family is Family.FLAG else 0
+
+
+def _found(sample: Sample, chosen: _Candidate, every: Sequence[_Candidate], rows: Rows) -> Found:
+    fit, expression = chosen.fit, chosen.expression
+    equal = [
+        other
+        for other in every
+        if other.column == chosen.column
+        and other is not chosen
+        and other.fit.wrong == fit.wrong
+        and other.named >= chosen.named
+        and other.expression.cost <= expression.cost + 0.3
+    ]
+    doubts = [*_doubts_of_direction(chosen, every), *_doubts_of_differences(chosen, rows)]
+    if any(not sample.whole or other.expression.reads != expression.reads for other in equal):
+        doubts.append("another formula fits the sample as well")
+    return Found(
+        sample,
+        chosen.column,
+        chosen.formula,
+        fit.agreed,
+        len(fit.wrong),
+        len(fit.stored),
+        fit.drifted,
+        frozenset((sample, column) for column in expression.reads),
+        [other.formula for other in equal[:_MOST_ALTERNATIVES]],
+        doubts,
+        _seen_cases(sample, chosen),
+    )
+
+
+def _seen_cases(sample: Sample, chosen: _Candidate) -> str | None:
+    """Rows outside the sample may have a NULL, or a divisor of 0, of which it says nothing."""
+    expression = chosen.expression
+    if sample.whole or chosen.formula != expression.sql or not expression.strict:
+        return None
+    return None if None in chosen.fit.expected else _not_null(expression)
+
+
+def _not_null(expression: Expression) -> str | None:
+    tests = [f"{column.quoted} is not null" for column in expression.reads if not column.not_null]
+    if expression.family is Family.RATIO:
+        tests.append(f"{expression.reads[1].quoted} <> 0")
+    return " and ".join(tests) or None
+
+
+def _doubts_of_direction(chosen: _Candidate, every: Sequence[_Candidate]) -> Iterator[str]:
+    family, reads = chosen.expression.family, chosen.expression.reads
+    if family.reversible:
+        columns = {chosen.column, *reads}
+        rivals = [c for c in every if c.column in reads and {*c.expression.reads} < columns]
+        if chosen.named < 2 or any(rival.named >= 2 for rival in rivals):
+            names = ", ".join(column.quoted for column in reads)
+            yield f"the data cannot say whether it follows from {names}, or one of them from it"
+    elif family is Family.SLUG:
+        yield "a slug is often kept when its text changes, so that links go on working"
+    elif family in (Family.FLAG, Family.PICK) and not chosen.named:
+        yield "its name does not say so, and the columns may merely go together"
+    elif chosen.fit.wrong and not chosen.named:
+        yield "its name does not say so, and the rows that differ may have been set on purpose"
+
+
+def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:
+    """Drift has no pattern. Differences that have one come from a rule that was not found."""
+    fit, family = chosen.fit, chosen.expression.family
+    pairs = [(fit.stored[n], fit.expected[n]) for n in fit.wrong]
+    if not pairs:
+        return
+    if column := fit.differs_with(rows):
+        yield f"the rows that differ go with {column.quoted}, so the formula may lack a case"
+    elif family is Family.FLAG and len({expected for _, expected in pairs}) == 1:
+        yield "it differs in one direction only, as a flag does that is also set by hand"
+    elif family is Family.DATE and 2 * sum(_a_day_apart(*pair) for pair in pairs) > len(pairs):
+        yield "most rows that differ are a day off, so its day may begin in another time zone"
+    elif family.reversible and len(pairs) > 2 and len({held for held, _ in pairs}) == 1:
+        yield "the rows that differ hold one value, which may be a limit"
+    elif _rounds(chosen):
+        step = 1.5 * (unit(chosen.column) or 0.01)
+        if 2 * sum(None not in p and abs(p[0] - p[1]) <= step for p in pairs) > len(pairs):
+            yield "most rows that differ are off by a rounding"
+
+
+def _rounds(chosen: _Candidate) -> bool:
+    family, reads = chosen.expression.family, chosen.expression.reads
+    return family is Family.RATIO or (family.reversible and not all(map(is_whole, reads)))
+
+
+def _a_day_apart(held: str | None, expected: str | None) -> bool:
+    try:
+        return abs((date.fromisoformat(str(held)) - date.fromisoformat(str(expected))).days) == 1
+    except ValueError:  # NULL or infinity
+        return False

@@ -1,0 +1,240 @@
+"""Positions in a list: rows that share a column are numbered from 0 or 1, with no gap or repeat."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from scanner.discover.found import Found
+from scanner.discover.names import is_reference, words
+from scanner.discover.reading import Unreadable
+from scanner.discover.sample import ROWS, Sample, drawn, is_whole, kind_of, stored
+from scanner.discover.shapes.fit import FEWEST_TELLING, LEAST_BITS
+from scanner.discover.shapes.subject import SQL, Subject
+from scanner.plan.tables import Column
+
+_POSITION = {"position", "pos", "order", "ordering", "rank", "sort", "sorting", "sortorder"}
+_KEPT = {"number", "num", "no", "nr", "version", "revision", "sequence", "seq"}
+_AMOUNTS = {"count", "cnt", "total", "sum", "quantity", "qty"}
+_GONE = {"deleted", "archived", "removed", "discarded", "trashed"}
+_MOST_LISTS, _LONGEST, _MOST_SCANNED = 100, 300, 200_000
+_MOST_SHARED, _FEW_VALUES = 6, 12
+
+Rows = Mapping[Column, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class _Numbering:
+    """A column's values, in the lists that the `together` columns make of some rows."""
+
+    column: Column
+    together: tuple[Column, ...]
+    rows: Rows
+
+    @cached_property
+    def lists(self) -> list[list[int]]:
+        lists = defaultdict(list)
+        for value, *shared in zip(
+            *(self.rows[c] for c in (self.column, *self.together)), strict=True
+        ):
+            if value is not None and shared[0] is not None:
+                lists[tuple(shared)].append(value)
+        return [sorted(values) for values in lists.values() if len(values) <= _LONGEST]
+
+    @cached_property
+    def start(self) -> int:
+        firsts = Counter(values[0] for values in self.lists)
+        return 0 if firsts[0] > firsts[1] else 1
+
+    @cached_property
+    def broken(self) -> list[list[int]]:
+        return [values for values in self.lists if not _runs_from(self.start, values)]
+
+    @property
+    def sampled(self) -> int:
+        return sum(map(len, self.lists))
+
+    @cached_property
+    def wrong(self) -> int:
+        return sum(v != n for values in self.broken for n, v in enumerate(values, self.start))
+
+    @cached_property
+    def convincing(self) -> bool:
+        """Only lists of several rows tell. One wrong row breaks one, so a name lowers the bar."""
+        several = [values for values in self.lists if len(values) > 1]
+        whole = [values for values in several if _runs_from(self.start, values)]
+        if len(whole) < (2 if _says_position(self.column) else FEWEST_TELLING):
+            return False
+        held = Counter(value for values in several for value in values)
+        fit = (len(whole) + 0.5) / (len(several) + 1)
+        bits = len(whole) * math.log2(fit) + (len(several) - len(whole)) * math.log2(1 - fit)
+        for values in whole:  # less the chance that values drawn from the column make such a list
+            bits -= sum(math.log2(n * held[v] / held.total()) for n, v in enumerate(values, 1))
+        filled = sum(len({*v} & {*range(self.start, self.start + len(v))}) for v in several)
+        enough = fit >= 0.6 or (_says_position(self.column) and filled >= 0.65 * held.total())
+        return enough and bits >= LEAST_BITS
+
+
+def _runs_from(start: int, values: list[int]) -> bool:
+    return values == list(range(start, start + len(values)))
+
+
+def _says_position(column: Column) -> bool:
+    name = set(words(column.name))
+    return bool(name & _POSITION) and not name & _KEPT
+
+
+async def positions(subject: Subject) -> list[Found]:
+    sample = subject.sample
+    columns = [column for column in subject.numbers if _may_be_positions(sample, column)]
+    # What may divide a list further, such as a parent's type or the lane of a board.
+    dividers = [
+        column
+        for column in subject.varied
+        if is_reference(column.name)
+        or len(sample.counts[column]) <= _FEW_VALUES
+        or _is_gone(column)
+    ]
+    convincing: dict[Column, list[_Numbering]] = defaultdict(list)
+    for shared in _shared(subject, columns):
+        wanted = [c for c in columns if c != shared and _is_worth_reading(sample, c, shared)]
+        if not wanted:
+            continue
+        try:
+            rows = await _members(subject, shared, [*wanted, *dividers])
+        except Unreadable as error:
+            subject.skip(f"positions by {shared.quoted}", error)
+            continue
+        for column in wanted:
+            ways = [_Numbering(column, (shared,), rows)]
+            if ways[0].broken and _says_position(column):
+                others = [other for other in dividers if other not in (column, shared)]
+                ways += [_Numbering(column, (shared, other), rows) for other in others]
+            convincing[column] += [way for way in ways if way.convincing]
+    return [_found(sample, ways) for ways in convincing.values() if ways]
+
+
+def _may_be_positions(sample: Sample, column: Column) -> bool:
+    """Every list has a first row, so 0 or 1 is about as common as any value."""
+    if not is_whole(column) or _AMOUNTS.intersection(words(column.name)):
+        return False
+    counts = sample.counts[column]
+    most = max(times for value, times in counts.items() if value is not None)
+    return _says_position(column) or 2 * max(counts[0], counts[1]) >= most > 1
+
+
+def _is_gone(column: Column) -> bool:
+    return not _GONE.isdisjoint(words(column.name))
+
+
+def _shared(subject: Subject, columns: Sequence[Column]) -> list[Column]:
+    """What the rows of a list may share: a reference, or what leads an index on the position."""
+    sample, names = subject.sample, {column.name for column in columns}
+    leading = {i.columns[0] for i in sample.table.indexes if names.intersection(i.columns[1:])}
+    shared = [
+        column
+        for column in sample.values
+        if (column.name in leading or subject.links.identifies(sample, column))
+        and not sample.is_unique((column,))
+    ]
+    return sorted(shared, key=lambda column: column.name not in leading)[:_MOST_SHARED]
+
+
+def _is_worth_reading(sample: Sample, column: Column, shared: Column) -> bool:
+    """Without a name for it, the sampled rows of a list must seldom repeat a value."""
+    if _says_position(column):
+        return True
+    pairs = zip(sample.values[shared], sample.values[column], strict=True)
+    filled = [pair for pair in pairs if None not in pair]
+    siblings = len(filled) - len({group for group, _ in filled})
+    repeats = len(filled) - len({*filled})
+    return (sample.whole or sample.has_index(shared)) and repeats <= siblings / 10
+
+
+async def _members(subject: Subject, shared: Column, wanted: Sequence[Column]) -> Rows:
+    """The rows of some lists, without the lists that are too long to read."""
+    sample, table = subject.sample, subject.sample.table
+    if sample.whole:
+        return sample.values
+    indexed = sample.has_index(shared)
+    if not indexed and sample.size > _MOST_SCANNED:
+        raise Unreadable(f"it is large, and has no index on {shared.quoted}")
+    columns = list(dict.fromkeys([shared, *wanted]))
+    statement = SQL["members_by_probes" if indexed else "members_by_scan"].format(
+        lists=SQL["lists"], values=", ".join(stored(table.alias, column) for column in columns)
+    )
+    statement = statement.format(
+        table=table.name, alias=table.alias, shared=shared.quoted, drawn=drawn(sample.percent)
+    ).bind(most=ROWS, most_lists=_MOST_LISTS, longest=_LONGEST + 1)
+    records = await subject.reader.once(lambda tx: tx.fetch(statement))
+    lengths = Counter(record[0] for record in records)
+    records = [record for record in records if lengths[record[0]] <= _LONGEST]
+    return {column: [record[n] for record in records] for n, column in enumerate(columns)}
+
+
+def _found(sample: Sample, ways: Sequence[_Numbering]) -> Found:
+    best = min(ways, key=lambda way: (way.wrong / way.sampled, len(way.together)))
+    assert sample.key is not None
+    column, alias = best.column, sample.table.alias
+    other = "sibling" if alias != "sibling" else "other"
+    order = [column, *sample.key.columns]
+    same = []
+    for shared in best.together:
+        equals = "=" if shared.not_null or not same else "is not distinct from"
+        same.append(f"{other}.{shared.quoted} {equals} {alias}.{shared.quoted}")
+    theirs, ours = (", ".join(f"{name}.{c.quoted}" for c in order) for name in (other, alias))
+    formula = (
+        f"select count(*) from {sample.table.name} {other} where {' and '.join(same)}"
+        f" and ({theirs}) {'<=' if best.start else '<'} ({ours})"
+    )
+    # A row that has no position, or that is in no list, is left as it is.
+    nullable = [c for c in (best.together[0], column) if not c.not_null]
+    where = " and ".join(f"{c.quoted} is not null" for c in nullable)
+    listed = dict.fromkeys(c.quoted for c in (*sample.key.columns, *best.together))
+    window = f"partition by {_listed(best.together)} order by {_listed(order)}"
+    lines = [
+        f"select {', '.join(listed)},",
+        f"    row_number() over ({window}){'' if best.start else ' - 1'} as {column.quoted}",
+        f"from {sample.table.name}",
+    ]
+    keys: dict[str, str | list[str]] = {"together": [c.quoted for c in best.together]}
+    if where:
+        lines.append(f"where {where}")
+        keys["where"] = where
+    keys["query"] = "\n".join(lines)
+    singles = sum(values == [best.start] for values in best.lists)
+    return Found(
+        sample,
+        column,
+        formula,
+        best.sampled - best.wrong - singles,
+        best.wrong,
+        best.sampled,
+        best.wrong / best.sampled,
+        frozenset((sample, c) for c in best.together),
+        doubts=list(_doubts(best)),
+        where=where or None,
+        keys=keys,
+    )
+
+
+def _listed(columns: Sequence[Column]) -> str:
+    return ", ".join(column.quoted for column in columns)
+
+
+def _doubts(way: _Numbering) -> Iterator[str]:
+    if not _says_position(way.column):
+        yield "it may be a number that people see, which has to keep its gaps"
+    if not way.broken:
+        return
+    if 2 * way.wrong > way.sampled:
+        yield "most rows differ, so the application may not mind gaps"
+    if 2 * sum(_runs_from(1 - way.start, values) for values in way.broken) > len(way.broken):
+        yield f"some lists begin at {1 - way.start}, and the application may not mind which"
+    if "rank" in words(way.column.name) and any(len({*v}) < len(v) for v in way.broken):
+        yield "rows that tie may share a rank"
+    for column, values in way.rows.items():
+        if _is_gone(column) and kind_of(column) and any(values):
+            yield f"rows with {column.quoted} may have left their list"

@@ -1,0 +1,304 @@
+"""The shapes that follow no path: own columns, positions, named counters and arrays."""
+
+import json
+from functools import partial
+
+import pytest
+
+from scanner.discover.links import Links
+from scanner.discover.reading import Reader
+from scanner.discover.sample import draw
+from scanner.discover.scope import read_scope
+from scanner.discover.shapes import shapes_of
+from scanner.runner.runner import Runner
+from scanner.settings import Settings
+from tests.discover.random_shapes import plant_shapes
+from tests.discover.scoring import Score, score
+
+
+async def shapes(url, skipped=None):
+    """What is found in each table. Nothing may go unexamined, unless there is a dict for it."""
+    settings, found, notes = Settings(database_url=url), [], {} if skipped is None else skipped
+    async with settings.database() as db:
+        reader = Reader(Runner.to_the_end(settings, db))
+        scope = await reader.once(partial(read_scope, schemas=[], tables=[]))
+        samples = {
+            n: await reader.once(partial(draw, name=n, bare=b)) for n, b in scope.needed.items()
+        }
+        filled = {name: sample for name, sample in samples.items() if sample.rows}
+        links = Links(filled, scope.foreign_keys)
+        for sample in filled.values():
+            found += await shapes_of(reader, sample, links, samples, notes.__setitem__)
+    assert skipped is not None or not notes
+    return found
+
+
+def confidences(found):
+    return {f"{each.sample.bare}.{each.column.name}": each.confidence for each in found}
+
+
+def as_claim(each):
+    return {"table": each.sample.table.name, "column": each.column.name, "formula": each.formula}
+
+
+async def audit(db, cli, found):
+    """The keys of the rows that the entries list, by column."""
+    lines = ['name = "shapes"']
+    for n, each in enumerate(found):
+        keys = each.keys or {f'columns."{each.column.name}"': each.formula, "where": each.where}
+        keys = {"name": f"entry_{n}", "table": each.sample.table.name, **keys}
+        lines += ["[[derived]]", *(f"{k} = {json.dumps(v)}" for k, v in keys.items() if v)]
+    (cli.folder / "shapes.toml").write_text("\n".join(lines))
+    done = await cli.use(database_url=db.url)("audit", "--json", profile="shapes.toml", code=None)
+    assert done.code == bool(done.lines) and "skipped" not in done.stderr, done.stderr
+    listed = {each.column.name: set() for each in found}
+    for line in done.lines:
+        key = "/".join(map(str, line["key"].values()))
+        listed[found[int(line["source"].removeprefix("entry_"))].column.name].add(key)
+    return listed
+
+
+def ids(numbers):
+    return set(map(str, numbers))
+
+
+def rows(count, **columns):
+    """A table `things`, whose columns may each use those before them."""
+    statements = [
+        f"select setseed(0.5); create table things as select generate_series(1, {count}) id"
+    ]
+    for name, value in columns.items():
+        statements += [
+            f'create table wider as select *, {value} as "{name}" from things order by id',
+            "drop table things; alter table wider rename to things",
+        ]
+    return ";".join([*statements, "alter table things add primary key (id); analyze things"])
+
+
+def below(limit):
+    return f"floor(random() * {limit})::integer"
+
+
+async def test_own_columns_are_found_and_audit_lists_the_damaged_rows(db, cli):
+    derived = {
+        "lowerTitle": "lower(title)",
+        "body_bytes": "octet_length(body)",
+        "body_md5": "md5(body)",
+        "extension": "substring(title from '[^.]+$')",
+        "total": "(quantity * price - rebate)::numeric(9,2)",
+        "done_percent": "case goal when 0 then 100 else 100 * quantity / goal end",
+        "paid_on": "(paid_at at time zone 'UTC')::date",
+        "is_paid": "paid_at is not null",
+        "tag_count": "coalesce(cardinality(tags), 0)",
+    }
+    await db.execute(
+        rows(
+            1500,
+            title="'File' || id || (array['.png', '.jpeg', '.c'])[1 + id % 3]",
+            body=f"repeat('é', {below(400)}) || id",
+            quantity=f"1 + {below(9)}",
+            price="(random() * 50)::numeric(6,2)",
+            rebate=below(4),
+            goal=below(20),
+            paid_at="case when random() < 0.5 then now() - random() * interval '400 days' end",
+            tags=f"case when random() < 0.8 then array_fill(0, array[{below(5)}]) end",
+            **derived,
+        )
+    )
+    await db.execute("""
+        update things set "lowerTitle" = 'x' || id, body_bytes = body_bytes + 5, body_md5 = md5(id::text),
+            extension = 'gif', total = total + id, done_percent = done_percent + 9 + id,
+            paid_on = date '2001-01-01' + id, is_paid = not is_paid, tag_count = tag_count + 1
+        where id % 4 = 0
+    """)
+    found = await shapes(db.url)
+    assert {f.column.name: f.doubts for f in found} == {name: [] for name in derived}
+    assert await audit(db, cli, found) == dict.fromkeys(derived, ids(range(4, 1501, 4)))
+
+
+@pytest.mark.parametrize(
+    ("names", "claimed"),
+    [
+        (("total", "a", "b"), {"things.total": "sure"}),
+        (("a", "remaining", "b"), {"things.remaining": "sure"}),
+        (("total", "remaining", "paid"), {"things.remaining": "possible"}),
+        (("a", "b", "c"), {"things.a": "possible"}),
+    ],
+)
+async def test_one_column_of_a_sum_is_claimed(db, names, claimed):
+    whole, one, other = names
+    await db.execute(rows(200, **{one: below(90), other: below(90), whole: f"{one} + {other}"}))
+    assert confidences(await shapes(db.url)) == claimed
+
+
+async def test_equal_columns_permissions_and_constants_are_data(db):
+    await db.execute(
+        rows(
+            400,
+            login="md5(id::text)",
+            lower_login="login",
+            created_at="now() - random() * interval '90 days'",
+            updated_at="created_at",
+            role="(array['admin', 'guest'])[1 + id % 2]",
+            is_admin="role = 'admin'",
+            can_post="role <> 'guest'",
+            fee=below(99),
+            tax="0",
+            total="fee + tax",
+            stars=below(3),
+            level=below(3),
+            max_level=below(3),
+        )
+    )
+    assert await shapes(db.url) == []
+
+
+async def test_differences_with_a_pattern_make_a_claim_only_possible(db):
+    await db.execute(
+        rows(
+            600,
+            fee=below(900),
+            tip=below(90),
+            state="case when random() < 0.1 then 'void' else 'open' end",
+            total="case state when 'void' then id else fee + tip end",
+            sold_at="now() - random() * interval '90 days'",
+            sold_on="(sold_at at time zone 'Asia/Dubai')::date",
+            title="'A Title ' || id",
+            slug="'a-title-' || id",
+            locked_at="case when random() < 0.4 then now() end",
+            locked="locked_at is not null and random() < 0.9",
+        )
+    )
+    doubted = ("total", "sold_on", "slug", "locked")
+    assert confidences(await shapes(db.url)) == {f"things.{c}": "possible" for c in doubted}
+
+
+@pytest.mark.parametrize(("lists", "start", "indexed"), [(40, 1, 1), (400, 0, 1), (400, 1, 0)])
+async def test_positions(db, cli, lists, start, indexed):
+    await db.execute(f"""
+        create table tracks (
+            id serial primary key, album_id integer, "Position" integer, take_number integer, stars integer
+        );
+        insert into tracks (album_id, "Position", take_number, stars)
+        select a, n - 1 + {start}, n, abs(hashint4(a * 9 + n)) % 6
+        from generate_series(1, {lists}) a, generate_series(1, 6) n order by a, n;
+        insert into tracks (album_id, "Position") values (null, 7), (1, null);
+        delete from tracks where id in (11, 23);
+        update tracks set "Position" = "Position" - 1 where id = 36;
+        {"create index on tracks (album_id);" * indexed}
+    """)
+    found = await shapes(db.url)
+    assert confidences(found) == {"tracks.Position": "sure", "tracks.take_number": "possible"}
+    assert await audit(db, cli, found) == {
+        "Position": ids([12, 24, 36]),
+        "take_number": ids([12, 24]),
+    }
+    await cli("install", profile="shapes.toml")
+    await cli("sweep", profile="shapes.toml")
+    assert not any((await audit(db, cli, found)).values())
+
+
+async def test_a_list_may_be_divided_by_a_second_column(db, cli):
+    await db.execute(
+        rows(
+            600,
+            board_id=below(40),
+            lane="case when random() < 0.95 then 'open' else 'done' end",
+            position="row_number() over (partition by board_id, lane order by random())",
+        )
+    )
+    (found,) = await shapes(db.url)
+    assert found.keys["together"] == ["board_id", "lane"]
+    assert await audit(db, cli, [found]) == {"position": set()}
+
+
+async def test_named_counters(db, cli):
+    await db.execute("""
+        create table shops (id integer primary key);
+        create table sales (id serial primary key, shop_id integer, cents integer);
+        create index on sales (shop_id);
+        create table meters (
+            id serial primary key, owner_type text, owner_id bigint, name text, value bigint not null,
+            unique (owner_type, owner_id, name)
+        );
+        insert into shops select generate_series(1, 120);
+        insert into sales (shop_id, cents) select 1 + abs(hashint4(n)) % 121, abs(hashint4(-n)) % 900
+        from generate_series(1, 900) n;
+        insert into meters (owner_type, owner_id, name, value)
+        select 'Shop', shop_id, 'sales', count(*) from sales where shop_id <= 120 group by 2 union all
+        select 'Shop', shop_id, 'it''s takings', sum(cents) from sales where shop_id <= 120 group by 2
+        union all select 'Shop', id, 'visits', abs(hashint4(id * 7)) % 15 from shops
+        union all select null, null, 'mails', 77;
+        update meters set value = value + 2 where owner_id in (5, 6) and name = 'sales';
+        delete from meters where owner_id = 9;
+    """)
+    found = await shapes(db.url)
+    assert [each.confidence for each in found] == ["sure", "sure"]
+    damaged = {"Shop/5/sales", "Shop/6/sales", "Shop/9/sales", "Shop/9/it's takings"}
+    assert await audit(db, cli, found) == {"value": damaged}
+
+
+async def test_totals_of_whole_tables_are_only_possible(db, cli):
+    await db.execute("""
+        create table books (id integer primary key, lent boolean not null);
+        insert into books select n, n % 3 = 0 from generate_series(1, 90) n;
+        create table figures (name text primary key, value bigint);
+        insert into figures values ('books', 90), ('lent_books', 30), ('max_books', 90), ('mails', 4);
+        create table site_stats (book_count integer, visit_count integer);
+        insert into site_stats values (90, 90);
+        create table plans (id integer primary key, books integer);
+        insert into plans values (1, 500);
+    """)
+    found = await shapes(db.url)
+    assert [each.where for each in found] == ["name = 'books'", "name = 'lent_books'", None]
+    assert confidences(found) == {"figures.value": "possible", "site_stats.book_count": "possible"}
+    await db.execute("update figures set value = 1 where name <> 'books'")
+    assert await audit(db, cli, found) == {"value": {"lent_books"}, "book_count": set()}
+
+
+SPICES = """
+    create table spices (id integer primary key, name varchar(20) unique, hot boolean, dish_count int);
+    create table dishes (id integer primary key, spices text[], hot_count integer);
+    insert into spices select n, 's' || n, n % 3 = 0 from generate_series(1, 100) n;
+    insert into dishes select n, array(
+        select distinct 's' || 1 + abs(hashint4(n * 9 + k)) % 100 from generate_series(0, n % 5) k
+    ) from generate_series(1, 500) n;
+    update spices set dish_count = (select count(*) from dishes where name = any(dishes.spices));
+    update dishes set hot_count = (select count(*) from spices where name = any(dishes.spices) and hot);
+"""
+
+
+async def test_counts_over_an_array(db, cli):
+    await db.execute(SPICES)
+    await db.execute("update spices set dish_count = 0 where id % 4 = 0")
+    await db.execute("update dishes set hot_count = hot_count + 1 where id % 50 = 0")
+    found = await shapes(db.url)
+    assert confidences(found) == {"spices.dish_count": "sure", "dishes.hot_count": "sure"}
+    damaged = {"dish_count": ids(range(4, 101, 4)), "hot_count": ids(range(50, 501, 50))}
+    assert await audit(db, cli, found) == damaged
+
+
+async def test_a_shape_that_cannot_be_read_is_named_and_the_others_go_on(db):
+    await db.execute(SPICES)
+    await db.execute("insert into dishes select n, '{}', 0 from generate_series(501, 40000) n")
+    await db.execute(
+        "alter table spices add upper_name text; update spices set upper_name = upper(name)"
+    )
+    found = await shapes(db.url, skipped := {})
+    assert confidences(found)["spices.upper_name"] == "sure"
+    assert "using gin (spices)" in skipped["public.spices (counts over public.dishes.spices)"]
+
+
+async def test_random_tables(databases):
+    total = Score()
+    for seed in (1, 2, 3):
+        db = await databases.create()
+        planted = await plant_shapes(db.connection, seed)
+        found = await shapes(db.url)
+        total += await score(db.connection, planted, map(as_claim, found))
+    assert total.found_share >= 0.9, total.mistakes()
+    assert not total.false
+    again = await shapes(db.url)
+    assert [(f.formula, f.agreed, f.doubts) for f in again] == [
+        (f.formula, f.agreed, f.doubts) for f in found
+    ]
