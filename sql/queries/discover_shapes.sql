@@ -42,3 +42,16 @@ where scanner_nth <= :longest::bigint
 -- name: total
 -- A stored total beside what it may stand for, in one snapshot.
 select ({stored})::float8, {computed}
+
+-- name: searchable
+-- Whether an index can find the rows whose array holds a value.
+select exists (
+    select from pg_index i
+    join pg_class c on c.oid = i.indexrelid join pg_am m on m.oid = c.relam
+    join pg_attribute a on a.attrelid = i.indrelid and a.attnum = any(i.indkey)
+    where i.indrelid = :table::text::regclass and a.attname = :column::text
+        and m.amname in ('gin', 'gist') and i.indisvalid and i.indpred is null
+)
+
+-- name: by_index
+set local enable_seqscan = off

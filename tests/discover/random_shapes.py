@@ -59,7 +59,8 @@ async def plant_shapes(db: "asyncpg.Connection[Any]", seed: int) -> list[Planted
     await db.execute(f"""
         select setseed({seed % 1000 / 1000});
         create table shelves (id integer primary key, code text not null unique, shown boolean);
-        insert into shelves select n, 's' || n, random() < 0.4 from generate_series(1, {rows // 5}) n;
+        insert into shelves select n, 's' || n, random() < 0.4 from generate_series(1,
+            {rows // 5}) n;
         create table items (id serial primary key, shelf_id integer not null, {", ".join(_INPUTS)});
         insert into items select n, 1 + floor(random() * {rows // 5}), {", ".join(_INPUTS.values())}
         from generate_series(1, {rows}) n;

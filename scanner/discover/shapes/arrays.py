@@ -18,7 +18,7 @@ from scanner.plan.tables import Column
 
 _MOST_ELEMENTS, _MOST_COUNTED, _MOST_FILTERS = 2000, 2000, 40
 _ROWS_BY_INDEX, _FEWEST_ROWS = 200, 30
-_MOST_COMPARISONS = 1_000_000  # of a key with an array, where there is no index
+_MOST_COMPARISONS = 600_000  # of a key with an array, where there is no index
 _MOST_TIES = 6
 
 # What each table's arrays hold is read once, however many tables it is compared with.
@@ -89,23 +89,29 @@ async def _holds_its_keys(reader: Reader, tie: _Tie) -> bool:
     return met >= due / 3 and (met > 0 or (0 < due < 3 and _mentions([tie.array], tie.listed)))
 
 
+async def _lookup(reader: Reader, tie: _Tie, hop: Hop, alias: str) -> tuple[str, int, bool]:
+    """What ties a row to those it counts, how many rows to try, and whether an index serves."""
+    if not hop.down:
+        return f"{hop.of(tie.key)} = any({alias}.{tie.array.quoted})", ROWS, True
+    table, key = tie.holder.table.name, f"{alias}.{tie.key.quoted}"
+    if await reader.once(
+        lambda tx: tx.value(SQL["searchable"], table=table, column=tie.array.name)
+    ):
+        return f"{hop.of(tie.array)} @> array[{key}]::{tie.array.type}", _ROWS_BY_INDEX, True
+    most = min(_ROWS_BY_INDEX, _MOST_COMPARISONS // tie.holder.size)
+    if most < _FEWEST_ROWS:
+        index = f"create index concurrently on {table} using gin ({tie.array.quoted})"
+        raise Unreadable(f"it is large, and has no index for this: {index}")
+    return f"{key} = any({hop.of(tie.array)})", most, False
+
+
 async def _counts(subject: Subject, tie: _Tie, down: bool, targets: list[Column]) -> list[Found]:
     """`down` is from a key to the rows that list it."""
     sample, alias = subject.sample, subject.sample.table.alias
     far = tie.holder if down else tie.listed
     link = Link(tie.holder, (tie.array,), tie.listed, (tie.key,), False)
     hop = Hop(link, down, far.table.alias if far.table.alias != alias else "others")
-    most = ROWS
-    if down:
-        joined = f"{hop.of(tie.array)} @> array[{alias}.{tie.key.quoted}]::{tie.array.type}"
-        most = _ROWS_BY_INDEX
-        if not far.has_index(tie.array):
-            most = min(most, _MOST_COMPARISONS // far.size)
-        if most < _FEWEST_ROWS:
-            index = f"create index concurrently on {far.table.name} using gin ({tie.array.quoted})"
-            raise Unreadable(f"it is large, and has no index for this: {index}")
-    else:
-        joined = f"{hop.of(tie.key)} = any({alias}.{tie.array.quoted})"
+    joined, most, indexed = await _lookup(subject.reader, tie, hop, alias)
     conditions: list[Filter | None] = [None, *filters(Path(sample, (), (hop,)))[:_MOST_FILTERS]]
     counts = [f"count(*) filter (where {each.sql})" if each else "count(*)" for each in conditions]
     beside = SQL["counted"].format(
@@ -113,7 +119,7 @@ async def _counts(subject: Subject, tie: _Tie, down: bool, targets: list[Column]
     )
     values = ["scanner_counts", *(stored(alias, column) for column in targets)]
     beside = beside.bind(most_counted=_MOST_COUNTED + 1)
-    records = await computed(subject.reader, sample, values, beside, most)
+    records = await computed(subject.reader, sample, values, beside, most, indexed)
     records = [record for record in records if record[0][0] <= _MOST_COUNTED]
     expected = list(zip(*(record[0] for record in records), strict=True))
 

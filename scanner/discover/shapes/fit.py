@@ -73,13 +73,22 @@ class Fit:
         """A true formula fits the rows with the usual value and the rest. Chance fits one sort."""
         if not self.stored or not self.holds_in(range(len(self.stored))):
             return False
-        for values in (self.expected, self.stored):
+        for values in [self.expected] if self._flipped else [self.expected, self.stored]:
             usual = Counter(values).most_common(1)[0][0]
             if not self.holds_in([n for n, v in enumerate(values) if v != usual and v is not None]):
                 return False
         usual = Counter(self.expected).most_common(1)[0][0]
         plain = [n for n, value in enumerate(self.expected) if value == usual]
         return self.holds_in(plain, 0) and self._bits >= LEAST_BITS
+
+    @property
+    def _flipped(self) -> bool:
+        """Whether it is a flag that is as often wrong one way as the other.
+
+        Most rows that hold its rarer value may then have drifted there.
+        """
+        sorts, wrong = Counter(self.expected), Counter(self.expected[n] for n in self.wrong)
+        return len(sorts) == 2 and all(2 * wrong[v] >= self.drifted * n for v, n in sorts.items())
 
     @property
     def _bits(self) -> float:

@@ -42,10 +42,10 @@ class _Candidate:
     @cached_property
     def named(self) -> int:
         """How clearly the column's name says that it holds this: 0 if not at all."""
-        ours, expression = set(words(self.column.name)) - _FILLER, self.expression
+        ours, expression = set(words(self.column.name)), self.expression
         if expression.family in (Family.FLAG, Family.DATE):
             theirs = [*expression.words, *(w for c in expression.reads for w in words(c.name))]
-            if any(a[:5] == b[:5] for a in ours for b in theirs):
+            if any(a[:5] == b[:5] for a in ours - _FILLER for b in theirs):
                 return 3
         clear = 4 if expression.family in (Family.DIFFERENCE, Family.RATIO) else 3
         said = ours.intersection(expression.family.value.split())
@@ -65,13 +65,21 @@ async def own_columns(subject: Subject) -> list[Found]:
         if not (records := await computed(subject.reader, sample, values)):
             return []
         answers = list(zip(*records, strict=True))
-        rows = dict(zip(subject.varied, answers, strict=False))
+        rows: Rows = dict(zip(subject.varied, answers, strict=False))
         for (column, each), expected in zip(some, answers[len(rows) :], strict=True):
             candidate = _with_default(column, each, rows[column], expected)
             if _convinces(candidate, rows):
                 candidates.append(candidate)
                 rows_of[candidate] = rows
-    return [_found(sample, c, candidates, rows_of[c]) for c in _choose(sample, candidates)]
+    chosen, found = _choose(sample, candidates), []
+    claimed = {candidate.column for candidate in chosen}
+    for candidate in chosen:
+        # A column that is itself derived explains nothing that its own inputs do not.
+        derived = claimed - {candidate.column, *candidate.expression.reads}
+        rows = {c: held for c, held in rows_of[candidate].items() if c not in derived}
+        rivals = [c for c in candidates if derived.isdisjoint(c.expression.reads)]
+        found.append(_found(sample, candidate, rivals, rows))
+    return found
 
 
 def _screen(subject: Subject, column: Column) -> list[Expression]:
@@ -135,6 +143,8 @@ def _convinces(candidate: _Candidate, rows: Rows) -> bool:
     loose = expression.family in (Family.FLAG, Family.PICK) and not candidate.named
     if loose and fit.drifted > 1 - _NEARLY_ALL:
         return False
+    if expression.family.reversible and candidate.named < 2 and _is_nearly_a_copy(fit, rows):
+        return False
     same = sameness(candidate.column)
     for column in (column for column in expression.reads if column in rows):
         values, usual = rows[column], Counter(rows[column]).most_common(1)[0][0]
@@ -147,6 +157,16 @@ def _convinces(candidate: _Candidate, rows: Rows) -> bool:
     return True
 
 
+def _is_nearly_a_copy(fit: Fit, rows: Rows) -> bool:
+    """With a = b + c, whatever is mostly equal to b fits a - c."""
+    telling = [n for n, agrees in enumerate(fit.agrees) if agrees and fit.stored[n]]
+    others = (held for column, held in rows.items() if column != fit.column)
+    return any(
+        sum(held[n] == fit.stored[n] for n in telling) > _NEARLY_ALL * len(telling)
+        for held in others
+    )
+
+
 def _choose(sample: Sample, candidates: Sequence[_Candidate]) -> list[_Candidate]:
     """One for a column, and none that leads back to itself: names decide, then column order."""
     order = list(sample.table.columns)
@@ -155,7 +175,7 @@ def _choose(sample: Sample, candidates: Sequence[_Candidate]) -> list[_Candidate
     def beaten(one: _Candidate) -> bool:
         return any(
             other.column == one.column
-            and {*other.expression.reads} >= {*one.expression.reads}
+            and _may_replace(other, one)
             and len(other.fit.wrong) < len(one.fit.wrong) - _margin(one, other)
             for other in candidates
         )
@@ -165,13 +185,21 @@ def _choose(sample: Sample, candidates: Sequence[_Candidate]) -> list[_Candidate
         return column in reads or any(leads_to(column, kept[c]) for c in reads if c in kept)
 
     def weakness(each: _Candidate) -> tuple[float, ...]:
-        place = order.index(each.column.name)
-        return -each.named, round(each.fit.drifted, 1), each.expression.cost, -place
+        return -each.named, each.expression.cost, -order.index(each.column.name)
 
     for each in sorted((c for c in candidates if not beaten(c)), key=weakness):
         if each.column not in kept and not leads_to(each.column, each):
             kept[each.column] = each
     return list(kept.values())
+
+
+def _may_replace(other: _Candidate, one: _Candidate) -> bool:
+    """A difference or a ratio may only be another column's formula, turned round."""
+    if {*other.expression.reads} >= {*one.expression.reads}:
+        return True
+    family = other.expression.family
+    turned = family in (Family.DIFFERENCE, Family.RATIO) and family is not one.expression.family
+    return other.named >= one.named and not turned
 
 
 def _margin(simpler: _Candidate, other: _Candidate) -> float:

@@ -150,7 +150,8 @@ def _is_worth_reading(sample: Sample, column: Column, shared: Column) -> bool:
     filled = [pair for pair in pairs if None not in pair]
     siblings = len(filled) - len({group for group, _ in filled})
     repeats = len(filled) - len({*filled})
-    return (sample.whole or sample.has_index(shared)) and repeats <= siblings / 10
+    shown = siblings >= 4 * FEWEST_TELLING  # enough to be worth a scan
+    return (sample.whole or shown or sample.has_index(shared)) and repeats <= siblings / 10
 
 
 async def _members(subject: Subject, shared: Column, wanted: Sequence[Column]) -> Rows:
@@ -180,7 +181,7 @@ def _found(sample: Sample, ways: Sequence[_Numbering]) -> Found:
     column, alias = best.column, sample.table.alias
     other = "sibling" if alias != "sibling" else "other"
     order = [column, *sample.key.columns]
-    same = []
+    same: list[str] = []
     for shared in best.together:
         equals = "=" if shared.not_null or not same else "is not distinct from"
         same.append(f"{other}.{shared.quoted} {equals} {alias}.{shared.quoted}")

@@ -7,6 +7,7 @@ from functools import cached_property
 from asyncpg import Record
 
 from scanner.db.sql import Sql, queries
+from scanner.db.transaction import Transaction
 from scanner.discover.links import Links
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import ROWS, Sample, drawn, kind_of
@@ -50,7 +51,12 @@ class Subject:
 
 
 async def computed(
-    reader: Reader, sample: Sample, values: Iterable[str], beside: Sql | str = "", most: int = ROWS
+    reader: Reader,
+    sample: Sample,
+    values: Iterable[str],
+    beside: Sql | str = "",
+    most: int = ROWS,
+    by_index: bool = False,
 ) -> list[Record]:
     """These expressions for the first rows of a sample."""
     statement = SQL["rows"].format(
@@ -60,4 +66,10 @@ async def computed(
         drawn=drawn(sample.percent),
         beside=beside,
     )
-    return await reader.once(lambda tx: tx.fetch(statement, most=most))
+
+    async def read(tx: Transaction) -> list[Record]:
+        if by_index:
+            await tx.script(SQL["by_index"])
+        return await tx.fetch(statement, most=most)
+
+    return await reader.once(read)
