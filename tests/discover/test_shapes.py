@@ -107,7 +107,7 @@ async def test_own_columns_are_found_and_audit_lists_the_damaged_rows(db, cli):
     )
     await db.execute("""
         update things set "lowerTitle" = 'x' || id, body_bytes = body_bytes + 5,
-            body_md5 = md5(id::text),
+            body_md5 = md5('x' || id),
             extension = 'gif', total = total + id, done_percent = done_percent + 9 + id,
             paid_on = paid_on - id, is_paid = not is_paid, tag_count = tag_count + 1
         where id % 4 = 0

@@ -9,12 +9,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from itertools import combinations, permutations
+from itertools import chain, combinations, permutations
 from typing import Any
 
 from scanner.db.sql import literal
 from scanner.discover.names import is_a_setting, words
 from scanner.discover.sample import Sample, is_whole, kind_of
+from scanner.discover.shapes import clues
 from scanner.discover.shapes.subject import Subject
 from scanner.plan.tables import TIMESTAMPTZ, Column
 
@@ -70,8 +71,11 @@ class Expression:
         return self.template.format(*(column.quoted for column in self.reads))
 
 
-def expressions(subject: Subject, target: Column) -> Iterator[Expression]:
-    """Those that could give this column. In a wide table, they read the columns nearest to it."""
+def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterator[Expression]:
+    """Those that could give this column, from the columns that have to do with it in these rows.
+
+    In a wide table, they read the columns nearest to it.
+    """
     sample, kind = subject.sample, kind_of(target)
     place = {name: n for n, name in enumerate(sample.table.columns)}
     others = [column for column in subject.varied if column != target]
@@ -86,23 +90,29 @@ def expressions(subject: Subject, target: Column) -> Iterator[Expression]:
     values = sample.counts[target].keys() - {None}
     if kind == "boolean" or (is_whole(target) and values == {0, 1}):
         if not (is_a_setting(target.name) or _PERMISSIONS.intersection(words(target.name))):
-            for flag in _flags(sample, others, numbers):
+            for flag in _flags(sample, others, numbers, nearest(numbers, _MOST_IN_THREES)):
                 cast = f"({flag.template})::integer"
                 yield flag if kind == "boolean" else replace(flag, template=cast)
         return
     if kind == "text":
         yield from _texts(texts, values)
+        for pair in permutations(clues.contained(sample, target, texts, rows), 2):
+            for between in _SEPARATORS:
+                yield from _joined(pair, between)
     if kind == "date":
         yield from _dates([column for column in others if column.type in _MOMENTS])
     if is_whole(target):
         yield from _lengths(texts, [c for c in sample.table.columns.values() if c.is_array])
     if kind == "number":
-        for each in (*_pairs(numbers), *_threes(nearest(numbers, _MOST_IN_THREES))):
+        clue = clues.Arithmetic(sample, target, rows)
+        pairs, threes = clue.pairs(numbers), clue.threes(nearest(numbers, _MOST_IN_THREES))
+        for each in chain(*map(_pairs, pairs), *map(_threes, threes)):
             yield each
             if any(None in sample.counts[column] for column in each.reads):
                 yield _null_as_zero(each)
-        yield from _ratios(numbers, target)
-    yield from _picks(sample, nearest([c for c in plain if kind_of(c) == kind]), target)
+        yield from _ratios(clue.ratios(numbers), target)
+    alike = nearest([column for column in plain if kind_of(column) == kind])
+    yield from _picks(sample, clues.picked(sample, target, alike, rows), target)
 
 
 def _texts(texts: Sequence[Column], values: set[object]) -> Iterator[Expression]:
@@ -130,9 +140,6 @@ def _texts(texts: Sequence[Column], values: set[object]) -> Iterator[Expression]
     for column in texts:
         for family, template, compute, cost in ways:
             yield Expression(family, template, (column,), compute, cost)
-    for between in _SEPARATORS:
-        for pair in permutations(texts, 2):
-            yield from _joined(pair, between)
 
 
 def _extension(name: str) -> str:
@@ -228,7 +235,7 @@ def _null_as_zero(plain: Expression) -> Expression:
     )
 
 
-def _ratios(numbers: Sequence[Column], target: Column) -> Iterator[Expression]:
+def _ratios(pairs: Sequence[tuple[Column, Column]], target: Column) -> Iterator[Expression]:
     roundings: list[tuple[str, Callable[[float], float], float]] = [("{}", float, 1.5)]
     if is_whole(target):
         roundings = [("round({})", float, 1.5), ("trunc({})", math.trunc, 1.6)]
@@ -241,7 +248,7 @@ def _ratios(numbers: Sequence[Column], target: Column) -> Iterator[Expression]:
     def divide(factor: int, rounded: Callable[[float], float]) -> Callable[..., float]:
         return lambda a, b: rounded(factor * a / b)
 
-    for pair in permutations(numbers, 2):
+    for pair in pairs:
         for factor, times in ((1, ""), (100, "100 * ")):
             ratio = times + "{0}::numeric / nullif({1}, 0)::numeric"
             for around, rounded, cost in roundings:
@@ -249,24 +256,26 @@ def _ratios(numbers: Sequence[Column], target: Column) -> Iterator[Expression]:
                 yield Expression(Family.RATIO, template, pair, divide(factor, rounded), cost)
 
 
-def _picks(sample: Sample, alike: Sequence[Column], target: Column) -> Iterator[Expression]:
+def _picks(
+    sample: Sample, pairs: Sequence[tuple[Column, Column]], target: Column
+) -> Iterator[Expression]:
     def pick(function: str, choose: Callable[..., Any], *pair: Column, cost: float) -> Expression:
         def compute(a: Any, b: Any) -> Any:
             return b if a is None else a if b is None else choose(a, b)
 
         return Expression(Family.PICK, function + "({0}, {1})", pair, compute, cost, strict=False)
 
-    for a, b in permutations(alike, 2):
-        if None in sample.counts[a]:
-            yield pick("coalesce", lambda first, _: first, a, b, cost=1)
-    if target.category in "ND":
-        for a, b in combinations(alike, 2):
+    for a, b in pairs:
+        for first, second in ((a, b), (b, a)):
+            if None in sample.counts[first]:
+                yield pick("coalesce", lambda one, _: one, first, second, cost=1)
+        if target.category in "ND":
             yield pick("greatest", max, a, b, cost=1.2)
             yield pick("least", min, a, b, cost=1.2)
 
 
 def _flags(
-    sample: Sample, others: Sequence[Column], numbers: Sequence[Column]
+    sample: Sample, others: Sequence[Column], numbers: Sequence[Column], compared: Sequence[Column]
 ) -> Iterator[Expression]:
     def flag(template: str, compute: Callable[..., bool], cost: float, *of: Column) -> Expression:
         return Expression(Family.FLAG, template, of, compute, cost)
@@ -290,8 +299,8 @@ def _flags(
     for column in numbers:
         yield flag("{0} > 0", lambda a: bool(a > 0), 1.1, column)
         yield flag("{0} = 0", lambda a: bool(a == 0), 1.2, column)
-    for pair in combinations(numbers, 2):
+    for pair in combinations(compared, 2):
         yield flag("{0} = {1}", operator.eq, 2, *pair)
-    for pair in permutations(numbers, 2):
+    for pair in permutations(compared, 2):
         yield flag("{0} >= {1}", operator.ge, 2.1, *pair)
         yield flag("{0} > {1}", operator.gt, 2.2, *pair)

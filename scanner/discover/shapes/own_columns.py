@@ -1,5 +1,6 @@
 """Values that follow from other columns of their own row."""
 
+import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 
 from scanner.db.sql import literal
 from scanner.discover.found import Found
-from scanner.discover.names import words
+from scanner.discover.names import looks_derived, words
 from scanner.discover.sample import Sample, fetched, is_whole, kind_of, stored
 from scanner.discover.shapes.expressions import (
     LONGEST_TEXT,
@@ -18,12 +19,12 @@ from scanner.discover.shapes.expressions import (
     Family,
     expressions,
 )
-from scanner.discover.shapes.fit import Fit, sameness, unit
+from scanner.discover.shapes.fit import FEWEST_TELLING, Fit, sameness, unit
 from scanner.discover.shapes.subject import Subject, computed
 from scanner.plan.tables import Column
 
-_PROBES, _FEWEST_HITS, _MISSES_TO_GIVE_UP = 24, 8, 9  # rows, for the look in memory
-_MOST_TESTED, _MOST_IN_A_STATEMENT = 16, 300  # formulas: of one column, and of all
+_FIRST_PROBES, _PROBES, _PROBES_OF_A_FLAG = 9, 24, 150  # rows, for the look in memory
+_MOST_TESTED, _MOST_IN_A_STATEMENT = 10, 300  # formulas: of one column, and of all
 _MOST_ALTERNATIVES = 3
 _NEARLY_ALL = 0.97
 _FILLER = {"is", "has", "at", "on", "id", "count", "date", "time", "by", "of"}
@@ -84,40 +85,71 @@ async def own_columns(subject: Subject) -> list[Found]:
 
 def _screen(subject: Subject, column: Column) -> list[Expression]:
     """The formulas that give the column's value in enough of a few rows."""
-    sample, same = subject.sample, sameness(column)
+    sample = subject.sample
     held, usual = sample.values[column], sample.commonest(column)
-    probes = [n for n, value in enumerate(held) if value is not None and value != usual][:_PROBES]
-    plain = [n for n, value in enumerate(held) if value == usual][:_PROBES]
-    by_name, unsampled = {c.name: v for c, v in sample.values.items()}, [UNKNOWN] * len(held)
+    rarer = [n for n, value in enumerate(held) if value is not None and value != usual]
+    commoner = [n for n, value in enumerate(held) if value == usual]
+    if len(rarer) < FEWEST_TELLING:
+        return []
+    first, telling, plain, *wider = (
+        _Probes(sample, column, rows)
+        for rows in (
+            rarer[:_FIRST_PROBES],
+            rarer[:_PROBES],
+            commoner[:_PROBES],
+            rarer[:_PROBES_OF_A_FLAG],
+            commoner[:_PROBES_OF_A_FLAG],
+        )
+    )
+    scored = []
+    for each in expressions(subject, column, first.rows):
+        if not first.share(each) or (share := telling.share(each)) < 1 / 3:
+            continue
+        share += plain.share(each)
+        # Any flag fits half of the rows by chance, so it takes more of them to rule one out.
+        if each.family is Family.FLAG and (
+            share < 1.04 or (share := sum(probes.share(each) for probes in wider)) < 1.14
+        ):
+            continue
+        scored.append((share, each))
+    scored.sort(key=lambda pair: (-pair[0], pair[1].cost))
+    return [each for _, each in scored[:_MOST_TESTED]]
 
-    def hits(expression: Expression, rows: Sequence[int]) -> int:
-        sources, count = [by_name.get(c.name, unsampled) for c in expression.reads], 0
-        for tried, n in enumerate(rows):
-            if tried == _MISSES_TO_GIVE_UP and not count:
-                break
-            values = [source[n] for source in sources]
-            if expression.strict and None in values:
+
+class _Probes:
+    """A few rows of the sample, on which formulas are tried in memory."""
+
+    def __init__(self, sample: Sample, column: Column, rows: Sequence[int]) -> None:
+        self.rows, self._sample, self._same = rows, sample, sameness(column)
+        self._taken: dict[str, list[Any]] = {}
+        self._held = self._values(column)
+
+    def _values(self, column: Column) -> list[Any]:
+        if column.name not in self._taken:
+            values = self._sample.values.get(column)  # a sample holds no arrays
+            self._taken[column.name] = [values[n] if values else UNKNOWN for n in self.rows]
+        return self._taken[column.name]
+
+    def share(self, expression: Expression) -> float:
+        """Of the rows in which it gives what the column holds, or may."""
+        sources, hits = [self._values(column) for column in expression.reads], 0
+        nulls = expression.strict and any(None in values for values in sources)
+        if expression.family is Family.FLAG and not nulls:
+            hits = sum(map(operator.eq, self._held, map(expression.compute, *sources)))
+            return hits / len(self.rows)
+        for held, values in zip(self._held, zip(*sources, strict=True), strict=True):
+            if nulls and None in values:
+                hits += expression.family is Family.FLAG and not held
                 continue
             try:
                 given = expression.compute(*values)
             except (ArithmeticError, ValueError):  # a divisor of 0, or NaN
                 continue
             if given is not UNKNOWN:
-                count += same(held[n], given)
+                hits += self._same(held, given)
             else:
-                count += expression.family is not Family.LENGTH or same(held[n], _long(held[n]))
-        return count
-
-    scored = []
-    for expression in expressions(subject, column) if len(probes) >= 5 else ():
-        if (count := hits(expression, probes)) >= _FEWEST_HITS * len(probes) / _PROBES:
-            scored.append((count + hits(expression, plain), expression))
-    scored.sort(key=lambda pair: (-pair[0], pair[1].cost))
-    return [expression for _, expression in scored[:_MOST_TESTED]]
-
-
-def _long(length: Any) -> Any:
-    return max(length or 0, LONGEST_TEXT)
+                hits += expression.family is not Family.LENGTH or (held or 0) >= LONGEST_TEXT
+        return hits / len(self.rows)
 
 
 def _with_default(
@@ -275,6 +307,8 @@ def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:
         return
     if column := fit.differs_with(rows):
         yield f"the rows that differ go with {column.quoted}, so the formula may lack a case"
+    elif family is Family.FLAG and any(looks_derived(c.name) for c in chosen.expression.reads):
+        yield "what it reads looks derived too, and may be what has drifted"
     elif family is Family.FLAG and len({expected for _, expected in pairs}) == 1:
         yield "it differs in one direction only, as a flag does that is also set by hand"
     elif family is Family.DATE and 2 * sum(_a_day_apart(*pair) for pair in pairs) > len(pairs):
