@@ -34,6 +34,8 @@ def sameness(column: Column) -> Callable[[Any, Any], bool]:
     def same(held: Any, given: Any) -> bool:
         if held is None or given is None:
             return held is given
+        if math.isnan(held):
+            return math.isnan(given)
         return math.isclose(held, given, rel_tol=share, abs_tol=half)
 
     return same

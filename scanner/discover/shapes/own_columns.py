@@ -145,7 +145,9 @@ class _Probes:
                 given = expression.compute(*values)
             except (ArithmeticError, ValueError):  # a divisor of 0, or NaN
                 continue
-            if given is not UNKNOWN:
+            if expression.family is Family.CASE and held and not held.isascii():
+                hits += held.casefold() == given.casefold()  # the rest is up to the collation
+            elif given is not UNKNOWN:
                 hits += self._same(held, given)
             else:
                 hits += expression.family is not Family.LENGTH or (held or 0) >= LONGEST_TEXT
