@@ -94,7 +94,7 @@ async def test_own_columns_are_found_and_audit_lists_the_damaged_rows(db, cli):
     await db.execute(
         rows(
             1500,
-            title="'Élan' || id || (array['.png', '.jpeg', '.c'])[1 + id % 3]",
+            title="'Élan Noir' || id || (array['.png', '.jpeg', '.c'])[1 + id % 3]",
             body=f"repeat('é', {below(400)}) || id",
             quantity=f"1 + {below(9)}",
             price="(random() * 50)::numeric(6,2)",
