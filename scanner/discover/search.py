@@ -18,6 +18,7 @@ from scanner.discover.ranking import Claim, Evidence, Verdict
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import Sample, draw
 from scanner.discover.scope import read_scope
+from scanner.discover.shapes import shapes_of
 from scanner.discover.trial import MOST_CHILDREN, Trial
 from scanner.errors import ScannerError
 from scanner.plan.tables import Column
@@ -94,7 +95,7 @@ async def discover(
             found.not_examined[name] = str(error)
         show("sampling tables", len(samples) + len(found.not_examined), len(scope.needed))
     filled = {name: sample for name, sample in samples.items() if sample.rows}
-    search = _Search(reader, Links(filled, scope.foreign_keys), scope.zones, found)
+    search = _Search(reader, Links(filled, scope.foreign_keys), scope.zones, found, samples)
     waiting, done = iter(chosen), 0
 
     async def work() -> None:
@@ -121,14 +122,18 @@ class _Search:
     links: Links
     zones: list[str]
     found: Discovery
+    samples: Mapping[str, Sample]
 
     async def examine(self, sample: Sample) -> None:
         found, name = self.found, sample.table.name
         keyed = sample.key.columns if sample.key else []
         columns = [c for c in sample.values if not (c.generated or c in keyed)]
         varied = [column for column in columns if len(sample.counts[column]) > 1]
+        skip = found.not_examined.__setitem__
+        shaped = await shapes_of(self.reader, sample, self.links, self.samples, skip)
         if not sample.key:
-            if any(not is_reference(column.name) for column in varied):
+            found.claims += shaped
+            if not shaped and any(not is_reference(column.name) for column in varied):
                 found.looked_at["table"] -= 1
                 found.not_examined[name] = "it has no unique key to walk by"
             return
@@ -152,8 +157,9 @@ class _Search:
                 found.not_examined[_label(path)] = str(error)
         claims = await self._claims(columns, evidence, paths, trial_of)
         for column in columns:
-            if claim := claims.get(column):
-                found.claims.append(self._found(claim))
+            along = self._found(claims[column]) if column in claims else None
+            if values := _better(along, [each for each in shaped if each.column == column]):
+                found.claims += values
             else:
                 self._account_for(sample, column, evidence[column])
 
@@ -257,6 +263,13 @@ class _Search:
                 mending = await trial.mending(refined, sorted(claim.evidence.wrong, key=str))
                 evidence += await _tested(trial, mending, bars)
         return evidence
+
+
+def _better(along: Found | None, shaped: list[Found]) -> list[Found]:
+    """A value is best taken from the rows that it sums up, unless another shape fits far better."""
+    if along and not (shaped and along.doubts and shaped[0].drifted < along.drifted / 2):
+        return [along]
+    return shaped
 
 
 def _why_unaffordable(path: Path) -> str | None:

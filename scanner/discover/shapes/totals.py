@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from scanner.db.sql import literal
 from scanner.discover.filters import filters
-from scanner.discover.found import Found, Read
+from scanner.discover.formulas import Read
+from scanner.discover.found import Found
 from scanner.discover.links import Link
 from scanner.discover.names import words
 from scanner.discover.paths import Hop, Path
