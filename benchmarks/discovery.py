@@ -21,7 +21,7 @@ from benchmarks.rig import SERVER_SETTINGS, Rig
 from scanner.db.sql import queries
 from scanner.demo.server import Server
 from tests.discover.random_schemas import plant
-from tests.discover.scoring import Claim, Score, score
+from tests.discover.scoring import Claim, Score, score, values
 
 SQL = queries("discovery", Path(__file__).parent)
 _SEEDS = range(100, 140)  # none of them is the tests'
@@ -49,7 +49,7 @@ class Discovery(Rig):
         seconds = time.perf_counter() - began
         if done.returncode:
             raise RuntimeError(f"{self.name}: {done.stderr[-2000:]}")
-        self.claims = [json.loads(line) for line in done.stdout.splitlines()]
+        self.claims = values(map(json.loads, done.stdout.splitlines()))
         return seconds
 
 

@@ -29,6 +29,10 @@ async def discover(
     table: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this table. May be repeated.")
     ] = None,
+    relation: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CHILD.COL=PARENT.COL", help="A relation to follow. May be repeated."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a value.")] = False,
 ) -> None:
     """Find the derived values and how many are wrong, read-only, and print a profile of them."""
@@ -38,15 +42,17 @@ async def discover(
     async with settings.database() as db:
         with progress_bars(logged=True) as show:
             runner = Runner.to_the_end(settings, db)
-            found = await search.discover(runner, schema or [], table or [], show)
+            found = await search.discover(runner, schema or [], table or [], show, relation or [])
     text = entries.profile_text(found, found.database)
     if as_json:
         for claim in found.claims:
             print(_json_line(claim), flush=True)
-    elif not (output and found.claims):
+        for reference in found.references:
+            print(json.dumps(reference.as_json), flush=True)
+    elif not (output and (found.claims or found.has_references)):
         print_source(text)
     print_claims(found)
-    if output and found.claims:
+    if output and (found.claims or found.has_references):
         hint = save(output, text, "To list the rows that differ, run: scanner audit")
         print(hint, file=sys.stderr)
 

@@ -48,7 +48,13 @@ def print_claims(found: "Discovery") -> None:
         value = f"{each.sample.table.name}.{each.column.quoted}"
         drifted = f"{max(each.drifted, 0.001):.1%}" if each.differed else "none"
         table.add_row(printable(value), printable(each.formula), drifted, each.confidence)
-    if found.claims:
+    for reference in found.references:
+        line = reference.as_json
+        share = reference.orphans / max(reference.orphans + reference.agreed, 1)
+        orphans = f"{max(share, 0.001):.1%}" if reference.orphans else "none"
+        cells = f"{line['table']}.{line['column']}", f"refers to {line['to']}"
+        table.add_row(*map(printable, cells), orphans, reference.confidence)
+    if found.claims or found.references:
         width = None if sys.stderr.isatty() else 10_000
         Console(stderr=True, width=width, markup=False, highlight=False, emoji=False).print(table)
     print(

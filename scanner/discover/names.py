@@ -1,8 +1,7 @@
 """What names suggest. They propose relations and break ties, and never decide a formula."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from functools import cache
 
 import inflection
@@ -26,7 +25,7 @@ def _singular(word: str) -> str:
 
 
 def is_reference(column: str) -> bool:
-    return words(column)[-1:] in (("id",), ("uuid",))
+    return words(column)[-1:] in (("id",), ("uid",), ("uuid",), ("guid",))
 
 
 def looks_derived(column: str) -> bool:
@@ -45,25 +44,3 @@ def is_a_cause(flag: str, filter_words: Iterable[str]) -> bool:
 
 def is_a_total(column: str) -> bool:
     return "total" in words(column)
-
-
-class TableNames:
-    """Finds the tables that words may mean: `last_topic` may be `topics` or `forum_topic`."""
-
-    def __init__(self, bare_names: Mapping[str, str]) -> None:
-        self._exact: dict[str, list[str]] = defaultdict(list)
-        self._ending: dict[str, list[str]] = defaultdict(list)
-        for table, bare in bare_names.items():
-            spelt = "".join(words(bare))  # Django joins a model's words in its table's name
-            self._exact[spelt].append(table)
-            for start in range(1, len(spelt) - 2):
-                self._ending[spelt[start:]].append(table)
-
-    def exactly(self, name: Sequence[str]) -> list[str]:
-        return self._exact.get("".join(name), [])
-
-    def meant_by(self, name: Sequence[str]) -> list[str]:
-        for tail in ("".join(name[start:]) for start in range(len(name))):
-            if found := self._exact.get(tail) or self._ending.get(tail):
-                return sorted(found, key=len)
-        return []

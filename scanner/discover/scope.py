@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter, ValidationError
 
 from scanner.db.transaction import Transaction
+from scanner.discover import given
 from scanner.discover.links import ForeignKey
 from scanner.discover.sample import SQL
 from scanner.errors import ScannerError
+from scanner.plan.tables import read_table
 from scanner.profile.model import suggestion
 from scanner.profile.values import TableName
 
@@ -22,7 +24,9 @@ class Scope:
     foreign_keys: list[ForeignKey]
 
 
-async def read_scope(tx: Transaction, schemas: Sequence[str], tables: Sequence[str]) -> Scope:
+async def read_scope(
+    tx: Transaction, schemas: Sequence[str], tables: Sequence[str], relations: Sequence[str] = ()
+) -> Scope:
     rows = await tx.fetch(SQL["tables"])
     schema_of = {row["name"]: row["schema"] for row in rows}
     wanted = {_schema(typed.strip(), sorted({*schema_of.values()})) for typed in schemas}
@@ -30,8 +34,10 @@ async def read_scope(tx: Transaction, schemas: Sequence[str], tables: Sequence[s
     named = [name for typed in tables for name in await _tables(tx, typed, within)]
     chosen = list(dict.fromkeys(named or within))
 
-    # Conventions are followed within a schema, and foreign keys for two hops wherever they lead.
+    # Relations are sought within a schema, and foreign keys for two hops wherever they lead.
     keys = [ForeignKey(*key) for key in await tx.fetch(SQL["foreign_keys"])]
+    everywhere = {row["name"]: row["bare"] for row in rows}
+    keys += [await _given(tx, typed, everywhere) for typed in relations]
     near, below, above = {schema_of[name] for name in chosen}, {*chosen}, {*chosen}
     for _ in range(2):
         below |= {key.child for key in keys if key.parent in below}
@@ -40,6 +46,20 @@ async def read_scope(tx: Transaction, schemas: Sequence[str], tables: Sequence[s
     needed = {r["name"]: r["bare"] for r in rows if r["schema"] in near or r["name"] in linked}
     database, zone = await tx.row(SQL["session"])
     return Scope(database, list(dict.fromkeys(["UTC", zone])), chosen, needed, keys)
+
+
+async def _given(tx: Transaction, typed: str, known: Mapping[str, str]) -> ForeignKey:
+    try:
+        ends, tables = given.parse(typed), []
+        for end in ends:
+            name, *others = await _tables(tx, end.table, known)
+            if others:
+                raise ScannerError(f"{end.table} may be {name} or {others[0]}: say which")
+            tables.append(await read_table(tx, name))
+        ours, theirs = given.columns(tables[0], ends[0], tables[1], ends[1])
+    except ScannerError as error:
+        raise ScannerError(f"--relation {typed!r}: {error}") from None
+    return ForeignKey(tables[0].name, ours, tables[1].name, theirs, validated=False)
 
 
 def _schema(typed: str, known: list[str]) -> str:

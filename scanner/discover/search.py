@@ -16,6 +16,8 @@ from scanner.discover.names import is_reference, looks_derived
 from scanner.discover.paths import Path, paths_from
 from scanner.discover.ranking import Claim, Evidence, Verdict
 from scanner.discover.reading import Reader, Unreadable
+from scanner.discover.references import Reference, find_references
+from scanner.discover.relations import find_relations
 from scanner.discover.sample import Sample, draw
 from scanner.discover.scope import read_scope
 from scanner.discover.shapes import shapes_of
@@ -43,10 +45,15 @@ _LOOKED_FOR = (
 class Discovery:
     database: str = ""
     claims: list[Found] = field(default_factory=list)
+    references: list[Reference] = field(default_factory=list)
     not_examined: dict[str, str] = field(default_factory=dict)  # with the reasons
     thin: list[str] = field(default_factory=list)
     unexplained: dict[str, str] = field(default_factory=dict)  # they look derived
     looked_at: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def has_references(self) -> bool:
+        return any(reference.is_an_entry for reference in self.references)
 
     @property
     def summary(self) -> str:
@@ -59,6 +66,8 @@ class Discovery:
             f"Found {counted(len(self.claims), 'derived value')}. Looked at {columns} in {tables}, "
             f"and tried {formulas} over {relations}."
         )
+        if self.references:
+            summary += f" Found {counted(len(self.references), 'reference')} to check for orphans."
         if empty:
             summary += f" Left out {counted(empty, 'empty table')}."
         return summary
@@ -78,12 +87,18 @@ class Discovery:
 
 
 async def discover(
-    runner: Runner, schemas: Sequence[str], tables: Sequence[str], show: ShowProgress
+    runner: Runner,
+    schemas: Sequence[str],
+    tables: Sequence[str],
+    show: ShowProgress,
+    given: Sequence[str] = (),
 ) -> Discovery:
     """`schemas` and `tables` narrow where values are sought. Their children may be anywhere."""
     reader = Reader(runner)
     try:
-        scope = await reader.once(partial(read_scope, schemas=schemas, tables=tables))
+        scope = await reader.once(
+            partial(read_scope, schemas=schemas, tables=tables, relations=given)
+        )
     except Unreadable as error:
         raise ScannerError(f"cannot list the tables: {error}") from None
     found, chosen = Discovery(scope.database), scope.chosen
@@ -95,7 +110,8 @@ async def discover(
             found.not_examined[name] = str(error)
         show("sampling tables", len(samples) + len(found.not_examined), len(scope.needed))
     filled = {name: sample for name, sample in samples.items() if sample.rows}
-    search = _Search(reader, Links(filled, scope.foreign_keys), scope.zones, found, samples)
+    relations = await find_relations(reader, samples, scope.foreign_keys)
+    search = _Search(reader, relations.links(), scope.zones, found, samples)
     waiting, done = iter(chosen), 0
 
     async def work() -> None:
@@ -111,7 +127,9 @@ async def discover(
     await asyncio.gather(*(work() for _ in range(2 if runner.duty.share == 1 else 1)))
     found.claims.sort(key=lambda claim: chosen.index(claim.sample.table.name))
     found.claims, found.thin = await search.on_sound_ground(found.claims), sorted(found.thin)
-    found.not_examined = dict(sorted(found.not_examined.items()))
+    proofs = [c.guess for c in found.claims if c.guess and not (c.doubts and c.differed)]
+    found.references = await find_references(reader, relations, proofs, chosen)
+    found.not_examined = dict(sorted((found.not_examined | relations.not_examined).items()))
     found.unexplained = dict(sorted(found.unexplained.items()))
     return found
 

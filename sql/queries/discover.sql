@@ -27,7 +27,8 @@ from pg_class c join pg_namespace n on n.oid = c.relnamespace where c.oid = to_r
 select format('%I.%I', cn.nspname, c.relname) as child,
     array_agg(ca.attname::text order by k.n) as columns,
     format('%I.%I', pn.nspname, p.relname) as parent,
-    array_agg(pa.attname::text order by k.n) as referenced
+    array_agg(pa.attname::text order by k.n) as referenced,
+    f.convalidated as validated
 from pg_constraint f
 join pg_class c on c.oid = f.conrelid join pg_namespace cn on cn.oid = c.relnamespace
 join pg_class p on p.oid = f.confrelid join pg_namespace pn on pn.oid = p.relnamespace
@@ -35,7 +36,7 @@ cross join unnest(f.conkey, f.confkey) with ordinality k (child, parent, n)
 join pg_attribute ca on ca.attrelid = c.oid and ca.attnum = k.child
 join pg_attribute pa on pa.attrelid = p.oid and pa.attnum = k.parent
 where f.contype = 'f' and f.conparentid = 0
-group by f.oid, 1, 3 order by 1, 2, 3
+group by f.oid, f.convalidated, 1, 3 order by 1, 2, 3, 5 desc, 4
 
 -- name: facts
 -- `stamped` are the columns that the database fills by itself: with the time, a serial or a UUID.

@@ -33,6 +33,10 @@ class Score:
         return [*(f"missed: {value}" for value in self.missed), *false]
 
 
+def values(lines: Iterable[Claim]) -> list[Claim]:
+    return [line for line in lines if line.get("kind") != "reference"]
+
+
 def differ(one: str, other: str, kind: str) -> str:
     """Whether two expressions differ once stored. Floats may be summed in any order."""
     one, other = f"({one})::{kind}", f"({other})::{kind}"
@@ -52,7 +56,7 @@ async def score(
 
     left = {await place(value.table, value.column): value for value in planted}
     result = Score()
-    for claim in claims:
+    for claim in values(claims):
         where = await place(claim["table"], claim["column"])
         if where in left and await _same(db, left[where], claim["formula"]):
             result.found.append(left.pop(where))

@@ -3,7 +3,7 @@
 import tomllib
 
 from tests.discover.random_tables import quote
-from tests.discover.scoring import differ
+from tests.discover.scoring import differ, values
 
 COUNT = "select count(*) from posts where member_id = members.id"
 
@@ -26,7 +26,7 @@ def family(parent="members", child="posts", count="post_count", rows=300):
 
 def by_name(done):
     """The lines of `discover --json`, by `schema.table.column`."""
-    return {f"{line['table']}.{line['column']}": line for line in done.lines}
+    return {f"{line['table']}.{line['column']}": line for line in values(done.lines)}
 
 
 def said(done, start):
@@ -56,18 +56,17 @@ async def audited(db, cli, profile, claims):
     done = await cli("audit", "--json", profile=profile, code=None)
     assert done.code == bool(done.lines), done
     assert "skipped" not in done.stderr and "failed" not in done.stderr, done.stderr
-    assert {line["kind"] for line in done.lines} <= {
-        "wrong",
-        "missing",
-    }  # a side table may lack rows
+    # A side table may also lack rows.
+    lines = [line for line in done.lines if line["source"] in tables and line["kind"] != "missing"]
+    assert {line["kind"] for line in lines} <= {"wrong"}
 
     named, keys = set(), {}
-    for line in done.lines:
+    for line in lines:
         for column in line["stored"]:
             keys[tables[line["source"]], column] = list(line["key"])
             named.add((tables[line["source"]], column, *line["key"].values()))
     differing = set()
-    for claim in (claim for claim in claims if claim["confidence"] == "sure"):
+    for claim in (claim for claim in values(claims) if claim["confidence"] == "sure"):
         table, column = await name_of(claim["table"]), claim["column"]
         kind = await db.fetchval(
             "select format_type(atttypid, atttypmod) from pg_attribute"
@@ -76,7 +75,9 @@ async def audited(db, cli, profile, claims):
         )
         key = ", ".join(f"{quote(name)}::text" for name in keys.get((table, column), ["ctid"]))
         wrong = differ(quote(column), claim["formula"], kind)
-        rows = await db.fetch(f"select {key} from {claim['table']} where {wrong}")
+        rows = await db.fetch(
+            f"select {key} from {claim['table']} where ({claim.get('where', 'true')}) and {wrong}"
+        )
         differing |= {(table, column, *row) for row in rows}
     assert named == differing
     return len(named)

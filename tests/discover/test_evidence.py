@@ -98,7 +98,7 @@ async def test_drift_at_one_end_of_a_large_table_is_seen(db, scanner, drifted):
         from members, generate_series(1, abs(hashint4(id)) % 4);
         create index on posts (member_id); analyze members, posts
     """)
-    (claim,) = (await scanner("discover", "--json")).lines
+    (claim,) = by_name(await scanner("discover", "--json")).values()
     assert 0.03 < claim["differed"] / (claim["agreed"] + claim["differed"]) < 0.25
     assert claim["sampled"] < 25_000
 

@@ -1,0 +1,186 @@
+"""How strongly a column's name points at a table. A name proposes a parent, and rules out none."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import cache
+
+import inflection
+
+from scanner.discover.names import words
+from scanner.discover.sample import Sample
+
+Words = tuple[str, ...]
+
+_KEY_WORDS = {"id", "uuid", "guid", "fk", "ref", "key", "code", "no", "number", "slug", "name"}
+_ID_WORDS = {"id", "uuid", "guid", "fk"}
+_NOT_IDS = {"paid", "unpaid", "prepaid", "valid", "invalid", "void", "grid", "bid", "mid", "hybrid"}
+_AMOUNTS = {
+    *("count", "cnt", "counter", "num", "nb", "total", "sum", "avg", "max", "min", "per", "is"),
+    *("has", "sort", "display", "amount", "price", "quantity", "size", "position", "score"),
+}
+_FOREIGN = {"external", "remote", "foreign", "original", "old", "legacy", "provider", "import"}
+_PEOPLE = {"user", "account", "member", "person", "customer"}
+_ROLES = {
+    *("user", "author", "owner", "creator", "editor", "poster", "sender", "recipient", "receiver"),
+    *("assignee", "assigned", "reporter", "reviewer", "approver", "moderator", "actor", "doer"),
+    *("follower", "followee", "followed", "following", "follow", "friend", "inviter", "invitee"),
+    *("uploader", "publisher", "buyer", "seller", "manager", "admin", "member", "modifier"),
+    *("updater", "resolver", "requester", "submitter", "voter", "watcher", "subscriber", "by"),
+    *("commenter", "blocker", "blocked", "uid"),
+}
+_OWN_KIND = {
+    "parent",
+    "root",
+    "reply",
+    "previous",
+    "prev",
+    "next",
+    "ancestor",
+    "pid",
+    "duplicate",
+    "fork",
+    "origin",
+}
+_TYPE_WORDS = {"type", "kind", "class", "model", "table"}
+_ANYTHING = {"object", "target", "item", "entity", "record", "subject", "resource", "ref", "source"}
+
+
+class Naming(IntEnum):
+    NONE = 0
+    HINT = 1  # `gid` for `groups`
+    LIKELY = 2  # `proj_id` for `projects`, `author_id` for `users`
+    ENDING = 3  # `topic_id` for `forum_topics`
+    EXACT = 4  # `last_topic_id` for `topics`
+
+
+@cache
+def stem(column: str) -> Words:
+    """What is left of a name without its mark of an id, as in `userid`, `id_user` or `user_no`."""
+    name = tuple(word.rstrip("0123456789") for word in words(column) if not word.isdigit())
+    if not name:
+        return ()
+    if name[-1] in _KEY_WORDS:
+        return name[:-1]
+    if name[0] in _ID_WORDS:
+        return name[1:]
+    if name[-1].endswith("id") and name[-1] not in _NOT_IDS:
+        return (*name[:-1], name[-1][:-2])
+    return name
+
+
+@cache
+def says_id(column: str) -> bool:
+    name = words(column)
+    last = "".join(name[-1:]).rstrip("0123456789")
+    return bool(_ID_WORDS.intersection(name)) or (last.endswith("id") and last not in _NOT_IDS)
+
+
+@cache
+def says_amount(column: str) -> bool:
+    """A plural, such as `posts`, is a count."""
+    last = inflection.underscore(column).rpartition("_")[2]
+    plural = last.endswith("s") and words(last) != (last,)
+    return not says_id(column) and (plural or bool(_AMOUNTS.intersection(words(column))))
+
+
+def says_foreign(column: str) -> bool:
+    """Whether it reads as an id in some other system."""
+    return bool(_FOREIGN.intersection(words(column)))
+
+
+def is_people(table: Sample) -> bool:
+    """`team_users`, which has a `user_id` beside its own key, only links to them."""
+    name = words(table.bare)
+    if len(name) > 2 or _PEOPLE.isdisjoint(name[-1:]):
+        return False
+    others = [c.name for c in table.values if says_id(c.name) and not table.is_unique((c,))]
+    return len(name) == 1 or not any(stem(c) in (name[-1:], ("user",), ("u",)) for c in others)
+
+
+def types_of(column: str, others: Sequence[str]) -> list[str]:
+    """The columns that may say which table it refers to, as `target_type` does of `target_id`."""
+    if not (says_id(column) and (about := stem(column))):
+        return []
+    names = {other: stem(other) if says_id(other) else words(other) for other in others}
+    types = [other for other in others if other != column and {*names[other][-1:]} & _TYPE_WORDS]
+    if its_own := [other for other in types if names[other][:-1] == about]:
+        return its_own
+    return types if about[-1] in _ANYTHING or about[-1].endswith("able") else []
+
+
+def of_type(tag: str, table: str) -> Naming:
+    """For a polymorphic column's type, such as `Blog::Post`."""
+    return _of_words(words(tag), words(table))
+
+
+def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
+    if says_amount(column):
+        return Naming.NONE
+    about, table = stem(column), words(parent.bare)
+    found = [_of_words(about, table)]
+    if (
+        Naming.HINT < found[0] < Naming.EXACT
+        and len(about) == 1
+        and column in parent.table.columns.keys() - {key}
+    ):
+        found = [min(found[0], Naming.HINT)]  # `team_tags` has a `tag_id` too, so it holds no tags
+    if child is parent and len(about) == 1:
+        found = [min(found[0], Naming.LIKELY)]  # `friends.friend_id` is seldom a row of `friends`
+    if column.lower() == key.lower() and words(key) != ("id",):
+        # Both call it `rev_id`, or `sku`.
+        if about:
+            found.append(Naming.EXACT if _of_words(about, table) else Naming.LIKELY)
+        elif says_id(key):
+            found.append(Naming.HINT)
+    elif says_id(key) and stem(key) and about[-len(stem(key)) :] == stem(key):
+        found.append(Naming.ENDING if _of_words(stem(key), table) else Naming.HINT)
+    last = {*about[-1:], *words(column)[-1:]}
+    if last & {"to", "from", "of"}:
+        last |= {*about[-2:]}
+    if child is parent and last & _OWN_KIND:
+        found.append(Naming.EXACT if "parent" in last else Naming.LIKELY)
+    if last & _ROLES and is_people(parent):
+        found.append(Naming.LIKELY)
+    if len(about) > 1 and _of_words(about[:-1], table) >= Naming.ENDING and says_id(column):
+        found.append(Naming.HINT)  # `user_from_id`
+    best = max(found)
+    # Of `blog_tags` and `shop_tags`, `blog_posts.tag_id` means the first.
+    if (
+        best is Naming.ENDING
+        and len(table) > 1
+        and table[:-1] == words(child.bare)[: len(table) - 1]
+    ):
+        return Naming.EXACT
+    return best
+
+
+@cache
+def _of_words(about: Words, table: Words) -> Naming:
+    if not (about and table):
+        return Naming.NONE
+    spelt = "".join(table)  # Django joins a model's words in its table's name
+    tails = ["".join(about[start:]) for start in range(len(about))]
+    if spelt in tails:
+        return Naming.EXACT
+    if any(tail in tails for tail in ("".join(table[start:]) for start in range(1, len(table)))):
+        return Naming.ENDING
+    last = about[-1]
+    if len(last) > 3 and spelt.endswith(last):
+        return Naming.LIKELY
+    if len(last) > 1 and (_shortens(last, table[-1]) or last == _initials(table)):
+        return Naming.LIKELY if len(last) > 2 else Naming.HINT
+    return Naming.HINT if last == table[-1][0] else Naming.NONE
+
+
+def _shortens(short: str, word: str) -> bool:
+    """As `proj` and `prj` do `project`."""
+    bare = not re.search("[aeiou]", short[1:])
+    letters = iter(word)
+    return word.startswith(short) or (
+        bare and short[0] == word[0] and all(letter in letters for letter in short)
+    )
+
+
+def _initials(name: Sequence[str]) -> str:
+    return "".join(word[0] for word in name)

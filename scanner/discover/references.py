@@ -1,0 +1,233 @@
+"""Which relations to report as references, how sure each is, and its orphans in the sample."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from scanner.db.sql import literal
+from scanner.discover import lookups, naming
+from scanner.discover.candidates import FEWEST_VALUES, SENTINELS, Candidate, Side, Value
+from scanner.discover.formulas import Guess
+from scanner.discover.links import Link
+from scanner.discover.names import words
+from scanner.discover.naming import Naming
+from scanner.discover.paths import Hop
+from scanner.discover.reading import Reader, Unreadable
+from scanner.discover.relations import Relations
+from scanner.discover.sample import is_whole
+from scanner.discover.templates import plain_name
+
+# Points of evidence. A reference is listed from `_POSSIBLE`, and needs `_LEAD` over any rival.
+_FOR_A_NAME = {
+    Naming.NONE: 0,
+    Naming.HINT: 1.5,
+    Naming.LIKELY: 3,
+    Naming.ENDING: 3.5,
+    Naming.EXACT: 4.5,
+}
+_POSSIBLE, _SURE, _LEAD = 2.5, 3, 0.5
+_MOST_ORPHANS = 0.3  # as a share of the rows, in a reference that is sure
+
+
+@dataclass
+class Reference:
+    link: Link
+    doubts: list[str] = field(default_factory=list)  # each in words that can follow "but"
+    rivals: list[Link] = field(default_factory=list)
+    name: str = ""
+    sentinels: list[str] = field(default_factory=list)  # conditions that leave them out
+    agreed: int = 0
+    orphans: int = 0
+
+    @property
+    def confidence(self) -> str:
+        return "possible" if self.doubts else "sure"
+
+    @property
+    def is_an_entry(self) -> bool:
+        return not self.doubts and bool(self.link.child.table.whole_keys)
+
+    @property
+    def where(self) -> str | None:
+        tag = self.link.tag
+        typed = [f"{tag[0].quoted} = {literal(tag[1])}"] if tag else []
+        return " and ".join([*typed, *self.sentinels]) or None
+
+    @property
+    def as_json(self) -> dict[str, object]:
+        link = self.link
+        return {
+            "kind": "reference",
+            "table": link.child.table.name,
+            "column": ", ".join(column.name for column in link.columns),
+            "to": link.parent.table.name,
+            "to_column": [column.name for column in link.referenced],
+            "where": self.where,
+            "formula": _select(link),
+            "agreed": self.agreed,
+            "differed": self.orphans,
+            "sampled": len(link.child.rows),
+            "alternatives": [_select(rival) for rival in self.rivals],
+            "confidence": self.confidence,
+        }
+
+
+def _select(link: Link) -> str:
+    child, alias = link.child.table.alias, link.parent.table.alias
+    if alias == child:
+        alias = "other" if child == "parent" else "parent"
+    hop = Hop(link, down=False, alias=alias)
+    on = " and ".join(hop.on(child, link.columns))
+    return f"select {', '.join(map(hop.of, link.referenced))} from {hop.source} where {on}"
+
+
+async def find_references(
+    reader: Reader, relations: Relations, fitting: Sequence[Guess], tables: Sequence[str]
+) -> list[Reference]:
+    """Those of `tables`. A formula that fits proves each relation that it goes through."""
+    found = [Reference(link) for link, key in relations.declared.items() if not key.validated]
+    proved = {_ends(hop.link) for guess in fitting for hop in guess.path.hops}
+    counts = {(guess.path.start, guess.column) for guess in fitting if guess.measure.counts}
+    ids = [c for c in relations.candidates if (c.child.sample, c.child.columns[-1]) not in counts]
+    found += _chosen(ids, proved)
+    places = {name: n for n, name in enumerate(tables)}
+    found = [each for each in found if each.link.child.table.name in places]
+    found.sort(key=lambda each: places[each.link.child.table.name])
+
+    by_key: dict[object, list[tuple[Reference, Side]]] = defaultdict(list)
+    for each in found:
+        link = each.link
+        by_key[link.parent, link.referenced].append(
+            (each, Side(link.child, link.columns, link.tag))
+        )
+    for some in by_key.values():
+        key = Side(some[0][0].link.parent, some[0][0].link.referenced)
+        try:
+            held = await lookups.present(reader, key, [v for _, side in some for v in side.counts])
+        except Unreadable as error:
+            relations.not_examined[f"references to {key.sample.table.name}"] = str(error)
+            found = [each for each in found if all(each is not lost for lost, _ in some)]
+            continue
+        for each, side in some:
+            _count_orphans(each, side, held)
+
+    taken = Counter[str]()
+    for each in found:
+        link = each.link
+        parts = [link.child.bare, *(c.name for c in link.columns), "to", link.parent.bare]
+        taken[name := plain_name("_".join(parts))[:58]] += 1
+        each.name = f"{name}-{taken[name]}" if taken[name] > 1 else name
+    return found
+
+
+def _ends(link: Link) -> object:
+    return link.child, link.columns, link.parent, link.referenced, link.tag
+
+
+def _count_orphans(reference: Reference, child: Side, held: set[Value]) -> None:
+    counts = dict(child.counts)
+    for n, column in enumerate(child.columns):
+        for none in SENTINELS:
+            having = [value for value in counts if value[n] == none]
+            if having and held.isdisjoint(having) and column.category != "B":
+                written = none if isinstance(none, int) else literal(none)
+                reference.sentinels.append(f"{column.quoted} <> {written}")
+                counts = {value: count for value, count in counts.items() if value[n] != none}
+    reference.agreed = sum(count for value, count in counts.items() if value in held)
+    reference.orphans = sum(counts.values()) - reference.agreed
+    if not reference.link.declared and reference.orphans > _MOST_ORPHANS * sum(counts.values()):
+        reference.doubts.append("so many of its values have no parent that it may mean another")
+
+
+def _chosen(candidates: Sequence[Candidate], proved: set[object]) -> Iterator[Reference]:
+    scored: dict[Side, list[tuple[float, Candidate]]] = defaultdict(list)
+    for each in candidates:
+        if each.naming or each.associated or not each.key.serial or _spans(each):
+            points = _points(each, _ends(each.link()) in proved)
+            if points >= _POSSIBLE:
+                scored[each.child].append((points, each))
+    best = {child: max(points for points, _ in some) for child, some in scored.items()}
+    for child, some in scored.items():
+        if any(_replaces(other, child, best) for other in best if other.sample is child.sample):
+            continue
+        (points, first), *rest = sorted(some, key=lambda pair: -pair[0])
+        rivals = [each.link() for other, each in rest if points - other < _LEAD]
+        found = Reference(first.link(), rivals=rivals[:3])
+        if not child.tried:
+            found.doubts.append("no sampled row holds a value, so only its name says so")
+        elif points < _SURE:
+            found.doubts.append("neither its name nor its values say so clearly")
+        elif _may_be_a_copy(first) and _ends(first.link()) not in proved:
+            found.doubts.append("it may be a copy of that text, which is meant to outlive its row")
+        if rivals:
+            found.doubts.append(f"{rivals[0].parent.table.name} fits as well")
+        yield found
+
+
+def _replaces(other: Side, child: Side, points: dict[Side, float]) -> bool:
+    """A column is read as a whole, or by its type, or as the last part of a longer key."""
+    if other.columns == child.columns and bool(other.tag) != bool(child.tag):
+        whole, typed = (other, child) if child.tag else (child, other)
+        best_typed = max(
+            points[side]
+            for side in points
+            if side.tag and (side.sample, side.columns) == (typed.sample, typed.columns)
+        )
+        return (best_typed >= points[whole]) == bool(other.tag)
+    longer = len(other.columns) > len(child.columns) and child.columns == other.columns[-1:]
+    return longer and points[other] >= points[child] + _LEAD
+
+
+def _spans(candidate: Candidate) -> bool:
+    """Whether it is an id whose many values begin and end where the parent's keys do."""
+    child = candidate.child
+    many = child.says_id and len(child.tried) >= 20 and not (child.unique or child.columns[1:])
+    return many and candidate.contained == 1 and candidate.covered > 0.97
+
+
+def _may_be_a_copy(candidate: Candidate) -> bool:
+    key = candidate.key
+    return key.columns[-1].category == "S" and not (key.is_main or candidate.child.says_id)
+
+
+def _points(candidate: Candidate, proved: bool) -> float:
+    child, key, name = candidate.child, candidate.key, candidate.naming
+    column = child.columns[-1]
+    points = _FOR_A_NAME[name]
+    if not child.tried:
+        return points - 1
+    several = len(child.tried) >= FEWEST_VALUES
+    if proved:
+        # A table that merely shares a key with its children holds values for them all the same.
+        points += 4 if name or not naming.stem(key.columns[-1].name) or key.columns[1:] else 2.5
+    if key.serial:
+        points += candidate.covered - 0.5 if several else 0
+        if name and not (child.says_id or child.indexed or proved):
+            points -= 0.5 if several and candidate.covered > 0.5 else 2
+    elif several and candidate.contained >= 0.8:
+        # Few numbers, texts or uuids are in such a key by chance. A text may be a copy, though.
+        points += 3.5 if column.type == "uuid" or (key.is_main and not key.columns[1:]) else 2
+        if is_whole(column) and not (child.says_id or name):
+            points -= 1
+    if len(child.columns) > 1 and not proved and name <= Naming.LIKELY:
+        points -= 1.5  # two tables that each pair the same things need not refer to each other
+    if child.unique and not child.tag and name < Naming.ENDING:
+        # Of two keys with the same values, either may be the parent.
+        if key.sample.size < child.sample.size or (
+            name <= Naming.HINT and key.sample.size == child.sample.size
+        ):
+            return 0
+        points -= 1 if column.name == key.columns[-1].name else 0
+    if naming.says_foreign(column.name) and not proved:
+        points -= 1.5
+    if not key.is_main:
+        points -= _LEAD
+    if (
+        name is Naming.LIKELY
+        and words(key.sample.bare)[-1:] == ("user",)
+        and naming.is_people(key.sample)
+    ):
+        points += _LEAD  # rather than `accounts` or `members`
+    if _spans(candidate):
+        points = max(points + _LEAD, _POSSIBLE)
+    return points - 2 * (1 - candidate.contained)

@@ -1,0 +1,220 @@
+"""Relations that no foreign key declares, found by what the columns hold.
+
+A wrong one costs only time, since no formula will fit through it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from scanner.discover import lookups, naming
+from scanner.discover.association import Parents
+from scanner.discover.candidates import (
+    FEWEST_VALUES,
+    Candidate,
+    Side,
+    Value,
+    id_kind,
+    keys_of,
+    matching,
+    named,
+    referring,
+)
+from scanner.discover.links import ForeignKey, Link, Links
+from scanner.discover.naming import Naming
+from scanner.discover.reading import Reader, Unreadable
+from scanner.discover.sample import Sample
+from scanner.plan.tables import Column
+
+_LEAST_CONTAINED, _LEAST_COVERED = 0.5, 0.1
+# The rows of a table in which a column with no index is counted, by whether its name says "id".
+_MOST_SCANNED = {True: 200_000, False: 20_000}
+
+Place = tuple[Sample, tuple[Column, ...]]
+
+
+@dataclass
+class Relations:
+    declared: dict[Link, ForeignKey] = field(default_factory=dict)
+    candidates: list[Candidate] = field(default_factory=list)
+    not_examined: dict[str, str] = field(default_factory=dict)
+
+    def links(self) -> Links:
+        """Those that are worth a trial of formulas."""
+        explained = {c.child for c in self.candidates if c.naming >= Naming.ENDING}
+        plain = {c.child for c in self.candidates if c.naming is Naming.EXACT and c.contained > 0.8}
+        typed = {_place(side) for side in explained if side.tag}
+        links, doubtful = list(self.declared), set()
+        for each in self.candidates:
+            child, parent = each.child, each.key.sample
+            if not child.tag and _place(child) in typed and each.naming < Naming.ENDING:
+                continue
+            if each.naming >= Naming.LIKELY or each.associated:
+                # A second hop is costly, and not taken where the name plainly means another table.
+                links.append(each.link(named=each.naming >= Naming.LIKELY or child not in plain))
+                if each.naming < Naming.LIKELY and (child in explained or not child.says_id):
+                    doubtful.add(links[-1])
+            elif child.says_id and not (child.tag or child.columns[1:] or child in explained):
+                people = naming.is_people(parent)
+                if people or each.naming or parent is child.sample:
+                    links.append(each.link(named=people))
+        return Links([link for link in links if link.child.rows and link.parent.rows], doubtful)
+
+
+async def find_relations(
+    reader: Reader, samples: Mapping[str, Sample], foreign_keys: Sequence[ForeignKey]
+) -> Relations:
+    found = Relations()
+    for key in foreign_keys:
+        if (child := samples.get(key.child)) and (parent := samples.get(key.parent)):
+            columns = tuple(map(child.table.column, key.columns))
+            referenced = tuple(map(parent.table.column, key.referenced))
+            found.declared.setdefault(Link(child, columns, parent, referenced), key)
+    candidates = list(_proposed(list(samples.values()), foreign_keys))
+    await _measure_containment(reader, candidates, found.not_examined)
+    candidates = [c for c in candidates if c.contained >= _LEAST_CONTAINED or not c.child.tried]
+    await _test_association(reader, candidates, found.not_examined)
+    found.candidates = _past_side_tables(candidates, list(found.declared))
+    return found
+
+
+def _place(side: Side) -> Place:
+    return side.sample, side.columns
+
+
+def _schema(sample: Sample) -> str:
+    return sample.table.name.removesuffix(sample.table.alias)
+
+
+def _proposed(samples: Sequence[Sample], foreign_keys: Sequence[ForeignKey]) -> Iterator[Candidate]:
+    keys: dict[str, list[Side]] = defaultdict(list)
+    names: dict[str, set[str]] = defaultdict(set)
+    for sample in samples:
+        keys[_schema(sample)] += keys_of(sample)
+        names[_schema(sample)].add(sample.bare)
+    declared: dict[str, list[set[str]]] = defaultdict(list)
+    for foreign_key in foreign_keys:
+        declared[foreign_key.child].append({*foreign_key.columns})
+
+    for sample in samples:
+        schema, taken = _schema(sample), declared[sample.table.name]
+        # A schema for each tenant has the same names many times over.
+        far = [k for each in keys.values() for k in each if k.sample.bare not in names[schema]]
+        for child in referring(sample, set().union(*taken)):
+            near = list(_paired(child, keys[schema]))
+            yield from near
+            if (child.says_id or child.tag) and all(c.naming < Naming.LIKELY for c in near):
+                yield from (c for c in _paired(child, far) if c.naming >= Naming.ENDING)
+        sides: dict[tuple[Column, ...], Side] = {}
+        for key in keys[schema]:
+            for columns in matching(sample, key) if key.columns[1:] else ():
+                child = sides.setdefault(columns, Side(sample, columns))
+                if {column.name for column in columns} not in taken and child.tried:
+                    yield from _if_plausible(child, key)
+
+
+def _paired(child: Side, keys: Sequence[Side]) -> Iterator[Candidate]:
+    kind = id_kind(child.columns[0])
+    for key in keys:
+        alike = len(key.columns) == 1 and id_kind(key.columns[0]) == kind
+        if alike and _place(key) != _place(child):
+            yield from _if_plausible(child, key)
+
+
+def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
+    name = named(child, key)
+    if not child.tried:
+        plausible = name >= Naming.ENDING and child.says_id
+    elif not key.counts:
+        plausible = False
+    elif name:
+        plausible = True
+    elif child.unique and not child.tag and named(key, child) >= Naming.LIKELY:
+        plausible = False  # it is the other way round
+    else:
+        enough = len(child.tried) >= FEWEST_VALUES or child.says_id
+        plausible = enough and key.may_hold(child)
+    if plausible:
+        yield Candidate(child, key, name)
+
+
+async def _measure_containment(
+    reader: Reader, candidates: Sequence[Candidate], not_examined: dict[str, str]
+) -> None:
+    """A key that was only sampled is asked once, for the values of all columns together."""
+    by_key: dict[Side, list[Candidate]] = defaultdict(list)
+    for each in candidates:
+        if each.child.tried:
+            by_key[each.key].append(each)
+    for key, some in by_key.items():
+        held = {*key.counts}
+        if not key.sample.whole:
+            try:
+                held = await lookups.present(reader, key, [v for c in some for v in c.child.tried])
+            except Unreadable as error:
+                not_examined[f"relations to {key.sample.table.name}"] = str(error)
+                continue
+        for each in some:
+            each.contained = len(held.intersection(each.child.tried)) / len(each.child.tried)
+
+
+async def _test_association(
+    reader: Reader, candidates: Sequence[Candidate], not_examined: dict[str, str]
+) -> None:
+    parents = cache(Parents)
+    by_table: dict[Sample, list[Candidate]] = defaultdict(list)
+    for each in candidates:
+        child = each.child
+        # Quantities and levels are among the first few ids of every table.
+        spread = child.says_id or child.indexed or each.naming or each.covered > _LEAST_COVERED
+        if each.naming < Naming.LIKELY and len(child.tried) >= FEWEST_VALUES and spread:
+            by_table[each.child.sample].append(each)
+    for sample, some in by_table.items():
+        wanted: dict[Side, dict[Value, None]] = defaultdict(dict)
+        for each in some:
+            if _is_counted(each.child):
+                wanted[each.child] |= dict.fromkeys(parents(each.key).keys)
+        try:
+            counted = await lookups.children(reader, {s: [*keys] for s, keys in wanted.items()})
+        except Unreadable as error:
+            not_examined[f"relations from {sample.table.name}"] = str(error)
+            counted = {}
+        for each in some:
+            children = counted.get(each.child, each.child.counts)
+            each.associated = parents(each.key).go_with(each, children)
+
+
+def _is_counted(child: Side) -> bool:
+    """Whether its rows are counted in the database. If not, those in its sample stand for them."""
+    if child.sample.whole:
+        return False
+    amount = all(naming.says_amount(column.name) for column in child.columns)
+    return child.indexed or (not amount and child.sample.size <= _MOST_SCANNED[child.says_id])
+
+
+def _past_side_tables(candidates: list[Candidate], declared: Sequence[Link]) -> list[Candidate]:
+    """A column that fits both `users` and `user_stats`, whose key refers to it, means `users`."""
+    roots: dict[Place, list[Place]] = defaultdict(list)
+    for link in declared:
+        roots[link.child, link.columns].append((link.parent, link.referenced))
+    for each in candidates:
+        child, key = each.child, each.key
+        said = each.naming >= Naming.LIKELY and child.unique and not child.tag
+        if said and (child.columns[-1].name != key.columns[-1].name or each.naming > Naming.LIKELY):
+            roots[_place(child)].append(_place(key))
+    by_ends = {(each.child, _place(each.key)): each for each in candidates}
+    kept = []
+    for each in candidates:
+        above = [by_ends.get((each.child, root)) for root in roots.get(_place(each.key), [])]
+        # Two keys that each seem to refer to the other are both kept.
+        above = [c for c in above if c and _place(each.key) not in roots.get(_place(c.key), [])]
+        own_name = naming.of_type(
+            "_".join(naming.stem(each.child.columns[-1].name)), each.key.sample.bare
+        )
+        if not above or own_name >= Naming.ENDING:
+            kept.append(each)
+            continue
+        for root in filter(None, above):
+            root.associated |= each.associated or each.naming >= Naming.LIKELY
+    return kept

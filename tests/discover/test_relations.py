@@ -1,0 +1,216 @@
+"""Relations that no foreign key declares, and the references that `discover` makes of them."""
+
+import tomllib
+
+import pytest
+
+from tests.discover.steps import by_name, equal, family
+
+
+def pick(salt, most):
+    """A number from 1 to `most` that has nothing to do with one of another salt."""
+    return f"1 + abs(hashint8extended(n, {salt}) % {most})"
+
+
+def counter(table, column, child, condition):
+    return f"""
+        alter table {table} add {column} integer;
+        update {table} set {column} = (select count(*) from {child} where {condition});
+    """
+
+
+def references(done, confidence="sure"):
+    return {
+        (
+            f"{line['table'].removeprefix('public.')}.{line['column']}",
+            line["to"].split(".")[1],
+        ): line
+        for line in done.lines
+        if line.get("kind") == "reference" and line["confidence"] == confidence
+    }
+
+
+async def assert_counts(db, done, counts):
+    found = by_name(done)
+    assert set(found) == {f"public.{table}.{column}" for table, column, *_ in counts}
+    for table, column, child, condition in counts:
+        formula = f"select count(*) from {child} where {condition}"
+        assert await equal(db, found[f"public.{table}.{column}"], formula), column
+
+
+@pytest.mark.parametrize("rows", [200, 2500], ids=["small tables", "sampled tables"])
+async def test_columns_that_say_little_of_their_parent(db, scanner, rows):
+    counts = [
+        ("campaigns", "gifts", "pledges", "camp_id = campaigns.id"),
+        ("donors", "given", "pledges", "uid = donors.id"),
+        ("donors", "thanked", "pledges", "honours = donors.id"),
+        ("donors", "signed", "pledges", "witness = donors.handle"),
+        ("campaigns", "spin_offs", "campaigns c", "c.origin = campaigns.id"),
+    ]
+    await db.execute(f"""
+        create table donors as select n as id, 'd' || n * 7 as handle
+        from generate_series(1, {rows}) n;
+        create table campaigns as
+        select n as id, case when n % 3 = 0 then -1 else {pick(1, rows // 2)} end as origin
+        from generate_series(1, {rows + 50}) n;
+        create table pledges as
+        select n as id, {pick(2, rows + 55)} as camp_id, {pick(3, rows)} as uid,
+            {pick(4, rows)} as honours, 'd' || ({pick(5, rows)}) * 7 as witness,
+            {pick(6, rows)} as weight
+        from generate_series(1, {rows * 3}) n;
+        alter table donors add primary key (id), add unique (handle);
+        alter table campaigns add primary key (id); alter table pledges add primary key (id);
+        create index on pledges (camp_id); create index on pledges (uid);
+        create index on pledges (witness); create index on campaigns (origin);
+        create index temporary_one on pledges (honours);
+        {"".join(counter(*each) for each in counts)}
+        drop index temporary_one; analyze
+    """)
+    done = await scanner("discover", "--json")
+    await assert_counts(db, done, counts)
+    found = references(done)
+    assert set(found) == {
+        ("pledges.camp_id", "campaigns"),
+        *((f"pledges.{column}", "donors") for column in ("uid", "honours", "witness")),
+        ("campaigns.origin", "campaigns"),
+    }
+    assert found["campaigns.origin", "campaigns"]["where"] == "origin <> -1"
+    assert found["pledges.witness", "donors"]["to_column"] == ["handle"]
+    assert not references(done, "possible")
+
+    await db.execute(f"""
+        create table summer_camp as select n as id, {pick(7, 9)} as size
+        from generate_series(1, 40) n;
+        alter table summer_camp add primary key (id); analyze summer_camp
+    """)
+    assert (await scanner("discover", "--json")).stdout == done.stdout
+
+
+async def test_keys_of_several_columns_side_tables_and_types(db, scanner):
+    counts = [
+        ("shelves", "held", "boxes", "(boxes.depot, spot) = (shelves.depot, shelves.slot)"),
+        ("tallies", "hits", "visits", "visits.path = tallies.address"),
+        ("crew_stats", "packed", "boxes", "boxes.crew_id = crew_stats.crew_id"),
+        ("crews", "notes", "remarks", "about_kind = 'c' and about_id = crews.id"),
+    ]
+    await db.execute(f"""
+        create table shelves (depot integer, slot integer, primary key (depot, slot));
+        insert into shelves select n / 20, n % 20 from generate_series(0, 159) n;
+        create table crews (id serial primary key); insert into crews select generate_series(1, 90);
+        create table crew_stats (crew_id integer primary key);
+        insert into crew_stats select id from crews;
+        create table boxes (id serial primary key, depot integer, spot integer, crew_id integer);
+        insert into boxes select n, {pick(1, 8)} - 1, {pick(2, 20)} - 1, {pick(3, 90)}
+        from generate_series(1, 500) n;
+        create table tallies (address text primary key);
+        insert into tallies select '/p/' || n from generate_series(1, 100) n;
+        create table visits (id serial primary key, path text);
+        insert into visits select n, '/p/' || {pick(4, 100)} from generate_series(1, 400) n;
+        create table remarks (id serial primary key, about_kind text, about_id integer);
+        insert into remarks select n, 'c', {pick(5, 90)} from generate_series(1, 300) n;
+        insert into remarks select n, 'Box', {pick(6, 520)} from generate_series(301, 600) n;
+        {"".join(counter(*each) for each in counts)} analyze
+    """)
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    await assert_counts(db, done, counts)
+    found = references(done)
+    assert set(found) == {
+        ("boxes.depot, spot", "shelves"),
+        ("boxes.crew_id", "crews"),
+        ("crew_stats.crew_id", "crews"),
+        ("visits.path", "tallies"),
+        ("remarks.about_id", "crews"),
+        ("remarks.about_id", "boxes"),
+    }
+    lost = "select count(*) from remarks where about_kind = 'Box' and about_id > 500"
+    orphans = found["remarks.about_id", "boxes"]["differed"]
+    assert orphans == await db.fetchval(lost) > 0
+    await scanner("doctor", profile="found.toml")
+    assert len((await scanner("audit", "--json", profile="found.toml", code=1)).lines) == orphans
+
+
+async def test_a_proved_relation_leads_on_to_a_second_hop(db, scanner):
+    through = "legs join trips on trips.id = legs.belongs"
+    counts = [
+        ("trips", "stops", "legs", "belongs = trips.id"),
+        ("vans", "runs", "trips", "driven = vans.id"),
+        ("vans", "drops", through, "driven = vans.id"),
+    ]
+    await db.execute(f"""
+        create table vans (id serial primary key); insert into vans select generate_series(1, 120);
+        create table trips (id serial primary key, driven integer);
+        insert into trips select n, {pick(1, 120)} from generate_series(1, 300) n;
+        create table legs (id serial primary key, belongs integer);
+        insert into legs select n, {pick(2, 300)} from generate_series(1, 900) n;
+        {"".join(counter(*each) for each in counts)} analyze
+    """)
+    await assert_counts(db, await scanner("discover", "--json"), counts)
+
+
+async def test_references_alone_make_a_profile(db, scanner, tmp_path):
+    await db.execute(f"""
+        create table users (id serial primary key, token uuid unique);
+        insert into users select n, md5(n::text)::uuid from generate_series(1, 60) n;
+        create table "Wiki Pages" (id serial primary key, "Author Id" integer, rank integer);
+        insert into "Wiki Pages" select n, {pick(1, 61)} - 1, {pick(2, 50)}
+        from generate_series(1, 200) n;
+        create table edits (
+            id serial primary key, edit_page integer, via uuid, checked integer, user_id integer
+        );
+        insert into edits select n, {pick(3, 200)}, md5(({pick(4, 60)})::text)::uuid, n % 62
+        from generate_series(1, 300) n;
+        alter table edits add foreign key (checked) references users not valid;
+        create table logins as select {pick(5, 60)} as userid from generate_series(1, 99) n;
+        create table keys (id serial primary key, user_id integer references users);
+        insert into keys select n, n from generate_series(1, 20) n; analyze
+    """)
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    found = references(done)
+    assert set(found) == {
+        ('"Wiki Pages".Author Id', "users"),
+        ("edits.edit_page", '"Wiki Pages"'),
+        ("edits.via", "users"),
+        ("edits.checked", "users"),
+        ("logins.userid", "users"),
+    }
+    assert set(references(done, "possible")) == {("edits.user_id", "users")}
+    for line in found.values():
+        having = f"select count(*) from {line['table']} where exists ({line['formula']})"
+        assert await db.fetchval(having) == line["agreed"]
+
+    text = (tmp_path / "found.toml").read_text()
+    assert len(tomllib.loads(text)["references"]) == 4
+    assert "public.logins has a primary key" in text and "# Possible, but" in text
+    await scanner("doctor", profile="found.toml")
+    audit = await scanner("audit", "--json", profile="found.toml", code=1)
+    assert len(audit.lines) == found["edits.checked", "users"]["differed"] == 4
+
+
+async def test_a_relation_given_by_hand(db, scanner):
+    await db.execute(f"""create schema "Far Off";
+        {family(child='"Far Off"."Slips"')}
+        alter table "Far Off"."Slips" drop constraint "Slips_member_id_fkey";
+        alter table "Far Off"."Slips" rename member_id to "a.b=c"
+    """)
+    assert not (await scanner("discover", "--json")).lines
+    for typed in ('"Far Off"."Slips"."a.b=c"=members.id', ' slips("a.b=c") = public.MEMBERS.(ID)'):
+        done = await scanner("discover", "--json", "--relation", typed)
+        assert list(by_name(done)) == ["public.members.post_count"]
+        assert list(references(done)) == [('"Far Off"."Slips".a.b=c', "members")]
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("posts.member_id", "CHILD.COLUMN=PARENT.COLUMN"),
+        ("post.member_id=members.id", "does not exist"),
+        ("posts.memberid=members.id", "member_id"),
+        ("members.id=posts.member_id", "no unique key"),
+        ("posts(id, cents)=members.id", "as many columns"),
+        ("posts.title=members.id", "cannot be compared"),
+    ],
+)
+async def test_a_relation_that_cannot_be_is_refused(db, scanner, typed, cause):
+    await db.execute(family(rows=3) + "alter table posts add title text")
+    done = await scanner("discover", "--relation", typed, code=2)
+    assert "--relation" in done.stderr and cause in done.stderr
