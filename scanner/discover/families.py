@@ -174,7 +174,7 @@ def latest(at: Setting) -> Iterator[Measure]:
             and (
                 column == child_id
                 or at.links.parents(start, target) & means
-                or (_ends_with(target, column) and target.name not in start.stamped)
+                or (_ends_with(target, column, hop.sample) and target.name not in start.stamped)
             )
         ]
         if not targets:
@@ -217,6 +217,8 @@ def copies(at: Setting) -> Iterator[Measure]:
             for target in at.wanted
             if kind_of(target) == kind_of(column)
             and target.name not in start.stamped
+            # In a tree, a child shares many values with its parent without keeping them in step.
+            and (hop.sample is not start or target != column or at.links.identifies(start, target))
             and not (hop.sample.whole and values.isdisjoint(start.counts[target]))
             and _refer_alike(at.named_parents(start, target), at.named_parents(hop.sample, column))
         ]
@@ -251,9 +253,11 @@ def depths(at: Setting) -> Iterator[Measure]:
             )
 
 
-def _ends_with(target: Column, source: Column) -> bool:
-    """As `last_status` and `status` do with `status`."""
+def _ends_with(target: Column, source: Column, its_table: Sample) -> bool:
+    """As `last_status` does with `status`, or with `log_status` if all columns begin with `log`."""
     theirs = words(source.name)
+    if len({words(name)[:1] for name in its_table.table.columns}) == 1:
+        theirs = theirs[1:]
     return bool(theirs) and words(target.name)[-len(theirs) :] == theirs
 
 

@@ -14,6 +14,7 @@ Words = tuple[str, ...]
 
 _KEY_WORDS = {"id", "uuid", "guid", "fk", "ref", "key", "code", "no", "number", "slug", "name"}
 _ID_WORDS = {"id", "uuid", "guid", "fk"}
+_POINTERS = {"latest", "current", "from", "to"}  # as the last word of a name
 _NOT_IDS = {"paid", "unpaid", "prepaid", "valid", "invalid", "void", "grid", "bid", "mid", "hybrid"}
 _AMOUNTS = {
     *("count", "cnt", "counter", "num", "nb", "total", "sum", "avg", "max", "min", "per", "is"),
@@ -73,6 +74,8 @@ def stem(column: str) -> Words:
 def says_id(column: str) -> bool:
     name = words(column)
     last = "".join(name[-1:]).rstrip("0123456789")
+    if last in _POINTERS:
+        return True
     return bool(_ID_WORDS.intersection(name)) or (last.endswith("id") and last not in _NOT_IDS)
 
 

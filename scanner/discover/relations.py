@@ -126,7 +126,7 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
     name = named(child, key)
     if not child.tried:
         plausible = name >= Naming.ENDING and child.says_id
-    elif not key.counts:
+    elif not key.counts or _leads_to_itself(child, key):
         plausible = False
     elif name:
         plausible = True
@@ -137,6 +137,13 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
         plausible = enough and key.may_hold(child)
     if plausible:
         yield Candidate(child, key, name)
+
+
+def _leads_to_itself(child: Side, key: Side) -> bool:
+    """Whether most rows would be their own parent, through which any formula fits."""
+    if child.sample is not key.sample or "root" in naming.stem(child.columns[-1].name):
+        return False
+    return 2 * sum(key.rows.get(n) == value for n, value in child.rows.items()) > len(child.rows)
 
 
 async def _measure_containment(
