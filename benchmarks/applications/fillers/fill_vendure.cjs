@@ -212,6 +212,7 @@ async function edit({ products, variants, collections, values, pictures }, custo
   for (const id of products.slice(-3)) await service("Product").softDelete(ctx, id);
   for (const id of variants.slice(40, 43)) {
     const { productId } = await service("ProductVariant").findOne(ctx, id);
+    if ((await service("ProductVariant").getVariantsByProductId(ctx, productId)).totalItems < 2) continue;
     await service("ProductVariant").softDelete(ctx, id);
     // Until the product is saved, the search index still counts the deleted variant's stock.
     await service("Product").update(ctx, { id: productId });
