@@ -23,6 +23,7 @@ _PERMISSIONS = {
 }
 _LABELS = {"type", "kind", "status", "state", "mode", "level", "priority", "category", "role"}
 _OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
+_MOST_DRIFT = 0.2  # of the informative rows, in a sure value that is no count
 _NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the name
 
 
@@ -38,6 +39,8 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
     evidence, guess = claim.evidence, claim.guess
     if 2 * evidence.informative_wrong > evidence.informative:
         yield "most of the rows that could tell disagree"
+    elif _may_lack_a_rule(evidence):
+        yield "so many rows disagree that the formula may lack a rule, such as a discount"
     if rival := next((other for other in claim.alternatives if _is_rival(other, guess)), None):
         yield f"another reading fits as well: {rival.formula}"
     if (kind := _kind_of_data(guess, links)) and (evidence.wrong or not guess.names_its_function):
@@ -45,7 +48,8 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
     elif guess.own_if_alone:
         yield "rows with no parent have values of their own, so the others may have too"
     elif _is_copy(guess):
-        if not (_refers(guess, links) or guess.measure.pointed or guess.names_its_function):
+        scope = _refers(guess, links) and not {*words(guess.column.name)} & _LABELS
+        if not (scope or guess.measure.pointed or guess.names_its_function):
             yield "it may be a snapshot, or a setting that only began as a copy"
     elif _picks_a_child(guess) and not guess.names_its_function:
         yield "its name does not say so, and the child may as well have its value from it"
@@ -53,6 +57,17 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         yield "it is never too low, so it may count events whose rows are gone"
     elif evidence.wrong and not (_looks_it(guess) or _is_overwhelming(evidence)):
         yield "some rows disagree, and nothing in its name says that they are the wrong ones"
+
+
+def _may_lack_a_rule(evidence: Evidence) -> bool:
+    """A plain count leaves little room for one. The more a formula has to it, the more room."""
+    guess = evidence.guess
+    if not evidence.wrong or _is_overwhelming(evidence):
+        return False
+    if guess.filters[1:] or guess.column.name in guess.path.start.stamped:
+        return True
+    much = evidence.informative_wrong > _MOST_DRIFT * evidence.informative
+    return much and not guess.measure.counts
 
 
 def _kind_of_data(guess: Guess, links: Links) -> str | None:

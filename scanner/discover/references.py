@@ -8,14 +8,15 @@ from scanner.db.sql import literal
 from scanner.discover import lookups, naming
 from scanner.discover.candidates import FEWEST_VALUES, SENTINELS, Candidate, Side, Value
 from scanner.discover.formulas import Guess
-from scanner.discover.links import Link
+from scanner.discover.links import Link, Links
 from scanner.discover.names import words
 from scanner.discover.naming import Naming
 from scanner.discover.paths import Hop
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.relations import Relations
-from scanner.discover.sample import is_whole
+from scanner.discover.sample import Sample, is_whole
 from scanner.discover.templates import plain_name
+from scanner.plan.tables import Column
 
 # Points of evidence. A reference is listed from `_POSSIBLE`, and needs `_LEAD` over any rival.
 _FOR_A_NAME = {
@@ -89,7 +90,8 @@ async def find_references(
     proved = {_ends(hop.link) for guess in fitting for hop in guess.path.hops}
     counts = {(guess.path.start, guess.column) for guess in fitting if guess.measure.counts}
     ids = [c for c in relations.candidates if (c.child.sample, c.child.columns[-1]) not in counts]
-    found += _chosen(ids, proved)
+    links = relations.links()
+    found += _chosen([c for c in ids if not _pairs_the_same(c, links)], proved)
     places = {name: n for n, name in enumerate(tables)}
     found = [each for each in found if each.link.child.table.name in places]
     found.sort(key=lambda each: places[each.link.child.table.name])
@@ -118,6 +120,17 @@ async def find_references(
         taken[name := plain_name("_".join(parts))[:58]] += 1
         each.name = f"{name}-{taken[name]}" if taken[name] > 1 else name
     return found
+
+
+def _pairs_the_same(candidate: Candidate, links: Links) -> bool:
+    """Two tables that each refer to a product and a shop need not refer to each other."""
+    child, key = candidate.child, candidate.key
+    pairs = list(zip(child.columns, key.columns, strict=True))
+
+    def parents(side: Side, column: Column) -> set[Sample]:
+        return {k.parent for k in links.up[side.sample] if k.named and k.columns == (column,)}
+
+    return bool(pairs[1:]) and all(parents(child, a) & parents(key, b) for a, b in pairs)
 
 
 def _ends(link: Link) -> object:
