@@ -41,6 +41,8 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         yield "most of the rows that could tell disagree"
     elif _may_lack_a_rule(evidence):
         yield "so many rows disagree that the formula may lack a rule, such as a discount"
+    elif evidence.two_empties and guess.empty is None:
+        yield "rows with no children hold NULL in most rows and not in all, which may mean the same"
     if rival := next((other for other in claim.alternatives if _is_rival(other, guess)), None):
         yield f"another reading fits as well: {rival.formula}"
     if (kind := _kind_of_data(guess, links)) and (evidence.wrong or not guess.names_its_function):
@@ -49,7 +51,8 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         yield "rows with no parent have values of their own, so the others may have too"
     elif _is_copy(guess):
         scope = _refers(guess, links) and not {*words(guess.column.name)} & _LABELS
-        if not (scope or guess.measure.pointed or guess.names_its_function):
+        pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
+        if not (scope or pointed or guess.names_its_function):
             yield "it may be a snapshot, or a setting that only began as a copy"
     elif _picks_a_child(guess) and not guess.names_its_function:
         yield "its name does not say so, and the child may as well have its value from it"

@@ -21,7 +21,7 @@ _AMOUNTS = {
     *("has", "sort", "display", "amount", "price", "quantity", "size", "position", "score"),
 }
 _FOREIGN = {"external", "remote", "foreign", "original", "old", "legacy", "provider", "import"}
-_PEOPLE = {"user", "account", "member", "person", "customer"}
+_PEOPLE = {"user", "account", "member", "person", "customer", "actor"}
 _ROLES = {
     *("user", "author", "owner", "creator", "editor", "poster", "sender", "recipient", "receiver"),
     *("assignee", "assigned", "reporter", "reviewer", "approver", "moderator", "actor", "doer"),
@@ -42,6 +42,10 @@ _OWN_KIND = {
     "duplicate",
     "fork",
     "origin",
+}
+_BESIDE = {
+    *("agg", "aggregate", "stat", "statistic", "summary", "count", "counter", "total", "meta"),
+    *("metadata", "sync", "cache", "index", "json", "data", "extra", "detail", "setting"),
 }
 _TYPE_WORDS = {"type", "kind", "class", "model", "table"}
 _ANYTHING = {"object", "target", "item", "entity", "record", "subject", "resource", "ref", "source"}
@@ -101,6 +105,12 @@ def is_people(table: Sample) -> bool:
     return len(name) == 1 or not any(stem(c) in (name[-1:], ("user",), ("u",)) for c in others)
 
 
+def is_beside_another(table: Sample) -> bool:
+    """As `post_stats` is. Whatever fits its key means the table that it is beside."""
+    name = words(table.bare)
+    return len(name) > 1 and name[-1] in _BESIDE
+
+
 def types_of(column: str, others: Sequence[str]) -> list[str]:
     """The columns that may say which table it refers to, as `target_type` does of `target_id`."""
     if not (says_id(column) and (about := stem(column))):
@@ -121,6 +131,8 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     if says_amount(column):
         return Naming.NONE
     about, table = stem(column), words(parent.bare)
+    if len(about) > len(words(key)) and about[-len(words(key)) :] == words(key):
+        about = about[: -len(words(key))]  # as in `post_uri`, for the key `uri`
     found = [_of_words(about, table)]
     if (
         Naming.HINT < found[0] < Naming.EXACT

@@ -36,6 +36,7 @@ class Evidence:
     agreed: int  # counts only the rows that could have disagreed
     informative: int  # rows in which the column, or the formula, has other than its usual value
     informative_wrong: int
+    two_empties: bool  # some rows with no children hold NULL, and some 0 or false
     only_above: bool  # each stored number that differs is the larger
     distance: float  # how far a number is from the formula's, as a share of the two
 
@@ -53,6 +54,7 @@ class Evidence:
             agreed,
             len(informative),
             len(informative) - _agreeing(informative),
+            {None, 0} <= {s.stored for s in seen if not s.fertile},
             all(a >= b for a, b in _whole_pairs(seen)),
             _distance(_whole_pairs(seen)),
         )

@@ -87,7 +87,11 @@ async def find_references(
 ) -> list[Reference]:
     """Those of `tables`. A formula that fits proves each relation that it goes through."""
     found = [Reference(link) for link, key in relations.declared.items() if not key.validated]
-    proved = {_ends(hop.link) for guess in fitting for hop in guess.path.hops}
+    # A copy shows only that two tables share a key, and not which of them is the parent.
+    proofs = [
+        guess for guess in fitting if guess.path.down or not guess.path.hops[0].link.one_to_one
+    ]
+    proved = {_ends(hop.link) for guess in proofs for hop in guess.path.hops}
     counts = {(guess.path.start, guess.column) for guess in fitting if guess.measure.counts}
     ids = [c for c in relations.candidates if (c.child.sample, c.child.columns[-1]) not in counts]
     links = relations.links()
@@ -210,6 +214,8 @@ def _points(candidate: Candidate, proved: bool) -> float:
     if not child.tried:
         return points - 1
     several = len(child.tried) >= FEWEST_VALUES
+    if naming.is_beside_another(key.sample) and name < Naming.EXACT:
+        proved, points = False, points - 1.5
     if proved:
         # A table that merely shares a key with its children holds values for them all the same.
         points += 4 if name or not naming.stem(key.columns[-1].name) or key.columns[1:] else 2.5
@@ -222,6 +228,8 @@ def _points(candidate: Candidate, proved: bool) -> float:
         points += 3.5 if column.type == "uuid" or (key.is_main and not key.columns[1:]) else 2
         if is_whole(column) and not (child.says_id or name):
             points -= 1
+        # Of two keys that hold all its values, the one that holds less else is the likelier.
+        points += min(1, len(child.counts) / len(key.counts)) * _LEAD
     if len(child.columns) > 1 and not proved and name <= Naming.LIKELY:
         points -= 1.5  # two tables that each pair the same things need not refer to each other
     if child.unique and not child.tag and name < Naming.ENDING:

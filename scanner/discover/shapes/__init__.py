@@ -8,6 +8,7 @@ from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import Sample
 from scanner.discover.shapes.arrays import array_counts
 from scanner.discover.shapes.counters import named_counters
+from scanner.discover.shapes.documents import document_fields
 from scanner.discover.shapes.own_columns import own_columns
 from scanner.discover.shapes.positions import positions
 from scanner.discover.shapes.subject import Subject
@@ -15,6 +16,7 @@ from scanner.discover.shapes.totals import totals
 
 _SHAPES = {
     "formulas over its own columns": own_columns,
+    "fields of JSON documents": document_fields,
     "positions in lists": positions,
     "counts over arrays": array_counts,
     "named counters": named_counters,

@@ -9,7 +9,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from itertools import chain, combinations, permutations
+from functools import partial
+from itertools import chain, combinations, permutations, product
 from typing import Any
 
 from scanner.db.sql import literal
@@ -131,6 +132,9 @@ def _texts(texts: Sequence[Column], values: set[object]) -> Iterator[Expression]
         (Family.PART, "split_part({0}, '@', 2)", lambda a: a.partition("@")[2], 2),
         (Family.PART, "upper(left({0}, 1))", lambda a: a[:1].upper(), 2.5),
     ]
+    for mark, n in product("/:.", (1, 2, 3)):
+        part = f"split_part({{0}}, '{mark}', {n})"
+        ways.append((Family.PART, part, partial(_part, mark, n), 2.6))
     lengths = sorted(len(str(value)) for value in values)
     usual = lengths[len(lengths) // 2]
     ways.append((Family.PART, f"left({{0}}, {usual})", lambda a: a[:usual], 2))
@@ -140,6 +144,11 @@ def _texts(texts: Sequence[Column], values: set[object]) -> Iterator[Expression]
     for column in texts:
         for family, template, compute, cost in ways:
             yield Expression(family, template, (column,), compute, cost)
+
+
+def _part(mark: str, n: int, text: str) -> object:
+    """A text with no such mark would only be a copy."""
+    return "".join(text.split(mark)[n - 1 : n]) if mark in text else None
 
 
 def _extension(name: str) -> str:

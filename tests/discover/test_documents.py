@@ -1,0 +1,24 @@
+"""Columns that repeat a field of a JSON document."""
+
+import pytest
+
+from tests.discover.steps import by_name, equal
+
+
+@pytest.mark.parametrize("kind", ["jsonb", "text"])
+async def test_a_field_of_the_rows_own_document_or_its_parents(db, scanner, kind):
+    await db.execute(f"""
+        create table deliveries (id integer primary key, body {kind}, city text, note text);
+        insert into deliveries
+        select n, json_build_object('to', json_build_object('it''s {{}}', md5(n::text)), 'kg', n % 41),
+            case when n % 10 > 0 then md5(n::text) end, md5((-n)::text)
+        from generate_series(1, 200) n;
+        create table labels (id serial primary key, delivery_id int references deliveries, kg int);
+        insert into labels (delivery_id, kg) select id, id % 41 from deliveries; analyze
+    """)
+    found = by_name(await scanner("discover", "--json"))
+    assert {*found} == {"public.deliveries.city", "public.labels.kg"}
+    assert await equal(db, found["public.deliveries.city"], "md5(id::text)")
+    assert await equal(db, found["public.labels.kg"], "kg")
+    assert {claim["confidence"] for claim in found.values()} == {"possible"}
+    assert found["public.deliveries.city"]["differed"] == 20
