@@ -174,6 +174,8 @@ def _chosen(candidates: Sequence[Candidate], proved: set[object]) -> Iterator[Re
             found.doubts.append("no sampled row holds a value, so only its name says so")
         elif points < _SURE:
             found.doubts.append("neither its name nor its values say so clearly")
+        elif child.unique and not child.tag and first.naming < Naming.LIKELY:
+            found.doubts.append("two keys hold the same values, and either may be the parent")
         elif _may_be_a_copy(first) and _ends(first.link()) not in proved:
             found.doubts.append("it may be a copy of that text, which is meant to outlive its row")
         if rivals:

@@ -10,7 +10,8 @@ async def test_a_field_of_the_rows_own_document_or_its_parents(db, scanner, kind
     await db.execute(f"""
         create table deliveries (id integer primary key, body {kind}, city text, note text);
         insert into deliveries
-        select n, json_build_object('to', json_build_object('it''s {{}}', md5(n::text)), 'kg', n % 41),
+        select n,
+            json_build_object('to', json_build_object('it''s {{}}', md5(n::text)), 'kg', n % 41),
             case when n % 10 > 0 then md5(n::text) end, md5((-n)::text)
         from generate_series(1, 200) n;
         create table labels (id serial primary key, delivery_id int references deliveries, kg int);
