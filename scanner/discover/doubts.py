@@ -54,6 +54,8 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
         if not (scope or pointed or guess.names_its_function):
             yield "it may be a snapshot, or a setting that only began as a copy"
+    elif guess.measure.kind == "boolean" and not guess.likeness:
+        yield "its name does not say so, and a flag goes with many things"
     elif _picks_a_child(guess) and not guess.names_its_function:
         yield "its name does not say so, and the child may as well have its value from it"
     elif guess.measure.counts and evidence.wrong and evidence.only_above and guess.unaccounted:

@@ -145,7 +145,10 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     if column.lower() == key.lower() and words(key) != ("id",):
         # Both call it `rev_id`, or `sku`.
         if about:
-            found.append(Naming.EXACT if _of_words(about, table) else Naming.LIKELY)
+            # Any side table has that key too, so the whole name has to say it, or its short form.
+            its = _of_words(about, table)
+            whole = its is Naming.EXACT or (its and len(table) == 1)
+            found = [Naming.EXACT if whole else Naming.LIKELY]
         elif says_id(key):
             found.append(Naming.HINT)
     elif says_id(key) and stem(key) and about[-len(stem(key)) :] == stem(key):

@@ -176,11 +176,17 @@ def _chosen(candidates: Sequence[Candidate], proved: set[object]) -> Iterator[Re
             found.doubts.append("neither its name nor its values say so clearly")
         elif child.unique and not child.tag and first.naming < Naming.LIKELY:
             found.doubts.append("two keys hold the same values, and either may be the parent")
+        elif (child.columns[1:] or len(child.tried) < 2) and not _is_backed(first, proved):
+            found.doubts.append("neither its name nor a formula says so")
         elif _may_be_a_copy(first) and _ends(first.link()) not in proved:
             found.doubts.append("it may be a copy of that text, which is meant to outlive its row")
         if rivals:
             found.doubts.append(f"{rivals[0].parent.table.name} fits as well")
         yield found
+
+
+def _is_backed(candidate: Candidate, proved: set[object]) -> bool:
+    return candidate.naming >= Naming.ENDING or _ends(candidate.link()) in proved
 
 
 def _replaces(other: Side, child: Side, points: dict[Side, float]) -> bool:
@@ -214,7 +220,7 @@ def _points(candidate: Candidate, proved: bool) -> float:
     column = child.columns[-1]
     points = _FOR_A_NAME[name]
     if not child.tried:
-        return points - 1
+        return points - 1 if name is Naming.EXACT and key.counts else 0
     several = len(child.tried) >= FEWEST_VALUES
     if naming.is_beside_another(key.sample) and name < Naming.EXACT:
         proved, points = False, points - 1.5

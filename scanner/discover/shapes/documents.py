@@ -10,6 +10,7 @@ from asyncpg import Record
 
 from scanner.db.sql import literal
 from scanner.discover.found import Found
+from scanner.discover.links import Link
 from scanner.discover.paths import Hop
 from scanner.discover.sample import Sample, kind_of, stored
 from scanner.discover.shapes.fit import Fit
@@ -62,11 +63,22 @@ async def document_fields(subject: Subject) -> list[Found]:
 def _documents(subject: Subject) -> Iterator[_Document]:
     start = subject.sample
     yield from (_Document(start, column, None) for column in _holding_json(start))
-    for link in subject.links.up[start]:
+    links = subject.links
+    named = [link for link in links.up[start] if link.named]
+    # A side table's document is as good as that of the row which it is beside.
+    keys = [(link.columns, link.parent, link.referenced) for link in named if not link.tag]
+    keys += [(link.referenced, start, link.referenced) for link in links.down[start]]
+    for ours, parent, key in dict.fromkeys(keys):
+        beside = (k for k in links.down[parent] if k.referenced == key and k.child is not start)
+        named += [
+            Link(start, ours, k.child, k.columns, False)
+            for k in beside
+            if k.one_to_one and k.named and not k.tag
+        ]
+    for link in dict.fromkeys(named):
         alias = link.parent.table.alias
         hop = Hop(link, False, "parent" if alias == start.table.alias else alias)
-        if link.named:
-            yield from (_Document(link.parent, c, hop) for c in _holding_json(link.parent))
+        yield from (_Document(link.parent, column, hop) for column in _holding_json(link.parent))
 
 
 def _holding_json(sample: Sample) -> Iterator[Column]:
