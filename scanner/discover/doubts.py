@@ -58,8 +58,9 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         yield "its name does not say so, and a flag goes with many things"
     elif _picks_a_child(guess) and not guess.names_its_function:
         yield "its name does not say so, and the child may as well have its value from it"
-    elif guess.measure.counts and evidence.wrong and evidence.only_above and guess.unaccounted:
-        yield "it is never too low, so it may count events whose rows are gone"
+    elif guess.measure.counts:
+        if evidence.wrong and evidence.only_above and guess.is_qualified:
+            yield "it is never too low, so it may count events whose rows are gone"
     elif evidence.wrong and not (_looks_it(guess) or _is_overwhelming(evidence)):
         yield "some rows disagree, and nothing in its name says that they are the wrong ones"
 

@@ -203,9 +203,10 @@ class Guess:
         return len(self._explained & stems(self._own_words))
 
     @property
-    def unaccounted(self) -> set[str]:
-        """The other words of its name, less those of its own table's."""
-        return stems(self._own_words) - self._explained - stems(words(self.path.start.bare))
+    def is_qualified(self) -> bool:
+        """Whether its name has the children's and says more, as `num_basket_additions` does."""
+        own = stems(self._own_words) - stems(words(self.path.start.bare))
+        return bool(own & stems(words(self.path.last.sample.bare)) and own - self._explained)
 
     @property
     def names_its_function(self) -> bool:
@@ -220,7 +221,7 @@ class Guess:
     @cached_property
     def unlikeliness(self) -> float:
         """Among formulas that fit the same rows: the simpler, unless the name says otherwise."""
-        guessed = sum(not hop.link.declared for hop in self.path.hops)
+        guessed = sum((not hop.link.declared) + 6 * (not hop.link.named) for hop in self.path.hops)
         pointed = 2.5 if self.measure.pointed else 0
         parts = self.measure.cost + pointed + sum(each.cost for each in self.filters)
         # A table that can hold a pair only once keeps a state. One that repeats it may log events.

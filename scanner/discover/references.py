@@ -159,7 +159,8 @@ def _count_orphans(reference: Reference, child: Side, held: set[Value]) -> None:
 def _chosen(candidates: Sequence[Candidate], proved: set[object]) -> Iterator[Reference]:
     scored: dict[Side, list[tuple[float, Candidate]]] = defaultdict(list)
     for each in candidates:
-        if each.naming or each.associated or not each.key.serial or _spans(each):
+        signs = each.naming or each.associated or not each.key.serial or _spans(each)
+        if signs and each.child.tried:
             points = _points(each, _ends(each.link()) in proved)
             if points >= _POSSIBLE:
                 scored[each.child].append((points, each))
@@ -170,9 +171,7 @@ def _chosen(candidates: Sequence[Candidate], proved: set[object]) -> Iterator[Re
         (points, first), *rest = sorted(some, key=lambda pair: -pair[0])
         rivals = [each.link() for other, each in rest if points - other < _LEAD]
         found = Reference(first.link(), rivals=rivals[:3])
-        if not child.tried:
-            found.doubts.append("no sampled row holds a value, so only its name says so")
-        elif points < _SURE:
+        if points < _SURE:
             found.doubts.append("neither its name nor its values say so clearly")
         elif child.unique and not child.tag and first.naming < Naming.LIKELY:
             found.doubts.append("two keys hold the same values, and either may be the parent")
@@ -219,8 +218,6 @@ def _points(candidate: Candidate, proved: bool) -> float:
     child, key, name = candidate.child, candidate.key, candidate.naming
     column = child.columns[-1]
     points = _FOR_A_NAME[name]
-    if not child.tried:
-        return points - 1 if name is Naming.EXACT and key.counts else 0
     several = len(child.tried) >= FEWEST_VALUES
     if naming.is_beside_another(key.sample) and name < Naming.EXACT:
         proved, points = False, points - 1.5

@@ -79,8 +79,25 @@ async def plant(db: "asyncpg.Connection[Any]", seed: int, schema: str = "public"
         if value.drift:
             await db.execute(_damage(value, relation))
         planted.append(value)
+    planted += [_positions(table) for table in tables.all if "place" in table.roles]
     await db.execute(f"vacuum analyze {', '.join(table.sql for table in tables.all)}")
     return planted
+
+
+def _positions(table: Table) -> Planted:
+    """They have no drift, since the other formulas may read them."""
+    place = table.roles["place"]
+    return Planted(
+        table.sql,
+        place,
+        "integer",
+        f"{table.sql}.{quote(place)}",
+        "list",
+        "position",
+        None,
+        0,
+        "any",
+    )
 
 
 def _filtered(family: str) -> float:

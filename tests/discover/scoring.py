@@ -58,7 +58,7 @@ async def score(
     result = Score()
     for claim in values(claims):
         where = await place(claim["table"], claim["column"])
-        if where in left and await _same(db, left[where], claim["formula"]):
+        if where in left and await _same(db, left[where], claim):
             result.found.append(left.pop(where))
         else:
             result.false.append(claim)
@@ -66,8 +66,10 @@ async def score(
     return result
 
 
-async def _same(db: "asyncpg.Connection[Any]", value: Planted, formula: str) -> bool:
-    wrong = differ(formula, value.formula, value.type)
+async def _same(db: "asyncpg.Connection[Any]", value: Planted, claim: Claim) -> bool:
+    wrong = (
+        f"({claim.get('where', 'true')}) and {differ(claim['formula'], value.formula, value.type)}"
+    )
     try:
         return not await db.fetchval(f"select count(*) from {value.table} where {wrong}")
     except (asyncpg.DataError, asyncpg.CardinalityViolationError, asyncpg.SyntaxOrAccessError):

@@ -26,7 +26,7 @@ async def test_it_finds_what_was_planted_and_its_profile_works(databases, cli):
         assert await audited(db, cli, profile, claims)
 
     planted = total.found + total.missed
-    assert {value.family for value in planted} == {*AGGREGATES, "copy"}
+    assert {value.family for value in planted} == {*AGGREGATES, "copy", "position"}
     assert {value.filter for value in planted} == {*FILTERS, None}
     assert total.found_share >= 0.9
     assert total.false_share < 0.02

@@ -173,7 +173,7 @@ async def test_references_alone_make_a_profile(db, scanner, tmp_path):
         ("edits.checked", "users"),
         ("logins.userid", "users"),
     }
-    assert set(references(done, "possible")) == {("edits.user_id", "users")}
+    assert not references(done, "possible")  # `edits.user_id` holds nothing
     for line in found.values():
         having = f"select count(*) from {line['table']} where exists ({line['formula']})"
         assert await db.fetchval(having) == line["agreed"]

@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from scanner.discover.links import Links
 from scanner.discover.reading import Reader
+from scanner.discover.relations import find_relations
 from scanner.discover.sample import draw
 from scanner.discover.scope import read_scope
 from scanner.discover.shapes import shapes_of
@@ -26,7 +26,7 @@ async def shapes(url, skipped=None):
             n: await reader.once(partial(draw, name=n, bare=b)) for n, b in scope.needed.items()
         }
         filled = {name: sample for name, sample in samples.items() if sample.rows}
-        links = Links(filled, scope.foreign_keys)
+        links = (await find_relations(reader, samples, scope.foreign_keys)).links()
         for sample in filled.values():
             found += await shapes_of(reader, sample, links, samples, notes.__setitem__)
     assert skipped is not None or not notes
