@@ -21,6 +21,7 @@ from benchmarks.rig import SERVER_SETTINGS, Rig
 from scanner.db.sql import queries
 from scanner.demo.server import Server
 from tests.discover.random_schemas import plant
+from tests.discover.random_shapes import plant_shapes
 from tests.discover.scoring import Claim, Score, score, values
 
 SQL = queries("discovery", Path(__file__).parent)
@@ -64,7 +65,8 @@ async def _rates(server: Server, seeds: Sequence[int]) -> AsyncIterator[Figure]:
         async with cores:
             rig = Discovery(server, seed, "seed")
             await rig.connect()
-            planted = await plant(rig.db, seed)
+            # Each set of tables is unrelated to the other, though their ids overlap.
+            planted = await plant(rig.db, seed) + await plant_shapes(rig.db, seed)
             await rig.discover()
             result = await score(rig.db, planted, rig.claims)
             await rig.db.close()
@@ -84,6 +86,8 @@ async def _rates(server: Server, seeds: Sequence[int]) -> AsyncIterator[Figure]:
     yield Figure(title, share, "at least 90%", total.found_share >= 0.9)
     share = _share(false, found + false)
     yield Figure("The same: claims that are false", share, "under 2%", total.false_share < 0.02)
+    false_sure = sum(claim["confidence"] == "sure" for claim in total.false)
+    yield Figure("The same: false claims that are `sure`", f"**{false_sure}**")
     if missed := Counter(f"{value.family} ({value.relation})" for value in total.missed):
         commonest = ", ".join(f"{n} {kind}" for kind, n in missed.most_common(5))
         yield Figure("The same: the commonest misses", commonest)

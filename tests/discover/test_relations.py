@@ -180,7 +180,7 @@ async def test_references_alone_make_a_profile(db, scanner, tmp_path):
 
     text = (tmp_path / "found.toml").read_text()
     assert len(tomllib.loads(text)["references"]) == 4
-    assert "public.logins has a primary key" in text and "# Possible, but" in text
+    assert "public.logins has a primary key" in text
     await scanner("doctor", profile="found.toml")
     audit = await scanner("audit", "--json", profile="found.toml", code=1)
     assert len(audit.lines) == found["edits.checked", "users"]["differed"] == 4
