@@ -54,7 +54,8 @@ _DECOYS = {
 
 async def plant_shapes(db: "asyncpg.Connection[Any]", seed: int) -> list[Planted]:
     """Create and fill three tables, and say which of their columns are derived."""
-    random, planted = Random(seed), []
+    random = Random(seed)
+    planted: list[Planted] = []
     rows = random.choice((150, 600, 2500))
     await db.execute(f"""
         select setseed({seed % 1000 / 1000});
