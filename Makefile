@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate pyproject.toml
-NODE_PROJECTS := tests/queues/graphile tests/rollout/supabase
+NODE_PROJECTS := tests/queues/graphile tests/rollout/supabase tests/pages/axe
 VERSIONS ?= 14 15 16 17 18
 # Under root the servers run as `nobody`, who cannot read root's home.
 PG_CACHE ?= /var/tmp/scanner-postgres-$(shell id -u)

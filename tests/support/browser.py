@@ -5,11 +5,13 @@ import itertools
 import os
 import signal
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import aiohttp
 
-from tests.support.waiting import require, until
+from tests.support.waiting import missing, require, until
 
+AXE = Path(__file__).parents[1] / "pages/axe/node_modules/axe-core/axe.min.js"
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
     " --disable-component-update --disable-sync --remote-debugging-port=0"
@@ -37,6 +39,24 @@ class Tab:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         await self.call("Emulation.setDeviceMetricsOverride", **size)
         await self.call("Page.navigate", url=url)
+
+    async def use_scheme(self, scheme):
+        """`light` or `dark`."""
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        await self.call("Emulation.setEmulatedMedia", features=features)
+
+    async def serious_faults(self):
+        """What axe-core finds that is serious or critical, each with the elements that have it."""
+        if not AXE.exists():
+            missing("axe-core is not installed: run `make node`")
+        await self.evaluate(AXE.read_text())
+        ran = {"expression": "axe.run()", "awaitPromise": True, "returnByValue": True}
+        faults = (await self.call("Runtime.evaluate", **ran))["result"]["value"]["violations"]
+        return {
+            fault["id"]: [node["html"] for node in fault["nodes"]]
+            for fault in faults
+            if fault["impact"] in ("serious", "critical")
+        }
 
     async def text(self):
         """What is visible on the page."""
