@@ -2,7 +2,9 @@
 
 import json
 import sys
-from contextlib import aclosing
+from collections.abc import Callable
+from contextlib import aclosing, nullcontext
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,10 +19,12 @@ from scanner.cli.command import (
 )
 from scanner.cli.progress import progress_bars
 from scanner.plan.binding import Binding
+from scanner.plan_file.baseline import read_baseline
 from scanner.profile.references import Reference
 from scanner.profile.schemas import name_fields
 from scanner.runner.audit import audits_of
 from scanner.runner.runner import Runner
+from scanner.runner.sifting import Sieve
 from scanner.settings import Settings
 from scanner.wording import (
     ascii_json,
@@ -42,41 +46,55 @@ async def audit(
     fail_on_empty: Annotated[
         bool, typer.Option("--fail-on-empty", help="Exit 1 if no row was examined.")
     ] = False,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="List only findings that are not in this file."),
+    ] = None,
 ) -> int:
     """List drift, read-only. It needs no install, works on a standby and repairs nothing."""
     line = _json_line if as_json else _plain_line
     left, examined, ok = limit or sys.maxsize, 0, True
-    async with connected(settings) as (db, bindings):
-        with progress_bars() as show:
-            runner = Runner.to_the_end(settings, db)
-            audits = await audits_of(runner, bindings, source or [], owner or None, show)
-            for each in (each for each in audits if not each.refusal):
-                binding, name, tally, before = each.binding, each.source, each.tally, left
-                pages = each.findings()
-                async with aclosing(pages):
-                    async for findings in pages:
-                        lines = [line(binding, name, found) for found in findings[:left]]
-                        print(*lines, sep="\n", end="\n" if lines else "", flush=True)
-                        if not (left := left - len(lines)):
-                            break
-                ending = [*tally.problems, *([] if left else ["stopped at the limit"])]
-                ending += [f"{tally.skipped:,} rows skipped"] if tally.skipped else []
-                ending += map(not_compared_words, tally.not_compared.values())
-                if tally.settling:
-                    named = some_of(tally.changing, tally.settling)
-                    ending.append(f"{tally.settling:,} more kept changing: {named}")
-                counts = f"{tally.examined:,} rows examined, {before - left:,} findings"
-                summary = "; ".join([f"{binding.name}/{name}: {counts}", *ending])
-                print(printable(summary), file=sys.stderr)
-                ok, examined = ok and tally.ok and before == left, examined + tally.examined
-                if not left:
-                    break
+    with read_baseline(baseline) if baseline else nullcontext() as known:
+        async with connected(settings) as (db, bindings):
+            with progress_bars() as show:
+                runner = Runner.to_the_end(settings, db)
+                audits = await audits_of(runner, bindings, source or [], owner or None, show)
+                for each in (each for each in audits if not each.refusal):
+                    listed = await _list(Sieve(each, known), line, left)
+                    ok = ok and each.tally.ok and not listed
+                    examined += each.tally.examined
+                    if not (left := left - listed):
+                        break
     if refusals := [each.refusal for each in audits if each.refusal]:
         return print_failures(*refusals)
     if fail_on_empty and not examined:
         print("scanner: no row was examined", file=sys.stderr)
         return 1
     return 0 if ok else 1
+
+
+async def _list(sieve: Sieve, line: Callable[[Binding, str, Finding], str], most: int) -> int:
+    """Print one source's new findings and its summary, and say how many there were."""
+    binding, name, tally, listed = sieve.audit.binding, sieve.audit.source, sieve.audit.tally, 0
+    async with aclosing(sieve.audit.findings()) as pages:
+        async for findings in pages:
+            lines = [line(binding, name, found) for found in sieve.new(findings)[: most - listed]]
+            print(*lines, sep="\n", end="\n" if lines else "", flush=True)
+            if (listed := listed + len(lines)) == most:
+                break
+    counts = f"{tally.examined:,} rows examined, {listed:,} findings"
+    if sieve.baseline:
+        counts = f"{tally.examined:,} rows examined, {listed:,} new findings, {sieve.known:,} known"
+        if listed < most and (gone := sieve.gone()) is not None:
+            counts += f", {gone:,} gone"
+    ending = [*tally.problems, *(["stopped at the limit"] if listed == most else [])]
+    ending += [f"{tally.skipped:,} rows skipped"] if tally.skipped else []
+    ending += map(not_compared_words, tally.not_compared.values())
+    if tally.settling:
+        named = some_of(tally.changing, tally.settling)
+        ending.append(f"{tally.settling:,} more kept changing: {named}")
+    print(printable("; ".join([f"{binding.name}/{name}: {counts}", *ending])), file=sys.stderr)
+    return listed
 
 
 def _json_line(binding: Binding, source: str, finding: Finding) -> str:

@@ -80,7 +80,7 @@ def read_plan(path: Path) -> Iterator[Plan]:
     with closing(Shelves()) as shelves:
         header = None
         parts: dict[tuple[str, str | None, str], Part] = {}
-        for number, text in _lines(path):
+        for number, text in lines_of(path):
             line = _parsed(path, number, text, known=bool(header or parts))
             if isinstance(line, Row):
                 name = line.profile, line.tenant, line.source
@@ -96,7 +96,7 @@ def read_plan(path: Path) -> Iterator[Plan]:
         yield Plan(path, header, list(parts.values()))
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
+def lines_of(path: Path) -> Iterator[tuple[int, str]]:
     try:
         with path.open(encoding="utf-8") as file:
             for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE + 2), ""), 1):
