@@ -53,7 +53,10 @@ async def discover(
         print_source(text)
     print_claims(found)
     if output and (found.claims or found.has_references):
-        hint = save(output, text, "To list the rows that differ, run: scanner audit")
+        step = "To list the rows that differ, run"
+        if not (found.has_sure_values or found.has_references):
+            step = "Nothing in it is sure. Take the # off the entries that you agree with, then run"
+        hint = save(output, text, f"{step}: scanner audit")
         print(hint, file=sys.stderr)
 
 

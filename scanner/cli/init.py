@@ -35,10 +35,10 @@ async def init(
                     Runner.to_the_end(settings, db), [], [named.name], show
                 )
             print_claims(found)
-    if found.claims:
+    if found.has_sure_values:
         text = entries.profile_text(found, named.alias)
     if output is None:
         print_source(text)
     else:
-        first = "Read" if found.claims else "Write"
+        first = "Read" if found.has_sure_values else "Write"
         print(save(output, text, f"{first} its formulas, then run: scanner doctor"))

@@ -52,6 +52,10 @@ class Discovery:
     looked_at: Counter[str] = field(default_factory=Counter)
 
     @property
+    def has_sure_values(self) -> bool:
+        return any(not claim.doubts for claim in self.claims)
+
+    @property
     def has_references(self) -> bool:
         return any(reference.is_an_entry for reference in self.references)
 
