@@ -42,7 +42,7 @@ test-lowest: .venv/postgres .venv/dev $(LOWEST)/installed
 		tests/commands/test_batch.py::test_a_terminal_gets_a_bar_and_a_pipe_only_results \
 		tests/commands/test_daemon.py::test_it_does_all_four_kinds_of_work_and_shows_them \
 		tests/commands/test_daemon.py::test_several_profiles_and_reloading_them \
-		tests/commands/test_status_page.py::test_time_remaining_and_warnings \
+		tests/pages/test_status_page.py::test_time_remaining_and_warnings \
 		tests/commands/test_once.py tests/commands/test_settings.py tests/rollout/test_manifest.py \
 		tests/test_days.py tests/test_profile_loading.py $(ARGS)
 

@@ -74,6 +74,7 @@ class Settings(BaseSettings):
     )
     http_host: str = Field("127.0.0.1", description="The address to serve metrics on.")
     http_port: int = Field(9741, ge=0, le=65535, description="The port to serve metrics on.")
+    http_show_values: bool = Field(False, description="Show stored values on the status page.")
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = Field(
         "info", description="debug, info, warning or error."
     )

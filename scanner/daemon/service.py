@@ -15,6 +15,7 @@ from scanner.daemon.tenancy import Tenancy
 from scanner.daemon.worker import Worker
 from scanner.db.database import Database
 from scanner.log import log
+from scanner.observe.examples import Examples
 from scanner.observe.http import serving
 from scanner.observe.metrics import Metrics
 from scanner.observe.state import State
@@ -41,6 +42,9 @@ class Service:
         self._metrics.declare([binding.profile for binding in bindings])
         runner = Runner(settings, db, auto=settings.pace == "auto")
         self._monitor = Monitor(db, bindings, self._state, runner.holds)
+        self._examples = Examples(
+            db, self._state, lambda: self._monitor.bindings, show_values=settings.http_show_values
+        )
         self._pausing = Pausing(db, self._monitor)
         self._relays = Relays(runner, self._monitor, self._metrics)
         self._worker = Worker(runner, self._monitor, [self._metrics.record, self._relays.notice])
@@ -58,7 +62,9 @@ class Service:
         settings = self._settings
         registry = self._metrics.registry
         relays = self._relays.starting()  # a missing secret stops the daemon before it has begun
-        async with serving(self._state, registry, settings.http_host, settings.http_port) as port:
+        address = settings.http_host, settings.http_port
+        async with serving(self._state, registry, self._examples, *address) as port:
+            self._spawn(self._examples.run)
             self._working = self._spawn(self._run_pages)
             self._listen_for_signals()
             log.info("started", pace=settings.pace, http_host=settings.http_host, http_port=port)

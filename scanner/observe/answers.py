@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from scanner.observe.concerns import worst_first
 from scanner.observe.standing import OLD_SECONDS
 from scanner.observe.status import Cause, ProfileStatus, SourceStatus, Standing
 from scanner.wording import age, counted
@@ -33,7 +34,7 @@ _BY_STANDING = {
 
 
 def is_it_right(profile: ProfileStatus, doing: str) -> Answer:
-    """The worst standing of its sources. `doing` is running, paused, held or unknown."""
+    """The worst standing of its sources. `doing` is running, paused, held, stopped or unknown."""
     if doing == "unknown":
         return _STALE
     if not profile.sources:
@@ -44,13 +45,15 @@ def is_it_right(profile: ProfileStatus, doing: str) -> Answer:
         detail = f"Every row was checked in the last {oldest}, and no known drift is left."
     else:
         detail = _reasons([source for source in profile.sources if source.standing is worst])
+    if worst is Standing.MENDING and profile.outbox.failing:
+        return Answer("bad", "Not yet.", f"Repairs cannot be delivered. {detail}")
     return _BY_STANDING[worst]._replace(detail=detail)
 
 
 def is_it_improving(profile: ProfileStatus, doing: str) -> Answer:
     if doing == "unknown":
         return _STALE
-    sources = profile.sources
+    sources = worst_first(profile.sources)
     if stopped := _stopped(profile, doing):
         return Answer("unknown", "Unknown.", stopped)
     halves = {s.source: _halves(s.recent_findings) for s in sources if len(s.recent_findings) > 1}
@@ -94,9 +97,8 @@ def what_breaks_it(profile: ProfileStatus, doing: str) -> Answer:
     if outranked := _names(s for s in sources if s.causes and _has_drifted(s)):
         detail = f"The top causes in {outranked} are over a day old. `scanner causes` lists all."
         return Answer("unknown", "Unknown.", detail)
-    if drifting := _names(s for s in sources if _has_drifted(s)):
-        detail = f"No statement is tied to the drift in {drifting}. That takes watch and causes."
-        return Answer("unknown", "Unknown.", detail)
+    if drifting := worst_first(filter(_has_drifted, sources)):
+        return Answer("unknown", "Unknown.", _why_no_cause(drifting))
     if stopped := _stopped(profile, doing):
         return Answer("unknown", "Unknown.", stopped)
     if unsure := [source for source in sources if source.standing is not Standing.RIGHT]:
@@ -106,11 +108,26 @@ def what_breaks_it(profile: ProfileStatus, doing: str) -> Answer:
     return Answer("good", "Nothing seen.", "No drift has been found lately.")
 
 
+def _why_no_cause(drifting: Sequence[SourceStatus]) -> str:
+    """About the worst source, and those that lack a cause for the same reason."""
+
+    def reason(source: SourceStatus) -> str:
+        if not source.watch:
+            return "That takes `watch` and `causes`."
+        if not source.watch.records_causes:
+            return "That takes `causes = true`."
+        return "It may be older than the watch, or come from a write that the watch does not see."
+
+    why = reason(drifting[0])
+    names = _names(source for source in drifting if reason(source) == why)
+    return f"No statement is tied to the drift in {names}. {why}"
+
+
 def _stopped(profile: ProfileStatus, doing: str) -> str | None:
-    if doing != "running":
-        return f"Nothing is checked while the profile is {doing}."
     if profile.read_only:
         return "Nothing is checked while the database is read-only."
+    if doing != "running":
+        return f"Nothing is checked while the profile is {doing}."
     if paused := _names(s for s in profile.sources if s.paused):
         return f"Checking of {paused} is paused."
     if profile.tenants and profile.tenants.paused:
@@ -121,7 +138,7 @@ def _stopped(profile: ProfileStatus, doing: str) -> str | None:
 
 
 def _reasons(sources: Sequence[SourceStatus]) -> str:
-    said = [f"{source.source}: {source.standing_reason}." for source in sources[:_NAMED]]
+    said = [f"{s.source}: {s.standing_reason}." for s in worst_first(sources)[:_NAMED]]
     if more := len(sources) - len(said):
         said.append(f"And {counted(more, 'other source')}.")
     return " ".join(said)
@@ -145,7 +162,7 @@ def _halves(findings: list[int]) -> tuple[int, int]:
 
 
 def _names(sources: Iterable[SourceStatus]) -> str:
-    names = [source.source for source in sources]
+    names = [source.source for source in worst_first(sources)]
     if len(names) > _NAMED:
         names[2:] = [f"{len(names) - 2} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

@@ -2,19 +2,34 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import asdict
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from scanner.errors import ScannerError
-from scanner.observe.page import status_page
+from scanner.observe.concerns import concerns_of
+from scanner.observe.examples import Examples
+from scanner.observe.page import OPENED, status_page
 from scanner.observe.state import State
 
 
-def _application(state: State, registry: CollectorRegistry) -> web.Application:
-    async def page(_: web.Request) -> web.Response:
-        return status_page(state)
+def _findings(state: State, examples: Examples) -> list[dict[str, object]]:
+    """The rows that the front page has."""
+    found: list[dict[str, object]] = []
+    for concern in concerns_of(state.snapshot)[:OPENED]:
+        profile, source = concern.profile, concern.source
+        if source and (look := examples.of(profile, source)):
+            whose = {"profile": profile.profile, "schema": profile.tenant, "source": source.source}
+            found += [whose | asdict(row) for row in look.rows]
+    return found
+
+
+def _application(state: State, registry: CollectorRegistry, examples: Examples) -> web.Application:
+    async def page(request: web.Request) -> web.Response:
+        refreshing = "Scanner-Refresh" in request.headers
+        return status_page(state, examples.of, request.query, refreshing=refreshing)
 
     async def health(_: web.Request) -> web.Response:
         if wedged := state.wedged():
@@ -32,6 +47,7 @@ def _application(state: State, registry: CollectorRegistry) -> web.Application:
                 "problem": state.problem,
                 "unsaved_pause": state.unsaved_pause,
                 "age_seconds": round(state.snapshot_age, 3),
+                "findings": _findings(state, examples),
                 **state.snapshot.model_dump(mode="json", by_alias=True, exclude={"schemas"}),
             }
         )
@@ -47,10 +63,11 @@ def _application(state: State, registry: CollectorRegistry) -> web.Application:
 
 @asynccontextmanager
 async def serving(
-    state: State, registry: CollectorRegistry, host: str, port: int
+    state: State, registry: CollectorRegistry, examples: Examples, host: str, port: int
 ) -> AsyncIterator[int]:
     """Serve until the block ends. Gives the port, which the system picks if `port` is 0."""
-    runner = web.AppRunner(_application(state, registry), access_log=None, shutdown_timeout=0.5)
+    application = _application(state, registry, examples)
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     try:
         try:

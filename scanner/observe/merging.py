@@ -91,6 +91,7 @@ RULES: dict[type[BaseModel], dict[str, Rule]] = {
         "oldest_age_seconds": _HIGHEST,
         "sweep_owed": _ANY,
         "blind": _some_named,
+        "records_causes": _ANY,
     },
     status.Retries: {
         "count": _SUM,

@@ -2,28 +2,33 @@
 
 import secrets
 import time
-from datetime import datetime
+from collections import Counter
+from collections.abc import Callable, Mapping
+from urllib.parse import urlencode
 
 from aiohttp import web
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from scanner.observe import answers
+from scanner.observe.concerns import (
+    badness,
+    command_for,
+    concern_of,
+    concerns_of,
+    each_with_tables,
+    worst_first,
+)
+from scanner.observe.examples import Look
+from scanner.observe.rendering import TEMPLATES
 from scanner.observe.standing import LATE_SECONDS
 from scanner.observe.state import State
-from scanner.observe.status import ProfileStatus, SourceStatus
-from scanner.wording import age, counted, key_words, printable
+from scanner.observe.status import READ_ONLY, ProfileStatus, Snapshot, SourceStatus, Standing
 
+Looking = Callable[[ProfileStatus, SourceStatus], Look | None]
+OPENED = 5  # concerns that come with their rows
 _STALE_SECONDS = 90  # twice the longest time that the monitor leaves between readings
 _POLICY = (
     "default-src 'none'; style-src 'nonce-{0}'; script-src 'nonce-{0}'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-)
-_TEMPLATES = Environment(
-    loader=PackageLoader("scanner.observe"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
+    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _QUESTIONS = {
     "Is my data right?": answers.is_it_right,
@@ -32,20 +37,10 @@ _QUESTIONS = {
 }
 
 
-def _since(moment: datetime) -> str:
-    return age(max(time.time() - moment.timestamp(), 0))
-
-
-_TEMPLATES.filters.update(
-    age=age, counted=counted, number="{:,}".format, printable=printable, since=_since
-)
-_TEMPLATES.globals.update(key_words=key_words, late_seconds=LATE_SECONDS, questions=_QUESTIONS)
-
-
 def seconds_left(source: SourceStatus, now: float) -> float | None:
     """The rest of the sweep at its rate so far, or None if there is nothing to go by."""
     left = source.sweep_expected - source.sweep_examined
-    if source.state != "sweeping" or not source.sweep_started_at:
+    if source.state != "sweeping" or source.fuse_blown or not source.sweep_started_at:
         return None
     elapsed = now - source.sweep_started_at.timestamp()
     if min(left, elapsed, source.sweep_examined) <= 0:
@@ -53,29 +48,99 @@ def seconds_left(source: SourceStatus, now: float) -> float | None:
     return left * elapsed / source.sweep_examined
 
 
-def status_page(state: State) -> web.Response:
-    nonce = secrets.token_urlsafe()
-    stale = state.snapshot_age > _STALE_SECONDS
+def address(profile: ProfileStatus, source: SourceStatus) -> str:
+    """It has no path, so it also works behind a proxy that adds a prefix."""
+    tenant = {"schema": profile.tenant} if profile.tenant else {}
+    return "?" + urlencode({"profile": profile.profile, "source": source.source, **tenant})
+
+
+def status_page(
+    state: State,
+    look_at: Looking = lambda profile, source: None,
+    query: Mapping[str, str] = {},
+    *,
+    refreshing: bool = False,
+) -> web.Response:
+    """The front page, or the source that `query` names. A refresh gets no styles and no script."""
+    snapshot, nonce = state.snapshot, secrets.token_urlsafe()
+    read_only = state.problem == READ_ONLY  # which stops the work, but not the readings
+    current = (state.ready or read_only) and state.snapshot_age <= _STALE_SECONDS
 
     def activity(profile: ProfileStatus) -> str:
         if profile.paused or state.unsaved_pause:
             return "paused"
-        if stale or not state.ready:
+        if not current:
             return "unknown"
+        if read_only:
+            return "stopped"
         return "held" if any(hold.held for hold in profile.holds) else "running"
 
-    text = _TEMPLATES.get_template("page.html").render(
+    wanted = query.get("source")
+    view = _source_view(snapshot, query) if wanted else _front_view(snapshot)
+    text = TEMPLATES.get_template("live.html" if refreshing else "page.html").render(
+        view,
         state=state,
-        stale=stale,
-        current=state.ready and not stale,
+        wanted=wanted,
+        current=current,
+        read_only=read_only,
         nonce=nonce,
-        activity=activity,
-        seconds_left=seconds_left,
         read_at=time.time() - state.snapshot_age,
+        late_seconds=LATE_SECONDS,
+        opened=OPENED,
+        questions=_QUESTIONS,
+        activity=activity,
+        address=address,
+        command_for=command_for,
+        look_at=look_at,
+        seconds_left=seconds_left,
+        standings=_standings,
+        worst_first=worst_first,
     )
     headers = {
         "Content-Security-Policy": _POLICY.format(nonce),
         "X-Content-Type-Options": "nosniff",
         "Cache-Control": "no-store",
     }
-    return web.Response(text=text, content_type="text/html", headers=headers)
+    status = 404 if wanted and not view["chosen"] and current and not refreshing else 200
+    return web.Response(text=text, status=status, content_type="text/html", headers=headers)
+
+
+def _standings(*profiles: ProfileStatus) -> dict[Standing, int]:
+    """How many sources have each standing, from the worst."""
+    counts = Counter(source.standing for profile in profiles for source in profile.sources)
+    return {standing: counts[standing] for standing in Standing if counts[standing]}
+
+
+def _front_view(snapshot: Snapshot) -> dict[str, object]:
+    concerns = concerns_of(snapshot)
+    troubled = list(dict.fromkeys(concern.profile.profile for concern in concerns))
+
+    def order(profile: ProfileStatus) -> tuple[int, int]:
+        place = troubled.index(profile.profile) if profile.profile in troubled else len(troubled)
+        return place, min((source.standing.rank for source in profile.sources), default=0)
+
+    return {
+        "concerns": concerns,
+        "profiles": sorted(snapshot.profiles, key=order),
+        "counts": _standings(*each_with_tables(snapshot)),
+    }
+
+
+def _source_view(snapshot: Snapshot, query: Mapping[str, str]) -> dict[str, object]:
+    """`chosen` is the profile, or the tenant, with only that source in it."""
+    matching = [
+        (profile, source)
+        for profile in (*snapshot.profiles, *snapshot.schemas)
+        if profile.profile == query.get("profile", profile.profile)
+        for source in profile.sources
+        if source.source == query["source"]
+    ]
+    for profile, source in matching:
+        if profile.tenant == (query.get("schema") or None):
+            tenants = [(t, s) for t, s in matching if t.tenant and t.profile == profile.profile]
+            return {
+                "chosen": profile.model_copy(update={"sources": [source]}),
+                "concern": None if profile.tenants else concern_of(profile, source),
+                "tenants": sorted(tenants, key=lambda t: badness(t[1])) if profile.tenants else [],
+            }
+    return {"chosen": None}

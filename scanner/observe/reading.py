@@ -91,7 +91,7 @@ class StatusReader:
                 snapshot.profiles.append(
                     await self._sum(status, its) if binding.is_root else status
                 )
-                snapshot.schemas += its if self._thorough else []
+                snapshot.schemas += its
         return snapshot
 
     async def _sum(self, root: ProfileStatus, tenants: Sequence[ProfileStatus]) -> ProfileStatus:
@@ -178,6 +178,7 @@ def _complete(status: ProfileStatus, binding: Binding, own: _Own, shared: list[H
     for source in status.sources:
         if source.watch:
             source.watch.blind = own.blind.get(source.source, [])
+            source.watch.records_causes = binding.profile.source(source.source).causes
     if binding.tenant and len(status.sources) < len(binding.source_names):
         status.problems.append("it is new, and no scanner has taken it on yet")
     for source in status.sources:

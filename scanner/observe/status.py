@@ -78,6 +78,7 @@ class Watch(BaseModel):
     oldest_age_seconds: float = 0.0  # of a change that has not been looked at
     sweep_owed: bool = False
     blind: list[str] = []
+    records_causes: bool = Field(default=False, exclude=True)
 
 
 class SourceStatus(BaseModel):
@@ -239,5 +240,5 @@ class ProfileStatus(BaseModel):
 
 class Snapshot(BaseModel):
     profiles: list[ProfileStatus] = []
-    schemas: list[ProfileStatus] = []  # each tenant by itself; the daemon does not keep these
+    schemas: list[ProfileStatus] = []  # each tenant by itself
     unclaimed: list[Unclaimed] = []  # which other daemons may own

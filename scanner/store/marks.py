@@ -51,3 +51,8 @@ async def count_reported(tx: Transaction, profile: str, sources: Sequence[str]) 
     """For each source that has any: the owners whose drift was only reported."""
     rows = await tx.fetch(SQL["count_reported"], profile=profile, sources=sources)
     return {row["source"]: row["count"] for row in rows}
+
+
+async def some_wrong(tx: Transaction, profile: str, source: str, most: int) -> list[str]:
+    rows = await tx.fetch(SQL["some_wrong"], profile=profile, source=source, most=most)
+    return [row[0] for row in rows]

@@ -74,3 +74,10 @@ where profile = :profile and source = any (:sources::text[]) and s.sweep >= c.sw
 select source, count(*) from scanner.marks m join scanner.cursors c using (profile, source)
 where profile = :profile and source = any (:sources::text[]) and reported and m.sweep >= c.sweep - 1
 group by source
+
+-- name: some_wrong
+-- A few owners whose drift is only reported, or whose repairs do not work.
+select owner_id from scanner.marks m join scanner.cursors c using (profile, source)
+where profile = :profile and source = :source and m.sweep >= c.sweep - 1
+    and (reported or streak >= 3 or repair = 'unhealed')
+limit :most

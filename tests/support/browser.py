@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import signal
+from base64 import b64decode
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -21,12 +22,14 @@ FLAGS = (
 class Tab:
     def __init__(self, socket):
         self.socket, self.ids = socket, itertools.count(1)
+        self._complaints = []
 
     async def call(self, method, **params):
         number = next(self.ids)
         await self.socket.send_json({"id": number, "method": method, "params": params})
         while (message := await self.socket.receive_json(timeout=60)).get("id") != number:
-            pass
+            if message.get("method") in ("Log.entryAdded", "Runtime.exceptionThrown"):
+                self._complaints.append(message["params"])
         assert "error" not in message, message
         return message["result"]
 
@@ -36,9 +39,30 @@ class Tab:
         return answer["result"].get("value")
 
     async def open(self, url, width, height=800):
+        await self.resize(width, height)
+        for domain in ("Log", "Runtime"):
+            await self.call(f"{domain}.enable")
+        await self.call("Page.navigate", url=url)
+
+    async def resize(self, width, height=800):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         await self.call("Emulation.setDeviceMetricsOverride", **size)
-        await self.call("Page.navigate", url=url)
+
+    async def complaints(self):
+        """What the console has had so far: errors of scripts, and of the page's policy."""
+        await self.evaluate("0")
+        return self._complaints
+
+    async def press(self, key):
+        """`Tab` or `Enter`."""
+        code, text = {"Tab": (9, ""), "Enter": (13, "\r")}[key]
+        named = {"key": key, "code": key, "windowsVirtualKeyCode": code}
+        await self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **named)
+        await self.call("Input.dispatchKeyEvent", type="keyUp", **named)
+
+    async def screenshot(self, path):
+        """Of what is in view."""
+        Path(path).write_bytes(b64decode((await self.call("Page.captureScreenshot"))["data"]))
 
     async def use_scheme(self, scheme):
         """`light` or `dark`."""
