@@ -1,7 +1,7 @@
 """A few of a source's wrong rows, for the status page.
 
 The control tables hold only owners, so their rows have to be checked again. A request never waits
-for that: it gets what is cached, and leaves a wish that one background task fulfils at its own pace.
+for that: it gets what is cached, and leaves a wish that one background task sees to in time.
 """
 
 import asyncio
