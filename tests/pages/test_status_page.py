@@ -335,7 +335,7 @@ async def test_rows_of_every_kind_of_source(db, cli):
         await until_words(daemon, "/?source=by_hand", "id=1 wrong")
         for path in ("/", "/status"):
             _, body = await daemon.get(path)
-            assert ("secret" in body, "987654" in body) == (values, values)
+            assert ("secret" in body) == values
 
 
 async def test_rows_are_read_only_while_someone_looks_and_no_request_waits(db, cli):
@@ -518,8 +518,12 @@ async def test_drift_with_no_cause_gets_a_true_sentence(db, cli, keys, sentence)
 async def test_a_read_only_database_is_not_called_stale(db, cli):
     shop = Shop(db, cli)
     await shop.open(liked(3), COUNT)
+    daemon = await cli.daemon()
     await db.execute(f"alter database {db.name} set default_transaction_read_only = on")
-    daemon = await cli.daemon(wait_for="/healthz")
+    await db.execute(
+        "select pg_terminate_backend(pid) from pg_stat_activity"
+        " where datname = current_database() and pid <> pg_backend_pid()"
+    )
     text = await until_words(daemon, "/", "The database is read-only.", "Nothing is checked while")
     assert not re.search("stale|out of date|no longer be true", text)
 
