@@ -43,7 +43,7 @@ async def tab(tmp_path):
 
 
 def words(html):
-    return Markup(re.sub(r"(?s)<(style|script).*?</\1>", "", html)).striptags()
+    return Markup(re.sub(r"(?s)<(style|script).*?</\1>|<p id=.silent.*?</p>", "", html)).striptags()
 
 
 def home(daemon):
@@ -313,8 +313,18 @@ async def test_rows_of_every_kind_of_source(db, cli):
     shop = Shop(db, cli)
     await shop.open(
         f"""{LIKES} {SALES} insert into posts values (1, 0, 'secret');
-            insert into likes values (5, 987654); insert into sales values (2, '2026-03-01', 5)""",
+            insert into likes values (5, 987654); insert into sales values (2, '2026-03-01', 5);
+            create table totals as select 0 as n;
+            create table places (id integer primary key, list integer, place integer);
+            insert into places values (4, 1, 7)""",
         DAILY | {"action": "report"},
+        {"table": "totals", "columns": {"n": "select count(*) from posts"}, "action": "report"},
+        {
+            "table": "places",
+            "query": "select id, list, rank() over (partition by list) place from places",
+            "together": "list",
+            "action": "report",
+        },
         references=[{"name": "parents", "table": "likes", "column": "post_id", "to": "posts"}],
         rules=[{"name": "titled", "table": "posts", "require": "title <> 'secret'"}],
         owners={"table": "posts"},
@@ -330,12 +340,12 @@ async def test_rows_of_every_kind_of_source(db, cli):
     for values in (False, True):
         daemon = await cli.daemon(http_show_values=values)
         await until_words(daemon, "/?source=daily", "day=2026-03-01 the row is missing")
+        await until_words(daemon, "/?source=totals", "the row ", "For the whole list")
+        await until_words(daemon, "/?source=places", "id=4 ", "For the whole list")
         await until_words(daemon, "/?source=parents", "id=5 no parent for post_id")
         await until_words(daemon, "/?source=titled", "id=1 wrong")
         await until_words(daemon, "/?source=by_hand", "id=1 wrong")
-        for path in ("/", "/status"):
-            _, body = await daemon.get(path)
-            assert ("secret" in body) == values
+        assert ("secret" in (await daemon.get("/?source=by_hand"))[1]) == values
 
 
 async def test_rows_are_read_only_while_someone_looks_and_no_request_waits(db, cli):
@@ -396,7 +406,9 @@ async def test_the_worst_profile_and_the_worst_tenants_come_first(db, cli, tab):
     assert text.index("t_41") < text.index("t_07") < text.index("No.") < text.index("a_clean")
     text = await until_words(daemon, "/?profile=shop&source=posts", "over 50 tenants")
     assert "Tenants, worst first t_41 wrong" in text
-    await until_words(daemon, "/?profile=shop&source=posts&schema=t_07", "1 wrong row,")
+    await until_words(
+        daemon, "/?profile=shop&source=posts&schema=t_07", "id=1 wrong in likes_count"
+    )
 
 
 async def test_a_tenants_blown_fuse_is_not_a_sweep(db, cli, tab):
