@@ -23,6 +23,7 @@ from scanner.cli import (
     pause,
     plan,
     rehearse,
+    report,
     request,
     resume,
     retries,
@@ -42,6 +43,7 @@ from scanner.errors import ScannerError
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _command in (
     demo.demo,
+    report.report,
     discover.discover,
     init.init,
     doctor.doctor,

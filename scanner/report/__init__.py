@@ -1,0 +1,1 @@
+"""`scanner report`: an audit, summed up in one page to send."""
