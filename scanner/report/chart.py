@@ -84,11 +84,12 @@ class Chart:
         start, end = held[0] / slices, (held[-1] + 1) / slices
         if end - start > 0.8:
             return "spread through the table"
+        part = f"{end - start:.0%} of the table"
         if end == 1:
-            return f"all in the {'newest' if self.in_time else 'last'} {1 - start:.0%} or so"
+            return f"in roughly the {'newest' if self.in_time else 'last'} {part}"
         if start == 0:
-            return f"all in the {'oldest' if self.in_time else 'first'} {end:.0%} or so"
-        return f"all within about {end - start:.0%} of the table"
+            return f"in roughly the {'oldest' if self.in_time else 'first'} {part}"
+        return f"within roughly {part}"
 
     def label(self, text: str) -> str:
         """A time is given to the day, unless the whole table is of one day."""

@@ -76,7 +76,8 @@ class Checked:
             async with self.audit.runner.db.transaction(read_only=True) as tx:
                 by_owner = isinstance(source, HandWritten)
                 key = await (lookups.owners(tx) if by_owner else lookups.key(tx, source))
-            self.drift = Drift(key, isinstance(source, Reference))
+                keyless = isinstance(source, Rule) and (await lookups.rule(tx, source)).keyless
+            self.drift = Drift(key, isinstance(source, Reference), keyless)
         self.found += len(findings)
         return [key for key in map(self.drift.add, findings) if key]
 

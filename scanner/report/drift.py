@@ -60,6 +60,7 @@ class ColumnDrift:
 class Drift:
     key: Key  # of the findings' rows. For a hand-written check, that of the owners
     is_reference: bool
+    keyless: bool  # its rows go by a hash, which tells a reader nothing
     kinds: Counter[str] = field(default_factory=Counter)
     columns: defaultdict[str, ColumnDrift] = field(default_factory=lambda: defaultdict(ColumnDrift))
     _kept: defaultdict[str, list[Example]] = field(default_factory=lambda: defaultdict(list))
@@ -74,7 +75,7 @@ class Drift:
             detail = finding.detail
             if detail and detail[0] == '"':
                 detail = json.loads(detail)
-            example = Example("wrong", key, {}, {}, detail, _ZERO)
+            example = Example("wrong", {} if self.keyless else key, {}, {}, detail, _ZERO)
         self.kinds[example.kind] += 1
         kept = self._kept[example.kind]
         if len(kept) < _EXAMPLES or example.gap > kept[-1].gap:

@@ -16,7 +16,9 @@ def require_writable(path: Path) -> None:
         if str(path) == "-" or (path.exists() and not path.is_file()):
             raise ScannerError(f"cannot write the report to {path}: name an ordinary file")
         if path.exists() and path.suffix.lower() not in (".html", ".htm"):
-            raise ScannerError(f"will not replace {path}: give the report a name that ends in .html")
+            raise ScannerError(
+                f"will not replace {path}: give the report a name that ends in .html"
+            )
         TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
 
 

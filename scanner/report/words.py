@@ -28,12 +28,16 @@ def verdict(survey: Survey) -> str:
     return "Everything that was checked is right" if survey.examined else "Nothing was checked"
 
 
-def title(source: Source) -> str:
+def title(checked: Checked) -> str:
+    source = checked.source
     table = source.table.removeprefix("public.")
     if isinstance(source, Reference):
         return f"{table}.{', '.join(source.column)} → {source.to.removeprefix('public.')}"
     if isinstance(source, Derived) and len(source.columns) == 1:
         return f"{table}.{next(iter(source.columns))}"
+    drift = checked.drift
+    if drift and len(drift.columns) == 1 and len(drift.kinds) == 1:
+        return f"{table}.{next(iter(drift.columns))}"
     return source.name
 
 
@@ -90,8 +94,9 @@ def formulas(source: Source) -> Iterator[Formula]:
             yield Formula(f"{name} should equal", formula.text)
         if source.query:
             yield Formula(f"{source.table} should agree with", source.query.text)
-        for name, formula in source.otherwise.items():
-            yield Formula(f"Where that gives no row, {name} should equal", formula.text)
+        if source.otherwise:
+            values = (f"{name} = {formula.text}" for name, formula in source.otherwise.items())
+            yield Formula("Where that gives no row", ", ".join(values))
     elif isinstance(source, Rule):
         shared = ", ".join(each.text for each in source.together)
         rows = f"group of {source.table} with the same {shared}"

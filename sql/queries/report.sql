@@ -19,7 +19,7 @@ select array(
             where random() < :thinning::float8
         ) scanner_sampled
     ) scanner_edges
-    where scanner_at is not null order by scanner_at
+    where scanner_at is not null order by scanner_edges.scanner_at
 )
 
 -- name: given
