@@ -48,7 +48,7 @@ class Chart:
             percent=min(100, 100 * _BLOCKS_READ / blocks),
             thinning=_BLOCKS_SORTED / min(blocks, _BLOCKS_READ),
         )
-        chart.counts = [0] * max(len(chart.edges) - 1, 1)
+        chart.counts = [0] * (len(chart._inner) + 1)
         return chart
 
     async def add(self, tx: Transaction, keys: Sequence[RowKey]) -> None:
@@ -66,11 +66,21 @@ class Chart:
         slices, self.first, self.last = await tx.row(
             self._filled(SQL["placed"].format(found=found)),
             texts=texts,
-            inner=self.edges[1:-1],
+            inner=self._inner,
             ends=[end for end in (self.first, self.last) if end is not None],
         )
         for number in slices:
             self.counts[number] += 1
+
+    @property
+    def is_even(self) -> bool:
+        """Whether the slices are of a size. Rows that share a value cannot be parted."""
+        return len(self.edges) > _SLICES
+
+    @property
+    def _inner(self) -> list[str]:
+        """Where each slice but the first begins."""
+        return self.edges[1:-1] if self.is_even else self.edges[1:]
 
     @property
     def in_time(self) -> bool:
@@ -82,6 +92,8 @@ class Chart:
         held = [n for n, count in enumerate(self.counts) if count]
         slices = len(self.counts)
         start, end = held[0] / slices, (held[-1] + 1) / slices
+        if not self.is_even or (end - start > 0.8 and len(held) < 5):
+            return f"in {len(held)} of {slices} parts of the table"
         if end - start > 0.8:
             return "spread through the table"
         part = f"{end - start:.0%} of the table"

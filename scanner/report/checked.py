@@ -65,8 +65,10 @@ class Checked:
                     del waiting[:_BATCH]
         if waiting:
             await self._place(waiting)
-        if self.chart and not (self.chart.edges[2:] and any(self.chart.counts)):
-            self.chart = None  # one bar would say nothing
+        # One bar would say nothing, and the rows that a failed check never read would look right.
+        counts = self.chart.counts if self.chart else []
+        if len(counts) < 2 or not any(counts) or self.audit.tally.problems:
+            self.chart = None
 
     async def _add(self, findings: Sequence[Finding]) -> list[RowKey]:
         if not findings:

@@ -21,7 +21,8 @@ class Formula(NamedTuple):
 def verdict(survey: Survey) -> str:
     if survey.found:
         failed, every = len(survey.having(Standing.WRONG)), len(survey.checked)
-        where = f" in {failed:,} of {every:,} checks" if every > 1 else ""
+        some = f"{failed:,} of " if failed < every else ""
+        where = f" in {some}{every:,} checks" if every > 1 else ""
         return f"Found {counted(survey.found, 'problem')}{where}"
     if unknown := survey.having(Standing.UNKNOWN):
         return f"Nothing wrong was found, but {counted(len(unknown), 'check')} could not finish"

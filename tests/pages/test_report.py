@@ -151,6 +151,25 @@ async def test_with_no_profile_it_discovers_one_and_its_commands_work(library):
     assert "8 to write" in (await library.cli(*plan)).stdout
 
 
+async def test_a_doubtful_claim_is_shown_and_calls_no_row_wrong(library):
+    await library.db.execute("update books set shelf_id = id + 900 where id % 5 < 2")
+    await library.db.execute("alter table shelves drop books; analyze")
+    text = await library.report(None, code=0)
+    assert "Nothing was checked" in text
+    assert "books.shelf_id → public.shelves possible In the sample" in text
+
+
+async def test_a_key_with_few_first_values_has_a_bar_for_each(library):
+    await library.db.execute(
+        'create table stock (shop text collate "C", id int, label text, primary key (shop, id));'
+        "insert into stock select shop, n, case when shop = 'b' and n < 4 then 'x' else 'ok' end "
+        "from unnest('{a,b,C}'::text[]) shop, generate_series(1, 50) n"
+    )
+    text = await library.report(LABEL.replace("shelves", "stock"))
+    assert "They are in 1 of 3 parts of the table, where shop is b" in text
+    assert sorted(library.bars) == [0, 0, 3]
+
+
 async def test_the_default_profile_counts_once_it_is_named(db, cli):
     cli.use(database_url=db.url)
     assert "Nothing was checked" in (await cli("report", "-o", "a.html")).stdout
