@@ -72,6 +72,8 @@ class Settings(BaseSettings):
     journal_keep: Annotated[Seconds, OrOff] = Field(
         30 * 86400, description="How long the journal keeps an entry; off for ever."
     )
+    notify_url: SecretStr | None = Field(None, description="Apprise URLs to send notices to.")
+    notify_every: Timer = Field(300, description="The least time between a profile's notices.")
     http_host: str = Field("127.0.0.1", description="The address to serve metrics on.")
     http_port: int = Field(9741, ge=0, le=65535, description="The port to serve metrics on.")
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = Field(

@@ -248,6 +248,42 @@ groups:
           summary: "{{ $labels.profile }}/{{ $labels.source }} paused itself at max_findings"
           runbook_url: docs/operate/runbooks.md#scannerfuseblown
 
+      # Whatever leaves a source wrong, unless an alert that names the reason is on.
+      - alert: ScannerDataWrong
+        expr: |
+          max by (profile, source) (scanner_standing{standing="wrong"} and on (instance, profile) scanner:fresh) == 1
+          and on (profile, source) scanner:source_running
+          unless on (profile, source) ALERTS{alertname=~"ScannerDriftReported|ScannerRepairsNotHealing"}
+          unless on (profile) ALERTS{alertname="ScannerStuckOwners"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.profile }}/{{ $labels.source }} has drift that nothing is going to mend"
+          runbook_url: docs/operate/runbooks.md#scannerdatawrong
+
+      # A source that has not finished its first sweep is left to ScannerCoverageTooOld.
+      - alert: ScannerStandingUnknown
+        expr: |
+          max by (profile, source) (scanner_standing{standing="unknown"} and on (instance, profile) scanner:fresh) == 1
+          and on (profile, source) scanner:source_running
+          unless on (profile, source) scanner:source_unswept
+          unless on (profile, source) ALERTS{alertname=~"Scanner(SourceFailing|CoverageTooOld|SkippedRows|WatchBlind)", alertstate="firing"}
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: "No sweep has vouched for {{ $labels.profile }}/{{ $labels.source }} for a day"
+          runbook_url: docs/operate/runbooks.md#scannerstandingunknown
+
+      # A pause does not silence it, since notices go on under one.
+      - alert: ScannerNoticesNotSent
+        expr: |
+          max by (profile) (scanner_notices_waiting and on (instance, profile) scanner:fresh) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Notices about {{ $labels.profile }} are not reaching people"
+          runbook_url: docs/operate/runbooks.md#scannernoticesnotsent
+
       - alert: ScannerPausedTooLong
         expr: |
           max by (profile) (scanner_paused and on (instance, profile) scanner:fresh) == 1

@@ -1116,3 +1116,112 @@ tests:
       - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples: []
+
+  - name: "ScannerDataWrong fires"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_standing{job="scanner",instance="a",profile="p",source="s",standing="wrong"}', values: 1x300}
+      - {series: 'scanner_standing{job="scanner",instance="a",profile="p",source="s",standing="right"}', values: 0x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerDataWrong", profile="p", source="s"}', value: 1}
+
+  - name: "ScannerDataWrong is quiet: the drift is being mended"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_standing{job="scanner",instance="a",profile="p",source="s",standing="wrong"}', values: 1x9 0x290}
+      - {series: 'scanner_standing{job="scanner",instance="a",profile="p",source="s",standing="mending"}', values: 0x9 1x290}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerDataWrong is quiet: another alert names the reason"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - *a_source_on
+      - {series: 'scanner_standing{job="scanner",instance="a",profile="p",source="s",standing="wrong"}', values: 1x300}
+      - {series: 'scanner_reported_owners{job="scanner",instance="a",profile="p",source="s"}', values: 3x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerDriftReported", profile="p", source="s"}', value: 1}
+
+  - name: "ScannerDataWrong is quiet: the source is paused"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 1x300}
+      - {series: 'scanner_standing{job="scanner",instance="a",profile="p",source="s",standing="wrong"}', values: 1x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: "ScannerStandingUnknown fires"
+    interval: 1m
+    input_series:
+      - &a_up_for_a_day {series: 'up{job="scanner",instance="a"}', values: 1x1500}
+      - &a_fresh_for_a_day {series: 'scanner_status_age_seconds{job="scanner",instance="a",profile="p"}', values: 1x1500}
+      - &a_running_for_a_day {series: 'scanner_paused{job="scanner",instance="a",profile="p"}', values: 0x1500}
+      - &a_source_on_for_a_day {series: 'scanner_source_paused{job="scanner",instance="a",profile="p",source="s"}', values: 0x1500}
+      - {series: 'scanner_standing{job="scanner",instance="a",profile="p",source="s",standing="unknown"}', values: 1x1500}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 25h
+        exp_samples:
+          - {labels: '{alertname="ScannerStandingUnknown", profile="p", source="s"}', value: 1}
+
+  - name: "ScannerStandingUnknown is quiet: a sweep vouched for it meanwhile"
+    interval: 1m
+    input_series:
+      - *a_up_for_a_day
+      - *a_fresh_for_a_day
+      - *a_running_for_a_day
+      - *a_source_on_for_a_day
+      - {series: 'scanner_standing{job="scanner",instance="a",profile="p",source="s",standing="unknown"}', values: 1x700 0x20 1x780}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 25h
+        exp_samples: []
+
+  - name: "ScannerNoticesNotSent fires"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_notices_waiting{job="scanner",instance="a",profile="p"}', values: 2x300}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ScannerNoticesNotSent", profile="p"}', value: 1}
+
+  - name: "ScannerNoticesNotSent is quiet: the service came back"
+    interval: 1m
+    input_series:
+      - *a_up
+      - *a_fresh
+      - *a_running
+      - {series: 'scanner_notices_waiting{job="scanner",instance="a",profile="p"}', values: 1x9 0x290}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []

@@ -7,6 +7,7 @@ from scanner.wording import counted, printable
 
 _ROWS = {
     "outbox": "jobs in the outbox, never sent",
+    "notice_outbox": "notices, never sent",
     "retries": "repairs waiting for a retry",
     "rechecks": "rows and owners waiting for a recheck",
     "catalog": "catalog changes being delivered",

@@ -120,6 +120,10 @@ def _details(profile: ProfileStatus) -> list[str]:
             f"the oldest row has waited {age(profile.outbox_oldest_age_seconds)}"
         )
         lines += [f"  {j.owner} (attempt {j.attempts}): {j.last_error}" for j in outbox.some]
+    for each in profile.notices:
+        line = f"notices: {each.waiting:,} not sent to {each.service}"
+        line += f", the oldest for {age(each.oldest_age_seconds)}"
+        lines.append(f"{line}: {each.last_error}" if each.last_error else line)
     if rollover := profile.rollover:
         line = f"rollover: {rollover.due:,} due"
         if rollover.due:

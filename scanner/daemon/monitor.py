@@ -35,7 +35,7 @@ class Monitor:
         self.state = state
         self.bindings = {binding.name: binding for binding in bindings}
         self.on_ready: Callable[[], None] = lambda: None
-        self._db, self._reader = db, StatusReader(db, holds)
+        self._db, self.reader = db, StatusReader(db, holds)
         self._verified = False
         self._next_snapshot = 0.0
         self._logged: dict[tuple[str, str], float] = {}  # when each complaint was last made
@@ -117,7 +117,7 @@ class Monitor:
     async def _take_snapshot(self) -> None:
         began = time.monotonic()
         try:
-            snapshot = await self._reader.read(list(self.bindings.values()))
+            snapshot = await self.reader.read(list(self.bindings.values()))
             for profile in snapshot.profiles:
                 profile.problems += filter(None, [self.state.unlisted.get(profile.profile)])
             self.state.snapshot, self.state.read_at = snapshot, time.monotonic()

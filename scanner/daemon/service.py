@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from scanner.daemon.monitor import Monitor
+from scanner.daemon.notices import Notices
 from scanner.daemon.pausing import Pausing
 from scanner.daemon.relays import Relays
 from scanner.daemon.reloading import reload_profiles
@@ -43,6 +44,7 @@ class Service:
         self._monitor = Monitor(db, bindings, self._state, runner.holds)
         self._pausing = Pausing(db, self._monitor)
         self._relays = Relays(runner, self._monitor, self._metrics)
+        self._notices = Notices(settings, db, self._monitor)
         self._worker = Worker(runner, self._monitor, [self._metrics.record, self._relays.notice])
         self._intervals = {
             "scan": settings.scan_interval,
@@ -63,12 +65,12 @@ class Service:
             self._listen_for_signals()
             log.info("started", pace=settings.pace, http_host=settings.http_host, http_port=port)
             scheduler = self._scheduler = self._schedule()
-            for task_of in (self._watch, *self._tenancies(), *relays):
+            for task_of in (self._watch, *self._tenancies(), *relays, *self._notices.tasks()):
                 self._spawn(task_of)
             await asyncio.wait([self._working])
             scheduler.shutdown()
             if not (self._working.cancelled() or self._failure):
-                self._working = self._spawn(self._relays.stop)  # which a second signal cancels
+                self._working = self._spawn(self._stop_sending)  # which a second signal cancels
                 await asyncio.wait([self._working])
             if self._state.unsaved_pause and not self._working.cancelled():
                 await asyncio.wait([self._spawn(self._save_pause)], timeout=2)
@@ -131,6 +133,9 @@ class Service:
         roots = [binding for binding in self._monitor.profiles if binding.is_root]
         only = self._settings.schemas
         return [Tenancy(self._db, self._monitor, root, only, before).run for root in roots]
+
+    async def _stop_sending(self) -> None:
+        await asyncio.gather(self._relays.stop(), self._notices.stop())
 
     async def _save_pause(self) -> None:
         await self._pausing.save()

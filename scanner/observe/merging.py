@@ -58,6 +58,7 @@ RULES: dict[type[BaseModel], dict[str, Rule]] = {
         "catalog": _by_its_rules,
         "outbox_oldest_age_seconds": _HIGHEST,
         "outbox": _by_its_rules,
+        "notices": _some_named,
         "problems": _some_named,
     },
     SourceStatus: {

@@ -80,6 +80,10 @@ _PROFILE_GAUGES: dict[str, tuple[str, Callable[[ProfileStatus], float | None]]] 
     ),
     "outbox_jobs": ("Jobs in the outbox.", lambda p: p.outbox.jobs),
     "outbox_failing_jobs": ("Jobs that the relay has tried in vain.", lambda p: p.outbox.failing),
+    "notices_waiting": (
+        "Messages that a service has not taken yet.",
+        lambda p: sum(each.waiting for each in p.notices),
+    ),
     "rollover_due": (
         "Owners due to roll over.",
         lambda p: p.rollover.due if p.rollover else None,

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from scanner.cron.jobs import active_jobs
@@ -69,9 +69,11 @@ class StatusReader:
     def __init__(self, db: Database, holds: Holds, *, thorough: bool = False) -> None:
         self._db, self._holds, self._thorough = db, holds, thorough
         self._own: dict[Binding, _Own] = {}
+        # It is given each profile and tenant by itself, and the time when the reading began.
+        self.on_read: Callable[[Sequence[ProfileStatus], float], None] = lambda *_: None
 
     async def read(self, bindings: Sequence[Binding], *, narrowed: bool = False) -> Snapshot:
-        snapshot, statuses = Snapshot(), []
+        snapshot, statuses, began = Snapshot(), [], time.monotonic()
         for start in range(0, len(bindings), _BATCH):
             async with self._db.transaction(read_only=True) as tx:
                 if not start:
@@ -92,6 +94,7 @@ class StatusReader:
                     await self._sum(status, its) if binding.is_root else status
                 )
                 snapshot.schemas += its if self._thorough else []
+        self.on_read(statuses, began)
         return snapshot
 
     async def _sum(self, root: ProfileStatus, tenants: Sequence[ProfileStatus]) -> ProfileStatus:

@@ -190,6 +190,16 @@ class Outbox(BaseModel):
     some: list[FailingJob] = []
 
 
+class Notices(BaseModel):
+    """The messages that one service has not taken yet."""
+
+    service: str
+    waiting: int
+    attempts: int
+    last_error: str | None
+    oldest_age_seconds: float
+
+
 class Catalog(BaseModel):
     pending_scopes: int
     last_error: str | None
@@ -231,6 +241,7 @@ class ProfileStatus(BaseModel):
     catalog: Catalog
     outbox_oldest_age_seconds: float
     outbox: Outbox = Outbox()
+    notices: list[Notices] = []
     rollover: RolloverBacklog | None = None
     holds: list[HoldStatus] = []
     active_cron_jobs: list[str] = []

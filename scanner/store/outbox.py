@@ -10,7 +10,14 @@ from scanner.db.transaction import Transaction
 from scanner.store.page import Page
 
 _QUERIES = queries("outbox")
-SQL = {name: statement.format(due=_QUERIES["due"]) for name, statement in _QUERIES.items()}
+
+
+def statements_for(table: str) -> dict[str, Sql]:
+    """Notices have a table of their own, and are claimed and recorded as jobs are."""
+    return {name: each.format(due=_QUERIES["due"], outbox=table) for name, each in _QUERIES.items()}
+
+
+SQL = statements_for("scanner.outbox")
 
 
 class Job(NamedTuple):
@@ -51,13 +58,17 @@ async def claim(
 
 
 def record(
-    tx: Transaction, lease: UUID, delivered: Sequence[int], returned: Sequence[Returned]
+    tx: Transaction,
+    lease: UUID,
+    delivered: Sequence[int],
+    returned: Sequence[Returned],
+    sql: dict[str, Sql] = SQL,
 ) -> None:
     if delivered:
-        tx.defer(SQL["delivered"], ids=delivered)
+        tx.defer(sql["delivered"], ids=delivered)
     if returned:
         ids, errors, waits, doubts = zip(*returned, strict=True)
-        tx.defer(SQL["returned"], lease=lease, ids=ids, errors=errors, waits=waits, doubts=doubts)
+        tx.defer(sql["returned"], lease=lease, ids=ids, errors=errors, waits=waits, doubts=doubts)
 
 
 async def hurry(tx: Transaction, profile: str) -> None:

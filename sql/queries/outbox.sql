@@ -23,7 +23,7 @@ order by attempts, random() limit 1
 -- holds the row's time too, so that it is not used again after a new install.
 -- The ids go in an array, here and below, since a join could be planned to read the whole outbox.
 with chosen as materialized ({chosen})
-update scanner.outbox o set
+update {outbox} o set
     lease = :lease, in_doubt = true,
     held_until = :now::timestamptz + make_interval(secs => :seconds),
     next_attempt_at = :now::timestamptz + make_interval(secs => :seconds)
@@ -32,11 +32,11 @@ returning o.id, md5(concat_ws(' ', o.id, extract(epoch from created_at)))::uuid:
     owner_id, payload::text, attempts, o.id = any (array(select id from chosen where in_doubt))
 
 -- name: delivered
-delete from scanner.outbox where id = any (:ids::bigint[])
+delete from {outbox} where id = any (:ids::bigint[])
 
 -- name: returned
 -- With no error, the job was never tried. One whose lease has passed to another relay is left to it.
-update scanner.outbox o set
+update {outbox} o set
     lease = null, in_doubt = q.in_doubt,
     attempts = attempts + (q.error is not null)::integer,
     last_error = coalesce(q.error, last_error),

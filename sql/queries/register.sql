@@ -99,6 +99,7 @@ where paused_at = now() and starts_with(reason, 'started paused: ') order by 1, 
     ('doubts', true, 'definition'),
     ('fuses', true, 'definition'),
     ('waits', true, 'profile'),
+    ('notices', true, 'profile'),
     ('watches', true, null),
     ('journal', true, null),
     ('requests', false, 'owner_id'),
@@ -109,6 +110,7 @@ where paused_at = now() and starts_with(reason, 'started paused: ') order by 1, 
     ('takeovers', false, 'job_id'),
     ('catalog', false, null),
     ('catalog_inbox', false, null),
+    ('notice_outbox', false, null),
     ('outbox', false, null)
 ) tables (name, by_source, key)
 

@@ -103,6 +103,12 @@ select json_build_object(
         select greatest(extract(epoch from now() - created_at), 0) from scanner.outbox
         where profile = :profile order by created_at limit 1
     ), 0),
+    'notices', array(
+        select json_build_object(
+            'service', owner_id, 'waiting', count(*), 'attempts', max(attempts), 'last_error', max(last_error),
+            'oldest_age_seconds', greatest(extract(epoch from now() - min(created_at)), 0)
+        ) from scanner.notice_outbox where profile = :profile group by owner_id order by owner_id
+    ),
     'outbox', json_build_object(
         'jobs', (select count(*) from scanner.outbox where profile = :profile),
         'failing', (select count(*) from scanner.outbox where profile = :profile and attempts > 0),

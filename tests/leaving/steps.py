@@ -26,6 +26,8 @@ insert into scanner.journal (profile, source, owner_id, action) values ('{p}', '
 insert into scanner.causes values ('{p}', '{s}', {n}, 'truncate t', 'app', 'web', 9, 3, now());
 insert into scanner.doubts values ('{p}', '{s}', '', 1, 'undone', now()) on conflict do nothing;
 insert into scanner.fuses values ('{p}', '{s}', 'digest') on conflict do nothing;
+insert into scanner.notices values ('{p}', '{s}', 'wrong', '{{}}') on conflict do nothing;
+insert into scanner.notice_outbox (profile, owner_id, payload) values ('{p}', 'Slack', '{{}}');
 insert into scanner.waits values ('{p}', '{s}', 8, 'bounce') on conflict do nothing;
 insert into scanner.activity values ('{p}', '{s}', date_trunc('day', now()), 1, 1, 0, '{{}}')
 on conflict do nothing;

@@ -37,6 +37,7 @@ RELEASED = {
     "0014_evidence_for_causes": "7eedc71ac99dd736e9800d79faacfc1554d8e2879f572ca128464cda0f9335e2",
     "0015_rechecks_by_time": "d2d2f7cbda092186018113bb929527e0bb411e00ab00ff9a8f762f16d4ec8b43",
     "0016_null_keys": "fb341af228fdc42d80dfe3a13306ea1206ef83692276541b7a2c95d70e35a9a7",
+    "0017_notices": "e797e211e9301e63281387e9333296c6a7d92484563fa497b1926744b887cb57",
 }
 TOKEN = "'00000000-0000-0000-0000-000000000001'"
 WALK = "'public.members (id integer)'"
@@ -69,6 +70,8 @@ IN_PROGRESS = {
     "causes": "values ('forum', 'counts', 1, 'truncate t', 'app', 'web', 9, 3, now(), now())",
     "doubts": "values ('forum', 'counts', '', 1, 'work has been dropped', now())",
     "fuses": "values ('forum', 'counts', 'digest', true)",
+    "notices": "values ('forum', 'counts', 'wrong', '{}')",
+    "notice_outbox": "(profile, owner_id, payload) values ('forum', 'Slack', '{}')",
     "waits": "values ('forum', 'counts', 8, 'bounce', 1, now())",
     "activity": "values ('forum', 'counts', now(), 3, 2, 1, '{1}')",
 }

@@ -1,0 +1,74 @@
+"""What is news, and how it is gathered into one message."""
+
+from datetime import UTC, datetime, timedelta
+
+from scanner.observe.digest import digest
+from scanner.observe.news import Seen, changes, seen_in
+from scanner.observe.standing import standing_of
+from scanner.observe.status import Cause, ProfileStatus
+from scanner.store import notices
+from scanner.store.notices import Condition, News, Noted
+from tests.standing.steps import RESTING, posts
+
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+async def test_a_source_that_flaps_makes_one_digest(shop, engines):
+    await shop.open(posts(1), RESTING)
+    database = (await engines.open(shop.db, shop.path)).database
+
+    async def see(condition):
+        async with database.transaction() as tx:
+            now = (await notices.take_turn(tx, "shop")).now
+            seen = [Seen("shop", "posts", Condition(condition), [])]
+            noted = await notices.noted(tx, "shop")
+            await notices.note(tx, list(changes(seen, now, noted, now)))
+            news = await notices.take_news(tx, "shop", 0, 300)
+        return digest("db", "shop", news).body if news else None
+
+    async def five_minutes_pass():
+        await shop.db.execute("update scanner.notices set told_at = told_at - interval '301s'")
+
+    assert [await see(each) for each in ("between", "right")] == [None, None]
+    assert (await see("wrong")).startswith("posts is wrong.")
+    assert {await see(each) for each in ("right", "wrong", "between", "failing") * 3} == {None}
+    await five_minutes_pass()
+    assert (await see("right")).startswith("posts is right again.\nIt went wrong or failed 6 times")
+    await five_minutes_pass()
+    assert {await see(each) for each in ("right", "between", "right")} == {None}
+
+
+def test_an_older_reading_does_not_undo_a_newer_one():
+    seen = [Seen("shop", "posts", Condition.RIGHT, [])]
+    noted, second = {("shop", "posts"): Noted(Condition.WRONG, NOW)}, timedelta(seconds=1)
+    assert not list(changes(seen, NOW - second, noted, NOW + second))
+    assert list(changes(seen, NOW + second, noted, NOW + second))
+
+
+def test_a_digest_is_short_however_much_has_happened():
+    news = [
+        News(f"shop@t_{tenant}", f"source_{n}", Condition.WRONG, ["Reason: drift"], 1, NOW)
+        for tenant in range(1000)
+        for n in range(30)
+    ]
+    message = digest("db", "shop", news)
+    assert message.title == "shop in db: source_0 is wrong in 1,000 tenants, and 29 more changes"
+    assert len(message.body) < 1800 and "more: see scanner status" in message.body
+
+
+async def test_advice_names_the_cause_and_holds_no_key(shop):
+    await shop.open(posts(1), RESTING)
+    profile = ProfileStatus(**await shop.status())
+    (source,) = profile.sources
+    source.known.restless, source.never_still = 1, ["email=private"]
+    statement = "update likes set post_id = ? /* route='/private' */"
+    counts = {"changes": 9, "drifted": 9, "last_drift_at": None}
+    source.causes = [Cause(statement=statement, application="private", role="private", **counts)]
+    source.standing, source.standing_reason = standing_of(source, profile, 0)
+    assert "private" in source.standing_reason
+    (seen,) = seen_in(profile)
+    assert seen.advice == [
+        "Reason: 1 finding at every look, and never still enough to mend",
+        "Likeliest cause: update likes set post_id = ?",
+        "Next: scanner audit --source posts",
+    ]
