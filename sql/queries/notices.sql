@@ -29,7 +29,7 @@ on conflict (profile, source) do update set
 with news as (
     select profile, source, untold_troubles from scanner.notices
     where {of_profile} and untold_since is not null and (
-        select bool_or(untold_since not between now() - make_interval(secs => :gather) and now() + interval '1 minute')
+        select bool_or(untold_since <= now() - make_interval(secs => :gather) or untold_since > now() + interval '1 minute')
             and bool_or(told_at between now() - make_interval(secs => :every) and now() + interval '1 minute') is not true
         from scanner.notices where {of_profile}
     )
