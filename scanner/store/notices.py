@@ -31,7 +31,7 @@ class Condition(StrEnum):
     def troubles(self) -> set["Condition"]:
         if self is Condition.WRONG_AND_FAILING:
             return {Condition.WRONG, Condition.FAILING}
-        return {self} & {Condition.WRONG, Condition.FAILING}
+        return {self} if self in (Condition.WRONG, Condition.FAILING) else set()
 
 
 class Turn(NamedTuple):
