@@ -70,19 +70,27 @@ class Notices:
         self._readings.put_nowait((seen, began))
 
     async def _write_messages(self) -> None:
+        """Readings can be far apart, and news that has waited enough does not wait for one."""
+        seen: dict[str, list[Seen]] = {}
+        began = 0.0
         while True:
-            seen, began = await self._readings.get()
+            seen = {profile: [] for profile in seen}
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_IDLE):
+                    seen, began = await self._readings.get()
             for profile, its in seen.items():
-                await self._trying(self._write_message(profile, its, began))
+                if self._monitor.state.ready:
+                    await self._trying(self._write_message(profile, its, began))
 
     async def _write_message(self, profile: str, seen: Sequence[Seen], began: float) -> None:
         async with self._db.transaction(paced=False) as tx:
             await require_schema(tx)
             if not (turn := await notices.take_turn(tx, profile)):
                 return
-            seen_at = turn.now - timedelta(seconds=time.monotonic() - began)
-            noted = await notices.noted(tx, profile)
-            await notices.note(tx, list(changes(seen, seen_at, noted, turn.now)))
+            if seen:
+                seen_at = turn.now - timedelta(seconds=time.monotonic() - began)
+                noted = await notices.noted(tx, profile)
+                await notices.note(tx, list(changes(seen, seen_at, noted, turn.now)))
             news = await notices.take_news(tx, profile, self._every * _GATHERING, self._every)
             if not news:
                 return

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC
 
+from scanner.observe.news import NEXT
 from scanner.profile.schemas import split_name
 from scanner.relay.people import Message
 from scanner.store.notices import Condition, News
@@ -65,5 +66,5 @@ def _paragraph(group: Sequence[News]) -> str:
     if in_trouble or shown.troubles:
         if len(tenants) > 1:
             lines.append(f"In {split_name(shown.profile)[1]}, for example:")
-        lines += shown.advice
+        lines += [line for line in shown.advice if in_trouble or not line.startswith(NEXT)]
     return "\n".join(map(printable, lines))

@@ -13,6 +13,7 @@ from scanner.observe.status import ProfileStatus, SourceStatus, Standing
 from scanner.profile.schemas import state_name
 from scanner.store.notices import Change, Condition, Noted
 
+NEXT = "Next:"  # begins a line of advice that is of no use once the trouble is over
 _SKEW = timedelta(minutes=1)  # a time further ahead was left by a clock that has been set back
 _LONGEST_STATEMENT = 200
 _CAUSES_OF_FAILURE = {  # by SQLSTATE, or its class
@@ -73,7 +74,7 @@ def _about_drift(source: SourceStatus, tenant: str | None) -> list[str]:
     steps = f"scanner audit {chosen}"
     if source.fuse_blown:
         steps += f", and if the formula is right, scanner resume {chosen}"
-    return [f"Reason: {reason}", f"Likeliest cause: {_cause_of_drift(source)}", f"Next: {steps}"]
+    return [f"Reason: {reason}", f"Likeliest cause: {_cause_of_drift(source)}", f"{NEXT} {steps}"]
 
 
 def _cause_of_drift(source: SourceStatus) -> str:
@@ -103,7 +104,7 @@ def _about_failure(source: SourceStatus, tenant: str | None) -> list[str]:
     return [
         f"Reason: {reason}",
         f"Likeliest cause: {cause or 'its SQL no longer fits the database, or is too slow'}",
-        f"Next: scanner status{option} for the error, then scanner doctor{option}",
+        f"{NEXT} scanner status{option} for the error, then scanner doctor{option}",
     ]
 
 

@@ -1,11 +1,17 @@
 """What is news, and how it is gathered into one message."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 
+from scanner.daemon.monitor import Monitor
+from scanner.daemon.notices import Notices
 from scanner.observe.digest import digest
 from scanner.observe.news import Seen, changes, seen_in
 from scanner.observe.standing import standing_of
+from scanner.observe.state import State
 from scanner.observe.status import Cause, ProfileStatus
+from scanner.runner.holds import Holds
+from scanner.settings import Settings
 from scanner.store import notices
 from scanner.store.notices import Condition, News, Noted
 from tests.standing.steps import RESTING, posts
@@ -43,6 +49,28 @@ def test_an_older_reading_does_not_undo_a_newer_one():
     noted, second = {("shop", "posts"): Noted(Condition.WRONG, NOW)}, timedelta(seconds=1)
     assert not list(changes(seen, NOW - second, noted, NOW + second))
     assert list(changes(seen, NOW + second, noted, NOW + second))
+
+
+def test_trouble_that_is_over_has_its_reason_and_no_command():
+    advice = ["Reason: drift", "Next: scanner audit"]
+    body = digest("db", "shop", [News("shop", "posts", Condition.RIGHT, advice, 1, NOW)]).body
+    assert "Reason: drift" in body and "scanner audit" not in body
+
+
+async def test_news_does_not_wait_for_another_reading(shop, engines, hook):
+    await shop.open(posts(1, "true"), RESTING | {"action": "report"})
+    await shop("sweep", code=1)
+    engine = await engines.open(shop.db, shop.path)
+    settings, db = Settings(_env_file=None, notify_url=hook.url, notify_every=1), engine.database
+    monitor = Monitor(db, [engine.binding], State(), Holds.of(settings, db))
+    tasks = [asyncio.ensure_future(task()) for task in Notices(settings, db, monitor).tasks()]
+    try:
+        await monitor.check()
+        assert "posts is wrong" in await hook.until(1)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def test_a_digest_is_short_however_much_has_happened():
