@@ -93,8 +93,8 @@ def _cause_of_drift(source: SourceStatus) -> str:
 
 def _about_failure(source: SourceStatus, tenant: str | None) -> list[str]:
     """An error's text can quote a row, so only its code is used."""
-    found = re.search(r"\(SQLSTATE (\w{5})\)$", source.last_error or "")
-    code, reason = found[1] if found else "", "its check fails"
+    found = re.findall(r"\(SQLSTATE (\w{5})\)", source.last_error or "")
+    code, reason = found[-1] if found else "", "its check fails"
     kind = asyncpg.PostgresError.get_message_class_for_sqlstate(code)  # type: ignore[attr-defined]
     if kind is not asyncpg.UnknownPostgresError:
         words = underscore(kind.__name__).removesuffix("_error").replace("_", " ")

@@ -100,3 +100,14 @@ async def test_advice_names_the_cause_and_holds_no_key(shop):
         "Likeliest cause: update likes set post_id = ?",
         "Next: scanner audit --source posts",
     ]
+
+
+async def test_a_failure_has_its_code_wherever_the_error_gives_it(shop):
+    await shop.open(posts(1), RESTING)
+    profile = ProfileStatus(**await shop.status())
+    profile.sources[0].last_error = 'column "private" does not exist (SQLSTATE 42703). Correct it.'
+    (seen,) = seen_in(profile)
+    assert seen.advice[:2] == [
+        "Reason: its check fails with SQLSTATE 42703 (undefined column)",
+        "Likeliest cause: a table, column or function that it uses has changed",
+    ]
