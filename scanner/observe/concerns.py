@@ -44,7 +44,7 @@ class Concern:
 
 
 def command_for(action: str, profile: ProfileStatus, source: SourceStatus | None) -> str:
-    words = ["scanner", action]
+    words = ["scanner", *action.split()]
     if source and action != "doctor":
         words += ["--source", source.source]
     if profile.tenant:
@@ -114,6 +114,9 @@ def _of_profile(profile: ProfileStatus) -> Iterator[Concern]:
     if (outbox := profile.outbox).failing:
         error = next((job.last_error for job in outbox.some), None)
         yield failing(f"{counted(outbox.failing, 'job')} could not be delivered.", "retries", error)
+    for unsent in (each for each in profile.notices if each.last_error):
+        summary = f"{counted(unsent.waiting, 'notice')} could not be sent to {unsent.service}."
+        yield failing(summary, "notify --test", unsent.last_error)
     if persistent := [retry for retry in profile.retries.oldest if retry.attempts >= _PERSISTENT]:
         yield failing("Repairs keep failing.", "retries", persistent[0].last_error)
     if profile.catalog.last_error:

@@ -511,6 +511,17 @@ async def test_a_webhook_that_refuses_connections_shows_its_error(scanner, forum
     assert not await tab.evaluate("document.querySelector('.answers .busy')")
 
 
+async def test_a_notice_that_cannot_be_sent_needs_a_person(db, cli):
+    await Shop(db, cli).open(liked(3, "id = 2"), COUNT | {"action": "report"})
+    daemon = await cli.daemon(notify_url=f"json://127.0.0.1:{free_port()}/")
+
+    async def shown():
+        page = (await daemon.get("/"))[1]
+        return "1 notice could not be sent" in page and "scanner notify --test" in page
+
+    await until(shown)
+
+
 @pytest.mark.parametrize(
     ("keys", "sentence"),
     [
