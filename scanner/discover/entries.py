@@ -96,13 +96,19 @@ def _entries(values: Sequence[Found]) -> list[Entry]:
 
 
 def _parent_is_there(path: Path) -> str:
-    """A side table rightly has no row for the children of a parent that is gone."""
+    """A side table rightly has no row for the children of a parent that is gone.
+
+    If it still has one, that is compared as any other is, or it would be set to nothing.
+    """
     first = path.hops[0]
     if first.link.declared or not path.beside_a_parent:
         return ""
-    pairs = zip(first.link.referenced, first.columns, strict=True)
-    same = " and ".join(f"its_parent.{theirs.quoted} = {first.of(ours)}" for theirs, ours in pairs)
-    return f"exists (select from {first.link.parent.table.name} its_parent where {same})"
+    tests = []
+    for table, columns in ((first.link.parent, first.link.referenced), (path.start, path.columns)):
+        pairs = zip(columns, first.columns, strict=True)
+        same = " and ".join(f"its.{theirs.quoted} = {first.of(ours)}" for theirs, ours in pairs)
+        tests.append(f"exists (select from {table.table.name} its where {same})")
+    return f"({' or '.join(tests)})"
 
 
 def _query_key(guess: Guess) -> list[Column] | None:

@@ -99,6 +99,7 @@ async def test_a_side_tables_absent_rows_are_told_from_children_with_no_parent(d
         alter table posts drop constraint posts_member_id_fkey;
         insert into posts (member_id) values (999), (7);
         delete from member_stats where member_id = 7;
+        delete from members where id between 20 and 24;
         analyze
     """)
     await claims(scanner)
@@ -186,3 +187,14 @@ async def test_the_output_is_the_same_whatever_the_size_of_a_page(db, scanner):
         for size in ("1", "5000")
     ]
     assert runs[0].stdout == runs[1].stdout and "num_tasks" in runs[0].stdout
+
+
+async def test_a_part_of_another_column_is_sure_only_by_its_name(db, scanner):
+    await db.execute("""
+        create table users (id integer primary key, login text, email text, domain text);
+        insert into users
+        select n, md5(n::text), md5(n::text) || '@' || n % 30 || '.test', n % 30 || '.test'
+        from generate_series(1, 200) n
+    """)
+    found = {name: claim["confidence"] for name, claim in (await claims(scanner)).items()}
+    assert found == {"public.users.login": "possible", "public.users.domain": "sure"}

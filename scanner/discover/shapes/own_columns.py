@@ -295,10 +295,10 @@ def _doubts_of_direction(chosen: _Candidate, every: Sequence[_Candidate]) -> Ite
             yield f"the data cannot say whether it follows from {names}, or one of them from it"
     elif family is Family.SLUG:
         yield "a slug is often kept when its text changes, so that links go on working"
-    elif family in (Family.FLAG, Family.PICK) and not chosen.named:
+    elif not chosen.named:
         yield "its name does not say so, and the columns may merely go together"
-    elif chosen.fit.wrong and not chosen.named:
-        yield "its name does not say so, and the rows that differ may have been set on purpose"
+    elif family is Family.FLAG and reads[1:] and chosen.fit.wrong:
+        yield "one of many comparisons of two columns fits most rows by chance"
 
 
 def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:
