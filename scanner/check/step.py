@@ -15,7 +15,7 @@ from scanner.check.kinds import declared_check
 from scanner.check.null_keys import count_null_keys
 from scanner.check.page_columns import carried_by
 from scanner.check.rules import RuleCheck
-from scanner.db.failures import RECOVERABLE, TooSlow, describe, state_class
+from scanner.db.failures import RECOVERABLE, TooSlow, describe, is_fault_of_a_row
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
 from scanner.plan.binding import Binding
@@ -25,9 +25,6 @@ from scanner.store.cursors import Cursor
 
 _TOO_MANY = 10
 _MOST_OF_A_ROW = 100_000
-# Cardinality, data, constraint, function, size limit, RAISE; and corrupt data.
-_ROW_CLASSES = ("21", "22", "23", "2F", "38", "39", "54", "P0")
-_CORRUPT = "XX001"
 
 
 @dataclass
@@ -103,8 +100,7 @@ async def _step_from(
             place = at.cursor_id, at.watermark_id
             seen = await check.examine(tx, *place, size, most, careful=careful)
         except RECOVERABLE as error:
-            corrupt = getattr(error, "sqlstate", None) == _CORRUPT
-            if isinstance(error, TooSlow) or state_class(error) in _ROW_CLASSES or corrupt:
+            if isinstance(error, TooSlow) or is_fault_of_a_row(error):
                 raise RowFault(describe(error), size) from None
             raise
         if seen.found == len(seen.findings):

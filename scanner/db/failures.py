@@ -28,11 +28,19 @@ RECOVERABLE = (asyncpg.PostgresError, TooSlow)
 # Errors that a page records against its source or scope, which then backs off.
 RECORDED = (*RECOVERABLE, ProfileError)
 DATA_ERROR = "22"  # the SQLSTATE class of text that is no value of its type
+# Cardinality, data, constraint, function, size limit, RAISE; and corrupt data.
+_ROW_CLASSES = ("21", "22", "23", "2F", "38", "39", "54", "P0")
+_CORRUPT = "XX001"
 
 
 def state_class(error: BaseException) -> str:
     """The first two characters of the SQLSTATE, if there is one."""
     return (getattr(error, "sqlstate", None) or "")[:2]
+
+
+def is_fault_of_a_row(error: BaseException) -> bool:
+    """Whether a check may have raised it because of what one row holds."""
+    return state_class(error) in _ROW_CLASSES or getattr(error, "sqlstate", None) == _CORRUPT
 
 
 def describe(error: BaseException) -> str:

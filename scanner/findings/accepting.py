@@ -23,6 +23,10 @@ async def follow_sweep(page: Page, source: Source, cursor: Cursor) -> None:
     if not (cursor.definition and (finished or cursor.sweep_expected > _WINDOWS * _WINDOW)):
         return
     stored = await fuses.read(page, source.name)
+    if finished and stored.allowed_sweep == stored.sweep:
+        await page.lock_delivery()
+        fuses.end_allowed_sweep(page, source.name)
+        await page.tx.flush()  # what follows may write the same row
     if stored.accepted or (stored.exists and not finished):
         return
     await page.lock_delivery()

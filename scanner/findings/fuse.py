@@ -7,14 +7,14 @@ and it blows; even all that are still settling would fit, and a finding goes thr
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from scanner.check.places import NEIGHBOURS
 from scanner.check.rules import RuleCheck
-from scanner.db.failures import RECOVERABLE
+from scanner.db.failures import RECOVERABLE, is_fault_of_a_row
 from scanner.findings.blowing import blow
+from scanner.findings.resuming import after_a_resume, is_allowed
 from scanner.findings.sighting import Look, Sighting
 from scanner.plan.walking import key_before_the_last
 from scanner.profile.sources import CAREFUL_FEW, Fuse
@@ -24,6 +24,7 @@ from scanner.store.page import Page
 from scanner.store.rechecks import FoundBy
 
 _MOST_WATCHED = 1000
+_FEWEST_TO_TELL = 4 * CAREFUL_FEW  # rows, for a formula too slow for a thousand in one statement
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ async def judge_fuse(
     """These would be written or requested now. The page's other findings have been filed."""
     name = look.source.name
     before = await fuses.read(page, name)
-    stored, allowed = _after_a_resume(before, fuse, settled)
-    asking = [sighting for sighting in settled if not _is_allowed(sighting, allowed)]
+    stored, allowed = after_a_resume(before, fuse, settled)
+    asking = [sighting for sighting in settled if not is_allowed(sighting, allowed)]
     trial = _Trial(page, look, fuse, stored, allowed, wait)
     try:
         await trial.judge(asking)
@@ -57,31 +58,6 @@ async def judge_fuse(
     if stored != before:
         fuses.save(page, name, stored)
     return Judgement(trial.held)
-
-
-def _after_a_resume(
-    stored: Stored, fuse: Fuse, settled: Sequence[Sighting]
-) -> tuple[Stored, Allowed]:
-    """A resume allows what had been found by then. Only if that is still there does it allow more.
-
-    Otherwise the cause has passed, and the rest of the sweep keeps its fuse.
-    """
-    if not stored.allowed_until:
-        return stored, Allowed()
-    enough = min(CAREFUL_FEW, CAREFUL_FEW if fuse.number is None else fuse.number)
-    if stored.still_there <= enough:
-        old = [each for each in settled if _is_allowed(each, Allowed(stored.allowed_until))]
-        stored = stored._replace(still_there=stored.still_there + len(old))
-    if stored.still_there <= enough:
-        return stored, Allowed(stored.allowed_until)
-    return stored._replace(accepted=True), Allowed(stored.allowed_until, stored.allowed_sweep)
-
-
-def _is_allowed(sighting: Sighting, allowed: Allowed) -> bool:
-    began, sweep = sighting.behind.began_at, sighting.behind.sweep
-    if allowed.until and began and began <= allowed.until:
-        return True
-    return allowed.sweep is not None and sweep is not None and sweep <= allowed.sweep
 
 
 @dataclass
@@ -198,21 +174,29 @@ class _Trial:
         return self._crowded_at_the_end
 
     async def _look_at_the_end(self) -> bool:
+        """A look that meets a lock or runs out of time rules nothing out."""
+        for rows in (NEIGHBOURS, _FEWEST_TO_TELL):
+            try:
+                async with self.page.tx.savepoint():
+                    return await self._too_many_among_the_last(rows)
+            except RECOVERABLE as error:
+                if is_fault_of_a_row(error):  # the sweep reports that, and it is no sign of a surge
+                    return False
+        return True
+
+    async def _too_many_among_the_last(self, rows: int) -> bool:
         """Findings that are only reported do not count, since they stay."""
         tx, check, source = self.page.tx, self.look.check, self.look.source
+        if isinstance(check, RuleCheck):
+            start = await check.key_before_the_last(tx, rows)
+        else:
+            start = await key_before_the_last(tx, check.key, rows)
+        if not (end := await check.watermark(tx)):
+            return False
+        seen = await check.examine(tx, start, end, rows, NEIGHBOURS)
         action_for = self.page.binding.profile.action_for
-        with suppress(*RECOVERABLE):  # a row that breaks the check is no sign of a surge
-            async with tx.savepoint():
-                if isinstance(check, RuleCheck):
-                    start = await check.key_before_the_last(tx, NEIGHBOURS)
-                else:
-                    start = await key_before_the_last(tx, check.key, NEIGHBOURS)
-                if end := await check.watermark(tx):
-                    seen = await check.examine(tx, start, end, NEIGHBOURS, NEIGHBOURS)
-                    actions = [action_for(source, f.kind, f.guarded) for f in seen.findings]
-                    found = len(actions) - actions.count("report")
-                    return found > self.fuse.most_among(seen.counted)
-        return False
+        actions = [action_for(source, each.kind, each.guarded) for each in seen.findings]
+        return len(actions) - actions.count("report") > self.fuse.most_among(seen.counted)
 
     async def _crowd(self, room: int, limit: str, *, watched: bool = False) -> datetime | None:
         """Since when the stored findings that are still settling would not all fit in the room."""

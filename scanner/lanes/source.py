@@ -200,8 +200,6 @@ async def _act_on(page: Page, step: Step) -> SourceResult:
     start = step.start.cursor_id
     if start is None and any(entry.action == "write" for entry in profile.derived):
         await doubts.note_reads(page, name, await step.check.reads(page.tx))
-    if careful and (start is None or result.finished_sweep):
-        await follow_sweep(page, source, end)
     if findings:
         await page.lock_delivery()
         sightings = await _sightings(page, step, profile.careful_fuse(source) if careful else None)
@@ -213,6 +211,8 @@ async def _act_on(page: Page, step: Step) -> SourceResult:
         if result.effort.locking is not None:
             locking, locked = time.monotonic() - began, len(handled.written)
             result = replace(result, effort=result.effort._replace(locking=locking, locked=locked))
+    if careful and (start is None or result.finished_sweep):
+        await follow_sweep(page, source, end)
     if step.skipped is not None:
         marks.skip(page, name, sweep, step.skipped, str(step.error))
     cursors.save(page, end, step.seen.examined)

@@ -25,6 +25,7 @@ class Stored(NamedTuple):
     counted: int  # since the latest sweep began
     allowed_until: datetime | None  # a resume has allowed the findings that began by then
     allowed_sweep: int | None
+    allowed_sweep_ended_at: datetime | None
     still_there: int
     sweep: int  # the one under way, or else the next
     under_way: bool
@@ -42,10 +43,19 @@ class Stored(NamedTuple):
 
 
 class Allowed(NamedTuple):
-    """What a resume has let through, and so no longer counts."""
+    """What a resume has let through, and so no longer counts.
 
-    until: datetime | None = None
-    sweep: int | None = None
+    A finding in a busy row can last for hours, and say something quite different by then. So it
+    must also have had its present values in time.
+    """
+
+    until: datetime | None = None  # the findings that began by then
+    sweep: int | None = None  # and those of the sweeps up to this one
+    seen_by: datetime | None = None  # None while that sweep has not ended
+
+    @property
+    def values(self) -> dict[str, object]:
+        return {"allowed_until": self.until, "allowed_sweep": self.sweep, "seen_by": self.seen_by}
 
 
 class Crowd(NamedTuple):
@@ -97,11 +107,14 @@ async def blow(page: Page, source: str, reason: str, allowed_sweep: int) -> None
     await page.fetch(_of(page, source, "blow"), reason=reason, allowed_sweep=allowed_sweep)
 
 
+def end_allowed_sweep(page: Page, source: str) -> None:
+    page.defer(_of(page, source, "allowed_sweep_has_ended"), at=page.clock())
+
+
 async def crowd(page: Page, source: str, allowed: Allowed, room: int, *, watched: bool) -> Crowd:
     """The stored findings, or the `watched` ones, against the room that is left for them."""
     statement = _of(page, source, "crowd", which=SQL["watched"] if watched else "true")
-    values = {"allowed_until": allowed.until, "allowed_sweep": allowed.sweep}
-    return Crowd(*(await page.fetch(statement, room=room, **values))[0])
+    return Crowd(*(await page.fetch(statement, room=room, **allowed.values))[0])
 
 
 async def neighbours(
@@ -113,8 +126,7 @@ async def neighbours(
         lows=[stretch[0] for stretch in stretches],
         highs=[stretch[-1] for stretch in stretches],
         sweep=sweep,
-        allowed_until=allowed.until,
-        allowed_sweep=allowed.sweep,
+        **allowed.values,
     )
     return [Neighbour(*row) for row in rows]
 

@@ -1,7 +1,8 @@
 -- name: read
 select coalesce(accepted, false), f.swept_at, greatest(f.table_rows, 0),
     case when counted_sweep = c.sweep - (watermark_id is null)::integer then counted else 0 end,
-    case when resumed_at is not null then greatest(resumed_at, blown_at) end, allowed_sweep, coalesce(still_there, 0),
+    case when resumed_at is not null then greatest(resumed_at, blown_at) end,
+    allowed_sweep, allowed_sweep_ended_at, coalesce(still_there, 0),
     c.sweep, watermark_id is not null, sweep_examined, sweep_expected, last_finished_at, f.profile is not null
 from scanner.cursors c
 left join scanner.fuses f on (f.profile, f.source, f.definition) = (c.profile, c.source, :definition)
@@ -33,7 +34,12 @@ with paused as (
 insert into scanner.fuses as f (profile, source, definition, blown_at, allowed_sweep)
 values (:profile, :source, :definition, :now, :allowed_sweep)
 on conflict (profile, source, definition) do update set
-    blown_at = excluded.blown_at, allowed_sweep = excluded.allowed_sweep, resumed_at = null, still_there = 0
+    blown_at = excluded.blown_at, allowed_sweep = excluded.allowed_sweep, resumed_at = null, still_there = 0,
+    allowed_sweep_ended_at = null
+
+-- name: allowed_sweep_has_ended
+update scanner.fuses set allowed_sweep_ended_at = :at
+where profile = :profile and source = :source and definition = :definition
 
 -- name: pending
 -- The findings that have not passed the fuse, less those that a resume has allowed. What follows from
@@ -41,7 +47,10 @@ on conflict (profile, source, definition) do update set
 from scanner.rechecks, lateral (select coalesce(touched_at, created_at) as began_at) b
 where profile = :profile and source = :source and definition = :definition
     and state in ('settling', 'restless', 'waiting') and found_by <> 'request'
-    and coalesce(began_at > :allowed_until::timestamptz, true) and coalesce(sweep > :allowed_sweep::bigint, true)
+    and (
+        (began_at <= :allowed_until::timestamptz or sweep <= :allowed_sweep::bigint)
+        and coalesce(seen_at <= :seen_by::timestamptz, true)
+    ) is not true
 
 -- name: crowd
 -- How many have settled, counting no further than one too many. If there is room for more: when

@@ -72,7 +72,7 @@ class Clocked:
         ahead = max(self.now - datetime.now(UTC), timedelta())
         times = {
             "rechecks": "created_at due_at touched_at seen_at looked_at",
-            "fuses": "swept_at blown_at resumed_at",
+            "fuses": "swept_at blown_at resumed_at allowed_sweep_ended_at",
             "cursors": "last_finished_at last_started_at sweep_started_at advanced_at",
             "journal": "at",
         }

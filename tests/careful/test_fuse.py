@@ -203,6 +203,64 @@ async def test_a_resume_allows_the_rest_of_a_real_change_and_no_later_one(clocke
     assert await clocked.blown() and await clocked.written() == 4000
 
 
+@pytest.mark.parametrize("real", [False, True], ids=["the cause had passed", "the drift was real"])
+async def test_a_resume_does_not_allow_what_a_busy_row_says_later(clocked, real):
+    """Post 1 is wrong and never still, so its finding outlives the resume."""
+    reload = "insert into likes (post_id) select generate_series(1, 60)"
+    stir = "update posts set likes_count = likes_count + 1 where id = 1"
+    await accepted(clocked, liked(60), CAREFUL | {"settle": "2s"})
+    await clocked.db.execute("truncate likes")
+    await clocked.sweep()
+    await clocked.wait(3)
+    assert await clocked.blown()
+    if not real:
+        await clocked.db.execute(reload)
+    await clocked.resume()
+    for _ in range(4):
+        await clocked.db.execute(stir)
+        await clocked.sweep()
+        await clocked.wait(1)
+    assert await clocked.written() == (59 if real else 0)
+
+    await clocked.db.execute(f"{stir}; {reload if real else 'truncate likes'}")
+    await clocked.wait(6)
+    assert await clocked.written() == (59 if real else 0)
+
+
+async def test_a_resume_of_real_drift_allows_the_rows_that_changed_during_the_pause(clocked):
+    await accepted(clocked, liked(60), CAREFUL)
+    await clocked.db.execute("truncate likes")
+    await clocked.sweep()
+    await clocked.wait(3)
+    await clocked.db.execute("update posts set likes_count = 2 where id > 20")
+    await clocked.resume()
+    await clocked.sweep()
+    await clocked.wait(6)
+    assert (await clocked.written(), await clocked.blown()) == (60, "")
+
+
+@pytest.mark.parametrize(
+    ("locked", "emptied", "written"), [(60, True, 0), (2, True, 0), (2, False, 1)]
+)
+async def test_a_look_at_the_last_rows_that_fails_rules_no_surge_out(
+    clocked, locked, emptied, written
+):
+    await clocked.db.execute(
+        "create function gate(bigint) returns integer stable language plpgsql as"
+        " $$ begin perform pg_advisory_xact_lock_shared($1); return 0; end $$"
+    )
+    formula = "select count(*) + gate(posts.id) from likes where post_id = posts.id"
+    await accepted(clocked, liked(60), CAREFUL | {"columns": {"likes_count": formula}})
+    await clocked.db.execute("update posts set likes_count = 9 where id = 1")
+    await clocked.sweep()
+    await clocked.db.execute("select pg_advisory_lock($1)", locked)
+    await clocked.db.execute("update posts set likes_count = 8 where id = 1")
+    if emptied:
+        await clocked.db.execute("truncate likes")
+    await clocked.wait(6)
+    assert await clocked.written() == written
+
+
 async def test_a_resume_does_not_allow_another_definition(clocked):
     await clocked.open(liked(75), CAREFUL | WRONG_JOIN)
     await clocked.sweep()

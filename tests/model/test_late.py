@@ -129,11 +129,16 @@ def allow_a_sweep_though_the_cause_has_passed(patch):
         sweep = stored.allowed_sweep if stored.allowed_until else None
         return stored, fuses.Allowed(stored.allowed_until, sweep)
 
-    patch.setattr(fuse, "_after_a_resume", at_once)
+    patch.setattr(fuse, "after_a_resume", at_once)
 
 
 def allow_everything_after_a_resume(patch):
-    patch.setattr(fuse, "_is_allowed", lambda _, allowed: bool(allowed.until))
+    patch.setattr(fuse, "is_allowed", lambda _, allowed: bool(allowed.until))
+
+
+def allow_a_finding_whatever_it_says_later(patch):
+    is_allowed = fuse.is_allowed
+    patch.setattr(fuse, "is_allowed", lambda it, by: is_allowed(it, by._replace(seen_by=None)))
 
 
 def learn_nothing_from_clearing(patch):
@@ -167,6 +172,13 @@ STEPS = {
     never_look_at_the_last_rows: ("swept", [("scan", 48), *SURGE]),
     allow_a_sweep_though_the_cause_has_passed: ("swept", TWICE),
     allow_everything_after_a_resume: ("swept", TWICE),
+    allow_a_finding_whatever_it_says_later: (
+        "swept",
+        [
+            *[*SURGE, ("fill",), ("resume_if_blown",), ("toggle", [1], 1.75), ("pass_time", 1.5)],
+            *[*EMPTIED, *OUTLASTING],
+        ],
+    ),
 }
 
 
