@@ -10,10 +10,10 @@ from pathlib import Path
 from tests.faults.trial import Trial, plan
 
 
-async def soak(faults, seed):
+async def soak(faults, seed, calm):
     with tempfile.TemporaryDirectory(prefix="scanner-soak-") as folder:
         async with Trial(Path(folder), seed) as trial:
-            await trial.run(plan(faults, seed))
+            await trial.run(plan(faults, seed), calm)
     print(trial.report())
     return "\n".join(trial.problems) or None
 
@@ -22,6 +22,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
     parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--calm",
+        type=float,
+        default=0,
+        help="seconds between a daemon's faults, so more fuses blow",
+    )
     arguments = parser.parse_args()
     if arguments.faults < 1:
         parser.error("--faults must be at least 1")
@@ -29,4 +35,4 @@ if __name__ == "__main__":
     for name in list(os.environ):
         if name.upper().startswith(("SCANNER_", "PG", "DATABASE_URL")) and name != "SCANNER_PG_BIN":
             del os.environ[name]
-    sys.exit(asyncio.run(soak(arguments.faults, arguments.seed)))
+    sys.exit(asyncio.run(soak(arguments.faults, arguments.seed, arguments.calm)))

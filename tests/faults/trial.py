@@ -72,7 +72,8 @@ class Trial(AsyncExitStack):
         self.in_declared_writes = Counter()  # those of them that had locked rows, by fault
         self.figures, self.problems = {}, []
 
-    async def run(self, faults):
+    async def run(self, faults, calm=0.0):
+        """Each daemon is left alone for `calm` seconds between two faults."""
         await self._set_up()
         writers, began = self._writers, time.monotonic()
         waiting = list(enumerate(faults))[::-1]
@@ -86,6 +87,7 @@ class Trial(AsyncExitStack):
                 stage, declared = await victim.suffer(fault, dice)
                 self.landed[fault][stage] += 1
                 self.in_declared_writes[fault] += declared and stage >= Stage.LOCKED
+                await asyncio.sleep(calm)
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(writers.work())
