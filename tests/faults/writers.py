@@ -125,7 +125,10 @@ class Writers:
             )
         elif choice < 0.16 and await connection.fetchval("table ledger.may_reload"):
             await connection.execute("select board.empty_likes()")
-            await asyncio.sleep(dice.choice([0.3, 2.5]))
+            # The longest nearly always blows the fuse, and ends as soon as it has.
+            ends = time.monotonic() + dice.choice([0.3, 2.5, 10])
+            while time.monotonic() < ends and not await connection.fetch("table ledger.blown"):
+                await asyncio.sleep(0.1)
             await self._end_reload(connection)
         else:
             # If an outage comes between the two, the counters never get these steps.
