@@ -11,10 +11,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-import asyncpg
-
-from scanner.check.findings import Examined, Finding
-from scanner.db.failures import RECOVERABLE, describe
+from scanner.check.findings import NO_LIMIT, Examined, Finding
+from scanner.check.read_only import read_only
+from scanner.db.failures import RECOVERABLE
 from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
@@ -28,10 +27,8 @@ from scanner.plan.ranges import Fields, Term
 from scanner.plan.reads import Reads, formula_reads
 
 _NOTHING = Rows(Sql.of("false"), Sql.of("false"))
-_FEW, _MANY = (
-    5,
-    50,
-)  # rows of a page that measures its fixed cost, and of a recheck that is worth it
+_FEW = 5  # rows of a page that measures its fixed cost
+_MANY = 50  # rows of a recheck that is worth measuring it for
 
 
 class _Edge(NamedTuple):
@@ -167,18 +164,9 @@ class DeclaredCheck:
         if self._planner is None and self.key.columns:
             sample = sample or json.loads(await self.watermark(tx))
             self._planner = await self._choose_planner(tx, sample) if sample else None
-        settings = Sql.join(";", [SQL["read_only"], *(self._planner or [])])
-        if zone := self.plan.entry.time_zone:
-            settings = Sql.join(";", [settings, SQL["in_zone"].format(zone=literal(zone))])
-        try:
-            async with tx.savepoint(setup=settings) as savepoint:
-                savepoint.keep = False
-                yield
-        except asyncpg.ReadOnlySQLTransactionError as error:
-            raise ProfileError(
-                f"{self.plan.entry.label}: a formula must only read, and this one writes: "
-                f"{describe(error)}. Take the write out of it, or out of the function that it calls"
-            ) from None
+        entry = self.plan.entry
+        async with read_only(tx, self._planner or [], entry.time_zone, f"{entry.label}: a formula"):
+            yield
 
     async def _choose_planner(self, tx: Transaction, sample: Fields) -> list[Sql]:
         """The settings under which no table is read whole, if there are any."""
@@ -284,7 +272,7 @@ class DeclaredCheck:
         stored: int | None = None,
         ordered: bool = False,
     ) -> Examined:
-        statement, most = self.statement(rows, stored, ordered), 2**31 - 1 if most is None else most
+        statement, most = self.statement(rows, stored, ordered), NO_LIMIT if most is None else most
         totals = await tx.row(statement, most=most)
         if totals["found"] and await reads_late(tx, self.comparison):
             totals = await tx.row(statement, most=most)

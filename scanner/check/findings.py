@@ -10,6 +10,8 @@ from scanner.db.transaction import Transaction
 from scanner.plan.keys import Key
 from scanner.plan.reads import Reads
 
+NO_LIMIT = 2**31 - 1  # on the findings that a statement gives
+
 
 class Finding(NamedTuple):
     owner: str | None

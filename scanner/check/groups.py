@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from asyncpg import Record
 
 from scanner.check.declared import DeclaredCheck
-from scanner.check.findings import Examined, Finding
+from scanner.check.findings import NO_LIMIT, Examined, Finding
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.plan import declared
@@ -76,7 +76,7 @@ class GroupCheck(DeclaredCheck):
         ordered: bool = False,
     ) -> Examined:
         """Once the findings fill a page, the window ends with the last group that has any."""
-        statement = self.statement(rows).bind(most=2**31 - 1 if most is None else most)
+        statement = self.statement(rows).bind(most=NO_LIMIT if most is None else most)
         if not (groups := await tx.fetch(statement)):
             return Examined(groups=0)
         if groups[-1]["found_groups"] and await reads_late(tx, self.comparison):

@@ -4,15 +4,14 @@ A window ends with the last row of a group, so no page splits one.
 """
 
 import json
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import NamedTuple
 
-import asyncpg
-
-from scanner.check.findings import Examined, Finding
-from scanner.db.failures import TooSlow, describe
+from scanner.check.findings import NO_LIMIT, Examined, Finding
+from scanner.check.read_only import read_only
+from scanner.db.failures import TooSlow
 from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
 from scanner.errors import ProfileError
@@ -24,8 +23,6 @@ from scanner.plan.ranges import SOME_OWNER, Term
 from scanner.plan.reads import Reads, statement_reads
 from scanner.plan.rules import SQL, RulePlan, is_column
 from scanner.plan.walking import estimate_rows
-
-_ALL = 2**31 - 1
 
 
 class _Watermark(NamedTuple):
@@ -165,7 +162,7 @@ class RuleCheck:
     async def _judge(self, tx: Transaction, chosen: Sql | str, most: int | None) -> Examined:
         """With more than `most` findings, it ends at the last that fits, and says there is more."""
         statement = self.judging.judged(SQL["examine"], chosen)
-        statement = statement.bind(most=_ALL if most is None else most)
+        statement = statement.bind(most=NO_LIMIT if most is None else most)
         async with self._reading(tx, SQL["by_index"]):
             totals = await tx.row(statement)
             if totals["found"] and await self._must_run_twice(tx):
@@ -189,20 +186,9 @@ class RuleCheck:
             self._reads_late = bool(await volatilities(tx, await self.reads(tx)))
         return self._reads_late
 
-    @asynccontextmanager
-    async def _reading(self, tx: Transaction, planner: Sql | None = None) -> AsyncIterator[None]:
+    def _reading(
+        self, tx: Transaction, planner: Sql | None = None
+    ) -> AbstractAsyncContextManager[None]:
         """The block runs in the rule's time zone, cannot write, and goes by any index."""
-        rule, settings = self.plan.rule, [declared.SQL["read_only"]]
-        if planner and self.plan.indexed:
-            settings.append(planner)
-        if rule.time_zone:
-            settings.append(declared.SQL["in_zone"].format(zone=literal(rule.time_zone)))
-        try:
-            async with tx.savepoint(setup=Sql.join(";", settings)) as savepoint:
-                savepoint.keep = False
-                yield
-        except asyncpg.ReadOnlySQLTransactionError as error:
-            raise ProfileError(
-                f"{rule.label}: a rule must only read, and this one writes: {describe(error)}. "
-                "Take the write out of it, or out of the function that it calls"
-            ) from None
+        rule, settings = self.plan.rule, [planner] if planner and self.plan.indexed else []
+        return read_only(tx, settings, rule.time_zone, f"{rule.label}: a rule")
