@@ -254,9 +254,10 @@ def depths(at: Setting) -> Iterator[Measure]:
 
 
 def _ends_with(target: Column, source: Column, its_table: Sample) -> bool:
-    """As `last_status` does with `status`, or with `log_status` if all columns begin with `log`."""
+    """As `last_status` does with `status`, `new_status`, or `log_status` if all begin so."""
     theirs = words(source.name)
-    if len({words(name)[:1] for name in its_table.table.columns}) == 1:
+    prefixed = len({words(name)[:1] for name in its_table.table.columns}) == 1
+    if prefixed or theirs[:1] in (("new",), ("to",)):
         theirs = theirs[1:]
     return bool(theirs) and words(target.name)[-len(theirs) :] == theirs
 

@@ -29,16 +29,18 @@ def filters(path: Path) -> list[Filter]:
 def _on(hop: Hop, column: Column) -> Iterator[Filter]:
     """One that every sampled row passes is kept if it is usual, as it may still be the true one."""
 
-    def where(sql: str, cost: float, *names: str) -> Filter:
-        return Filter(sql, (hop.sample, column), names, cost)
+    def where(sql: str, cost: float, *names: str, sort: bool = False) -> Filter:
+        return Filter(sql, (hop.sample, column), names, cost, sort)
 
     counts, name, own = hop.sample.counts[column], hop.of(column), words(column.name)
     values, nulls = [value for value in counts if value is not None], None in counts
     if kind_of(column) == "boolean":
         negated = ("not", "non", *(f"un{word}" for word in own))
         if True in counts or not hop.sample.whole:
-            yield where(name, 1, *own)
-        yield where(f"not {name}" if column.not_null else f"{name} is not true", 1, *negated)
+            yield where(name, 1, *own, sort=True)
+        yield where(
+            f"not {name}" if column.not_null else f"{name} is not true", 1, *negated, sort=True
+        )
         if nulls and values:
             yield where(f"{name} is not false", 1.5)
             yield where(f"{name} is false", 1.5, *negated)
@@ -55,7 +57,7 @@ def _on(hop: Hop, column: Column) -> Iterator[Filter]:
     for value in sorted(values, key=str):
         if len(text := str(value)) <= _LONGEST_VALUE:
             constant = text if is_whole(column) else literal(text)
-            yield where(f"{name} = {constant}", cost, *words(text))
+            yield where(f"{name} = {constant}", cost, *words(text), sort=True)
             if (len(values) > 2 or nulls) and len(values) <= _MOST_VALUES / 2:
                 unequal = "<>" if column.not_null else "is distinct from"
                 yield where(f"{name} {unequal} {constant}", cost + 0.3)

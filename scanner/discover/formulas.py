@@ -41,6 +41,7 @@ class Filter:
     reads: Read
     words: tuple[str, ...]
     cost: float = 1
+    is_one_sort: bool = False  # no row passes two such filters on one column
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from scanner.discover import doubts, families, ranking, second_thoughts
+from scanner.discover.blends import blends, may_be_a_blend
 from scanner.discover.filters import filters
 from scanner.discover.formulas import Guess
 from scanner.discover.found import Found, in_order
@@ -31,7 +32,8 @@ from scanner.wording import counted
 _MOST_SCANNED = {1: 1_000_000, 2: 20_000}  # by the path's hops
 _LOOKED_FOR = (
     "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
-    "through two relations; for formulas over a row's own columns; and for positions in a list, "
+    "through two relations; for formulas over a row's own columns; for sums and differences of "
+    "those; and for positions in a list, "
     "named counters and counts over an array.",
     "To declare a value that it missed, put this in a profile, and run `scanner audit`:",
     "    [[derived]]",
@@ -178,11 +180,23 @@ class _Search:
             except Unreadable as error:
                 found.not_examined[_label(path)] = str(error)
         claims = await self._claims(columns, evidence, paths, trial_of)
+        best = {}
         for column in columns:
             along = self._found(claims[column]) if column in claims else None
-            if values := _better(along, [each for each in shaped if each.column == column]):
-                found.claims += values
-            else:
+            best[column] = _better(along, [each for each in shaped if each.column == column])
+        open_to_more = [
+            column
+            for column in varied
+            if may_be_a_blend(sample, column, self.links)
+            and all(each.differed and not each.keys for each in best[column])
+        ]
+        affordable = [path for path in paths if not _why_unaffordable(path)]
+        for blend in await blends(sample, open_to_more, affordable, trial_of, self.links):
+            if all(blend.drifted < each.drifted / 3 for each in best[blend.column]):
+                best[blend.column] = [blend]
+        for column, values in best.items():
+            found.claims += values
+            if not values:
                 self._account_for(sample, column, evidence[column])
 
     async def on_sound_ground(self, values: Sequence[Found]) -> list[Found]:

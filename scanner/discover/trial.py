@@ -154,6 +154,24 @@ class Trial:
             seen[outcome.applied_to(guess)] = self._seen(read, guess, outcome)
         return seen
 
+    async def totals(
+        self, calls: Sequence[str], filters: Sequence[Filter], most: int
+    ) -> dict[tuple[str, Filter | None], dict[Row, float | None]]:
+        """Each aggregate for the first rows, under each filter and under none."""
+        await self._count(rows := self._rows[:most])
+        rows = [row for row in rows if 0 <= self._children.get(row, -1) <= MOST_CHILDREN]
+        fetching = {call: f"({call})::float8" for call in calls}
+        read = await self._read(rows, [], fetching.values(), [(), *((each,) for each in filters)])
+        totals = {}
+        for only in (None, *filters):
+            group = read.groups[(only,) if only else ()]
+            for call, sql in fetching.items():
+                values = {row: record[read.places[sql]] for row, record in group.items()}
+                if self._path.down:
+                    values = {row: values.get(row) or 0 for row in read.rows}
+                totals[call, only] = values
+        return totals
+
     async def _read_for(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> _Readings:
         columns = [*(guess.column for guess in guesses), *filter(kind_of, self._path.columns)]
         return await self._read(rows, columns, [s for guess in guesses for s in guess.tested], [()])

@@ -8,6 +8,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from enum import Enum
 from functools import partial
 from itertools import chain, combinations, permutations, product
@@ -43,6 +44,7 @@ class Family(Enum):
     LENGTH = "length len size char character byte"
     HASH = "md5 hash digest checksum"
     DATE = "day"
+    CALENDAR = "year month week quarter"
     CARDINALITY = "count num number total size length cnt"
     PICK = "effective max min greatest least latest earliest highest lowest"
     SUM = "total sum gross combined"
@@ -103,6 +105,7 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
     if kind == "date":
         yield from _dates([column for column in others if column.type in _MOMENTS])
     if is_whole(target):
+        yield from _calendar([column for column in others if column.type in (*_MOMENTS, "date")])
         yield from _lengths(texts, [c for c in sample.table.columns.values() if c.is_array])
     if kind == "number":
         clue = clues.Arithmetic(sample, target, rows)
@@ -176,6 +179,18 @@ def _dates(moments: Sequence[Column]) -> Iterator[Expression]:
         yield local
         if column.type == TIMESTAMPTZ:
             yield replace(local, template="({0} at time zone 'UTC')::date", cost=1)
+
+
+def _calendar(moments: Sequence[Column]) -> Iterator[Expression]:
+    parts: dict[str, Callable[[str], int]] = {
+        "year": lambda a: int(a[:4]),
+        "quarter": lambda a: (int(a[5:7]) + 2) // 3,
+        "month": lambda a: int(a[5:7]),
+        "week": lambda a: date.fromisoformat(a[:10]).isocalendar().week,
+    }
+    for column, (part, compute) in product(moments, parts.items()):
+        moment = "({0} at time zone 'UTC')" if column.type == TIMESTAMPTZ else "{0}"
+        yield Expression(Family.CALENDAR, f"extract({part} from {moment})", (column,), compute, 1.5)
 
 
 def _lengths(texts: Sequence[Column], arrays: Sequence[Column]) -> Iterator[Expression]:
