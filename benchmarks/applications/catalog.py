@@ -32,5 +32,17 @@ APPLICATIONS = {
         Application("vendure", Node("@vendure/core@3.5.7", "pg@8.16.3")),
         Application("bluesky", Node("@atproto/bsky@0.0.215")),
         Application("synapse", Python("matrix-synapse==1.163.2", "psycopg2-binary==2.9.13")),
+        Application(
+            "horde",
+            Php(
+                *("php-horde=5.2.23+debian0-6", "php-horde-core=2.31.18+debian0-2"),
+                *("php-horde-ansel=3.0.10+debian1-3", "php-horde-content=2.0.6-7"),
+                *("php-horde-whups=3.0.12-7", "php-horde-wicked=2.0.8-9", "php8.2-gd"),
+                settings=(
+                    *(f"extension = {name}" for name in ("gd", "gettext", "pdo", "pdo_pgsql")),
+                    "disable_functions = time",  # the filler brings a clock of its own
+                ),
+            ),
+        ),
     )
 }

@@ -17,8 +17,10 @@ class Php(Runtime):
 
     suffix = "php"
 
-    def __init__(self, *packages: str) -> None:
+    def __init__(self, *packages: str, settings: tuple[str, ...] = ()) -> None:
+        """`settings` are further lines of php.ini."""
         super().__init__(*packages, *(f"php8.2-{part}" for part in _PARTS))
+        self.settings = settings
 
     def install(self, folder: Path) -> None:
         unpack(self.packages, folder)
@@ -28,6 +30,7 @@ class Php(Runtime):
         settings = (
             f'extension_dir = "{root}/usr/lib/php/20220829"',
             *(f"extension = {name}" for name in _EXTENSIONS),
+            *self.settings,
         )
         (folder / "php.ini").write_text("\n".join(settings))
         environment = {
