@@ -32,5 +32,6 @@ APPLICATIONS = {
         Application("vendure", Node("@vendure/core@3.5.7", "pg@8.16.3")),
         Application("bluesky", Node("@atproto/bsky@0.0.215")),
         Application("synapse", Python("matrix-synapse==1.163.2", "psycopg2-binary==2.9.13")),
+        Application("evershop", Node("@evershop/evershop@2.2.1", "concat-stream@2.0.0")),
     )
 }
