@@ -44,5 +44,6 @@ APPLICATIONS = {
                 ),
             ),
         ),
+        Application("evershop", Node("@evershop/evershop@2.2.1", "concat-stream@2.0.0")),
     )
 }
