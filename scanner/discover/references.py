@@ -92,10 +92,12 @@ async def find_references(
         guess for guess in fitting if guess.path.down or not guess.path.hops[0].link.one_to_one
     ]
     proved = {_ends(hop.link) for guess in proofs for hop in guess.path.hops}
+    # A copy fits through any table that has the same value, so only children make a relation sure.
+    counted = {_ends(hop.link) for guess in proofs if guess.path.down for hop in guess.path.hops}
     counts = {(guess.path.start, guess.column) for guess in fitting if guess.measure.counts}
     ids = [c for c in relations.candidates if (c.child.sample, c.child.columns[-1]) not in counts]
     links = relations.links()
-    found += _chosen([c for c in ids if not _pairs_the_same(c, links)], proved)
+    found += _chosen([c for c in ids if not _pairs_the_same(c, links)], proved, counted)
     places = {name: n for n, name in enumerate(tables)}
     found = [each for each in found if each.link.child.table.name in places]
     found.sort(key=lambda each: places[each.link.child.table.name])
@@ -156,7 +158,9 @@ def _count_orphans(reference: Reference, child: Side, held: set[Value]) -> None:
         reference.doubts.append("so many of its values have no parent that it may mean another")
 
 
-def _chosen(candidates: Sequence[Candidate], proved: set[object]) -> Iterator[Reference]:
+def _chosen(
+    candidates: Sequence[Candidate], proved: set[object], counted: set[object]
+) -> Iterator[Reference]:
     scored: dict[Side, list[tuple[float, Candidate]]] = defaultdict(list)
     for each in candidates:
         signs = each.naming or each.associated or not each.key.serial or _spans(each)
@@ -179,9 +183,32 @@ def _chosen(candidates: Sequence[Candidate], proved: set[object]) -> Iterator[Re
             found.doubts.append("neither its name nor a formula says so")
         elif _may_be_a_copy(first) and _ends(first.link()) not in proved:
             found.doubts.append("it may be a copy of that text, which is meant to outlive its row")
+        elif _ends(first.link()) not in counted:
+            found.doubts += _doubts_of_a_name(first, [each for _, each in rest])
         if rivals:
             found.doubts.append(f"{rivals[0].parent.table.name} fits as well")
         yield found
+
+
+def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[str]:
+    """For a relation that no count or sum has proved."""
+    child, key = chosen.child, chosen.key
+    pairs = zip(child.columns, key.columns, strict=True)
+    if child.columns[1:] and not all(_names_it(a, b, key) for a, b in pairs):
+        return ["one of its columns is not named after the key's"]
+    if naming.is_beside_another(key.sample) and chosen.naming < Naming.EXACT:
+        return [f"{key.sample.table.name} may itself only be beside the parent"]
+    holding = [each for each in others if each.contained >= chosen.contained]
+    if chosen.naming < Naming.LIKELY and holding:
+        return [f"its name does not say so, and {holding[0].key.sample.table.name} fits too"]
+    return []
+
+
+def _names_it(ours: Column, theirs: Column, key: Side) -> bool:
+    ending = words(theirs.name)
+    if len(ending) > 1 and len({words(each.name)[:1] for each in key.columns}) == 1:
+        ending = ending[1:]  # each has the table's prefix
+    return words(ours.name)[-len(ending) :] == ending
 
 
 def _is_backed(candidate: Candidate, proved: set[object]) -> bool:

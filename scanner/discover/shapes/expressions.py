@@ -18,6 +18,7 @@ from scanner.db.sql import literal
 from scanner.discover.names import is_a_setting, words
 from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.discover.shapes import clues
+from scanner.discover.shapes.fit import unit
 from scanner.discover.shapes.subject import Subject
 from scanner.plan.tables import TIMESTAMPTZ, Column
 
@@ -27,6 +28,7 @@ _MOST_PAIRED, _MOST_IN_THREES, _MOST_STATES = 16, 8, 12
 _MOMENTS = (TIMESTAMPTZ, "timestamp without time zone")
 _BIGINT = 20
 _SEPARATORS = (" ", "", ", ", "-", "_", "/", ":", ".", "@", " - ")
+_RATES = {"percent", "percentage", "pct", "rate"}
 _PERMISSIONS = {
     *("admin", "administrator", "superuser", "staff", "moderator", "permission", "allowed"),
     *("enabled", "disabled", "notify", "may", "access", "required"),
@@ -114,6 +116,7 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
             yield each
             if any(None in sample.counts[column] for column in each.reads):
                 yield _null_as_zero(each)
+        yield from _percentages(numbers, target)
         yield from _ratios(clue.ratios(numbers), target)
     alike = nearest([column for column in plain if kind_of(column) == kind])
     yield from _picks(sample, clues.picked(sample, target, alike, rows), target)
@@ -190,7 +193,8 @@ def _calendar(moments: Sequence[Column]) -> Iterator[Expression]:
     }
     for column, (part, compute) in product(moments, parts.items()):
         moment = "({0} at time zone 'UTC')" if column.type == TIMESTAMPTZ else "{0}"
-        yield Expression(Family.CALENDAR, f"extract({part} from {moment})", (column,), compute, 1.5)
+        template = f"extract({part} from {moment})"
+        yield Expression(Family.CALENDAR, template, (column,), compute, 1.5, words=(part,))
 
 
 def _lengths(texts: Sequence[Column], arrays: Sequence[Column]) -> Iterator[Expression]:
@@ -244,6 +248,27 @@ def _threes(numbers: Sequence[Column]) -> Iterator[Expression]:
             yield Expression(
                 Family.PRODUCT, times + " + {2}", (a, b, c), lambda a, b, c: a * b + c, 2
             )
+
+
+def _percentages(numbers: Sequence[Column], target: Column) -> Iterator[Expression]:
+    """A share of an amount, and the amount with and without it, where a name speaks of a rate."""
+    ways: dict[str, Callable[[float, float], float]] = {
+        "{0}::numeric * {1}::numeric / 100": lambda a, b: a * b / 100,
+        "{0}::numeric * (100 + {1}::numeric) / 100": lambda a, b: a * (100 + b) / 100,
+        "{0}::numeric * (100 - {1}::numeric) / 100": lambda a, b: a * (100 - b) / 100,
+    }
+
+    def in_cents(compute: Callable[[float, float], float]) -> Callable[[float, float], float]:
+        return lambda a, b: round(compute(a, b), 2)
+
+    rates = [column for column in numbers if _RATES.intersection(words(column.name))]
+    for pair in ((amount, rate) for amount, rate in product(numbers, rates) if amount != rate):
+        for template, compute in ways.items():
+            yield Expression(Family.PRODUCT, template, pair, compute, 2)
+            if unit(target) < 0.01:
+                yield Expression(
+                    Family.PRODUCT, f"round({template}, 2)", pair, in_cents(compute), 2.5
+                )
 
 
 def _null_as_zero(plain: Expression) -> Expression:

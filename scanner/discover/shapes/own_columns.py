@@ -46,12 +46,20 @@ class _Candidate:
         ours, expression = set(words(self.column.name)), self.expression
         if expression.family in (Family.FLAG, Family.DATE):
             theirs = [*expression.words, *(w for c in expression.reads for w in words(c.name))]
-            if any(a[:5] == b[:5] for a in ours - _FILLER for b in theirs):
+            if any(a[:5] == b[:5] for a in ours - _FILLER - self._prefix for b in theirs):
                 return 3
+        if expression.family is Family.CALENDAR:
+            return 3 * self.column.name.lower().endswith(expression.words)
         clear = 4 if expression.family in (Family.DIFFERENCE, Family.RATIO) else 3
         said = ours.intersection(expression.family.value.split())
         clarity = max((_WEAK_WORDS.get(word, clear) for word in said), default=0)
         return clarity + bool(said.intersection(expression.words))
+
+    @property
+    def _prefix(self) -> set[str]:
+        """A short first word that it shares with what it reads, as all of a table's may."""
+        firsts = {word for c in (self.column, *self.expression.reads) for word in words(c.name)[:1]}
+        return firsts if len(firsts) == 1 and len(min(firsts)) <= 3 else set()
 
 
 async def own_columns(subject: Subject) -> list[Found]:
