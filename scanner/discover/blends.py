@@ -27,7 +27,20 @@ from scanner.plan.tables import Column
 _WORKED_OUT = {
     *("total", "subtotal", "sum", "balance", "net", "gross", "due", "outstanding", "remaining"),
     *("available", "stock", "allocated", "reserved", "used", "usage", "score", "point", "karma"),
-    *("reputation", "rating", "rank", "vote", "count", "cnt", "num", "incl", "excl", "tax", "hand"),
+    *(
+        "reputation",
+        "rating",
+        "rank",
+        "vote",
+        "count",
+        "cnt",
+        "num",
+        "incl",
+        "excl",
+        "tax",
+        "hand",
+        "version",
+    ),
 }
 _ROWS, _ROWS_FOR_A_TERM = 150, 3
 _MOST_OWN, _MOST_OF_A_PATH, _MOST_TOGETHER, _MOST_PATHS = 10, 5, 24, 8

@@ -65,7 +65,7 @@ def stem(column: str) -> Words:
     name = tuple(word.rstrip("0123456789") for word in words(column) if not word.isdigit())
     if not name:
         return ()
-    if name[-1] in _KEY_WORDS:
+    if name[-1] in _KEY_WORDS or (name[-1] == "uid" and name[:-1]):
         return name[:-1]
     if name[0] in _ID_WORDS:
         return name[1:]

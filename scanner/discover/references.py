@@ -198,6 +198,8 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
         return ["one of its columns is not named after the key's"]
     if naming.is_beside_another(key.sample) and chosen.naming < Naming.EXACT:
         return [f"{key.sample.table.name} may itself only be beside the parent"]
+    if key.serial and not child.says_id and len(child.tried) < 2 * FEWEST_VALUES:
+        return ["it holds a few small numbers, which may be a setting and no ids"]
     holding = [each for each in others if each.contained >= chosen.contained]
     if chosen.naming < Naming.LIKELY and holding:
         return [f"its name does not say so, and {holding[0].key.sample.table.name} fits too"]

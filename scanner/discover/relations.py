@@ -208,6 +208,7 @@ def _past_side_tables(candidates: list[Candidate], declared: Sequence[Link]) -> 
     for each in candidates:
         child, key = each.child, each.key
         said = each.naming >= Naming.LIKELY and child.unique and not child.tag
+        said &= key.is_main or not child.is_main  # a primary key is no copy of a lesser one
         if said and (child.columns[-1].name != key.columns[-1].name or each.naming > Naming.LIKELY):
             roots[_place(child)].append(_place(key))
     by_ends = {(each.child, _place(each.key)): each for each in candidates}
