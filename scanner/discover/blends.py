@@ -45,6 +45,7 @@ _WORKED_OUT = {
 _ROWS, _ROWS_FOR_A_TERM = 150, 3
 _MOST_OWN, _MOST_OF_A_PATH, _MOST_TOGETHER, _MOST_PATHS = 10, 5, 24, 8
 _MOST_TERMS, _MOST_SORTS, _MOST_WRONG = 5, 6, 0.25
+_MOST_SCANNED = 20_000  # rows of a child with no index
 _DOUBT = "its weights were worked out from the numbers alone"
 
 
@@ -76,7 +77,8 @@ async def blends(
         return []
     own, plain, sorted_out = _own_terms(sample, links), [], []
     near = [p for p in paths if len(p.hops) == 1 and p.last.link.named and not p.day]
-    for path in near[:_MOST_PATHS]:
+    cheap = [p for p in near if p.indexed or p.last.sample.size <= _MOST_SCANNED]
+    for path in cheap[:_MOST_PATHS]:
         with suppress(Unreadable):  # the path has been listed as not examined
             whole, by_sort = await _terms_along(path, trial_of(path), links)
             plain.append(whole)

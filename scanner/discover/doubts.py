@@ -50,7 +50,7 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
     elif guess.own_if_alone:
         yield "rows with no parent have values of their own, so the others may have too"
     elif _is_copy(guess):
-        scope = _refers(guess, links) and not {*words(guess.column.name)} & _LABELS
+        scope = _refers(guess, links) and _is_a_scope(guess)
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
         if not (scope or pointed or guess.names_its_function):
             yield "it may be a snapshot, or a setting that only began as a copy"
@@ -96,6 +96,12 @@ def _refers(guess: Guess, links: Links) -> bool:
     start, column = guess.path.start, guess.column
     named = any(link.named and column in link.columns for link in links.up[start])
     return named or links.identifies(start, column)
+
+
+def _is_a_scope(guess: Guess) -> bool:
+    """As a post's forum is, which every topic has. An id that is optional may be a snapshot."""
+    optional = any(None in sample.counts[column] for sample, column in guess.measure.reads)
+    return not (optional or {*words(guess.column.name)} & _LABELS)
 
 
 def _is_copy(guess: Guess) -> bool:

@@ -192,7 +192,8 @@ class _Search:
         ]
         affordable = [path for path in paths if not _why_unaffordable(path)]
         for blend in await blends(sample, open_to_more, affordable, trial_of, self.links):
-            if all(blend.drifted < each.drifted / 3 for each in best[blend.column]):
+            # Drift that goes one way can be fitted by one more term, so a rival needs far more.
+            if all(blend.drifted < each.drifted / 20 for each in best[blend.column]):
                 best[blend.column] = [blend]
         for column, values in best.items():
             found.claims += values

@@ -80,3 +80,16 @@ def test_a_term_that_the_others_add_up_to_gets_no_weight():
     both = [x + y for x, y in zip(a, b, strict=True)]
     target = [3 * x - y for x, y in zip(a, b, strict=True)]
     assert weights_for(target, [a, b, both]) == pytest.approx([3, -1, 0])
+
+
+async def test_a_percentage_of_an_amount(db, cli):
+    await db.execute("""
+        select setseed(0.5);
+        create table lines (id integer primary key, net numeric(9, 2), rate integer, tax numeric);
+        insert into lines
+        select n, 1 + random() * 90, 5 + random() * 15 from generate_series(1, 200) n;
+        update lines set tax = round(net * rate / 100, 2);
+        analyze
+    """)
+    found = by_name(await cli("discover", "--json", database_url=db.url))
+    assert await equal(db, found["public.lines.tax"], "tax")

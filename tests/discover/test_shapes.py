@@ -200,6 +200,14 @@ async def test_positions(db, cli, lists, start, indexed):
     }
 
 
+async def test_lists_that_only_have_gaps_are_not_sure(db):
+    await db.execute(
+        rows(600, board_id=below(60), position="row_number() over (partition by board_id)")
+    )
+    await db.execute("delete from things where position = 2 and board_id < 5")
+    assert confidences(await shapes(db.url)) == {"things.position": "possible"}
+
+
 async def test_a_list_may_be_divided_by_a_second_column(db, cli):
     await db.execute(
         rows(

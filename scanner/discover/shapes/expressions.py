@@ -28,6 +28,7 @@ _MOST_PAIRED, _MOST_IN_THREES, _MOST_STATES = 16, 8, 12
 _MOMENTS = (TIMESTAMPTZ, "timestamp without time zone")
 _BIGINT = 20
 _SEPARATORS = (" ", "", ", ", "-", "_", "/", ":", ".", "@", " - ")
+_SHARES = ("tax", "vat", "discount")
 _RATES = {"percent", "percentage", "pct", "rate"}
 _PERMISSIONS = {
     *("admin", "administrator", "superuser", "staff", "moderator", "permission", "allowed"),
@@ -50,7 +51,7 @@ class Family(Enum):
     CARDINALITY = "count num number total size length cnt"
     PICK = "effective max min greatest least latest earliest highest lowest"
     SUM = "total sum gross combined"
-    PRODUCT = "total subtotal amount area volume extended"
+    PRODUCT = "total subtotal amount area volume extended tax vat discount"
     DIFFERENCE = "remaining left balance available outstanding due diff delta profit net score"
     RATIO = "percent percentage pct ratio avg average mean per progress rate"
     FLAG = ""
@@ -264,11 +265,10 @@ def _percentages(numbers: Sequence[Column], target: Column) -> Iterator[Expressi
     rates = [column for column in numbers if _RATES.intersection(words(column.name))]
     for pair in ((amount, rate) for amount, rate in product(numbers, rates) if amount != rate):
         for template, compute in ways.items():
-            yield Expression(Family.PRODUCT, template, pair, compute, 2)
+            yield Expression(Family.PRODUCT, template, pair, compute, 2, words=_SHARES)
             if unit(target) < 0.01:
-                yield Expression(
-                    Family.PRODUCT, f"round({template}, 2)", pair, in_cents(compute), 2.5
-                )
+                rounded = f"round({template}, 2)", pair, in_cents(compute)
+                yield Expression(Family.PRODUCT, *rounded, 2.5, words=_SHARES)
 
 
 def _null_as_zero(plain: Expression) -> Expression:

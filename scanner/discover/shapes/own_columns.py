@@ -28,7 +28,9 @@ _MOST_TESTED, _MOST_IN_A_STATEMENT = 10, 300  # formulas: of one column, and of 
 _MOST_ALTERNATIVES = 3
 _NEARLY_ALL = 0.97
 _FILLER = {"is", "has", "at", "on", "id", "count", "date", "time", "by", "of"}
-_WEAK_WORDS = {"rate": 1, "amount": 1, "score": 1, "due": 1, "net": 2}  # inputs are called so too
+# Inputs are called so too.
+_WEAK_WORDS = dict.fromkeys(("rate", "amount", "score", "due", "tax", "vat", "discount"), 1)
+_WEAK_WORDS["net"] = 2
 
 Rows = Mapping[Column, Sequence[Any]]
 

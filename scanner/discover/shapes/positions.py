@@ -232,8 +232,10 @@ def _doubts(way: _Numbering) -> Iterator[str]:
         return
     if 2 * way.wrong > way.sampled:
         yield "most rows differ, so the application may not mind gaps"
-    elif 5 * len(way.broken) > len(way.lists) and all(len({*v}) == len(v) for v in way.broken):
-        yield "many lists have gaps and none a repeat, as when a delete leaves the others alone"
+    elif 5 * len(way.broken) > len(way.lists):
+        yield "many lists have gaps or repeats, which the application may not mind"
+    elif len(way.broken) > 2 and all(len({*values}) == len(values) for values in way.broken):
+        yield "its lists have gaps and no repeats, as when a delete leaves the other rows alone"
     if 2 * sum(_runs_from(1 - way.start, values) for values in way.broken) > len(way.broken):
         yield f"some lists begin at {1 - way.start}, and the application may not mind which"
     if "rank" in words(way.column.name) and any(len({*v}) < len(v) for v in way.broken):
