@@ -65,7 +65,7 @@ create table unindexed as select id from session_exercise_part limit 20000
 select count(*) from session_exercise_part where id < '10000000-0000-0000-0000-000000000000'
 
 -- name: forget
-truncate stats_jobs, scanner.requests, scanner.retries, scanner.pauses, scanner.journal,
+truncate stats_jobs, scanner.requests, scanner.retries, scanner.pauses, scanner.journal_rows, scanner.journal_pages,
     scanner.rechecks, scanner.marks;
 update scanner.cursors set watermark_id = null, cursor_id = null, last_finished_at = null
 

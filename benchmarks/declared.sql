@@ -17,7 +17,7 @@ create table daily_sales (shop_id integer, day date, cents bigint not null, prim
 insert into daily_sales select shop_id, day, sum(cents) from sales group by 1, 2 order by 1, 2
 
 -- name: forget
-truncate scanner.journal, scanner.marks, scanner.pauses
+truncate scanner.journal_rows, scanner.journal_pages, scanner.marks, scanner.pauses
 
 -- name: written
 select count(*) from scanner.journal

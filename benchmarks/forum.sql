@@ -10,7 +10,7 @@ alter table members add primary key (id);
 create index on posts (member_id)
 
 -- name: forget
-truncate scanner.inbox, scanner.rechecks, scanner.journal, scanner.causes, scanner.marks;
+truncate scanner.inbox, scanner.rechecks, scanner.journal_rows, scanner.journal_pages, scanner.causes, scanner.marks;
 select scanner.set_inbox_level(feed, 0) from scanner.watches;
 update scanner.watches set sweep_owed_at = null, missed = scanner.inbox_missed(feed);
 update scanner.cursors set examined = 0, cursor_id = null, watermark_id = null,

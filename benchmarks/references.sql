@@ -9,7 +9,7 @@ from generate_series(1, {rows}::bigint) n;
 create index on comments (post_id)
 
 -- name: restore
-truncate scanner.journal, scanner.marks, scanner.pauses;
+truncate scanner.journal_rows, scanner.journal_pages, scanner.marks, scanner.pauses;
 insert into comments select n, {rows} + n, 'comment ' || n from generate_series(1000, {rows}, 1000) n
 on conflict do nothing
 

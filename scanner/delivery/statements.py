@@ -1,11 +1,12 @@
 """The SQL that locks a declared entry's rows, and the SQL that writes and journals them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from scanner.db.sql import Sql, queries
+from scanner.db.sql import Sql, literal, queries
 from scanner.plan import groups
-from scanner.plan.comparison import Comparison, json_of
+from scanner.plan.comparison import Comparison
+from scanner.plan.tables import Column
 from scanner.store import journal
 
 SQL = queries("writes")
@@ -49,11 +50,11 @@ def _write(comparison: Comparison, plan_id: str | None) -> Sql:
     )
     return statement.format(
         key=comparison.key_text,
-        key_json=comparison.key_json,
+        key_pairs=_pairs(zip(comparison.key.columns, comparison.key_names, strict=True)),
         owner=comparison.owner_text,
         fingerprint=comparison.fingerprint,
         same_row=" and ".join(same_row),
-        whole_row=json_of((column, column.quoted) for column in table.columns.values()),
+        whole_row=_pairs((column, column.quoted) for column in table.columns.values()),
     )
 
 
@@ -95,11 +96,17 @@ def _update(comparison: Comparison) -> Sql:
         for n, name in enumerate(value.column.quoted for value in plan.values)
     ]
     assignments += [Sql.concat(f"{s.column.quoted} = ", s.formula.condition()) for s in plan.stamps]
-    before, after = comparison.differing("scanner_s"), comparison.differing(None)
-    if plan.stamps:
-        before += " || " + json_of((s.column, f"scanner_a{n}") for n, s in enumerate(plan.stamps))
-        after += " || " + json_of((s.column, s.column.quoted) for s in plan.stamps)
-    return SQL["update"].format(assignments=Sql.join(", ", assignments), before=before, after=after)
+    values, stamps = list(enumerate(plan.values)), list(enumerate(plan.stamps))
+    before = [_if_differing(n, value.column, f"scanner_s{n}") for n, value in values]
+    after = [_if_differing(n, value.column, value.column.quoted) for n, value in values]
+    if stamps:
+        before.append(_pairs((stamp.column, f"scanner_a{n}") for n, stamp in stamps))
+        after.append(_pairs((stamp.column, stamp.column.quoted) for _, stamp in stamps))
+    return SQL["update"].format(
+        assignments=Sql.join(", ", assignments),
+        before=" || ".join(before),
+        after=" || ".join(after),
+    )
 
 
 def _insert(comparison: Comparison) -> Sql:
@@ -115,5 +122,15 @@ def _insert(comparison: Comparison) -> Sql:
         values=Sql.join(", ", values.values()),
         own_key=key.text(),
         own_owner=plan.owner.text() if plan.owner else "null::text",
-        own_key_json=json_of((column, column.quoted) for column in key.columns),
+        own_key_pairs=_pairs((column, column.quoted) for column in key.columns),
     )
+
+
+def _if_differing(n: int, column: Column, value: str) -> str:
+    return f"case when scanner_d{n} then {_pairs([(column, value)])} else '{{}}' end"
+
+
+def _pairs(columns: Iterable[tuple[Column, str]]) -> str:
+    """SQL for an array of each column's name and its expression's exact text, in turn."""
+    listed = ", ".join(f"{literal(column.name)}, {column.text(value)}" for column, value in columns)
+    return f"array[{listed}]::text[]"

@@ -47,6 +47,12 @@ class Share:
             name: await self.tx.value(SQL["count"].format(table=table, chosen=chosen))
             for name, (table, chosen) in (await self.tables()).items()
         }
+        if "journal_rows" in rows:  # the two tables' entries are counted as one, through their view
+            counting = SQL["count"].format(
+                table="scanner.journal", chosen=self._chosen("of_source")
+            )
+            rows["journal"] = await self.tx.value(counting)
+            del rows["journal_rows"], rows["journal_pages"]
         rows = {name: count for name, count in rows.items() if count}
 
         async def about(table: str, statement: str) -> list[Record]:

@@ -20,13 +20,16 @@ from scanner.observe.status import LISTED, Cause, ProfileStatus, RolloverBacklog
 from scanner.plan.binding import Binding
 from scanner.profile.schemas import state_name
 from scanner.runner.holds import Holds, HoldStatus
-from scanner.store import causes, doubts, due_rows
+from scanner.store import causes, doubts, due_rows, journal
 from scanner.store.due_work import LEFT_BEHIND
 from scanner.store.unclaimed import read_unclaimed
 
 SQL = queries("status")
 _PROFILE = SQL["profile"].format(
-    healing=SQL["healing"].format(causes=causes.ranking("array[c.profile]", "array[c.source]")),
+    healing=SQL["healing"].format(
+        causes=causes.ranking("array[c.profile]", "array[c.source]"),
+        changes=journal.newest("5", of=("c.profile", "c.source")),
+    ),
     known=SQL["known"].format(
         doubts=doubts.count_for("loaded.definition"), left_behind=LEFT_BEHIND
     ),

@@ -163,11 +163,11 @@ class Comparison:
             return "null"
         return f"md5({self.detail}) || coalesce(' ' || scanner_xmin::text, '')"
 
-    def differing(self, prefix: str | None) -> str:
-        """An object of the columns that differ: of those with this prefix, or the table's own."""
+    def differing(self, prefix: str) -> str:
+        """An object of the columns that differ, among those with this prefix."""
         parts = []
         for n, value in enumerate(self.plan.values):
-            one = json_of([(value.column, f"{prefix}{n}" if prefix else value.column.quoted)])
+            one = json_of([(value.column, f"{prefix}{n}")])
             shown = f"scanner_d{n} or scanner_kind <> 'wrong'"
             parts.append(f"case when {shown} then {one} else '{{}}' end")
         return " || ".join(parts or ["'{}'::jsonb"])

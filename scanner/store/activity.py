@@ -5,6 +5,7 @@ from datetime import datetime
 
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
+from scanner.store import journal
 from scanner.store.page import Page
 
 SQL = queries("activity")
@@ -20,7 +21,7 @@ def record(page: Page, source: str, watched: int, healed: int, unhealed: Sequenc
 
 def undo(page: Page, source: str, ids: Sequence[int]) -> None:
     """These entries of the journal no longer count as healed."""
-    page.defer(SQL["undo"], source=source, ids=ids)
+    page.defer(SQL["undo"].format(entries=journal.WITH_IDS), source=source, ids=ids)
 
 
 async def verdicts(

@@ -11,6 +11,8 @@ from scanner.store.page import Page
 from scanner.store.requests import Request, arrays
 
 SQL = queries("journal")
+_FEWEST_PACKED = "100"  # writes of one statement
+WITH_IDS = SQL["with_ids"].format(unpacked=SQL["unpacked"], pages_with_ids=SQL["pages_with_ids"])
 Values = dict[str, str | None]
 
 
@@ -39,16 +41,33 @@ class Entry(NamedTuple):
 def recording_writes(
     source: str, relation: str, written: str, plan: str | None, *, noted: bool = False
 ) -> Sql:
-    """A statement that records each row of the CTE named `written`.
+    """Common table expressions that record each row of the one named `written`.
 
     A `:doubted` write is not known to have healed, and gets a verdict later if `:verified`.
-    If `noted`, each row has a `note` for its detail.
+    If `noted`, each row has a `note` for its detail, and so is never packed with the others.
     """
-    detail = json.dumps({"plan": plan}) if plan else None
-    statement = SQL["record_writes"].format(
-        written=written, detail=SQL["noted_detail" if noted else "detail"]
+    statement = SQL["rows_only" if noted else "rows_or_page"]
+    statement = statement.format(rows=SQL["record_writes"], page=SQL["record_page"]).format(
+        packed="false" if noted else "(table scanner_packed)",
+        is_packed=SQL["packed"].format(fewest=_FEWEST_PACKED),
+        detail=SQL["noted_detail" if noted else "detail"],
     )
-    return statement.bind(source=source, relation=relation, detail=detail)
+    detail = json.dumps({"plan": plan}) if plan else None
+    return statement.format(written=written).bind(source=source, relation=relation, detail=detail)
+
+
+def newest(
+    most: str,
+    chosen: Sql | str = "true",
+    pages: Sql | str = "true",
+    of: tuple[str, str] = (":profile::text", ":source::text"),
+) -> Sql:
+    """A source's last entries that are `chosen`, newest first. All are in the `pages`."""
+    profile, source = map(Sql.of, of)
+    statement = SQL["newest"].format(unpacked=SQL["unpacked"])
+    return statement.format(
+        most=Sql.of(most), chosen=chosen, pages=pages, profile=profile, source=source
+    )
 
 
 def record_requests(page: Page, requests: Sequence[Request], verified: Collection[str]) -> None:
@@ -60,7 +79,8 @@ def record_requests(page: Page, requests: Sequence[Request], verified: Collectio
 def judge(page: Page, source: str, healed: Collection[str], unhealed: Sequence[str]) -> None:
     """Give these owners' entries that wait for one their outcome."""
     if healed or unhealed:
-        page.defer(SQL["judge"], source=source, healed=list(healed), unhealed=unhealed)
+        for name in ("judge", "judge_pages"):
+            page.defer(SQL[name], source=source, healed=list(healed), unhealed=unhealed)
 
 
 async def history(
@@ -73,8 +93,10 @@ async def history(
     after_id: int = 0,
 ) -> list[str]:
     """The newest entries of these profiles' sources, each as a line of JSON."""
+    of = "wanted_profile", "wanted_source"
+    entries = newest(":limit", SQL["in_history"], SQL["pages_in_history"], of)
     rows = await tx.fetch(
-        SQL["history"],
+        SQL["history"].format(newest=entries),
         profiles=[profile for profile, _ in sources],
         sources=[source for _, source in sources],
         owners=owners,
@@ -96,7 +118,8 @@ async def source_of(tx: Transaction, profile: str, id: int) -> str | None:
 
 async def entries_before(page: Page, source: str, id: int, size: int) -> list[Entry]:
     """Newest first, with `before` and `after` left empty."""
-    rows = await page.fetch(SQL["before"], source=source, id=id, size=size)
+    entries = newest("(select :size::bigint)", Sql.of("id < :id"), SQL["pages_before"])
+    rows = await page.fetch(SQL["before"].format(newest=entries), source=source, id=id, size=size)
     return [
         Entry._make([*row[:6], json.loads(row[6] or "{}"), {}, {}, row[7], _group(row[8])])
         for row in rows
@@ -128,12 +151,15 @@ async def with_values(page: Page, source: str, entries: Sequence[Entry]) -> list
 
 
 def selecting(source: str, ids: Sequence[int]) -> Sql:
-    return SQL["entries"].bind(source=source, ids=ids)
+    return SQL["entries"].format(with_ids=WITH_IDS).bind(source=source, ids=ids)
 
 
 def mark_undone(page: Page, source: str, ids: Sequence[int]) -> None:
-    page.defer(SQL["mark_undone"], source=source, ids=ids)
+    in_pages = SQL["mark_undone_in_pages"].format(pages_with_ids=SQL["pages_with_ids"])
+    for statement in (SQL["mark_undone"], in_pages):
+        page.defer(statement, source=source, ids=ids)
 
 
 async def prune(page: Page, keep: float, size: int) -> int:
-    return int((await page.fetch(SQL["prune"], keep=keep, size=size))[0][0])
+    statement = SQL["prune"].format(fewest=_FEWEST_PACKED)
+    return int((await page.fetch(statement, keep=keep, size=size))[0][0])

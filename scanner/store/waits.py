@@ -3,11 +3,15 @@
 from scanner.db.sql import queries
 from scanner.db.transaction import Transaction
 from scanner.profile.sources import LONGEST_WAIT, Source
+from scanner.store import journal
 from scanner.store.page import Page
 
 SQL = queries("waits")
 TIMES = 4  # the wait, against the longest that the application has been late
-_CLEARING, _BOUNCES = (SQL["grow"].format(evidence=SQL[name]) for name in ("clearing", "bounces"))
+_CLEARING = SQL["grow"].format(evidence=SQL["clearing"])
+_LATEST = journal.newest("(select :written + 2000)")
+_BOUNCES = SQL["grow"].format(evidence=SQL["bounces"].format(newest=_LATEST))
+_MOST_COMPARED = 500  # writes of one page. More are a fill, which this would slow by a third
 
 
 async def wait_of(tx: Transaction, profile: str, source: Source) -> float:
@@ -25,6 +29,8 @@ def learn(page: Page, source: str, took: float) -> None:
 
 def count_bounces(page: Page, source: Source, written: int) -> None:
     """Among the rows that this page has just written."""
+    if written > _MOST_COMPARED:
+        return
     page.defer(
         _BOUNCES,
         source=source.name,

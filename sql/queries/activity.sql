@@ -9,8 +9,8 @@ on conflict (profile, source, hour) do update set
 -- name: undo
 -- Each is counted in the hour of its write, so that the two leave the last day together.
 insert into scanner.activity as a (profile, source, hour, watched, healed, unhealed, unhealed_owners, undone)
-select :profile::text, :source::text, date_trunc('hour', at, 'UTC'), 0, 0, 0, '{}', count(*) from scanner.journal
-where profile = :profile and source = :source and id = any (:ids::bigint[]) and outcome = 'healed'
+select :profile::text, :source::text, date_trunc('hour', at, 'UTC'), 0, 0, 0, '{}', count(*) from ({entries}) entries
+where outcome = 'healed'
 group by 3
 on conflict (profile, source, hour) do update set undone = a.undone + excluded.undone
 

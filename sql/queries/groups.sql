@@ -104,7 +104,7 @@ scanner_noted as (
     from (select *, row_number() over () as turn from scanner_written) in_turn
     order by note, turn
 ),
-scanner_journal as ({journal})
+{journal}
 select array(select array[row_key, action] from scanner_written) as written, array(
     select array[scanner_key, scanner_subject, case
         when not scanner_steady then 'changed' when not scanner_locked then 'busy' else 'ignored'

@@ -53,9 +53,12 @@ select exists (select from scanner.requests where profile = :profile)
         select from scanner.cursors c where profile = :profile and (
             (select min(sweep) from scanner.marks where profile = c.profile and source = c.source) < c.sweep - 1
             or exists (select from scanner.marks where profile = c.profile and source = c.source and reported)
-            or (
-                select at from scanner.journal
+            or least((
+                select at from scanner.journal_rows
                 where profile = c.profile collate "C" and source = c.source collate "C" order by id limit 1
-            ) < now() - make_interval(secs => :keep)
+            ), (
+                select at from scanner.journal_pages
+                where profile = c.profile collate "C" and source = c.source collate "C" order by last_id limit 1
+            )) < now() - make_interval(secs => :keep)
         )
     )

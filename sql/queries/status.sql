@@ -147,8 +147,7 @@ select jsonb_build_object(
             'columns', array(select jsonb_object_keys(case action when 'update' then after end)),
             'undone', undone_at is not null
         )
-        from scanner.journal j
-        where j.profile = c.profile collate "C" and j.source = c.source collate "C" order by id desc limit 5
+        from ({changes}) j order by id desc
     ),
     'causes', array(select to_jsonb(cause) from ({causes} limit 3) cause),
     'watch', case when c.source = any (:watched::text[]) then jsonb_build_object(

@@ -19,10 +19,7 @@ select :seconds::float8, 'clearing', 0
 -- as the write before it had moved it, and the application has changed that number in between. Only
 -- one that leaves the very same value is learned from, since two bugs can also cancel each other.
 with recent as materialized (
-    select *, row_number() over (order by id desc) <= :written::integer as fresh from (
-        select id, at, action, key, before, after, undone_at from scanner.journal
-        where profile = :profile and source = :source order by id desc limit (select :written + 2000)
-    ) latest
+    select *, row_number() over (order by id desc) <= :written::integer as fresh from ({newest}) latest
     where at > statement_timestamp() - make_interval(secs => :longest)
 ), pairs as (
     select * from (

@@ -32,7 +32,7 @@ with scanner_found as materialized (
 ),
 {changes},
 scanner_written (row_key, owner, action, key, before, after) as materialized ({written}),
-scanner_journal as ({journal})
+{journal}
 select array(select array[row_key, action] from scanner_written) as written, array(
     select array[scanner_key, case
         when not scanner_unchanged then 'changed'
@@ -54,17 +54,17 @@ scanner_kind || {detail} in (
 -- name: update
 update {table} set {assignments} from scanner_found
 where scanner_kind = 'wrong' and scanner_unchanged and scanner_locked and {same_row}
-returning scanner_key, {owner}, 'update'::text, {key_json}, {before}, {after}
+returning scanner_key, {owner}, 'update'::text, {key_pairs}, {before}, {after}
 
 -- name: insert
 insert into {table} ({columns}) overriding system value
 select {values} from scanner_found where scanner_kind = 'missing' and scanner_unchanged
-returning {own_key}, {own_owner}, 'insert'::text, {own_key_json}, null::jsonb, {whole_row}
+returning {own_key}, {own_owner}, 'insert'::text, {own_key_pairs}, null::text[], {whole_row}
 
 -- name: delete
 delete from {table} using scanner_found
 where scanner_kind = 'extra' and scanner_unchanged and scanner_locked and {same_row}
-returning scanner_key, {owner}, 'delete'::text, {key_json}, {whole_row}, null::jsonb
+returning scanner_key, {owner}, 'delete'::text, {key_pairs}, {whole_row}, null::text[]
 
 -- name: inspect
 -- For each journal entry: whether its row exists, and which columns have changed since. Those are

@@ -68,7 +68,7 @@ async def test_a_copy_of_no_known_version_is_refused(db):
         with pytest.raises(asyncpg.RaiseError, match="matches no version"):
             await db.execute(schema_script())
         await db.execute("rollback")
-    await db.execute(f"create index on scanner.journal (at); {schema_script()}")
+    await db.execute(f"create index on scanner.journal_rows (at); {schema_script()}")
     assert len(await db.column(LEDGER)) == VERSION
 
 
