@@ -63,6 +63,7 @@ class Settings(BaseSettings):
     watch_interval: Timer = Field(0.5, description="Time between looks at the watch inbox.")
     page_target: Timer = Field(0.05, description="How long a page should take, under auto.")
     duty_cycle: Share = Field(0.1, description="The share of time to spend in transactions.")
+    jobs: int = Field(1, ge=1, le=32, description="Windows to check at once, each on a connection.")
     max_replica_lag: Annotated[Seconds, OrOff] = Field(30, description="Hold beyond this, or off.")
     max_active_backends: Annotated[int, OrOff] = Field(
         0, ge=0, le=1_000_000, description="Hold beyond this many, or off."
@@ -102,7 +103,7 @@ class Settings(BaseSettings):
     def database(self) -> Database:
         url = self.database_url or self.shared_url
         target = parse_target(url.get_secret_value() if url else None)
-        db = Database(target, Limits(self.statement_timeout, self.lock_timeout))
+        db = Database(target, Limits(self.statement_timeout, self.lock_timeout), self.jobs)
         if self.replica_url and (replica := self.replica_url.get_secret_value().strip()):
             db.replica = Replica(db, parse_replica(replica), self.max_replica_lag)
         return db

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from scanner.check.findings import NO_LIMIT, Examined, Finding
+from scanner.check.findings import NO_LIMIT, Examined, Finding, TellEdge
 from scanner.check.read_only import read_only
 from scanner.db.failures import RECOVERABLE
 from scanner.db.sql import Sql, literal
@@ -87,12 +87,15 @@ class DeclaredCheck:
         most: int | None,
         *,
         careful: bool = False,
+        tell: TellEdge | None = None,
     ) -> Examined:
         low, end = self.key.fields(cursor), json.loads(watermark)
         async with self.reading(tx, low or end):
             if not size:
                 return await self._compare(tx, _NOTHING, 0)
             edge = await self._edge(tx, low, end, size, careful)
+            if tell:
+                tell(None if edge.last or edge.in_gap else edge.key)
             rows = self.comparison.window(low, self.key.fields(edge.key))
             seen = await self._compare(tx, rows, most, size if edge.from_table else None)
             if edge.key is None or edge.last:
@@ -101,6 +104,11 @@ class DeclaredCheck:
         if seen.more:  # its findings have ended it before its edge
             return seen
         return replace(seen, more=True, last_key=edge.key, walked=size, in_gap=edge.in_gap)
+
+    async def next_keys(self, tx: Transaction, cursor: str, size: int) -> list[str]:
+        """Of the table's next rows, right or wrong."""
+        keys, _ = await walking.next_keys(tx, self.key, size, cursor, None)
+        return list(keys)
 
     async def step_over(self, tx: Transaction, cursor: str | None, watermark: str) -> Examined:
         low = self.key.fields(cursor)

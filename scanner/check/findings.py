@@ -1,7 +1,7 @@
 """What a check gives back, and what every kind of check can do."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -11,6 +11,9 @@ from scanner.plan.keys import Key
 from scanner.plan.reads import Reads
 
 NO_LIMIT = 2**31 - 1  # on the findings that a statement gives
+TellEdge = Callable[
+    [str | None], None
+]  # takes a window's last key, or None if no plain one follows
 
 
 class Finding(NamedTuple):
@@ -81,10 +84,12 @@ class Check(Protocol):
         most: int | None,
         *,
         careful: bool = False,
+        tell: TellEdge | None = None,
     ) -> Examined:
         """Check `size` rows after the cursor, and fetch up to `most` findings.
 
         With `careful`, missing rows count towards the size, which takes longer.
+        It will `tell` where the window ends before it checks any row.
         """
 
     async def step_over(self, tx: Transaction, cursor: str | None, watermark: str) -> Examined:

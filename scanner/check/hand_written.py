@@ -1,12 +1,12 @@
 """Running a hand-written check on a window of its table, or on some owners' rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from scanner.check.bounds import with_bounds
-from scanner.check.findings import Examined, Finding
+from scanner.check.findings import Examined, Finding, TellEdge
 from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
 from scanner.plan.keys import Key
@@ -57,7 +57,16 @@ class HandWrittenCheck:
         most: int | None,
         *,
         careful: bool = False,
+        tell: TellEdge | None = None,
     ) -> Examined:
+        if tell and size:
+            async with tx.in_zone(self.time_zone):
+                finding = Sql.concat("select ", self.key.walking(SQL["edge"], cursor, watermark))
+                keys = await tx.value(finding, size=size)
+            tell(edge := keys[0] if len(keys) > 1 else None)
+            if edge is not None:  # the size allows for rows that have been added since
+                seen = await self.examine(tx, cursor, edge, 2 * size + 10, most)
+                return seen if seen.more else replace(seen, more=True, last_key=edge)
         return await self._run(tx, self.statement(cursor, watermark).bind(size=size, most=most))
 
     async def step_over(self, tx: Transaction, cursor: str | None, watermark: str) -> Examined:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from scanner.check.findings import Check, Finding
+from scanner.check.findings import Check, Finding, TellEdge
 from scanner.check.hand_written import HandWrittenCheck
 from scanner.check.null_keys import count_null_keys
 from scanner.check.step import RowFault, Step, check_of, take_step
@@ -30,13 +30,16 @@ _ATTEMPTS = 3  # in a recovery conflict, each with half the rows
 
 @dataclass(frozen=True)
 class Preview:
-    """What the replica showed of a page."""
+    """What the replica, or a window that was checked ahead, showed of a page."""
 
     as_of: datetime  # it had every commit up to then
     check: Check
     start: Cursor
     size: int
     step: Step | None = None  # None if the primary has to check these rows itself
+
+    def counted_from(self, at: Cursor) -> "Preview":
+        return replace(self, start=at, step=self.step and self.step.counted_from(at))
 
     async def confirmed(self, page: Page) -> Step | None:
         """The step with only the findings that the primary has too. None is as for `step`."""
@@ -82,7 +85,13 @@ class Previewer:
     _logged: datetime | None = None
 
     async def preview(
-        self, peek: Page, cursor: Cursor, check: Check, size: int, since: datetime | None
+        self,
+        peek: Page,
+        cursor: Cursor,
+        check: Check,
+        size: int,
+        since: datetime | None,
+        tell: TellEdge | None = None,
     ) -> Preview:
         """`peek` is the page, now ended, that read the cursor and planned the check."""
         name, clock = cursor.source, peek.opening["clock"]
@@ -97,7 +106,7 @@ class Previewer:
         moments = since, cursor.sweep_started_at, self._awaited.get(name)
         since = max((moment for moment in moments if moment and moment <= clock), default=EVER)
         try:
-            preview = await self._insist(peek, cursor, check, size, since)
+            preview = await self._insist(peek, cursor, check, size, since, tell)
         except NotYet:
             if since != self._logged:
                 self._logged, why = since, self._errors.get(name)
@@ -122,15 +131,23 @@ class Previewer:
         self._errors.pop(source, None)
 
     async def _insist(
-        self, peek: Page, cursor: Cursor, check: Check, size: int, since: datetime
+        self,
+        peek: Page,
+        cursor: Cursor,
+        check: Check,
+        size: int,
+        since: datetime,
+        tell: TellEdge | None,
     ) -> Preview:
         fault, conflicts = None, 0
         while True:
             try:
                 async with self.replica.transaction(self.binding.schema, since) as (tx, as_of):
                     preview = Preview(min(as_of, peek.now), check, cursor, size)
-                    return await self._read(tx, peek, preview, fault)
+                    return await self._read(tx, peek, preview, fault, tell)
             except RowFault as error:
+                if tell:
+                    raise  # only an ordinary page narrows a fault down
                 if error.size == 1 and cursor.suspect_rows is not None:
                     return replace(preview, size=1)  # only the primary may have a row skipped
                 fault = error
@@ -144,19 +161,36 @@ class Previewer:
                 size = max(1, size // 2)
 
     async def _read(
-        self, tx: Transaction, peek: Page, preview: Preview, fault: RowFault | None
+        self,
+        tx: Transaction,
+        peek: Page,
+        preview: Preview,
+        fault: RowFault | None,
+        tell: TellEdge | None,
     ) -> Preview:
         binding, cursor, check = self.binding, preview.start, preview.check
         most = self.most_findings(binding.profile, binding.profile.source(cursor.source))
         step = await take_step(
-            tx, binding, cursor, preview.size, preview.as_of, most=most, fault=fault, check=check
+            tx,
+            binding,
+            cursor,
+            preview.size,
+            preview.as_of,
+            most=most,
+            fault=fault,
+            check=check,
+            tell=tell,
         )
         maybe_empty = step.start.watermark_id is None and not peek.opening["sweeping"]
         if maybe_empty and await has_no_rows(tx, binding):
             raise Stop(Status.IDLE)
-        confirmable = await _found_by_owner(tx, step)
-        await binding.lookups.confirm(tx)
-        return Preview(preview.as_of, check, step.start, step.size, step if confirmable else None)
+        return await preview_of(tx, binding, step, preview.as_of)
+
+
+async def preview_of(tx: Transaction, binding: Binding, step: Step, as_of: datetime) -> Preview:
+    confirmable = await _found_by_owner(tx, step)
+    await binding.lookups.confirm(tx)
+    return Preview(as_of, step.check, step.start, step.size, step if confirmable else None)
 
 
 async def _found_by_owner(tx: Transaction, step: Step) -> bool:

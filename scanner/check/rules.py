@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import NamedTuple
 
-from scanner.check.findings import NO_LIMIT, Examined, Finding
+from scanner.check.findings import NO_LIMIT, Examined, Finding, TellEdge
 from scanner.check.read_only import read_only
 from scanner.db.failures import TooSlow
 from scanner.db.sql import Sql, literal
@@ -68,12 +68,15 @@ class RuleCheck:
         most: int | None,
         *,
         careful: bool = False,
+        tell: TellEdge | None = None,
     ) -> Examined:
         if not size:
             return await self._judge(tx, "false", 0)
         end = _Watermark(*json.loads(watermark))
         edge = await self._key_at(tx, self.judging.window(cursor, end.key), size - 1)
         until = end.key if edge is None else edge
+        if tell:
+            tell(None if edge == end.key else edge)
         seen = await self._judge(tx, self.judging.window(cursor, until), most)
         if edge is not None and not seen.more:
             walked = max(size, seen.examined)  # `where` may have left most of them out

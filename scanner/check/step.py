@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from scanner.check.bounds import bounds_names
-from scanner.check.findings import Check, Examined, Window
+from scanner.check.findings import Check, Examined, TellEdge, Window
 from scanner.check.hand_written import HandWrittenCheck
 from scanner.check.kinds import declared_check
 from scanner.check.null_keys import count_null_keys
@@ -57,6 +57,13 @@ class Step:
         until = self.seen.last_key if self.seen.more else self.start.watermark_id
         return Window(self.start.cursor_id, str(until), self.seen.examined)
 
+    def counted_from(self, at: Cursor) -> "Step":
+        """For one that was checked ahead, when the sweep's totals up to its start were unknown."""
+        assert self.seen is not None
+        more = self.end.sweep_not_compared - self.start.sweep_not_compared
+        end = replace(_past(at, self.seen), sweep_not_compared=at.sweep_not_compared + more)
+        return replace(self, start=at, end=end)
+
 
 async def take_step(
     tx: Transaction,
@@ -69,6 +76,7 @@ async def take_step(
     detailed: bool = False,
     fault: RowFault | None = None,
     check: Check | None = None,
+    tell: TellEdge | None = None,
 ) -> Step:
     """Check the next window, shrunk until it has at most `most` findings.
 
@@ -77,7 +85,7 @@ async def take_step(
     """
     check = check or await check_at(tx, binding, cursor, detailed)
     at = await _open(tx, check, cursor, binding.profile.definitions[cursor.source], now)
-    step = await _step_from(tx, check, at, size, most, fault)
+    step = await _step_from(tx, check, at, size, most, fault, tell)
     if step.seen is None:
         return step
     source = binding.profile.source(cursor.source)
@@ -86,7 +94,13 @@ async def take_step(
 
 
 async def _step_from(
-    tx: Transaction, check: Check, at: Cursor, size: int, most: int, fault: RowFault | None
+    tx: Transaction,
+    check: Check,
+    at: Cursor,
+    size: int,
+    most: int,
+    fault: RowFault | None,
+    tell: TellEdge | None,
 ) -> Step:
     if at.watermark_id is None:
         return Step(check, at, _past(at, Examined()), size, Examined())
@@ -98,7 +112,7 @@ async def _step_from(
     while True:
         try:
             place = at.cursor_id, at.watermark_id
-            seen = await check.examine(tx, *place, size, most, careful=careful)
+            seen = await check.examine(tx, *place, size, most, careful=careful, tell=tell)
         except RECOVERABLE as error:
             if isinstance(error, TooSlow) or is_fault_of_a_row(error):
                 raise RowFault(describe(error), size) from None

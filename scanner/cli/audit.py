@@ -36,7 +36,7 @@ from scanner.wording import (
 )
 
 
-@paced()
+@paced("jobs")
 async def audit(
     settings: Settings,
     source: Sources = None,

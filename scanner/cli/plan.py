@@ -19,7 +19,7 @@ from scanner.wording import age, counted, difference_words, not_compared_words, 
 _HEADINGS = ("column", "rows", "inserts", "deletes", "to NULL", "smallest", "median", "largest")
 
 
-@paced()
+@paced("jobs")
 async def plan(
     settings: Settings,
     output: Annotated[

@@ -17,7 +17,7 @@ from scanner.settings import Settings
 from scanner.wording import printable
 
 
-@paced()
+@paced("jobs")
 async def report(
     settings: Settings,
     output: Annotated[

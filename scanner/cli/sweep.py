@@ -12,7 +12,7 @@ from scanner.runner.sweep import sweep_all
 from scanner.settings import Settings
 
 
-@paced("journal_keep", "replica_url")
+@paced("jobs", "journal_keep", "replica_url")
 async def sweep(
     settings: Settings,
     source: Sources = None,

@@ -23,12 +23,13 @@ class Pool:
     The driver's own pool would forget each statement's types whenever it took a connection back.
     """
 
-    def __init__(self, target: Target, limits: Limits) -> None:
+    def __init__(self, target: Target, limits: Limits, jobs: int = 1) -> None:
         self.target = target
+        self.jobs = jobs  # how many windows may be checked at once
         self.limits = limits
         self.busy = 0.0  # seconds spent in transactions, with pages' reads of the replica
         self._idle: list[Connection] = []
-        self._room = asyncio.Semaphore(_CONNECTIONS)
+        self._room = asyncio.Semaphore(_CONNECTIONS + jobs - 1)
         self._keeper: asyncio.Task[Any] | None = None
         self._kept = asyncio.Lock()
         # DDL has no time limit, so it takes turns here, where waiting needs no connection.

@@ -55,7 +55,7 @@ class Replica:
     """One for each process, so that all profiles and tenants share its readings."""
 
     def __init__(self, primary: Pool, target: Target, max_lag: float | None) -> None:
-        self._primary, self._standby = primary, Pool(target, primary.limits)
+        self._primary, self._standby = primary, Pool(target, primary.limits, primary.jobs)
         self._max_lag = max_lag
         self.problem: Unusable | None = None  # at the last reading
         self.streamed_to: int | None = None  # its WAL position then, if it was streaming

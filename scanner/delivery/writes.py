@@ -47,6 +47,7 @@ async def write_rows(
     *,
     indexed: bool,
     plan: str | None = None,
+    attempts: int = _MOST_ATTEMPTS,
 ) -> tuple[dict[str, Answer], bool]:
     """An answer for each key, which is a row's or else a group's.
 
@@ -70,7 +71,7 @@ async def write_rows(
     writing = _Writing(page, comparison, indexed, plan, fingerprints, judged)
     step = writing.groups if comparison.plan.together else writing.rows
     async with page.tx.in_zone(comparison.entry.time_zone):
-        answers = await Isolation(page.tx, _MOST_ATTEMPTS).run(batches, step)
+        answers = await Isolation(page.tx, attempts).run(batches, step)
     if any_rechecks:
         rechecks.clear(page, name, [key for key, done in answers.items() if isinstance(done, dict)])
     for key, answer in answers.items() if comparison.plan.together else ():

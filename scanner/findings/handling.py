@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from zlib import crc32
 
@@ -42,6 +42,15 @@ class Handled:
     error: str | None = None  # if none of them could be looked at
     blown: str | None = None  # why the fuse has blown
     fixed: int = 0  # as in `Examined`
+
+    def after(self, filled: "Handled") -> "Handled":
+        """With the rows that the same page wrote first."""
+        return replace(
+            self,
+            found=filled.found + self.found,
+            written={**filled.written, **self.written},
+            healed=[*filled.healed, *self.healed],
+        )
 
 
 def most_findings(profile: Profile, source: Source) -> int:

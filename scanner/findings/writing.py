@@ -66,7 +66,7 @@ async def write(page: Page, look: Look, sightings: Sequence[Sighting]) -> Writte
     if "update" in written.rows.values():
         waits.count_bounces(page, look.source, len(written.rows))
     if written.rows:
-        _doubt_its_readers(page, check.plan, {*written.rows.values()})
+        doubt_its_readers(page, check.plan, {*written.rows.values()})
     return written
 
 
@@ -90,7 +90,7 @@ def _to_try_again(page: Page, sighting: Sighting, state: State, failure: Failure
     return recheck.failed(failure.error, failure.attempted)
 
 
-def _doubt_its_readers(page: Page, plan: Declared, actions: Collection[str]) -> None:
+def doubt_its_readers(page: Page, plan: Declared, actions: Collection[str]) -> None:
     """Another source that watches the table needs no sweep. No source is woken by itself."""
     entry = plan.entry
     others = (source for source in page.binding.watched if source.name != entry.name)

@@ -1,10 +1,12 @@
 """Audit pages, which only read. They keep their place in memory, and so need no install."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from scanner.check.step import RowFault, check_of, take_step
+from scanner.check.ahead import ReadAhead
+from scanner.check.findings import TellEdge
+from scanner.check.step import RowFault, Step, check_of, take_step
 from scanner.lanes.lane import ENDINGS, Lane, Sizes
 from scanner.lanes.result import Effort
 from scanner.lanes.source import SourceResult
@@ -18,8 +20,12 @@ _MOST_SUBJECTS = 500
 @dataclass(eq=False, kw_only=True)
 class AuditLane(Lane[SourceResult]):
     cursor: Cursor
+    _ahead: ReadAhead[Step] = field(init=False)
 
     kind, result = "source", SourceResult
+
+    def __post_init__(self) -> None:
+        self._ahead = ReadAhead(self.db, self._step)
 
     @property
     def finished(self) -> bool:
@@ -29,26 +35,36 @@ class AuditLane(Lane[SourceResult]):
         if self.finished:
             raise Stop(Status.IDLE)
         source, size, fault = self.cursor.source, sizes(self.cursor.source), None
+        if checked := await self._ahead.next(self.cursor, size):
+            return self._taken(checked.result.counted_from(self.cursor)).read_in(checked.seconds)
         while True:
             try:
-                async with self.db.transaction(read_only=True) as tx:
-                    step = await take_step(
-                        tx,
-                        self.binding,
-                        self.cursor,
-                        size,
-                        most=_MOST_FINDINGS,
-                        detailed=True,
-                        fault=fault,
-                    )
-                    await self.binding.lookups.confirm(tx)
+                return self._taken(await self._step(self.cursor, size, fault=fault))
             except RowFault as error:
                 fault = error
             except ENDINGS as error:
                 return self.ended(error, size, source)
-            else:
-                self.cursor = step.end
-                return replace(SourceResult.of(step), finished_sweep=False)
+
+    async def _step(
+        self, at: Cursor, size: int, tell: TellEdge | None = None, fault: RowFault | None = None
+    ) -> Step:
+        async with self.db.transaction(read_only=True) as tx:
+            step = await take_step(
+                tx,
+                self.binding,
+                at,
+                size,
+                most=_MOST_FINDINGS,
+                detailed=True,
+                fault=fault,
+                tell=tell,
+            )
+            await self.binding.lookups.confirm(tx)
+        return step
+
+    def _taken(self, step: Step) -> SourceResult:
+        self.cursor = step.end
+        return replace(SourceResult.of(step), finished_sweep=False)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -27,6 +27,7 @@ class Effort(NamedTuple):
     locking: float | None = None  # the seconds in which it held rows' locks, if the rest only read
     locked: int = 0  # how many rows those were
     fixed: int = 0  # the rows that it had to read, whatever its size
+    ahead: float = 0  # the seconds that its check took, if that ran beside earlier pages
 
 
 class Ran(NamedTuple):

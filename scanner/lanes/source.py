@@ -8,16 +8,19 @@ from datetime import datetime
 
 import asyncpg
 
+from scanner.check.ahead import ReadAhead
 from scanner.check.declared import DeclaredCheck
-from scanner.check.findings import Finding, Window
+from scanner.check.findings import Finding, TellEdge, Window
 from scanner.check.places import NEIGHBOURS, places_of
-from scanner.check.preview import Preview, Previewer, has_no_rows
+from scanner.check.preview import Preview, Previewer, has_no_rows, preview_of
 from scanner.check.step import RowFault, Step, check_at, take_step
 from scanner.db.failures import RECORDED, describe
 from scanner.db.replica import Unusable
 from scanner.db.transaction import Transaction
+from scanner.delivery.writes import MOST_ROWS
 from scanner.findings.accepting import follow_sweep
-from scanner.findings.handling import handle, most_findings
+from scanner.findings.filling import fill, is_a_fill, may_fill
+from scanner.findings.handling import Handled, handle, most_findings
 from scanner.findings.sighting import Look, Sighting
 from scanner.lanes.findings_result import FindingsResult
 from scanner.lanes.lane import ENDINGS, Lane, Sizes
@@ -59,6 +62,9 @@ class SourceResult(FindingsResult):
             window=step.window,
         )
 
+    def read_in(self, seconds: float) -> "SourceResult":
+        return replace(self, effort=self.effort._replace(ahead=seconds))
+
     @property
     def progressed(self) -> bool:
         return True  # even a window with no rows moves the cursor
@@ -80,19 +86,41 @@ class SourceLane(Lane[SourceResult]):
     # If eager, the replica must have all that was committed by then: by default, by the first page.
     since: datetime | None = None
     _previewer: Previewer | None = field(init=False, default=None)
+    _ahead: ReadAhead[Preview] = field(init=False)
+    _left_at: Cursor | None = field(init=False, default=None)  # by its last page, if that went well
+    _filling: set[str] = field(init=False, default_factory=set)  # sources
 
     kind, result, due = "source", SourceResult, cursors.DUE
 
     def __post_init__(self) -> None:
         if self.db.replica:
             self._previewer = Previewer(self.db.replica, self.binding, most_findings)
+        self._ahead = ReadAhead(self.db, self._check_ahead)
 
     async def work(self, sizes: Sizes, now: datetime | None) -> SourceResult:
+        at, self._left_at = self._left_at, None
+        try:
+            result = await self._page(sizes, now, at)
+            if result.source and is_a_fill(result.examined, result.handled):
+                self._filling.add(result.source)
+            else:
+                self._filling.discard(result.source or "")
+                self._left_at = result.cursor if self.only and result.status is Status.OK else None
+            return result
+        finally:
+            if not self._left_at:
+                self._ahead.drop()
+
+    async def _page(self, sizes: Sizes, now: datetime | None, at: Cursor | None) -> SourceResult:
         """A clean page has no savepoint, so a failure is recorded by a second transaction."""
         asking = self.asking([source for source in self.sources if sizes(source.name)])
         cursor = result = preview = None
         try:
-            if self._previewer and asking.sources:
+            if at and (checked := await self._ahead.next(at, sizes(at.source))):
+                cursor, preview = at, checked.result.counted_from(at)
+                async with self._claim_again(cursor, now) as page:
+                    result = (await _confirm(page, preview)).read_in(checked.seconds)
+            elif self._previewer and asking.sources:
                 await self._previewer.replica.require()
                 async with open_page(self.db, self.binding, now, cursors.peeking(asking)) as peek:
                     if not (cursor := Cursor.of(peek.opening)):
@@ -108,7 +136,10 @@ class SourceLane(Lane[SourceResult]):
                 claim = cursors.claiming(asking, has_data=False)
                 async with open_page(self.db, self.binding, now, claim) as page:
                     cursor = Cursor.of(page.opening) or await self._claim_new_sweep(page, asking)
-                    result = await _advance(page, cursor, sizes(cursor.source), page.now)
+                    if cursor.source in self._filling and cursor.cursor_id is not None:
+                        result = await _fill(page, cursor, sizes(cursor.source))
+                    else:
+                        result = await _advance(page, cursor, sizes(cursor.source), page.now)
             return result
         except Unusable:
             raise Stop(Status.HELD) from None
@@ -128,6 +159,17 @@ class SourceLane(Lane[SourceResult]):
         except ENDINGS as error:
             failure = error
         return self.ended(failure, size, cursor.source)
+
+    async def _check_ahead(self, at: Cursor, size: int, tell: TellEdge) -> Preview:
+        binding = self.binding
+        if self._previewer:
+            async with open_page(self.db, binding, None, cursors.peeking(self.asking())) as peek:
+                check = await check_at(peek.tx, binding, at)
+            return await self._previewer.preview(peek, at, check, size, self.since, tell)
+        most = most_findings(binding.profile, binding.profile.source(at.source))
+        async with self.db.transaction(read_only=True, schema=binding.schema) as tx:
+            step = await take_step(tx, binding, at, size, most=most, tell=tell)
+            return await preview_of(tx, binding, step, at.sweep_started_at or END_OF_TIME)
 
     async def _claim_new_sweep(self, page: Page, asking: Asking) -> Cursor:
         if asking.sources and not await nothing_to_scan(page.tx, self.binding):
@@ -175,6 +217,20 @@ async def _advance(
     most = most_findings(binding.profile, binding.profile.source(cursor.source))
     step = await take_step(page.tx, binding, cursor, size, as_of, most=most, fault=fault)
     return await _act_on(page, step)
+
+
+async def _fill(page: Page, cursor: Cursor, size: int) -> SourceResult:
+    """Write the next rows first, and then check them as any page does."""
+    began, check = time.monotonic(), await check_at(page.tx, page.binding, cursor)
+    ours = cursor.definition == page.binding.profile.definitions[cursor.source]
+    if not (ours and isinstance(check, DeclaredCheck) and may_fill(check, cursor)):
+        return await _advance(page, cursor, size, page.now)
+    filled = await fill(page, check, cursor, size := min(size, MOST_ROWS))
+    counted = replace(cursor, sweep_findings=cursor.sweep_findings + len(filled.written))
+    result = await _advance(page, counted, size, page.now)
+    handled = (result.handled or Handled(cursor.source)).after(filled)
+    effort = result.effort._replace(locking=time.monotonic() - began, locked=len(handled.written))
+    return replace(result, handled=handled, effort=effort)
 
 
 async def _confirm(page: Page, preview: Preview) -> SourceResult:

@@ -106,7 +106,7 @@ class Pace:
         sizer = self._sizer(result.ran.state_name, result.ran.kind, result.source)
         rows = result.effort.walked or result.examined
         if result.status is Status.OK and rows and not result.effort.narrowed:
-            seconds, growth = result.ran.seconds, _GROWTH
+            seconds, growth = max(result.ran.seconds, result.effort.ahead), _GROWTH
             if self.long_reads and result.effort.locking is not None:
                 stretch = max(1.0, min(_STRETCH, _LONGEST_READ / self.target))
                 seconds = max(result.effort.locking, seconds / stretch)
