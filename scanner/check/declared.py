@@ -59,6 +59,11 @@ class DeclaredCheck:
         return bool(self._planner)
 
     @property
+    def planner(self) -> Sql:
+        """The settings under which they do."""
+        return Sql.concat(*(Sql.concat(setting, ";") for setting in self._planner or ()))
+
+    @property
     def may_be_unreached(self) -> bool:
         """By its plan, which `reading` has made."""
         return self._fixed != 0
@@ -105,10 +110,10 @@ class DeclaredCheck:
             return seen
         return replace(seen, more=True, last_key=edge.key, walked=size, in_gap=edge.in_gap)
 
-    async def next_keys(self, tx: Transaction, cursor: str, size: int) -> list[str]:
-        """Of the table's next rows, right or wrong."""
-        keys, _ = await walking.next_keys(tx, self.key, size, cursor, None)
-        return list(keys)
+    async def end_of_window(self, tx: Transaction, cursor: str, size: int) -> str | None:
+        """The last key of the table's next rows, if there are that many and more follow."""
+        keys, _ = await self._table_edge(tx, self.key.fields(cursor), [], size)
+        return keys[0] if len(keys) > 1 else None
 
     async def step_over(self, tx: Transaction, cursor: str | None, watermark: str) -> Examined:
         low = self.key.fields(cursor)

@@ -77,15 +77,19 @@ async def take_step(
     fault: RowFault | None = None,
     check: Check | None = None,
     tell: TellEdge | None = None,
+    seen: Examined | None = None,
 ) -> Step:
     """Check the next window, shrunk until it has at most `most` findings.
 
     After a RowFault, call it again in a new transaction, with that fault. `check` is from
-    `check_at`, if that was called in another transaction.
+    `check_at`, if that was called in another transaction. `seen` is the window, if it is known.
     """
     check = check or await check_at(tx, binding, cursor, detailed)
     at = await _open(tx, check, cursor, binding.profile.definitions[cursor.source], now)
-    step = await _step_from(tx, check, at, size, most, fault, tell)
+    if seen:
+        step = Step(check, at, _past(at, seen), size, seen)
+    else:
+        step = await _step_from(tx, check, at, size, most, fault, tell)
     if step.seen is None:
         return step
     source = binding.profile.source(cursor.source)
@@ -191,6 +195,7 @@ async def _open(
     under_way, same = cursor.watermark_id is not None, cursor.walk == check.identity
     if under_way and same and cursor.definition in (None, definition):
         return cursor
+    was_whole = same and not under_way
     return replace(
         cursor,
         walk=check.identity,
@@ -205,7 +210,7 @@ async def _open(
         sweep_examined=0,
         sweep_findings=0,
         sweep_not_compared=0,
-        sweep_expected=(same and cursor.sweep_examined) or await check.estimate(tx),
+        sweep_expected=(was_whole and cursor.sweep_examined) or await check.estimate(tx),
     )
 
 

@@ -1,11 +1,12 @@
 """The SQL that locks a declared entry's rows, and the SQL that writes and journals them."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from scanner.db.sql import Sql, literal, queries
 from scanner.plan import groups
-from scanner.plan.comparison import Comparison
+from scanner.plan.comparison import Comparison, Rows
 from scanner.plan.tables import Column
 from scanner.store import journal
 
@@ -16,17 +17,30 @@ def statements(
     comparison: Comparison, keys: Sequence[str], indexed: bool, plan: str | None = None
 ) -> tuple[Sql, Sql]:
     """The lock and the write of these rows, or of all the rows of these groups."""
-    rows, key = comparison.at_keys(keys, indexed=indexed), comparison.key
+    rows = comparison.at_keys(keys, indexed=indexed)
+    exact = comparison.spelt_one_way or comparison.plan.together
+    lock = _lock(comparison, "true" if exact else SQL["exactly"].bind(keys=keys))
+    write = _write(comparison, plan, "not_unlocked")
+    return comparison.fill(lock, rows), comparison.fill(write, rows)
+
+
+def window_statements(comparison: Comparison, rows: Rows) -> tuple[Sql, Sql]:
+    """The same for a window's stored rows. The write takes what the lock gives, as `:locked`."""
+    lock = SQL["lock_window"].format(lock=_lock(comparison, "true"))
+    write = _write(comparison, None, "among_locked")
+    stored = replace(rows, chosen="scanner_stored")
+    return comparison.fill(lock, stored), comparison.fill(write, stored)
+
+
+def _lock(comparison: Comparison, exactly: Sql | str) -> Sql:
     # Only a delete needs the stronger lock, which would hold up the inserts of a row's children.
     strength = "update" if comparison.entry.extra == "delete" else "no key update"
-    exact = comparison.spelt_one_way or comparison.plan.together
-    exactly = "true" if exact else SQL["exactly"].bind(keys=keys)
-    lock = SQL["lock"].format(exactly=exactly, strength=strength).format(key_text=key.text())
-    return comparison.fill(lock, rows), comparison.fill(_write(comparison, plan), rows)
+    lock = SQL["lock"].format(exactly=exactly, strength=strength)
+    return lock.format(key_text=comparison.key.text())
 
 
 @lru_cache(maxsize=1024)
-def _write(comparison: Comparison, plan_id: str | None) -> Sql:
+def _write(comparison: Comparison, plan_id: str | None, locked: str) -> Sql:
     plan, entry, table = comparison.plan, comparison.entry, comparison.key.table
     changes = {"wrong": _update(comparison)} if plan.values else {}
     if entry.missing == "insert":
@@ -43,6 +57,7 @@ def _write(comparison: Comparison, plan_id: str | None) -> Sql:
     statement = (_of_groups if plan.together else _of_rows)(comparison, list(changes), plan_id)
     statement = statement.format(
         compared=comparison.compared(carried),
+        locked=SQL[locked],
         changes=Sql.join(
             ",\n", (Sql.concat(f"scanner_{kind} as (", sql, ")") for kind, sql in changes.items())
         ),

@@ -7,10 +7,10 @@ import asyncpg
 
 from scanner.db.isolation import Failure, Isolation
 from scanner.db.sql import Sql
-from scanner.delivery.statements import SQL, statements
+from scanner.delivery.statements import SQL, statements, window_statements
 from scanner.install.watches import writer
 from scanner.plan import groups, ranges
-from scanner.plan.comparison import Comparison
+from scanner.plan.comparison import Comparison, Rows
 from scanner.plan.late_reads import reads_late
 from scanner.profile.sources import Derived
 from scanner.store import rechecks
@@ -47,7 +47,6 @@ async def write_rows(
     *,
     indexed: bool,
     plan: str | None = None,
-    attempts: int = _MOST_ATTEMPTS,
 ) -> tuple[dict[str, Answer], bool]:
     """An answer for each key, which is a row's or else a group's.
 
@@ -55,6 +54,46 @@ async def write_rows(
     The caller has the delivery lock. A finding that has settled must still have its fingerprint.
     With the id of a `plan`, the fingerprints are the planned changes, and no fuse stops them.
     """
+    name = comparison.entry.name
+    any_rechecks, doubted = await _prepare(page, comparison, plan)
+    judged = {"doubted": doubted, "verified": bool(page.binding.profile.verify_within and not plan)}
+    writing = _Writing(page, comparison, indexed, plan, fingerprints, judged)
+    step = writing.groups if comparison.plan.together else writing.rows
+    async with page.tx.in_zone(comparison.entry.time_zone):
+        answers = await Isolation(page.tx, _MOST_ATTEMPTS).run(batches, step)
+    if any_rechecks:
+        rechecks.clear(page, name, [key for key, done in answers.items() if isinstance(done, dict)])
+    for key, answer in answers.items() if comparison.plan.together else ():
+        if isinstance(answer, Failure) and answer.error.endswith(_DUPLICATE):
+            answers[key] = replace(answer, error=answer.error + _UNIQUE_INDEX)
+    return answers, doubted
+
+
+async def write_window(page: Page, comparison: Comparison, rows: Rows) -> tuple[Actions, bool]:
+    """Write the stored rows of a window that are wrong, and say whether that has left none.
+
+    It writes nothing to a table with triggers or rules, whose writes must each be verified.
+    The caller has the delivery lock, and a savepoint.
+    """
+    any_rechecks, doubted = await _prepare(page, comparison, None)
+    if doubted:
+        return {}, False
+    lock, statement = window_statements(comparison, rows)
+    async with page.tx.in_zone(comparison.entry.time_zone):
+        locked = await page.tx.value(lock)
+        if await reads_late(page.tx, comparison):
+            await page.tx.value(comparison.computed(rows))
+        ((written, left),) = await page.fetch(
+            statement, locked=locked, doubted=False, verified=False
+        )
+    actions = dict(written)
+    if any_rechecks:
+        rechecks.clear(page, comparison.entry.name, list(actions))
+    return actions, not left
+
+
+async def _prepare(page: Page, comparison: Comparison, plan: str | None) -> tuple[bool, bool]:
+    """Whether the entry has any rechecks, and whether its table has triggers or rules."""
     name = comparison.entry.name
     prepare = SQL["prepare"].format(
         settings=setting(page.binding.name, comparison.entry),
@@ -64,20 +103,9 @@ async def write_rows(
     ((_, paused, any_rechecks, doubted),) = await page.fetch(
         prepare, table=comparison.key.table.name
     )
-    judged = {"doubted": doubted, "verified": bool(page.binding.profile.verify_within and not plan)}
     if paused:  # so once `undo` has paused a source and had the lock, nothing more is written
         raise Stop(Status.PAUSED)
-
-    writing = _Writing(page, comparison, indexed, plan, fingerprints, judged)
-    step = writing.groups if comparison.plan.together else writing.rows
-    async with page.tx.in_zone(comparison.entry.time_zone):
-        answers = await Isolation(page.tx, attempts).run(batches, step)
-    if any_rechecks:
-        rechecks.clear(page, name, [key for key, done in answers.items() if isinstance(done, dict)])
-    for key, answer in answers.items() if comparison.plan.together else ():
-        if isinstance(answer, Failure) and answer.error.endswith(_DUPLICATE):
-            answers[key] = replace(answer, error=answer.error + _UNIQUE_INDEX)
-    return answers, doubted
+    return any_rechecks, doubted
 
 
 def setting(profile: str, entry: Derived) -> Sql:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 from scanner.findings.handling import Handled
 from scanner.lanes.result import Effort, Remark, Result
 from scanner.store.page import Status
 
-_LOGGED = 100
+_LOGGED, _MANY, _FEW = 100, 500, 5
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class FindingsResult(Result):
         if (done := self.handled) and (keys := done.restless):
             yield "warning", "never still", {"count": len(keys), "keys": keys[:_LOGGED]}
         if done and done.written:
-            keys = list(done.written)[:_LOGGED]
+            # The journal has them all, and a fill's would bury the rest of the log.
+            keys = list(islice(done.written, _LOGGED if len(done.written) <= _MANY else _FEW))
             yield "info", "written", {"rows": len(done.written), "keys": keys}
         if done and (owners := done.reported):
             yield "warning", "drift reported", {"count": len(owners), "owners": owners[:_LOGGED]}

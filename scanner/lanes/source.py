@@ -19,7 +19,7 @@ from scanner.db.replica import Unusable
 from scanner.db.transaction import Transaction
 from scanner.delivery.writes import MOST_ROWS
 from scanner.findings.accepting import follow_sweep
-from scanner.findings.filling import fill, is_a_fill, may_fill
+from scanner.findings.filling import MOST_FILLED, fill, is_a_fill, may_fill
 from scanner.findings.handling import Handled, handle, most_findings
 from scanner.findings.sighting import Look, Sighting
 from scanner.lanes.findings_result import FindingsResult
@@ -225,9 +225,10 @@ async def _fill(page: Page, cursor: Cursor, size: int) -> SourceResult:
     ours = cursor.definition == page.binding.profile.definitions[cursor.source]
     if not (ours and isinstance(check, DeclaredCheck) and may_fill(check, cursor)):
         return await _advance(page, cursor, size, page.now)
-    filled = await fill(page, check, cursor, size := min(size, MOST_ROWS))
-    counted = replace(cursor, sweep_findings=cursor.sweep_findings + len(filled.written))
-    result = await _advance(page, counted, size, page.now)
+    filled, seen = await fill(page, check, cursor, size := min(size, MOST_FILLED))
+    at = replace(cursor, sweep_findings=cursor.sweep_findings + len(filled.written))
+    step = await take_step(page.tx, page.binding, at, size, most=MOST_ROWS, check=check, seen=seen)
+    result = await _act_on(page, step)
     handled = (result.handled or Handled(cursor.source)).after(filled)
     effort = result.effort._replace(locking=time.monotonic() - began, locked=len(handled.written))
     return replace(result, handled=handled, effort=effort)

@@ -18,6 +18,16 @@ select array(
     for {strength} skip locked
 )
 
+-- name: lock_window
+-- The keys go back to the server as they came, in one text.
+select ({lock})::text
+
+-- name: not_unlocked
+{key} <> all (:unlocked::text[])
+
+-- name: among_locked
+{key} in (select unnest(:locked::text::text[]))
+
 -- name: exactly
 {key_text} = any (:keys::text[])
 
@@ -25,7 +35,7 @@ select array(
 -- Its snapshot is later than the locks, so it sees every change that the rows' writers have made.
 -- A row that has come to fail a guard counts as changed, and its next look reports it.
 with scanner_found as materialized (
-    select *, {key} as scanner_key, {key} <> all (:unlocked::text[]) as scanner_locked,
+    select *, {key} as scanner_key, {locked} as scanner_locked,
         {unchanged} and not scanner_guarded as scanner_unchanged
     from ({compared}) scanner_rows
     where scanner_kind = any (:kinds::text[]) and {chosen}
