@@ -12,6 +12,10 @@ x-scanner: &scanner
   environment:
     <<: *connection
     SCANNER_PROFILE: stats
+    # Holds for a large installation: see docs/operate/pace.md.
+    # SCANNER_MAX_WAL_RATE: 10MB
+    # SCANNER_MAX_ARCHIVE_QUEUE: "64"
+    # SCANNER_YIELD_TO_VACUUM: "true"
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

@@ -18,6 +18,7 @@ from scanner.db.url import parse_replica, parse_target
 from scanner.durations import OrOff, Seconds
 from scanner.errors import ScannerError
 from scanner.profile.sources import AnyCase
+from scanner.rates import Rate
 
 _ENV_FILE = Path(".env")
 _SECRETS = Path("/run/secrets")
@@ -67,6 +68,13 @@ class Settings(BaseSettings):
     max_active_backends: Annotated[int, OrOff] = Field(
         0, ge=0, le=1_000_000, description="Hold beyond this many, or off."
     )
+    max_wal_rate: Annotated[Rate, OrOff] = Field(
+        0, description="Keep the server's WAL to this much a second, such as 10MB, or off."
+    )
+    max_archive_queue: Annotated[int, OrOff] = Field(
+        0, ge=0, le=1_000_000, description="Hold beyond this many unarchived WAL segments, or off."
+    )
+    yield_to_vacuum: bool = Field(False, description="Hold writes to a table during its vacuum.")
     statement_timeout: Timer = Field(5, description="Also a page's deadline for starting work.")
     lock_timeout: Timer = Field(0.05, description="The longest wait for any lock.")
     journal_keep: Annotated[Seconds, OrOff] = Field(

@@ -39,6 +39,10 @@ spec:
             - name: SCANNER_DATABASE_URL
               valueFrom:
                 secretKeyRef: {name: scanner-database, key: daemon-url}
+            # Holds for a large installation: see docs/operate/pace.md.
+            # - {name: SCANNER_MAX_WAL_RATE, value: 10MB}
+            # - {name: SCANNER_MAX_ARCHIVE_QUEUE, value: "64"}
+            # - {name: SCANNER_YIELD_TO_VACUUM, value: "true"}
           volumeMounts:
             - {name: profiles, mountPath: /etc/scanner/profiles, readOnly: true}
           resources:

@@ -35,7 +35,11 @@ Since = Annotated[
     typer.Option(metavar="WHEN", help="A duration such as 2h, or a timestamp (UTC by default)."),
 ]
 Yes = Annotated[bool, typer.Option("--yes", help="Do it. Without this, only say what is lost.")]
-HOLDS = ("max_replica_lag", "max_active_backends")
+HOLDS = (
+    *("max_replica_lag", "max_active_backends"),
+    *("max_wal_rate", "max_archive_queue", "yield_to_vacuum"),
+)
+_SWITCHES = ("yield_to_vacuum",)  # their flags take no value
 _SCHEMA = inspect.Parameter(
     "schema",
     inspect.Parameter.KEYWORD_ONLY,
@@ -112,13 +116,14 @@ def print_failures(*failures: ScannerError) -> int:
 
 
 def _flag_for(name: str, alias: str | None) -> inspect.Parameter:
+    is_switch = name in _SWITCHES
     option = typer.Option(
-        *filter(None, (alias, flag(name))),
+        *filter(None, (alias, f"{flag(name)}/{flag(f'no_{name}')}" if is_switch else flag(name))),
         help=Settings.model_fields[name].description,
-        metavar="VALUE",
+        metavar=None if is_switch else "VALUE",
         rich_help_panel="Settings",
     )
-    annotation = Annotated[str | None, option]
+    annotation = Annotated[bool | None, option] if is_switch else Annotated[str | None, option]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

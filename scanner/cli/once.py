@@ -49,6 +49,7 @@ async def _report(settings: Settings, schedule: str, now: datetime | None) -> in
                 ok &= all([(await runner.page(lane, now)).ok for lane in lanes if not held])
                 continue
             report = await run_once(runner, lanes, now, bool(held)) | name_fields(binding.name)
+            held += [hold.hold for hold in await runner.holds.read_vacuum(binding) if hold.held]
             print(json.dumps(report | ({"held": held} if held else {})), flush=True)
             ok &= bool(report["ok"])
     return 0 if ok else 1

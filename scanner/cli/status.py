@@ -15,6 +15,8 @@ from scanner.runner.holds import Holds
 from scanner.settings import Settings
 from scanner.wording import age, ascii_json, counted, not_compared_words, printable, some_of
 
+_IDLE = 30  # seconds between a sweep's pages, from which that is worth saying
+
 
 @command("replica_url", *HOLDS)
 async def status(
@@ -81,6 +83,8 @@ def _details(profile: ProfileStatus) -> list[str]:
     for source in profile.sources:
         if source.standing is not Standing.RIGHT:
             lines.append(f"{source.source} is {source.standing}: {source.standing_reason}")
+        if source.watermark_id is not None:
+            lines.append(_sweep(source, profile.paused))
         if source.taking_turns:
             lines.append(
                 f"{source.source}: two definitions are taking turns, as in a rolling deploy"
@@ -132,6 +136,17 @@ def _details(profile: ProfileStatus) -> list[str]:
             line += f"; latest success {rollover.last_success_at:%Y-%m-%d %H:%M:%S %Z}"
         lines.append(line)
     return lines + [f"cannot be read: {problem}" for problem in profile.problems]
+
+
+def _sweep(source: SourceStatus, paused: bool) -> str:
+    done, expected = source.sweep_examined, source.sweep_expected
+    rows = f"{done:,} of about {expected:,} rows" if done < expected else counted(done, "row")
+    line = f"{source.source} has a sweep under way: {rows}"
+    if source.sweep_seconds_left is not None and not paused:
+        line += f", about {age(source.sweep_seconds_left)} left"
+    if (idle := source.sweep_idle_seconds or 0) >= _IDLE:
+        line += f"; no page for {age(idle)}"
+    return line
 
 
 def _healing(source: SourceStatus) -> list[str]:

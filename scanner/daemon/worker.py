@@ -208,7 +208,7 @@ class Worker:
         cooled = partial(self._backoff.over, name, lane.kind)
         if not cooled() or await runner.holds.holding(lane.binding) or not self._may_work:
             return None
-        result: Result = await runner.page(lane, allowed=cooled)
+        result: Result = await runner.page_beside_vacuums(lane, allowed=cooled)
         self._backoff.observe(result)
         for listener in self._listeners:
             listener(result)

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import ClassVar, Generic, TypeVar, cast
@@ -38,6 +38,7 @@ class Lane(ABC, Generic[R]):
     eager: bool = False  # someone is waiting, so rests and backoffs do not count
     settings: Settings = field(default_factory=Settings.model_construct)
     only: str | None = None  # work for this one source
+    left_out: Collection[str | None] = ()  # and for none of these
     due_by: datetime | None = None  # take only the work that was due by then
     # What another definition began before then is taken over at once. The rest is left to it.
     preempts_before: datetime | None = END_OF_TIME
@@ -63,7 +64,8 @@ class Lane(ABC, Generic[R]):
 
     @property
     def sources(self) -> list[Source]:
-        return [source for source in self.binding.sources if self.only in (None, source.name)]
+        chosen = (source for source in self.binding.sources if self.only in (None, source.name))
+        return [source for source in chosen if source.name not in self.left_out]
 
     def asking(self, sources: Sequence[Source] | None = None) -> Asking:
         """The values for its question, about all its sources or about these."""

@@ -70,6 +70,8 @@ RULES: dict[type[BaseModel], dict[str, Rule]] = {
         "sweep_started_at": _EARLIEST,
         "sweep_examined": _SUM,
         "sweep_expected": _SUM,
+        "sweep_age_seconds": _HIGHEST,
+        "sweep_idle_seconds": _plainly(min),
         "fuse_blown": _ANY,
         "suspect_rows": _SUM,
         "skipped_count": _SUM,

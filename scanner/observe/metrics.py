@@ -267,7 +267,12 @@ class _StoredState(Collector):
         text = "A cron job that the scanner replaces is active."
         yield self._gauge("cron_job_active", text, ["profile", "job_name"], jobs)
 
-        holds = {(p.profile, hold.hold): hold for p in profiles for hold in p.holds}
+        # A profile's own hold may have a built-in one's name, and the worse of the two is shown.
+        holds = {
+            (p.profile, hold.hold): hold
+            for p in profiles
+            for hold in sorted(p.holds, key=lambda hold: (hold.held, bool(hold.error)))
+        }
         held = {labels: hold.held for labels, hold in holds.items()}
         yield self._gauge("held", "Whether the hold is stopping pages.", ["profile", "hold"], held)
         broken = {labels: bool(hold.error) for labels, hold in holds.items()}

@@ -1,7 +1,6 @@
 """The status page: the daemon's state, for a person with a browser."""
 
 import secrets
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from urllib.parse import urlencode
@@ -35,17 +34,6 @@ _QUESTIONS = {
     "Is it getting better?": answers.is_it_improving,
     "What is breaking it?": answers.what_breaks_it,
 }
-
-
-def seconds_left(source: SourceStatus, now: float) -> float | None:
-    """The rest of the sweep at its rate so far, or None if there is nothing to go by."""
-    left = source.sweep_expected - source.sweep_examined
-    if source.state != "sweeping" or source.fuse_blown or not source.sweep_started_at:
-        return None
-    elapsed = now - source.sweep_started_at.timestamp()
-    if min(left, elapsed, source.sweep_examined) <= 0:
-        return None
-    return left * elapsed / source.sweep_examined
 
 
 def address(profile: ProfileStatus, source: SourceStatus) -> str:
@@ -84,7 +72,6 @@ def status_page(
         current=current,
         read_only=read_only,
         nonce=nonce,
-        read_at=time.time() - state.snapshot_age,
         late_seconds=LATE_SECONDS,
         opened=OPENED,
         questions=_QUESTIONS,
@@ -92,7 +79,6 @@ def status_page(
         address=address,
         command_for=command_for,
         look_at=look_at,
-        seconds_left=seconds_left,
         standings=_standings,
         worst_first=worst_first,
     )

@@ -84,7 +84,8 @@ class StatusReader:
         shared = await self._holds.read_shared()
         tenants: dict[str, list[ProfileStatus]] = {}
         for binding, status in zip(bindings, statuses, strict=True):
-            _complete(status, binding, self._own.get(binding) or _Own(), shared)
+            built_in = shared + await self._holds.read_vacuum(binding)
+            _complete(status, binding, self._own.get(binding) or _Own(), built_in)
             if binding.tenant:
                 tenants.setdefault(status.profile, []).append(status)
         for binding, status in zip(bindings, statuses, strict=True):

@@ -9,6 +9,7 @@ from scanner.runner.holds import HoldStatus
 from scanner.store.unclaimed import Unclaimed
 
 LISTED = 10
+_STOPPED = 600  # seconds with no page, after which a sweep's end cannot be told
 READ_ONLY = "no page can commit: the database is a standby, or default_transaction_read_only is on"
 
 
@@ -95,6 +96,8 @@ class SourceStatus(BaseModel):
     sweep_started_at: datetime | None
     sweep_examined: int
     sweep_expected: int
+    sweep_age_seconds: float | None = None  # of the sweep under way, as is the next
+    sweep_idle_seconds: float | None = None  # since its last page
     last_finished_at: datetime | None
     coverage_age_seconds: float | None
     last_error: str | None
@@ -131,6 +134,16 @@ class SourceStatus(BaseModel):
         if self.watermark_id is None:
             return 1.0 if self.last_finished_at else 0.0
         return min(self.sweep_examined / self.sweep_expected, 0.99) if self.sweep_expected else 0.0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def sweep_seconds_left(self) -> float | None:
+        """The rest of the sweep at its rate so far, or None if there is nothing to go by."""
+        left, age = self.sweep_expected - self.sweep_examined, self.sweep_age_seconds or 0
+        going = self.state == "sweeping" and (self.sweep_idle_seconds or 0) < _STOPPED
+        if not going or self.fuse_blown or min(left, age, self.sweep_examined) <= 0:
+            return None
+        return round(left * age / self.sweep_examined, 1)
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -14,7 +14,7 @@ _ESCAPED_SPACE = re.compile(r"\\[fnrt]")
 
 def names_in(texts: Iterable[str]) -> set[str]:
     """Every word that could be a table or a function with no schema. Most are neither."""
-    return {parts[0] for parts in _dotted_names(texts) if len(parts) == 1}
+    return {parts[0] for parts in dotted_names(texts) if len(parts) == 1}
 
 
 def mentioned(profile: Profile) -> list[str]:
@@ -23,14 +23,14 @@ def mentioned(profile: Profile) -> list[str]:
 
 def qualified(profile: Profile) -> set[tuple[str, str]]:
     """Every pair of words that could be a schema and a table."""
-    return {(parts[0], parts[1]) for parts in _dotted_names(_texts(profile)) if len(parts) > 1}
+    return {(parts[0], parts[1]) for parts in dotted_names(_texts(profile)) if len(parts) > 1}
 
 
 def written(profile: Profile) -> set[str]:
     return names_in(entry.table for entry in profile.derived if entry.action == "write")
 
 
-def _dotted_names(texts: Iterable[str]) -> Iterator[list[str]]:
+def dotted_names(texts: Iterable[str]) -> Iterator[list[str]]:
     """Each name in the texts, as one part or two, such as `["app", "posts"]` for `app.Posts`.
 
     A string may be run as SQL, so it is read too, even what looks like a comment in it. A name too

@@ -27,7 +27,7 @@ async def run_once(
         if lane in idle:
             result = Result(Status.IDLE, ran=lane.ran(0))
         else:
-            result = await runner.page(lane, now, lambda _: not held)
+            result = await runner.page_beside_vacuums(lane, now, lambda _: not held)
         noticed = [other for other in lanes if other.notice(result)]
         idle = [each for each in idle if each not in noticed]
         results += [result] if lane.reported else []

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
+from copy import copy
 from datetime import datetime
 from typing import Any
 
@@ -17,6 +18,7 @@ from scanner.runner.holds import Holds
 from scanner.runner.log import PageLog
 from scanner.runner.pace import DutyCycle, Pace
 from scanner.runner.tally import Tally
+from scanner.runner.vacuums import writers_in
 from scanner.settings import Settings
 from scanner.store.due_work import END_OF_TIME
 from scanner.store.page import Status, answers
@@ -98,12 +100,26 @@ class Runner:
         self._log.record(result)
         return result
 
+    async def page_beside_vacuums(
+        self,
+        lane: Lane[R],
+        now: datetime | None = None,
+        allowed: Callable[[str | None], bool] = lambda _: True,
+    ) -> R:
+        """A page for those of the lane's sources that wait for no vacuum. With none, it is idle."""
+        if yielding := await self.holds.yielding(lane):
+            if yielding == writers_in(lane):
+                return await self.page(lane, now, lambda _: False)
+            lane = copy(lane)
+            lane.left_out = yielding
+        return await self.page(lane, now, allowed)
+
     async def insist(self, lane: Lane[R], *, held: bool = True) -> R:
         """Run a page after rests and holds: and again if it yields, shrinks or fails."""
         failures = 0
         while True:
             await asyncio.sleep(self.duty.rest(self.db.busy))
-            if held and await self.holds.holding(lane.binding):
+            if held and await self.holds.stop(lane):
                 await asyncio.sleep(_WHILE_HELD)
                 continue
             result = await self.page(lane)

@@ -9,7 +9,9 @@ from asyncpg import Record
 
 from scanner.db.transaction import Transaction
 from scanner.lanes.source import SourceLane, SourceResult, nothing_to_scan
+from scanner.log import log
 from scanner.plan.binding import Binding
+from scanner.profile.schemas import name_fields
 from scanner.profile.sources import FIRST_WAIT
 from scanner.runner.rechecking import run_due_rechecks
 from scanner.runner.runner import GIVE_WAY, Runner, ShowProgress
@@ -20,10 +22,17 @@ from scanner.store.page import Status
 _READ_EVERY = 0.25  # seconds of pages, between readings of what other scanners have done
 _LOOK_EVERY = FIRST_WAIT  # seconds of a careful sweep, between runs of its rechecks
 _SWEEPING_SHARE = 4  # times as long as such a run, so that many findings do not starve the sweep
+_NOT_RESUMED = (
+    "since it began, the source has changed or its rows have been put in doubt, as by an undo. "
+    "A whole sweep is needed"
+)
 
 
 class SourceSweep:
-    """A sweep counts if it ran this definition and began after `began`, whoever ran its pages."""
+    """A sweep counts if it ran this definition and began after `began`, whoever ran its pages.
+
+    After `resume`, so does the one that an earlier command began.
+    """
 
     def __init__(
         self,
@@ -36,11 +45,34 @@ class SourceSweep:
         self._runner, self._db, self._source = runner, runner.db, source
         self._tallies, self._show, self._began = tallies, show, began
         self._goal: dict[str, int] = {}  # each binding's count of sweeps, once one that counts ends
+        self._stood: dict[str, Record] = {}  # each binding's cursor, when the command began
+        self._resumed: set[str] = set()
         self._next_look: dict[Binding, float] = {}
 
     async def note_where_it_stands(self, tx: Transaction, bindings: Collection[Binding]) -> None:
-        for name, row in (await self._progress(tx, bindings)).items():
+        self._stood = await self._progress(tx, bindings)
+        for name, row in self._stood.items():
             self._goal[name] = row["sweep"] + (2 if row["under_way"] else 1)
+
+    @property
+    def under_way(self) -> bool:
+        return any(row["under_way"] for row in self._stood.values())
+
+    def resume(self) -> None:
+        """Count each binding's latest sweep, finished or not, unless it could not vouch."""
+        for name, row in self._stood.items():
+            about = log.bind(**name_fields(name), source=self._source)
+            if row["stands"] and row["under_way"]:
+                self._goal[name] = row["sweep"] + 1
+                about.info("resuming the sweep", done=row["sweep_examined"])
+            elif row["stands"] and row["vouches"]:
+                self._goal[name] = row["sweep"]
+                about.info("already swept", finished_at=row["last_finished_at"].isoformat())
+            else:
+                if row["under_way"]:
+                    about.warning("cannot resume the sweep", reason=_NOT_RESUMED)
+                continue
+            self._resumed.add(name)
 
     async def run(self, bindings: Collection[Binding]) -> set[Binding]:
         """Tenants take turns, so a large or held one stops no other. Gives those that failed."""
@@ -58,7 +90,7 @@ class SourceSweep:
                 _claim_a_turn(lane, row)
                 if row["why_paused"] is not None:
                     problem = f"is paused{row['why_paused']}"
-                elif len(lanes) > 1 and await self._runner.holds.holding(binding):
+                elif len(lanes) > 1 and await self._runner.holds.stop(lane):
                     any_waits = True
                 elif (result := await self._take_turn(lane)).status is Status.FAILED:
                     problem = f"failed: {result.error}"
@@ -100,6 +132,8 @@ class SourceSweep:
             tally.add(result)
             tally.examined += result.examined
             busy += result.ran.seconds
+            if (at := result.cursor) and not result.finished_sweep:  # holds can make a turn long
+                self._show_progress(lane.binding, at.sweep_examined, at.sweep_expected)
             if result.finished_sweep or busy >= _READ_EVERY:
                 break
         return result
@@ -131,7 +165,7 @@ class SourceSweep:
 
     def _counts(self, binding: Binding, sweeps: int, ours: bool, began: datetime | None) -> bool:
         # Another scanner may have been opening a sweep, uncommitted, when we began.
-        in_time = began is not None and began >= self._began
+        in_time = binding.name in self._resumed or (began is not None and began >= self._began)
         return bool(ours and in_time and sweeps >= self._goal[binding.name])
 
     def _show_progress(self, binding: Binding, examined: int, expected: int) -> None:

@@ -13,6 +13,7 @@ from scanner.lanes.lane import Lane
 from scanner.lanes.prune import PruneLane
 from scanner.lanes.recheck import RecheckLane
 from scanner.lanes.retry import RetryLane
+from scanner.log import log
 from scanner.plan.binding import Binding
 from scanner.relay.senders import sender_for
 from scanner.runner.rechecking import await_verdicts, finish_rechecks, run_due_rechecks
@@ -38,6 +39,7 @@ from scanner.wording import key_words
 _MOST_ROUNDS = 10
 _MOST_LEVELS = 100  # of orphans of orphans
 _NAMED = 20
+_NOT_RESUMING = "a sweep is under way, and a whole one will follow it; --resume only finishes it"
 _PATIENT = Limits(statement=60)  # for reading the control tables about every tenant
 
 
@@ -50,7 +52,9 @@ class Sweep:
         bindings: Sequence[Binding],
         sources: Sequence[str],
         show: ShowProgress,
+        resume: bool = False,
     ) -> None:
+        self._resume = resume  # until a round has run
         self._runner, self._db, self._sources, self._show = runner, runner.db, sources, show
         self.tallies = {binding: Tally() for binding in bindings}
         self._going = [*bindings]
@@ -89,6 +93,16 @@ class Sweep:
                 await sweep.note_where_it_stands(tx, self._going)
                 self._sweeps[source] = sweep
 
+    def _take_up_what_was_left(self) -> None:
+        """Sources go in order, so a stopped command had finished those above its last one."""
+        left = [name for name in self._sources if self._sweeps[name].under_way]
+        if left and self._resume:
+            for name in self._sources[: self._sources.index(left[-1]) + 1]:
+                self._sweeps[name].resume()
+        elif left:
+            log.info(_NOT_RESUMING, profile=self._going[0].profile.name, sources=left)
+        self._resume = False
+
     async def run_until_clean(self) -> None:
         """Sweep again for as long as a round changes anything, as in a tree or a chain.
 
@@ -96,12 +110,15 @@ class Sweep:
         """
         latest: dict[Binding, int] = {}
         of_values: dict[Binding, list[int]] = {binding: [] for binding in self._going}
+        # The part of a round that is resumed cannot show that a whole one changes nothing.
+        first_whole = int(self._resume and any(s.under_way for s in self._sweeps.values()))
         for round in range(_MOST_LEVELS + 1):
             going, self._going = self._going, []
             for binding, (newest, value) in (await self._latest_writes(going)).items():
                 changes = of_values[binding]
                 changes += [] if value in changes else [value]
-                if self.tallies[binding].problems or (round and newest <= latest[binding]):
+                clean = round > first_whole and newest <= latest[binding]
+                if self.tallies[binding].problems or clean:
                     continue
                 latest[binding] = newest
                 if len(changes) > _MOST_ROUNDS:
@@ -145,6 +162,7 @@ class Sweep:
     async def run(self) -> None:
         if not self._going:
             return
+        self._take_up_what_was_left()
         runner, tallies, profile = self._runner, self.tallies, self._going[0].profile
         for binding in await self._those(future_times.any_ahead(profile)):
             await runner.finish(ClockLane(self._db, binding), held=False)
@@ -253,6 +271,7 @@ async def sweep_all(
     *,
     until_clean: bool = False,
     verify: bool = False,
+    resume: bool = False,
 ) -> dict[Binding, Tally]:
     """A mistake in any entry or relay is raised before any write. A tenant's is its own problem."""
     named, chosen = named_sources(bindings, sources), {}
@@ -261,7 +280,7 @@ async def sweep_all(
         if names or not sources:
             sender_for(own.profile)
             its = [b for b in bindings if b.profile is own.profile and not b.is_root]
-            chosen[own] = Sweep(runner, its, names, show)
+            chosen[own] = Sweep(runner, its, names, show, resume)
             await chosen[own].prepare(verify=verify)
     tallies: dict[Binding, Tally] = {}
     for own, one in chosen.items():

@@ -50,6 +50,7 @@ _CLAIM, _PEEK = (
     for name in ("claim", "peek")
 )
 _SAVE, _FAIL = (SQL[name].format(missed_turns=SQL["missed_turns"]) for name in ("save", "fail"))
+_PROGRESS = SQL["progress"].format(doubts=doubts.count_for("c.definition"))
 DUE = SQL["any_due"].format(due=_DUE)
 
 
@@ -67,7 +68,7 @@ async def progress(
     tx: Transaction, profiles: Sequence[str], source: str, definition: str
 ) -> dict[str, Record]:
     """How far this source has come, in each of these bindings."""
-    statement = SQL["progress"].bind(source=source, definition=definition)
+    statement = _PROGRESS.bind(source=source, definition=definition)
     return {row["name"]: row for row in await ask_each(tx, profiles, statement)}
 
 

@@ -114,6 +114,11 @@ where profile = :profile and source = :source
 select sweep, watermark_id is not null as under_way, last_started_at, last_finished_at,
     vouches and definition = :definition as vouches, now() as clock,
     sweep_examined, sweep_expected,
+    -- Whether the latest sweep, finished or not, is this definition's, and nothing has put it in doubt.
+    coalesce(definition = :definition and {doubts} = doubts_seen, false) and not exists (
+        select from scanner.watches w
+        where w.profile = c.profile and w.source = c.source and w.sweep_owed_at >= c.sweep_started_at
+    ) as stands,
     (
         select max(coalesce(' (' || reason || ')', '')) from scanner.pauses p
         where p.profile = c.profile and p.source in ('', c.source)

@@ -51,6 +51,10 @@ select json_build_object(
                 ) r
             ),
             'last_sweep_findings', c.last_findings,
+            'sweep_age_seconds', case when c.watermark_id is not null
+                then greatest(extract(epoch from now() - c.sweep_started_at), 0) end,
+            'sweep_idle_seconds', case when c.watermark_id is not null
+                then greatest(extract(epoch from now() - c.advanced_at), 0) end,
             'reported_count', (select count(*) from reported r where r.source = c.source),
             'reported', array(
                 select left(owner_id, 200) from reported r where r.source = c.source limit :listed
