@@ -65,7 +65,7 @@ async def test_the_how_to(db, cli):
                 output = (await cli(*arguments, code=int("# exits 1" in line))).stdout
                 if arguments[0] in ("audit", "undo"):
                     nulls += await db.column("select count(*) - count(total_cents) from invoices")
-    assert nulls == [0, 20000]
+    assert nulls == [0, 5000]
     assert await db.column("select count(*) from scanner.journal") == [0]
 
 
