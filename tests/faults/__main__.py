@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.faults.jobs import JobsTrial
 from tests.faults.trial import Trial, plan
 
 
@@ -15,7 +16,15 @@ async def soak(faults, seed, calm):
         async with Trial(Path(folder), seed) as trial:
             await trial.run(plan(faults, seed), calm)
     print(trial.report())
-    return "\n".join(trial.problems) or None
+    problems = trial.problems
+    for replica in (False, True):
+        with tempfile.TemporaryDirectory(prefix="scanner-soak-") as folder:
+            async with JobsTrial(Path(folder), seed, replica=replica) as jobs:
+                await jobs.run(max(1, faults // 20))
+        print(f"\n| `sweep --jobs 3`, {'with' if replica else 'without'} a replica | |\n|---|--:|")
+        print(*(f"| {name} | {value:,} |" for name, value in jobs.figures.items()), sep="\n")
+        problems += jobs.problems
+    return "\n".join(problems) or None
 
 
 if __name__ == "__main__":

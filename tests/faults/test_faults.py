@@ -1,5 +1,8 @@
 """A short run of the soak, with every kind of fault."""
 
+import pytest
+
+from tests.faults.jobs import JobsTrial
 from tests.faults.proxy import Stage
 from tests.faults.trial import Trial, plan
 from tests.faults.victim import WEIGHTS
@@ -58,3 +61,14 @@ async def test_nothing_is_lost_or_doubled_under_any_fault(tmp_path):
                 found = {row["problem"] for row in await connection.fetch(_PROBLEMS)}
                 await connection.execute("rollback")
                 assert expected <= found, sabotage
+
+
+@pytest.mark.parametrize("replica", [False, True])
+async def test_jobs_lose_nothing_and_examine_no_row_twice(tmp_path, replica):
+    async with JobsTrial(tmp_path, seed=1, replica=replica) as trial:
+        await trial.run(4)
+        assert trial.problems == []
+        assert trial.figures["Rows written"] and trial.figures["Pages"] > 20, trial.figures
+
+        await trial._do("insert into pages select * from pages limit 1")
+        assert await trial._ask("select count(*) from problems")

@@ -23,6 +23,8 @@ insert into scanner.pruning values ('{p}', null, 1) on conflict do nothing;
 insert into scanner.takeovers values ('{p}', {n}, 'nightly', '0 3 * * *', true);
 insert into scanner.rechecks values ('{p}', '{s}', false, '{n}', '', null, null, 0, null, now(), now());
 insert into scanner.journal (profile, source, owner_id, action) values ('{p}', '{s}', '{n}', 'update');
+insert into scanner.journal_pages
+values ('{p}', '{s}', -{n}, -{n}, now(), 't', null, false, '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}');
 insert into scanner.causes values ('{p}', '{s}', {n}, 'truncate t', 'app', 'web', 9, 3, now());
 insert into scanner.doubts values ('{p}', '{s}', '', 1, 'undone', now()) on conflict do nothing;
 insert into scanner.fuses values ('{p}', '{s}', 'digest') on conflict do nothing;

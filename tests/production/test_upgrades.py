@@ -67,6 +67,8 @@ IN_PROGRESS = {
     "rechecks": f"values ('forum', 'counts', false, '1', {WALK}, null, 'seen', 0, null,"
     " '2999-01-01Z', now())",
     "journal": "(profile, source, owner_id, action) values ('forum', 'counts', '1', 'request')",
+    "journal_pages": "values ('forum', 'counts', 8, 8, now(), 'members', null, false, '{8}', '{1}',"
+    " '{update}', '{null}', '{null}', '{null}', '{healed}')",
     "watches": "(profile, source, installed) values ('resting', 'counts', '{}')",
     "inbox": "values (1, 1, now(), '{1}')",
     "causes": "values ('forum', 'counts', 1, 'truncate t', 'app', 'web', 9, 3, now(), now())",
