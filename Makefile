@@ -3,22 +3,23 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate pyproject.toml
-NODE_PROJECTS := tests/queues/graphile tests/rollout/supabase tests/pages/axe
+NODE_PROJECTS := tests/queues/graphile tests/queues/pg-boss tests/rollout/supabase tests/pages/axe
 VERSIONS ?= 14 15 16 17 18
 # Under root the servers run as `nobody`, who cannot read root's home.
 PG_CACHE ?= /var/tmp/scanner-postgres-$(shell id -u)
 TOOLS := .venv/tools
 LOWEST := .venv/lowest
+OBAN := tests/queues/oban/.venv
 # Tests often wait for a daemon, so two cores have room for four at a time.
 PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 IMAGE_BASE ?= /var/tmp/scanner-image-$(shell id -u)/base
 
-.PHONY: demo test test-quick test-versions test-lowest servers tools node image-test soak lint bench bench-discover bench-careful worst lock
+.PHONY: demo test test-quick test-versions test-lowest servers tools node oban image-test soak lint bench bench-discover bench-careful worst lock
 
 demo: .venv/postgres
 	$(BIN)/scanner demo
 
-test: .venv/postgres .venv/dev node
+test: .venv/postgres .venv/dev node oban
 	$(PYTEST) --durations=40 $(ARGS)
 
 test-quick: .venv/postgres .venv/dev
@@ -104,6 +105,8 @@ lock:
 	$(COMPILE) -c requirements/dev.lock --extra notify --extra celery --extra rq -o requirements/brokers.lock
 	$(COMPILE) -c requirements/dev.lock -c requirements/postgres.lock --group bench -o requirements/bench.lock
 	$(COMPILE) --resolution lowest-direct --upgrade -o requirements/lowest.lock
+	echo oban | $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --generate-hashes \
+		--no-header --no-annotate - -o requirements/oban.lock
 
 .venv/runtime: requirements/runtime.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: try make PYTHON=python3.11")'
@@ -127,9 +130,20 @@ $(LOWEST)/installed: requirements/lowest.lock | .venv/dev
 		|| $(PIP) -r requirements/postgres.lock
 	@touch $@
 
+oban: $(OBAN)/installed
+
+# Oban needs Python 3.12. Without that or micromamba, its tests are skipped, or fail in CI.
+$(OBAN)/installed: requirements/oban.lock
+	rm -rf "$(OBAN)"
+	if $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then $(PYTHON) -m venv "$(OBAN)"; \
+	elif command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p "$(abspath $(OBAN))" -c conda-forge python=3.12 pip; fi
+	if [ -d "$(OBAN)" ]; then \
+		$(OBAN)/bin/python -m pip install --quiet --disable-pip-version-check -r $< && touch $@; fi
+
 node: $(NODE_PROJECTS:=/node_modules/.package-lock.json)
 
-# Without npm the tests of graphile-worker and the Supabase CLI are skipped, or fail in CI.
+# Without npm the tests of graphile-worker, pg-boss and the Supabase CLI are skipped, or fail in CI.
 # `npm ci` would refuse the CLI's lock, which has only the Linux builds of 2.113.0.
 %/node_modules/.package-lock.json: %/package-lock.json
 	if command -v npm >/dev/null; then cd $* && npm install --no-save --ignore-scripts --no-audit --no-fund; fi

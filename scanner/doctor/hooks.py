@@ -9,6 +9,7 @@ from scanner.errors import ProfileError
 from scanner.plan.tables import Column
 from scanner.profile.hook import Hook
 from scanner.profile.model import Hold
+from scanner.profile.queues import ready_made
 from scanner.profile.repair import Repair
 from scanner.store.requests import arrays
 
@@ -74,6 +75,17 @@ async def check_repair(report: Report, repair: Repair, owner: Column) -> None:
                     plans.append(nodes)
     if not (repair.lock or repair.queue) and len(plans) == len(repair.sql):
         check_unlocked(report, plans, queues=queues)
+    if repair.queue == "pg-boss" and plans:
+        await _check_pg_boss(report, repair)
+
+
+async def _check_pg_boss(report: Report, repair: Repair) -> None:
+    """It is the one queue that refuses jobs for a task that it has not been told of."""
+    options = {"task": repair.task, "schema": repair.queue_schema}
+    problems = ready_made("problems", "", "pg-boss", queue_name=None, priority=None, **options)
+    async with report.trying("repair.task"):
+        for (problem,) in await report.tx.fetch(problems.alone()):
+            raise ProfileError(problem)
 
 
 async def check_hold(report: Report, hold: Hold) -> None:

@@ -20,6 +20,8 @@ QUEUES = {
     "graphile": Queue(
         ("task", "queue_name", "priority", "schema"), "graphile_worker", range(-(2**15), 2**15)
     ),
+    "pg-boss": Queue(("task", "priority", "schema"), "pgboss"),
+    "oban": Queue(("task", "queue_name", "priority", "schema"), "public", range(10)),
     "outbox": Queue(),
     "webhook": Queue(("url", "url_env", "secret_env", "concurrency", "timeout"), relayed=True),
     "celery": Queue(("task", "broker_env", "queue_name"), relayed=True),
@@ -31,6 +33,8 @@ def known_queue(name: str) -> str:
     name = name.strip().lower()
     if name in ("graphile-worker", "graphile_worker"):
         return "graphile"
+    if name in ("pgboss", "pg_boss"):
+        return "pg-boss"
     if name not in QUEUES:
         raise ValueError(f"must be one of {', '.join(QUEUES)}")
     return name
@@ -47,11 +51,12 @@ def ready_made(
     schema: str | None,
     **_: object,
 ) -> Hook:
-    """The queue's `pending` or `sql` hook, with the options written in as constants."""
+    """A statement from the queue's file, such as `sql`, with the options written in as constants."""
     schema = schema or QUEUES[queue].schema
     quoted = '"' + schema.replace('"', '""') + '"' if schema else None
     file = "outbox" if QUEUES[queue].relayed else queue
-    template = queries(f"../queues/{file}")[hook].format(**queries("../queues/shared"))
+    shared = queries("../queues/shared")
+    template = queries(f"../queues/{file}")[hook].format(**shared).format(receipt=shared["receipt"])
     statement = template.format(
         profile=_constant(profile),
         task=_constant(task),
@@ -59,6 +64,7 @@ def ready_made(
         priority=str(priority or 0),
         schema=f"{quoted}." if quoted else "",
         schema_path=_constant(quoted),
+        schema_name=_constant(schema),
     )
     return Hook.parse(str(statement))
 

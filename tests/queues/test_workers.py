@@ -45,7 +45,7 @@ async def _application(forum):
 
 
 def repair(queue, **options):
-    return {"queue": queue, "task": None if queue == "outbox" else "recount"} | options
+    return {"queue": queue, "task": WORKERS[queue].task} | options
 
 
 async def sweep(engine, size=500):
@@ -94,7 +94,7 @@ async def test_other_reasons_and_other_profiles_get_jobs_of_their_own(queue, wor
     assert await worker.count() == 3
 
 
-@pytest.mark.parametrize("queue", ["procrastinate", "pgqueuer", "graphile"])
+@pytest.mark.parametrize("queue", ["procrastinate", "pgqueuer", "graphile", "oban"])
 async def test_a_receipt_for_another_task_or_owner_covers_nothing(queue, worker, forum):
     task = "it's a \\ $sql$ :now {owner_type} $1 --"
     assert await sweep(await forum.engine(repair=repair(queue, task=task))) == ENQUEUED
@@ -137,7 +137,10 @@ async def test_pending_does_not_read_a_deep_queue(queue, worker, forum, monkeypa
     await forum.db.execute(f"{worker.filler} from generate_series(1, 5000) n; analyze")
     touched = explaining(monkeypatch)
     assert await sweep(engine) == dict.fromkeys(range(1, 51), "covered")
-    assert touched[worker.table.split(".")[-1]] == 50
+    partition = await forum.db.fetchval(
+        f"select relname from pg_class where oid = (select tableoid from {worker.table} limit 1)"
+    )
+    assert touched[partition] == 50
 
 
 GRANTS = {
@@ -153,6 +156,11 @@ GRANTS = {
         alter role {role} bypassrls;
         grant usage on schema graphile_worker to {role};
         grant select, insert, update on all tables in schema graphile_worker to {role}""",
+    "pg-boss": """
+        grant usage on schema pgboss to {role};
+        grant select on pgboss.queue to {role};
+        grant select, insert on pgboss.job to {role}""",
+    "oban": "grant select, insert on oban_jobs to {role}",
     "outbox": "",
 }
 

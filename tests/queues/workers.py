@@ -15,12 +15,51 @@ import procrastinate
 from pgqueuer import AsyncpgDriver, Queries, QueueManager
 from pgqueuer.types import QueueExecutionMode
 
-from tests.support.waiting import missing, require
+from tests.support.waiting import missing, require, until
 
 GRAPHILE = Path(__file__).parent / "graphile"
+PG_BOSS = Path(__file__).parent / "pg-boss"
+OBAN = Path(__file__).parent / "oban"
+
+
+async def run(*command, cwd):
+    """Run a worker's program to its end. If this is cancelled, the program is killed."""
+    process = await asyncio.create_subprocess_exec(
+        *command,
+        cwd=cwd,
+        env={"PATH": os.environ["PATH"]},
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+    )
+    try:
+        output, _ = await process.communicate()
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    assert process.returncode == 0, output.decode()
+
+
+@asynccontextmanager
+async def listening(db, worker):
+    """Runs the worker beside the block, which begins once that waits for notifications."""
+    listens = (
+        "select count(*) from pg_stat_activity"
+        " where datname = current_database() and state = 'idle' and query ilike 'listen %'"
+    )
+    task = asyncio.create_task(worker)
+    try:
+        await until(lambda: task.done() or db.fetchval(listens))
+        yield
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
 
 
 class Worker:
+    task = "recount"
+
     def __init__(self, db):
         self.db = db
 
@@ -90,19 +129,7 @@ class Graphile(Worker):
         program = GRAPHILE / "node_modules/graphile-worker/dist/cli.js"
         if not program.exists():
             missing("npm, with which `make test` installs graphile-worker")
-        process = await asyncio.create_subprocess_exec(
-            *(require("node"), program, "--connection", self.db.url, *arguments),
-            cwd=GRAPHILE,
-            env={"PATH": os.environ["PATH"]},
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-        )
-        try:
-            output, _ = await process.communicate()
-        finally:
-            if process.returncode is None:
-                process.kill()
-        assert process.returncode == 0, output.decode()
+        await run(require("node"), program, "--connection", self.db.url, *arguments, cwd=GRAPHILE)
 
     async def install(self, *arguments):
         await self.command("--schema-only", *arguments)
@@ -114,7 +141,52 @@ class Graphile(Worker):
         await self.db.execute(f"update {self.table} set max_attempts = 1")
 
 
+class PgBoss(Worker):
+    table = "pgboss.job"
+    filler = f"insert into {table} (name) select 'recount'"
+
+    def __init__(self, db, version=10, schema="pgboss"):
+        self.db, self.version, self.schema = db, version, schema
+
+    async def command(self, name, argument=None):
+        if not (PG_BOSS / f"node_modules/pg-boss-{self.version}").exists():
+            missing("npm, with which `make test` installs pg-boss")
+        arguments = (str(self.version), self.db.url, self.schema, name, json.dumps(argument))
+        await run(require("node"), "worker.mjs", *arguments, cwd=PG_BOSS)
+
+    async def install(self, queues=None):
+        await self.command("create", queues or {"recount": {}})
+
+    async def work(self):
+        await self.command("work")
+
+    async def allow_one_attempt(self):
+        await self.db.execute(f"update {self.table} set retry_limit = 0")
+
+
+class Oban(Worker):
+    table = "oban_jobs"
+    task = "__main__.Recount"
+    filler = f"insert into {table} (worker) select '{task}'"
+
+    async def command(self, name, schema="public", queue="default"):
+        if not (OBAN / ".venv/installed").exists():
+            missing("Python 3.12 or micromamba, with which `make test` installs Oban")
+        python = OBAN / ".venv/bin/python"
+        await run(python, "worker.py", self.db.url, schema, name, queue, cwd=OBAN)
+
+    async def install(self):
+        await self.command("install")
+
+    async def work(self):
+        await self.command("work")
+
+    async def allow_one_attempt(self):
+        await self.db.execute(f"update {self.table} set max_attempts = 1")
+
+
 class Outbox(Worker):
+    task = None
     table = "scanner.outbox"
     filler = f"insert into {table} (profile, owner_id, payload) select 'forum', -n, '{{}}'"
 
@@ -136,5 +208,7 @@ WORKERS = {
     "procrastinate": Procrastinate,
     "pgqueuer": PgQueuer,
     "graphile": Graphile,
+    "pg-boss": PgBoss,
+    "oban": Oban,
     "outbox": Outbox,
 }
