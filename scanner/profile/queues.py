@@ -22,8 +22,8 @@ QUEUES = {
     ),
     "outbox": Queue(),
     "webhook": Queue(("url", "url_env", "secret_env", "concurrency", "timeout"), relayed=True),
-    "celery": Queue(("task", "broker_env", "queue_name"), relayed=True),
-    "rq": Queue(("task", "broker_env", "queue_name"), relayed=True),
+    "celery": Queue(("task", "broker_env", "queue_name", "options"), relayed=True),
+    "rq": Queue(("task", "broker_env", "queue_name", "options"), relayed=True),
 }
 
 

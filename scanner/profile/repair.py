@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -27,6 +27,7 @@ _OPTIONS = {
     "queue_name": "queue_name",
     "priority": "priority",
     "queue_schema": "schema",
+    "options": "options",
     **{
         key: key for key in ("url", "url_env", "secret_env", "broker_env", "concurrency", "timeout")
     },
@@ -36,6 +37,7 @@ _REQUIRED = {
     "secret_env": "name the environment variable that holds the signing secret",
     "broker_env": "name the environment variable that holds the broker's URL",
 }
+_SECRET_KEY = re.compile(r"(?i)(password|passphrase|secret|token|access_key)$")
 
 
 def _label(value: str) -> str:
@@ -75,6 +77,26 @@ def _no_password(url: str) -> str:
     return url
 
 
+def _client_options(options: dict[str, Any], path: str = "") -> dict[str, Any]:
+    """A key that ends in `_env` names a variable, and no other may hold a secret."""
+    checked: dict[str, Any] = {}
+    for written, value in options.items():
+        key = written if path else written.lower()  # settings files have them in capitals
+        if key.endswith("_env"):
+            try:
+                value = _variable(value if isinstance(value, str) else "")
+            except ValueError as error:
+                raise ValueError(f"{path}{key} {error}") from None
+        elif isinstance(value, dict):
+            value = _client_options(value, f"{path}{key}.")
+        elif _SECRET_KEY.search(key) or re.search(r"://[^/\s]*:[^\s]*@", str(value)):
+            raise ValueError(
+                f"{path}{key} holds a secret: put it in a variable, and name that as {key}_env"
+            )
+        checked[key] = value
+    return checked
+
+
 Variable = Annotated[str, AfterValidator(_variable)]
 Statements = Annotated[list[Statement], Listed, Field(min_length=1)]
 Label = Annotated[str, AfterValidator(_label)]
@@ -92,6 +114,7 @@ class Repair(Section):
     url_env: Variable | None = Field(default=None, validate_default=True)
     secret_env: Variable | None = Field(default=None, validate_default=True)
     broker_env: Variable | None = Field(default=None, validate_default=True)
+    options: Annotated[dict[str, Any], AfterValidator(_client_options)] | None = None
     concurrency: Annotated[StrictInt, Field(ge=1, le=256)] | None = None
     timeout: Annotated[Seconds, Field(ge=0.01, le=600)] | None = None
     verify_within: Annotated[Seconds, OrOff] = VERIFY_WITHIN

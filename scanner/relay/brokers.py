@@ -13,34 +13,50 @@ from urllib.parse import unquote
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
 from scanner.profile.repair import Repair
+from scanner.relay.client_options import (
+    SOCKET_TIMEOUT,
+    BadOption,
+    longest_wait,
+    secrets_in,
+    with_secrets,
+)
+from scanner.relay.redis_client import open_redis
 from scanner.relay.sender import Refusal
 from scanner.settings import secret
 from scanner.store.outbox import Job
 
-_SOCKET_TIMEOUT = 5.0
 _PASSWORDS = re.compile(r"://[^:/@]*:(.+)@|password=([^&;]+)")
-_URLS = re.compile(r"://.*?(?=;[\w+]+://|$)")  # Celery takes several, to fail over
+_URLS = re.compile(r"://.*?(?=;\s*[\w+]+://|$)", re.DOTALL)  # several, to fail over
+_CLIENT = re.compile(r"<redis\.client\.Redis\(.*?\)>\)> - ")  # with all of its settings
 
 
-class _BrokerSender(ABC):
-    concurrency, timeout = 1, 4 * _SOCKET_TIMEOUT
+class BrokerSender(ABC):
+    concurrency = 1
 
     def __init__(self, repair: Repair) -> None:
         self._task, self._queue_name = str(repair.task), repair.queue_name
         url = secret(str(repair.broker_env))
-        if any("@" in re.sub(r"^.*?://[^/?#]*|password=[^&]*", "", u) for u in _URLS.findall(url)):
+        urls = _URLS.findall(url)
+        if any("@" in re.sub(r"^.*?://[^/?#]*|password=[^&]*", "", each) for each in urls):
             raise ScannerError(
                 f"{repair.broker_env} has an @ after its host: percent-encode any /, ? or # in "
                 "the password, or a piece of it would be taken for the host"
             )
         # A client that misreads a password quotes pieces of it, as a host or a port.
-        found = [text for pair in _PASSWORDS.findall(url) for text in pair if text]
-        pieces = [piece for text in found for piece in re.split(r"[/?#@:\[\]]", text)]
-        secrets = sorted({url, *found, *map(unquote, found), *pieces} - {""}, key=len)[::-1]
+        found = [text for each in urls for pair in _PASSWORDS.findall(each) for text in pair]
+        pieces = [piece for text in found for piece in re.split(r"[/?#@:;\[\]]", text)]
+        whole = [*map(unquote, found), *secrets_in(repair.options or {})]
+        quoted = [repr(text)[1:-1] for text in whole]
+        secrets = sorted({url, *found, *pieces, *whole, *quoted} - {""}, key=len)[::-1]
         self._secrets = re.compile("|".join(map(re.escape, secrets)), re.IGNORECASE)
         self._reached = False
+        self._options = with_secrets(repair.options or {})
         try:
+            # Each server may have to be waited for, before the exchanges that send a job.
+            self.timeout = (3 + len(urls)) * longest_wait(self._options)
             self._connect(url)
+        except BadOption as error:
+            raise ScannerError(f"options: {self._describe(error)}") from None
         except ImportError as error:
             raise ScannerError(
                 f"the queue {repair.queue} needs {error.name or 'its client'}: run "
@@ -55,7 +71,7 @@ class _BrokerSender(ABC):
 
     @abstractmethod
     def _connect(self, url: str) -> None:
-        """Make the client. Nothing goes over the network yet."""
+        """Make the client, with `self._options`. Nothing goes over the network yet."""
 
     @abstractmethod
     def _reach(self) -> None:
@@ -87,12 +103,12 @@ class _BrokerSender(ABC):
         self._thread.shutdown(wait=False)
 
     def _describe(self, error: Exception) -> str:
-        text = self._secrets.sub("***", str(error) or type(error).__name__)
+        text = self._secrets.sub("***", _CLIENT.sub("", str(error)) or type(error).__name__)
         # PostgreSQL would refuse a NUL, and with it the record of every job beside this one.
         return describe(Exception("".join(c if c.isprintable() else " " for c in text)))
 
 
-class CelerySender(_BrokerSender):
+class CelerySender(BrokerSender):
     def _connect(self, url: str) -> None:
         from celery import Celery
         from kombu import Connection
@@ -102,14 +118,14 @@ class CelerySender(_BrokerSender):
         self._app = Celery(set_as_current=False, fixups=[])
         # A connection of its own, or CELERY_BROKER_URL would override the profile's variable.
         options = {
-            "socket_timeout": _SOCKET_TIMEOUT,
-            "socket_connect_timeout": _SOCKET_TIMEOUT,
-            "read_timeout": _SOCKET_TIMEOUT,
-            "write_timeout": _SOCKET_TIMEOUT,
+            "socket_timeout": SOCKET_TIMEOUT,
+            "socket_connect_timeout": SOCKET_TIMEOUT,
+            "read_timeout": SOCKET_TIMEOUT,
+            "write_timeout": SOCKET_TIMEOUT,
             "max_retries": 0,
             "confirm_publish": True,
         }
-        self._template = Connection(url, connect_timeout=_SOCKET_TIMEOUT, transport_options=options)
+        self._template = Connection(url, connect_timeout=SOCKET_TIMEOUT, transport_options=options)
         self._template.get_transport_cls()
         self._connection = self._template.clone()
 
@@ -136,15 +152,33 @@ class CelerySender(_BrokerSender):
         self._connection.release()
 
 
-class RqSender(_BrokerSender):
+class RqSender(BrokerSender):
     def _connect(self, url: str) -> None:
-        from redis import Redis
         from rq import Queue
+        from rq.serializers import JSONSerializer
+        from rq.utils import parse_timeout
 
-        self._redis = Redis.from_url(
-            url, socket_timeout=_SOCKET_TIMEOUT, socket_connect_timeout=_SOCKET_TIMEOUT
-        )
-        self._queue = Queue(self._queue_name or "default", connection=self._redis)
+        options = dict(self._options)
+        name = str(options.pop("serializer", "pickle"))
+        # The worker's --serializer takes the short names and the paths.
+        short = name.lower().removeprefix("rq.serializers.").removesuffix("serializer")
+        known: dict[str, Any] = {"json": JSONSerializer, "pickle": None, "default": None}
+        try:
+            job_timeout = parse_timeout(options.pop("default_timeout", None))
+        except Exception:
+            raise BadOption('default_timeout must be seconds, or such as "10m"') from None
+        self._redis = open_redis(url, options)
+        try:
+            self._queue = Queue(
+                self._queue_name or "default",
+                connection=self._redis,
+                default_timeout=job_timeout,
+                serializer=known.get(short, name),
+            )
+        except (ImportError, ValueError, AttributeError, NotImplementedError):
+            raise BadOption(
+                'serializer must be "json", "pickle", or a dotted path that the scanner can import'
+            ) from None
 
     def _reach(self) -> None:
         self._redis.ping()
