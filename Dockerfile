@@ -3,7 +3,7 @@ ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS build
 WORKDIR /src
-# Both locks have the extra `notify`. LOCK=brokers adds the clients of Celery and RQ.
+# Both locks have the extra `notify`. LOCK=brokers adds the clients of Celery, RQ and Sidekiq.
 ARG LOCK=runtime
 COPY requirements/${LOCK}.lock runtime.lock
 # Both secrets are optional. They let pip use a private index, and reach no layer.

@@ -102,7 +102,7 @@ lock:
 	$(COMPILE) --extra notify -o requirements/runtime.lock
 	$(COMPILE) -c requirements/runtime.lock --extra notify --group dev -o requirements/dev.lock
 	$(COMPILE) -c requirements/dev.lock --extra postgres -o requirements/postgres.lock
-	$(COMPILE) -c requirements/dev.lock --extra notify --extra celery --extra rq -o requirements/brokers.lock
+	$(COMPILE) -c requirements/dev.lock --extra notify --extra celery --extra rq --extra sidekiq -o requirements/brokers.lock
 	$(COMPILE) -c requirements/dev.lock -c requirements/postgres.lock --group bench -o requirements/bench.lock
 	$(COMPILE) --resolution lowest-direct --upgrade -o requirements/lowest.lock
 	echo oban | $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --generate-hashes \

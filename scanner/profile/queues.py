@@ -26,6 +26,7 @@ QUEUES = {
     "webhook": Queue(("url", "url_env", "secret_env", "concurrency", "timeout"), relayed=True),
     "celery": Queue(("task", "broker_env", "queue_name", "options"), relayed=True),
     "rq": Queue(("task", "broker_env", "queue_name", "options"), relayed=True),
+    "sidekiq": Queue(("task", "broker_env", "queue_name", "options", "active_job"), relayed=True),
 }
 
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import (
     AfterValidator,
     Field,
+    StrictBool,
     StrictInt,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -25,6 +26,7 @@ VERIFY_WITHIN = 600.0
 _OPTIONS = {
     "task": "task",
     "queue_name": "queue_name",
+    "active_job": "active_job",
     "priority": "priority",
     "queue_schema": "schema",
     "options": "options",
@@ -107,6 +109,7 @@ class Repair(Section):
     queue: Annotated[str, AfterValidator(known_queue)] | None = None
     task: Label | None = Field(default=None, validate_default=True)
     queue_name: Label | None = None
+    active_job: StrictBool | None = None
     priority: StrictInt | None = None
     # Pydantic's models have an attribute named `schema` already.
     queue_schema: Annotated[str, AfterValidator(_schema)] | None = Field(None, alias="schema")

@@ -14,6 +14,10 @@ def sender_for(profile: Profile) -> Sender | None:
             from scanner.relay.webhook import WebhookSender  # only those who send load aiohttp
 
             return WebhookSender(repair)
+        if repair.queue == "sidekiq":
+            from scanner.relay.sidekiq import SidekiqSender
+
+            return SidekiqSender(repair)
         from scanner.relay.brokers import CelerySender, RqSender
 
         return CelerySender(repair) if repair.queue == "celery" else RqSender(repair)

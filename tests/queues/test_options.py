@@ -38,6 +38,8 @@ def test_a_profiles_own_pending_replaces_the_queues(tmp_path):
         (GRAPHILE | {"priority": 40000}, "priority: must be from -32768 to 32767"),
         ({"queue": "oban", "task": "t", "priority": 10}, "priority: must be from 0 to 9"),
         ({"queue": "pg-boss", "task": "t", "queue_name": "q"}, "queue_name: pg-boss has no"),
+        (GRAPHILE | {"active_job": True}, "active_job: graphile has no such option"),
+        ({"queue": "Sidekiq", "task": "T"}, "broker_env: is required with sidekiq"),
         (GRAPHILE | {"priority": True}, "priority: Input should be a valid integer"),
         (GRAPHILE | {"task": "a\0"}, "task: must be 1 to 128 printable"),
         (GRAPHILE | {"task": "a" * 129}, "task: must be 1 to 128 printable"),

@@ -6,6 +6,7 @@ LONG = (
     "tests/faults/test_faults.py",
     "tests/test_packaging.py::test_the_installed_demo_runs",
     "tests/test_tutorial.py",
+    "tests/api/test_rails.py",
     "tests/deploy/test_kubernetes.py",
     "tests/deploy/test_monitoring.py",
     "tests/rollout/test_worked_case.py",

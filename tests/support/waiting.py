@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import os
 import shutil
+import subprocess
 import time
 
 import pytest
@@ -31,3 +32,9 @@ def missing(what):
 
 def require(program):
     return shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin") or missing(program)
+
+
+def require_gems(*names):
+    probe = [require("ruby"), "-e", "ARGV.each { |name| gem name }", *names]
+    if subprocess.run(probe, capture_output=True).returncode:
+        missing(f"the gems {', '.join(names)} (on Debian, ruby-NAME)")
