@@ -5,6 +5,7 @@ The text may have been cut off anywhere. Whatever cannot be read for sure is dro
 
 import re
 from functools import lru_cache
+from urllib.parse import unquote
 
 from scanner.db.lexer import OUTSIDE_A_WORD, Kind, Token, pieces
 
@@ -35,13 +36,18 @@ _TAGS = (
 )
 _ORIGIN = re.compile(
     rf"""
-    (?<![\w-]) (?P<tag> (?i:{_TAGS}) ) \s*[:=]\s* '? (?P<value> [\w./:%\#<>{{}}-]{{1,120}} )
+    (?<![\w-]) (?P<tag> (?i:{_TAGS}) ) \s*[:=]\s* '? (?P<value> [\w./:%\#<>{{}}@-]{{1,400}} )
     | (?<![^\s,(]) [\w./-]{{1,120}} \.(?:rb|py|js|ts|go|php|java|kt|cs|ex|exs|rs|sql) \b (?::\d+)?
     | \b [A-Z][\w:]{{0,80}} (?:Controller|Job|Worker|Task) \b (?:[\#.]\w+)?
     """,
     re.VERBOSE,
 )
 _ID = re.compile(r"(?i)[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16,}|(?<![:\d])\d{4,}|(?<=/)\d+\b")
+# Of a tag's decoded value, the start that is a name, a path or a route's pattern. A query is not.
+_NAME = re.compile(r"(?:\(\?P|[\w ./:#<>{}\[\]()^$+\\@-])*")
+_ADDRESS = re.compile(r"(?<![^/ :])[^/ :@]+@[^/ :]+")
+_LINE = re.compile(r"(\.[a-z]{1,5}:\d{1,6}(?::\d{1,3})?)(?::in\b.*)?$")
+_LONGEST_VALUE = 120
 
 
 @lru_cache(maxsize=1024)
@@ -96,4 +102,11 @@ def _with_lists_folded(text: str) -> str:
 def _origin(found: re.Match[str]) -> str:
     if not found["tag"]:
         return found[0]
-    return f"{found['tag']}={without_ids(found['value'].replace('%2F', '/'))}"
+    # sqlcommenter's values are URL-encoded, and Python's has each % doubled for the driver.
+    decoded = unquote(found["value"].replace("%%", "%"))
+    value = _ADDRESS.sub("?", _NAME.findall(decoded)[0].strip())
+    if found["tag"].lower() == "line" and re.fullmatch(r"\d{1,6}", value):
+        return f"{found['tag']}={value}"
+    name, line = (value[: at.start()], at[1]) if (at := _LINE.search(value)) else (value, "")
+    name = re.sub(r"\d{4,}", "?", without_ids(name))
+    return f"{found['tag']}={name[:_LONGEST_VALUE] or '?'}{line}"

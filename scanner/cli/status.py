@@ -13,6 +13,7 @@ from scanner.observe.status import READ_ONLY, ProfileStatus, SourceStatus, Stand
 from scanner.profile.schemas import state_name
 from scanner.runner.holds import Holds
 from scanner.settings import Settings
+from scanner.store.pauses import RELAY_ADVICE
 from scanner.wording import age, ascii_json, counted, not_compared_words, printable, some_of
 
 
@@ -120,6 +121,8 @@ def _details(profile: ProfileStatus) -> list[str]:
             f"the oldest row has waited {age(profile.outbox_oldest_age_seconds)}"
         )
         lines += [f"  {j.owner} (attempt {j.attempts}): {j.last_error}" for j in outbox.some]
+    if outbox.stopped:
+        lines.append(f"the relay has stopped, since {outbox.stopped}. {RELAY_ADVICE}")
     for each in profile.notices:
         line = f"notices: {each.waiting:,} not sent to {each.service}"
         line += f", the oldest for {age(each.oldest_age_seconds)}"

@@ -35,6 +35,7 @@ from scanner.profile.hook import Hook
 from scanner.profile.model import Profile
 from scanner.profile.sources import HandWritten
 from scanner.relay.senders import sender_for
+from scanner.relay.signing import short_secrets
 from scanner.runner.holds import Holds
 
 
@@ -73,6 +74,8 @@ async def diagnose(db: Database, binding: Binding) -> list[Remark]:
             report.add(Severity.NOTE, "repair", "can be checked only when [owners] is right")
         try:
             sender_for(binding.profile)
+            for warning in short_secrets(repair):
+                report.add(Severity.WARNING, "repair", warning)
         except ProfileError as error:
             report.add(Severity.ERROR, "repair", str(error).partition(": repair: ")[2])
         if rollover := binding.profile.rollover:

@@ -111,7 +111,10 @@ def _of_profile(profile: ProfileStatus) -> Iterator[Concern]:
     def failing(summary: str, action: str, error: str | None) -> Concern:
         return Concern(Severity.FAILING, profile, None, summary, action, error)
 
-    if (outbox := profile.outbox).failing:
+    if (outbox := profile.outbox).stopped:
+        summary = "The relay has stopped, and keeps its jobs. Mend the endpoint or its URL first."
+        yield failing(summary, "resume", outbox.stopped)
+    elif outbox.failing:
         error = next((job.last_error for job in outbox.some), None)
         yield failing(f"{counted(outbox.failing, 'job')} could not be delivered.", "retries", error)
     for unsent in (each for each in profile.notices if each.last_error):

@@ -103,7 +103,7 @@ RULES: dict[type[BaseModel], dict[str, Rule]] = {
     },
     status.Rechecks: {"due": _SUM, "settling": _SUM},
     status.Stuck: {"count": _SUM, "some": _some_named},
-    status.Outbox: {"jobs": _SUM, "failing": _SUM, "some": _some_named},
+    status.Outbox: {"jobs": _SUM, "failing": _SUM, "some": _some_named, "stopped": _first_named},
     status.Catalog: {"pending_scopes": _SUM, "last_error": _first_named},
     status.RolloverBacklog: {
         "due": _SUM,

@@ -189,6 +189,7 @@ class Outbox(BaseModel):
     jobs: int = 0
     failing: int = 0  # those that the scanner's relay has tried in vain
     some: list[FailingJob] = []
+    stopped: str | None = None  # why the relay sends nothing until a resume
 
 
 class Notices(BaseModel):

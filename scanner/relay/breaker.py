@@ -13,6 +13,7 @@ class Breaker:
     """While it is open, one job at a time probes the endpoint, at doubling gaps."""
 
     quiet_until: float = 0.0
+    gone: str | None = None  # the endpoint wants no more. Kept only until that is stored as a pause
     _unreached: int = 0
     _refused: int = 0
     _gap: float = 0.0
@@ -25,6 +26,9 @@ class Breaker:
         if refusal is None:
             self._unreached = self._refused = 0
             self._gap = 0
+            return
+        if refusal.gone:
+            self.gone = refusal.error
             return
         self._unreached = self._unreached + 1 if refusal.down else 0
         self._refused += first_attempt

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from abc import ABC, abstractmethod
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from types import SimpleNamespace
@@ -13,11 +14,12 @@ from urllib.parse import unquote
 from scanner.db.failures import describe
 from scanner.errors import ScannerError
 from scanner.profile.repair import Repair
+from scanner.relay.celery_client import celery_connection, celery_settings, is_amqp
 from scanner.relay.client_options import (
-    SOCKET_TIMEOUT,
     BadOption,
     longest_wait,
     secrets_in,
+    split_urls,
     with_secrets,
 )
 from scanner.relay.redis_client import open_redis
@@ -111,41 +113,65 @@ class BrokerSender(ABC):
 class CelerySender(BrokerSender):
     def _connect(self, url: str) -> None:
         from celery import Celery
-        from kombu import Connection
 
-        if "://" not in url:
-            raise ValueError("it must start with a scheme, such as redis:// or amqp://")
         self._app = Celery(set_as_current=False, fixups=[])
-        # A connection of its own, or CELERY_BROKER_URL would override the profile's variable.
-        options = {
-            "socket_timeout": SOCKET_TIMEOUT,
-            "socket_connect_timeout": SOCKET_TIMEOUT,
-            "read_timeout": SOCKET_TIMEOUT,
-            "write_timeout": SOCKET_TIMEOUT,
-            "max_retries": 0,
-            "confirm_publish": True,
-        }
-        self._template = Connection(url, connect_timeout=SOCKET_TIMEOUT, transport_options=options)
-        self._template.get_transport_cls()
-        self._connection = self._template.clone()
+        self._app.conf.update(celery_settings(self._options))
+        # Sentinels are asked together. Other brokers are tried in turn, each with its own URL.
+        urls = split_urls(url)
+        sentinels = all(each.startswith("sentinel://") for each in urls)
+        self._urls = deque([";".join(urls)] if sentinels else urls)
+        self._connection, *_ = [celery_connection(self._app, each) for each in self._urls]
+        self._name = self._queue_name or self._app.conf.task_default_queue
+        try:
+            self._app.amqp.queues[self._name]
+        except Exception as error:
+            raise BadOption(f"they do not declare the queue {self._name}: {error!r}") from None
+        self._publishing: dict[str, Any] = {}
 
     def _reach(self) -> None:
-        with suppress(Exception):
-            self._connection.collect()
-        self._connection = self._template.clone()
-        self._connection.ensure_connection(max_retries=0)
+        """As Celery does, it stays with a broker for as long as it can connect to it."""
+        errors = []
+        for _ in range(len(self._urls)):
+            with suppress(Exception):
+                self._connection.collect()
+            self._connection = celery_connection(self._app, self._urls[0])
+            try:
+                self._connection.ensure_connection(max_retries=0)
+            except Exception as error:
+                errors.append(str(error) or type(error).__name__)
+                self._urls.rotate(-1)
+            else:
+                self._publishing = self._for_amqp() if is_amqp(self._connection) else {}
+                return
+        raise ConnectionError("; ".join(errors))
+
+    def _for_amqp(self) -> dict[str, Any]:
+        """RabbitMQ refuses a declaration that differs from the queue, so one that exists has none.
+
+        It also confirms a message that no queue took, unless that is `mandatory`.
+        """
+        wait = longest_wait(self._options)
+        publishing = {"mandatory": True, "timeout": wait, "confirm_timeout": wait}
+        with self._connection.channel() as channel:
+            try:
+                channel.queue_declare(self._name, passive=True)
+            except self._connection.channel_errors:
+                self._app.amqp.queues[self._name](self._connection.default_channel).declare()
+        return publishing | {"declare": []}
 
     def _push(self, message_id: str, fields: dict[str, Any]) -> None:
         self._app.send_task(
             self._task,
             kwargs=fields,
             task_id=message_id,
-            queue=self._queue_name,
+            queue=self._name,
+            priority=self._app.conf.task_default_priority,
             connection=self._connection,
             retry=False,
             ignore_result=True,
             # Celery's own would load the application's CELERY_RESULT_BACKEND, after sending.
             result_cls=lambda _: SimpleNamespace(),
+            **self._publishing,
         )
 
     def _disconnect(self) -> None:
@@ -167,7 +193,7 @@ class RqSender(BrokerSender):
             job_timeout = parse_timeout(options.pop("default_timeout", None))
         except Exception:
             raise BadOption('default_timeout must be seconds, or such as "10m"') from None
-        self._redis = open_redis(url, options)
+        self._redis = open_redis(url, options, also=("serializer", "default_timeout"))
         try:
             self._queue = Queue(
                 self._queue_name or "default",

@@ -32,7 +32,7 @@ class Dispatch:
 
     @property
     def quiet(self) -> bool:
-        return time.monotonic() < self.breaker.quiet_until
+        return bool(self.breaker.gone) or time.monotonic() < self.breaker.quiet_until
 
     @property
     def room(self) -> int:

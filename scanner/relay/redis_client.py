@@ -2,7 +2,7 @@
 
 import inspect
 import ssl
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from scanner.relay.client_options import SOCKET_TIMEOUT, BadOption, refuse_unknown, split_urls
@@ -15,17 +15,19 @@ _OF_SENTINEL = ("master_name", "sentinel_kwargs", "min_other_sentinels")
 _SENTINEL_PORT = 26379
 
 
-def open_redis(url: str, options: Mapping[str, Any]) -> "Redis":
+def open_redis(url: str, options: Mapping[str, Any], also: Sequence[str] = ()) -> "Redis":
     """Nothing goes over the network yet. Raises ValueError for a bad URL, or BadOption.
 
     `options` are the keyword arguments of `redis.Redis`, and the URL's own win over them.
     `sentinel://:password@a:26379/0;sentinel://b:26379` also takes `master_name` and
     `sentinel_kwargs`. Its password and database are the master's, as in Celery.
+    `also` names the options that the caller has taken out, to suggest for a misspelt one.
     """
     from redis import ConnectionPool, Redis, SSLConnection
     from redis.connection import parse_url
 
-    refuse_unknown(options, [*inspect.signature(Redis).parameters, *_OF_SENTINEL], "redis-py")
+    known = [*inspect.signature(Redis).parameters, *_OF_SENTINEL, *also]
+    refuse_unknown(options, known, "redis-py")
     urls = split_urls(url)
     if all(each.startswith("sentinel://") for each in urls):
         return _through_sentinel(urls, options)

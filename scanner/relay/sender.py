@@ -12,6 +12,7 @@ class Refusal(NamedTuple):
     down: bool = True  # it says more about the endpoint than about the job
     in_doubt: bool = False  # the job may have arrived all the same
     wait: float | None = None  # the seconds that the endpoint asked for
+    gone: bool = False  # the endpoint wants no more jobs at all
 
 
 class Sender(Protocol):

@@ -1,7 +1,6 @@
 """A job as a POST, signed as the Standard Webhooks specification says."""
 
 import os
-import re
 import ssl
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,13 +13,13 @@ from yarl import URL
 from scanner.errors import ScannerError
 from scanner.profile.repair import Repair, web_address
 from scanner.relay.sender import Refusal
+from scanner.relay.signing import signing_keys
 from scanner.settings import secret
 from scanner.store.outbox import Job
 
 _LONGEST_WAIT = 3600  # of a Retry-After
 _MOST_READ = 65_536  # bytes of a reply, beyond which its connection is closed and not reused
 _UNAVAILABLE = (429, 502, 503, 504)
-_SECRET = re.compile(r"(whsec_)?([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2}(==)?|[A-Za-z0-9+/]{3}=?)?")
 
 
 class WebhookSender:
@@ -32,12 +31,7 @@ class WebhookSender:
         except ValueError:
             name = repair.url_env or "repair.url"
             raise ScannerError(f"{name} must be an http:// or https:// URL") from None
-        if not _SECRET.fullmatch(key := secret(repair.secret_env)):
-            raise ScannerError(
-                f"{repair.secret_env} must be a signing secret in base64, with or without whsec_ "
-                "in front. To make one, run: echo whsec_$(openssl rand -base64 32)"
-            )
-        self._signer = Webhook(key)
+        self._signers = [Webhook(key) for key in signing_keys(repair.secret_env)]
         self._session: aiohttp.ClientSession | None = None
 
     async def send(self, job: Job) -> Refusal | None:
@@ -48,11 +42,12 @@ class WebhookSender:
             auto_decompress=False,
         )
         now, message_id = datetime.now(UTC), f"msg_{job.message_id}"
+        signatures = [signer.sign(message_id, now, job.payload) for signer in self._signers]
         headers = {
             "content-type": "application/json",
             "webhook-id": message_id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": self._signer.sign(message_id, now, job.payload),
+            "webhook-signature": " ".join(signatures),
         }
         try:
             async with self._session.post(
@@ -79,6 +74,8 @@ def _refusal(reply: aiohttp.ClientResponse) -> Refusal | None:
     if 200 <= reply.status < 300:
         return None
     error = f"the webhook answered {reply.status}"
+    if reply.status == 410:
+        return Refusal(f"{error} Gone", gone=True)
     if 300 <= reply.status < 400:
         error += ", a redirect, which is not followed"
     # A gateway that gives up may have passed the job on.

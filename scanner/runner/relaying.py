@@ -5,14 +5,17 @@ import time
 from typing import Self
 
 from scanner.lanes.relay import RelayLane, RelayResult
+from scanner.log import log
 from scanner.plan.binding import Binding
 from scanner.relay.dispatch import Dispatch
 from scanner.relay.sender import Sender
 from scanner.relay.senders import sender_for
+from scanner.relay.signing import short_secrets
 from scanner.runner.runner import Runner
 from scanner.runner.tally import Tally
 from scanner.store import outbox
 from scanner.store.page import Status, database_time
+from scanner.store.pauses import RELAY_ADVICE
 
 _ATTEMPTS = 3  # of a page
 _LOOK_EVERY = 0.25  # seconds, at the pause switch and the holds, while jobs are in hand
@@ -24,6 +27,8 @@ class Relay:
         # Its pages run beside others, and must not make their binding forget what they rely on.
         self.lane = RelayLane(runner.db, Binding(binding.profile), dispatch=self.dispatch)
         self.held = False
+        for warning in short_secrets(binding.profile.repair):
+            log.warning("short signing secret", profile=binding.name, advice=warning)
 
     async def __aenter__(self) -> Self:
         return self
@@ -74,3 +79,5 @@ async def relay_jobs(runner: Runner, binding: Binding, tally: Tally) -> None:
                 break
             await asyncio.sleep(_LOOK_EVERY)
     tally.unrelayed, tally.relay_error = left.jobs, result.error or left.error
+    if left.stopped:
+        tally.relay_error = f"the relay has stopped, since {left.stopped}. {RELAY_ADVICE}"

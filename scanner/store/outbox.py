@@ -42,6 +42,7 @@ class Left(NamedTuple):
     jobs: int
     open: bool  # some are in a relay's hands, or have not had their attempt yet
     error: str | None
+    stopped: str | None  # why nothing is sent until a resume
 
 
 def any_due(due_by: datetime | None) -> Sql:

@@ -8,6 +8,7 @@ from scanner.db.transaction import Limits, Transaction
 from scanner.profile.schemas import split_name
 
 SQL = queries("pauses")
+RELAY_ADVICE = "Its jobs are kept. Mend the endpoint or its URL, then run `scanner resume`"
 
 
 async def set_paused(
@@ -21,6 +22,11 @@ async def set_paused(
             await tx.fetch(Sql.concat("select ", SQL["lock"]), profile=split_name(profile)[0])
             statement = SQL["pause" if paused else "resume"]
             await tx.fetch(statement, profile=profile, source=source, reason=reason)
+
+
+async def stop_relay(tx: Transaction, profile: str, reason: str) -> bool:
+    """Pause the sending of jobs, and nothing else. Says whether it was running until now."""
+    return bool(await tx.fetch(SQL["stop_relay"], profile=profile, reason=reason))
 
 
 async def switches_on(db: Database, profile: str) -> list[str]:

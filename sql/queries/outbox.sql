@@ -4,7 +4,8 @@ where profile = :profile and next_attempt_at <= coalesce(:due_by::timestamptz, :
 
 -- name: any_due
 -- EXISTS would drop the order, and with it the index.
-select (select true {due} order by next_attempt_at limit 1) as due
+select (select true {due} order by next_attempt_at limit 1) as due,
+    exists (select from scanner.pauses where profile = :profile and source = '(relay)') as stopped
 
 -- name: oldest
 select id, in_doubt {due} order by next_attempt_at, id limit (select :size::bigint)
@@ -57,7 +58,8 @@ where id = any (array(
 
 -- name: left
 -- Of the jobs that were there at a moment: how many are left, and whether any may yet be sent.
-select count(*), coalesce(bool_or(lease is not null or next_attempt_at <= :moment), false), max(last_error)
+select count(*), coalesce(bool_or(lease is not null or next_attempt_at <= :moment), false), max(last_error),
+    (select reason from scanner.pauses where profile = :profile and source = '(relay)')
 from scanner.outbox where profile = :profile and created_at <= :moment
 
 -- name: expire

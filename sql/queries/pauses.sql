@@ -14,10 +14,17 @@ order by profile
 on conflict (profile, source) do update set
     reason = coalesce(excluded.reason, regexp_replace(p.reason, '^fuse: ', 'by hand; fuse: '))
 
+-- name: stop_relay
+-- The relay's own switch is kept as that of a source, under a name that no source can have.
+insert into scanner.pauses (profile, source, reason) values (:profile, '(relay)', :reason)
+on conflict do nothing returning true
+
 -- name: resume
--- A careful fuse that has blown then allows what had been found by now.
+-- A careful fuse that has blown then allows what had been found by now. A whole profile's resume
+-- starts its relay too.
 with lifted as (
-    delete from scanner.pauses where :profile in (profile, split_part(profile, '@', 1)) and source = :source
+    delete from scanner.pauses where :profile in (profile, split_part(profile, '@', 1))
+        and (source = :source or (source, :source) = ('(relay)', ''))
     returning profile, source
 )
 update scanner.fuses set resumed_at = now()

@@ -29,7 +29,7 @@ begin
 
     -- What is new may be something paused under another name, and must not lift that pause.
     select string_agg(distinct profile, ', ' order by profile) into gone from scanner.pauses p
-    where not {marker} and split_part(profile, '@', 1) <> all (array[{loaded}]::text[]) and (
+    where not {marker} and source <> '(relay)' and split_part(profile, '@', 1) <> all (array[{loaded}]::text[]) and (
         profile = any (array[{vanished_profiles}]::text[])
         or is_new and exists (select from scanner.cursors c where c.profile = p.profile and c.source = any (wanted))
     );
@@ -49,7 +49,7 @@ begin
         added := added || array[{appeared}]::text[];
     end if;
     select string_agg(source, ', ' order by source) into gone from scanner.pauses
-    where profile = new_name and source <> '' and source <> all (wanted);
+    where profile = new_name and source not in ('', '(relay)') and source <> all (wanted);
     if gone is not null then
         insert into scanner.pauses (profile, source, reason)
         select distinct new_name, source, format(
@@ -72,7 +72,7 @@ end
             perform {lock};
             insert into scanner.pauses (profile, source, reason)
             select new_name, source, reason from scanner.pauses
-            where not {marker} and (profile = {root} or profile in (
+            where not {marker} and source <> '(relay)' and (profile = {root} or profile in (
                 select profile from scanner.profiles where schema_oid = its_oid and starts_with(profile, {root} || '@')
             ))
             on conflict do nothing;

@@ -111,6 +111,7 @@ select json_build_object(
     ),
     'outbox', json_build_object(
         'jobs', (select count(*) from scanner.outbox where profile = :profile),
+        'stopped', (select reason from scanner.pauses where profile = :profile and source = '(relay)'),
         'failing', (select count(*) from scanner.outbox where profile = :profile and attempts > 0),
         'some', array(
             select json_build_object('owner', left(owner_id, 200), 'attempts', attempts, 'last_error', last_error)

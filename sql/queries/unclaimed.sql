@@ -14,7 +14,7 @@ with recursive filed (profile) as (
     union all (
         select * from (
             select profile, source from scanner.cursors
-            union select profile, source from scanner.pauses where source <> ''
+            union select profile, source from scanner.pauses where source not in ('', '(relay)')
         ) stored
         where profile in (select unnest(:loaded::text[]))
             and (split_part(profile, '@', 1), source) not in (select * from unnest(:profiles::text[], :sources::text[]))

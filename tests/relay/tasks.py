@@ -8,6 +8,7 @@ import rq
 from celery import Celery
 
 app = Celery(broker=os.environ["REPAIR_BROKER"])
+app.conf.update(json.loads(os.environ["REPAIR_SETTINGS"]))
 
 
 def _note(job_id, **job):

@@ -57,7 +57,50 @@ def test_a_bad_url_is_named_and_not_quoted(refusal, repair, url, said):
     assert said in refusal(repair, url)
 
 
-@pytest.mark.parametrize("secret", ["whsec_", "hunter 2!", "whsec_hunter222"])
+@pytest.mark.parametrize(
+    ("repair", "url", "options", "said"),
+    [
+        (WEBHOOK, "http://127.0.0.1", {"ssl": True}, "webhook has no such option"),
+        (RQ, "redis://127.0.0.1", {"password": "hunter2"}, "name that as password_env"),
+        (RQ, "redis://127.0.0.1", {"password_env": "hunter 2"}, "and not its value"),
+        (RQ, "redis://127.0.0.1", {"password_env": "UNSET"}, "UNSET is not set"),
+        (RQ, "redis://127.0.0.1", {"serialiser": "json"}, "did you mean serializer?"),
+        (RQ, "redis://127.0.0.1", {"serializer": "yaml"}, 'serializer must be "json"'),
+        (RQ, "redis://127.0.0.1", {"default_timeout": "soon"}, "default_timeout must be"),
+        (RQ, "redis://127.0.0.1", {"socket_timeout": "5s"}, "must be a number of seconds"),
+        (RQ, "redis://127.0.0.1", {"ssl_ca_certs": "ca.pem"}, "ssl_ca_certs needs TLS"),
+        (RQ, "rediss://127.0.0.1", {"ssl_cert_reqs": "no"}, 'must be "required" or "none"'),
+        (RQ, "redis://127.0.0.1", {"master_name": "main"}, "needs a URL that starts with sentinel"),
+        (RQ, "redis://127.0.0.1;redis://127.0.0.1", None, "only sentinel:// URLs can be listed"),
+        (RQ, "sentinel://127.0.0.1", None, "master_name is required"),
+        (CELERY, "sentinel://127.0.0.1", None, "needs a master_name"),
+        (CELERY, "redis://:12;hunter2@127.0.0.1", None, "Percent-encode a ; in a password"),
+        (CELERY, "redis://127.0.0.1;nothing://:hunter2@127.0.0.1", None, "is no URL for"),
+        (CELERY, "redis://127.0.0.1", {"CELERY_BROKER_USE_SLL": True}, "mean broker_use_ssl?"),
+        (CELERY, "redis://127.0.0.1", {"broker_url": "redis://127.0.0.1"}, "set broker_env"),
+        (CELERY, "redis://127.0.0.1", {"result_backend": "redis://:hunter2@a"}, "holds a secret"),
+        (CELERY, "redis://127.0.0.1", {"task_queues": ["a"]}, "task_queues must be a table"),
+        (CELERY, "rediss://127.0.0.1", {"broker_use_ssl": {"ca_certs": "a"}}, "mean ssl_ca_certs?"),
+        (CELERY, "amqps://127.0.0.1", {"broker_use_ssl": {"cacerts": "a"}}, "mean ca_certs?"),
+        (
+            CELERY,
+            "sentinel://127.0.0.1",
+            {"broker_transport_options": {"sentinel_kwargs": {"password": "hunter2"}}},
+            "broker_transport_options.sentinel_kwargs.password holds a secret",
+        ),
+    ],
+)
+def test_a_bad_option_is_named_with_its_cure(refusal, repair, url, options, said):
+    assert said in refusal(repair | {"options": options}, url)
+
+
+def test_a_secret_that_is_broken_into_lines_is_not_taken_for_two(refusal):
+    assert "join the pieces" in refusal(WEBHOOK, "http://127.0.0.1", f"{SECRET}\nhunter22")
+
+
+@pytest.mark.parametrize(
+    "secret", [",", f"{SECRET} whsec_hunter222", "whsec_", "hunter 2!", "whsec_hunter222"]
+)
 def test_a_bad_secret_is_named_and_not_quoted(refusal, secret):
     assert "REPAIR_SECRET must be a signing secret" in refusal(WEBHOOK, "http://127.0.0.1", secret)
 

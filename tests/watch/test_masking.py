@@ -53,12 +53,33 @@ def test_values_go_and_the_shape_stays(statement, kept):
         ("/* Admin::PurgeJob#perform user 42 */", "Admin::PurgeJob#perform"),
         ("/*route='%2Fposts%2F42%2Flikes'*/", "route=/posts/?/likes"),
         ("/* job=purge-f81d4fae-7dec-11d0-a765-00a0c91e6bf6 */", "job=purge-?"),
+        ("/*job='Admin%3A%3APurgeJob'*/", "job=Admin::PurgeJob"),
+        ("/*job='Admin%%3a%%3aPurgeJob'*/", "job=Admin::PurgeJob"),
+        ("/*route='%5Epolls/%3Cint%3Apk%3E/%24'*/", "route=^polls/<int:pk>/$"),
+        ("/*route='GET%20%2Fb%C3%BCcher%2F%5Bid%5D'*/", "route=GET /bücher/[id]"),
+        ("/*file='jobs%2Fpurge.py',line='1234'*/", "file=jobs/purge.py, line=1234"),
+        ("/*file='%2Fsrc%2Fpurge.ts%3A1234%3A17'*/", "file=/src/purge.ts:1234:17"),
+        ("/*line:/app/purge.rb:1234:in `perform'*/", "line=/app/purge.rb:1234"),
+        (
+            "/*source_location='app%2Fpurge.rb%3A1234%3Ain+%60perform%27'*/",
+            "source_location=app/purge.rb:1234",
+        ),
+        # Decoding lets no data through.
+        ("/*job='Purge%3A123456',line='4111111111111111'*/", "job=Purge:?, line=?"),
+        ("/*route='%2Fusers%3Ftoken%3Dhunter2'*/", "route=/users"),
+        ("/*route='%2Fusers%2Fann%40example.com%2Fposts'*/", "route=/users/?/posts"),
+        ("/*job='a%2A%2Fb',task='c%0Ad',action='%00'*/", "job=a, task=c, action=?"),
         ("/* outer /* job=Purge */ trace_id=abc */", "job=Purge"),
         ("/* trace_id=abc, password=hunter2 */", None),
     ],
 )
 def test_a_comment_keeps_only_where_the_statement_came_from(comment, kept):
     assert masked(f"delete from t {comment}") == "delete from t" + f" /* {kept} */" * bool(kept)
+
+
+def test_a_line_number_in_the_statement_is_data():
+    statement = "delete from t where line=1234 and file='a.rb%3A1234' /*line='1234'*/"
+    assert masked(statement) == "delete from t where line=? and file=? /* line=1234 */"
 
 
 def test_what_looks_like_a_comment_inside_a_string_is_a_value():
