@@ -52,7 +52,7 @@ def ready_made(
     schema: str | None,
     **_: object,
 ) -> Hook:
-    """A statement from the queue's file, such as `sql`, with the options written in as constants."""
+    """One of the queue's statements, such as `sql`, with the options written in as constants."""
     schema = schema or QUEUES[queue].schema
     quoted = '"' + schema.replace('"', '""') + '"' if schema else None
     file = "outbox" if QUEUES[queue].relayed else queue
