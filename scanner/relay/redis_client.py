@@ -40,7 +40,9 @@ def open_redis(url: str, options: Mapping[str, Any], also: Sequence[str] = ()) -
         settings = verified(settings) | {"connection_class": SSLConnection}
     else:
         _refuse_idle_tls(settings)
-    return Redis.from_pool(ConnectionPool(**settings))
+    client = Redis(connection_pool=ConnectionPool(**settings))
+    client.auto_close_connection_pool = True
+    return client
 
 
 def verified(settings: Mapping[str, Any]) -> dict[str, Any]:
