@@ -1,7 +1,7 @@
 """Sweeps of declared values, against the best unpaged query that finds the same rows."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -9,7 +9,7 @@ from typing import Self
 import asyncpg
 
 from benchmarks.bench import Bench
-from benchmarks.results import Figure, at_most, fastest, less, rounds
+from benchmarks.results import Figure, at_most, compared, fastest, less, rounds
 from benchmarks.rig import Rig
 from scanner.db.sql import queries
 from scanner.demo.server import Server
@@ -47,15 +47,16 @@ class Tables:
     async def start_up(self) -> float:
         return await self.rig.start_up("declared", "counts", _PROFILE)
 
-    async def sweep(self, entry: str, damage: str, written: int) -> float:
+    async def sweep(self, entry: str, damage: str, written: int, *flags: str) -> float:
         await self.damage(damage)
-        process = self.rig.scanner("sweep", "--source", entry, profile=_PROFILE)
+        process = self.rig.scanner("sweep", "--source", entry, *flags, profile=_PROFILE)
         assert await self.rig.db.fetchval(str(SQL["written"])) == written
         return process.seconds
 
-    async def unpaged(self, name: str, damage: str, memory: str) -> float:
+    async def unpaged(self, name: str, damage: str, memory: str, workers: int = 0) -> float:
         await self.damage(damage)
-        connection = await asyncpg.connect(self.rig.url, server_settings={"work_mem": memory})
+        settings = {"work_mem": memory, "max_parallel_workers_per_gather": str(workers)}
+        connection = await asyncpg.connect(self.rig.url, server_settings=settings)
         began = time.perf_counter()
         status = await connection.execute(str(SQL[name]))
         seconds = time.perf_counter() - began
@@ -64,20 +65,34 @@ class Tables:
         return seconds
 
 
+def _rivals(tables: Tables, kind: str, damage: str) -> dict[str, Callable[[], Awaitable[float]]]:
+    ways = ((f"join_{kind}", "4MB"), (f"join_{kind}", "1GB"), (f"probe_{kind}", "4MB"))
+    return {
+        f"{name} {memory} {workers}": partial(tables.unpaged, name, damage, memory, workers)
+        for name, memory in ways
+        for workers in (0, 2)
+        if name in SQL
+    }
+
+
+async def jobs(bench: Bench) -> AsyncIterator[Figure]:
+    tables = await Tables(bench.server, bench.parts).create()
+    start_up, rivals = await tables.start_up(), _rivals(tables, "counts", "damage_counts")
+    sweep = partial(tables.sweep, "counts", "damage_counts", tables.rows // 1000, "--jobs")
+    sweeps = {jobs: partial(sweep, jobs) for jobs in "12"}
+    took = await rounds(bench.runs, {**sweeps, **rivals}, rivals)
+    one, two = (less(took[jobs], start_up) for jobs in "12")
+    title = "A sweep of counts with `--jobs 2`, against the best unpaged query"
+    yield at_most(title, two, took[fastest(took, rivals)], 0.7)
+    yield Figure("The same, against one job", compared(two, one))
+
+
 async def declared(bench: Bench) -> AsyncIterator[Figure]:
     tables = await Tables(bench.server, bench.parts).create()
     start_up = await tables.start_up()
     for entry, (title, kind, goal) in _ENTRIES.items():
         damage = f"damage_{kind}"
-        rivals = {
-            f"{name} {memory}": partial(tables.unpaged, name, damage, memory)
-            for name, memory in (
-                (f"join_{kind}", "4MB"),
-                (f"join_{kind}", "1GB"),
-                (f"probe_{kind}", "4MB"),
-            )
-            if name in SQL
-        }
+        rivals = _rivals(tables, kind, damage)
         sweep = partial(tables.sweep, entry, damage, tables.rows // 1000)
         took = await rounds(bench.runs, {"sweep": sweep, **rivals}, rivals)
         ours, best = less(took["sweep"], start_up), took[fastest(took, rivals)]
@@ -87,12 +102,17 @@ async def declared(bench: Bench) -> AsyncIterator[Figure]:
 async def fill(bench: Bench) -> AsyncIterator[Figure]:
     tables = await Tables(bench.server, bench.parts // 5).create()
     start_up = await tables.start_up()
-    took = await rounds(
-        bench.runs,
-        {
-            "sweep": partial(tables.sweep, "fill", "empty_the_column", tables.rows),
-            "update": partial(tables.unpaged, "fill_the_column", "empty_the_column", "4MB"),
-        },
-    )
+    sizes: dict[str, list[float]] = {"journal": [], "table": []}
+
+    async def sweep() -> float:
+        seconds = await tables.sweep("fill", "empty_the_column", tables.rows)
+        for name, size in (await tables.rig.db.fetchrow(str(SQL["sizes"]))).items():
+            sizes[name].append(size / 1e6)
+        return seconds
+
+    update = partial(tables.unpaged, "fill_the_column", "empty_the_column", "4MB")
+    took = await rounds(bench.runs, {"sweep": sweep, "update": update})
     title = f"Filling a column in all of {tables.rows:,} rows, journal included, against one UPDATE"
-    yield at_most(title, less(took["sweep"], start_up), took["update"], 4)
+    yield at_most(title, less(took["sweep"], start_up), took["update"], 2)
+    title = "The journal of that fill, against the table's rows"
+    yield at_most(title, sizes["journal"], sizes["table"], 0.5, "MB")

@@ -64,3 +64,8 @@ update members set fresh = null where fresh is not null
 
 -- name: fill_the_column
 update members set fresh = (select count(*) from posts where member_id = members.id)
+
+-- name: sizes
+-- The table as it would be with no dead rows and no index, which is the least that it can be.
+select pg_total_relation_size('scanner.journal_rows') + pg_total_relation_size('scanner.journal_pages') as journal,
+    (select sum(pg_column_size(members.*) + 4) from members) as "table"

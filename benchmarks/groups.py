@@ -39,6 +39,7 @@ TOPICS: dict[str, dict[str, Group]] = {
     },
     "Declared values": {
         "declared": declared.declared,
+        "jobs": declared.jobs,
         "fill": declared.fill,
         "scale": scaling,
         "plans": plans,

@@ -89,7 +89,6 @@ async def test_writes_past_a_trigger_are_packed_and_get_their_verdicts(shop):
             $$ begin if new.id = 1234 then new.likes_count := 7; end if; return new; end $$;
         create trigger spoil before update on posts for each row execute function spoil()""",
         FILL,
-        verify_within="1s",
     )
     await shop("sweep", "--verify", *PACE, code=1)
     assert await shop.db.fetchval(PACKED) > 2500
