@@ -106,7 +106,8 @@ async def fill(bench: Bench) -> AsyncIterator[Figure]:
 
     async def sweep() -> float:
         seconds = await tables.sweep("fill", "empty_the_column", tables.rows)
-        for name, size in (await tables.rig.db.fetchrow(str(SQL["sizes"]))).items():
+        (row,) = await tables.rig.db.fetch(str(SQL["sizes"]))
+        for name, size in row.items():
             sizes[name].append(size / 1e6)
         return seconds
 
