@@ -6,20 +6,18 @@ import platform
 import sys
 import time
 import traceback
-from pathlib import Path
 from typing import Annotated
 
 import asyncpg
 import typer
 
 from benchmarks import page
-from benchmarks.bench import FULL_SIZE, Bench
+from benchmarks.bench import FULL_SIZE, LAST_RELEASE, Bench
 from benchmarks.groups import GROUPS, TOPICS
 from benchmarks.results import row
-from benchmarks.rig import SERVER_SETTINGS
+from benchmarks.rig import ROOT, SERVER_SETTINGS
 from scanner.demo.server import Server
 
-_ROOT = Path(__file__).parent.parent
 _RUNS = 3
 
 
@@ -67,6 +65,7 @@ def main(
     parts: Annotated[int, typer.Option(min=100_000, help="Rows in the main tables.")] = FULL_SIZE,
     runs: Annotated[int, typer.Option(min=1, help="Rounds behind each ratio.")] = _RUNS,
     publish: Annotated[bool, typer.Option(help="Put these groups' results in docs/.")] = False,
+    release: Annotated[str, typer.Option(help="The git ref for `releases`.")] = LAST_RELEASE,
 ) -> None:
     if {*(groups or [])} - {*GROUPS}:
         raise typer.BadParameter(f"choose from {', '.join(GROUPS)}")
@@ -74,13 +73,13 @@ def main(
         raise typer.BadParameter("--parts must be a multiple of 100000")
     if publish and (parts != FULL_SIZE or runs < _RUNS):
         raise typer.BadParameter(f"published figures need {FULL_SIZE} parts and {_RUNS} runs")
-    folder = _ROOT / ("docs/design" if publish else "build")
+    folder = ROOT / ("docs/design" if publish else "build")
     folder.mkdir(exist_ok=True)
     if not (folder / "benchmarks.md").exists():
         (folder / "benchmarks.md").write_text(page.EMPTY)
     names = [name for name in GROUPS if not groups or name in groups]
     with Server(SERVER_SETTINGS) as server:
-        failed = asyncio.run(_run(Bench(server, parts, runs, folder), names))
+        failed = asyncio.run(_run(Bench(server, parts, runs, folder, release), names))
     if failed:
         sys.exit(f"These groups failed, and their rows were not replaced: {' '.join(failed)}")
 

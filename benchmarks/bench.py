@@ -11,6 +11,7 @@ from benchmarks.rig import SQL, Rig
 from scanner.demo.server import Server
 
 FULL_SIZE = 1_000_000
+LAST_RELEASE = "1a7fc9f"
 T = TypeVar("T")
 
 
@@ -20,6 +21,7 @@ class Bench:
     parts: int
     runs: int
     folder: Path  # for the page and the plot
+    release: str = LAST_RELEASE  # a git ref, to compare this commit with
     _shared: dict[object, Any] = field(default_factory=dict)
     _kept: set[str] = field(default_factory=set)
 

@@ -12,6 +12,7 @@ from benchmarks.peers import peers
 from benchmarks.plans import plans
 from benchmarks.references import references
 from benchmarks.relay import relay
+from benchmarks.releases import releases
 from benchmarks.results import Figure
 from benchmarks.scaling import scaling
 from benchmarks.tenants import tenants
@@ -25,7 +26,11 @@ from benchmarks.watching.rate import watch_rate
 Group = Callable[[Bench], AsyncIterator[Figure]]
 
 TOPICS: dict[str, dict[str, Group]] = {
-    "Hand-written checks and repairs": {"parts": sweeps.parts, "backlogs": backlogs},
+    "Against earlier releases": {"releases": releases},
+    "Hand-written checks and repairs": {
+        "parts": sweeps.parts,
+        "backlogs": backlogs,
+    },
     "Many profiles and tenants": {
         "profiles-idle": profiles.idle_statements,
         "profiles-catalog": profiles.catalog_latency,

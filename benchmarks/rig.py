@@ -25,6 +25,7 @@ from scanner.demo.application import Application
 from scanner.demo.server import Server
 from scanner.resources import SQL_DIR
 
+ROOT = Path(__file__).parent.parent
 SQL = queries("benchmarks", Path(__file__).parent)
 SERVER_SETTINGS = {
     "fsync": "on",
@@ -97,7 +98,9 @@ class Process:
 class Rig:
     """One database. `connect` makes it empty, and `create` seeds it for the stats profile."""
 
-    def __init__(self, server: Server, parts: int, name: str = "parts") -> None:
+    def __init__(self, server: Server, parts: int, name: str = "parts", code: Path = ROOT) -> None:
+        """Its commands are those of the scanner in the folder `code`."""
+        self.code = code
         self.server, self.parts, self.name = server, parts, f"{name}_{next(_numbers)}"
         self.url = server.url(self.name)
         self._processes = 0
@@ -153,6 +156,7 @@ class Rig:
             "SCANNER_PROFILE": str(profile or self.profile()),
             "SCANNER_HTTP_PORT": "0",
             "SCANNER_LOG_LEVEL": level,
+            "PYTHONPATH": str(self.code),
         }
         with log.open("w") as output:
             popen = subprocess.Popen(

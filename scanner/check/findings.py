@@ -116,7 +116,11 @@ class Window(NamedTuple):
     def __str__(self) -> str:
         return json.dumps(self)
 
+    @property
+    def room(self) -> int:
+        """A size for checking it again, which allows for rows that have been added since."""
+        return 2 * self.size + 10
+
     async def owners_found(self, tx: Transaction, check: Check) -> set[str]:
-        """Check it again. The size allows for rows that have been added since."""
-        seen = await check.examine(tx, self.after, self.until, 2 * self.size + 10, None)
+        seen = await check.examine(tx, self.after, self.until, self.room, None)
         return {str(finding.owner) for finding in seen.findings}

@@ -6,7 +6,7 @@ from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from scanner.check.bounds import with_bounds
-from scanner.check.findings import Examined, Finding
+from scanner.check.findings import Examined, Finding, Window
 from scanner.db.sql import Sql, literal
 from scanner.db.transaction import Transaction
 from scanner.plan.keys import Key
@@ -68,14 +68,23 @@ class HandWrittenCheck:
     async def recheck(
         self, tx: Transaction, subjects: Sequence[str], by_row: bool, after: str | None, most: int
     ) -> Examined:
-        column = self.owned_by
-        if column is None:  # the profile has changed since, and a sweep will find them again
+        if self.owned_by is None:  # the profile has changed since, and a sweep will find them again
             return Examined()
-        owned = Term(f"{column.quoted}::{column.type}", column.type).among(subjects, opaque=False)
-        asked = Term("owner", self.owner.type).among(subjects, opaque=False)
-        statement = self._filled("examine_owners", "owners_page", asked=asked).format(owned=owned)
-        statement = self.key.walking(statement, carried=self.carried)
-        return await self._run(tx, statement.bind(most=None))
+        return await self.examine_owners(tx, subjects)
+
+    async def examine_owners(
+        self, tx: Transaction, owners: Sequence[str], window: Window | None = None
+    ) -> Examined:
+        """Look for these owners in their own rows, and in a window of a key that `is_plain`."""
+        column = self.owned_by
+        assert column is not None
+        owned = Term(f"{column.quoted}::{column.type}", column.type).among(owners, opaque=False)
+        asked = Term("owner", self.owner.type).among(owners, opaque=False)
+        page = "window_and_owners_page" if window else "owners_page"
+        statement = self._filled("examine_owners", page, asked=asked).format(owned=owned)
+        after, until, size = (window.after, window.until, window.room) if window else (None, None, 0)
+        statement = self.key.walking(statement, after, until, self.carried)
+        return await self._run(tx, statement.bind(most=None, size=size))
 
     async def reads(self, tx: Transaction) -> Reads:
         return await statement_reads(tx, self.plain(""))

@@ -36,7 +36,7 @@ class Relays:
     def notice(self, result: Result) -> None:
         """A page that has delivered has put jobs in the outbox."""
         binding = self._monitor.bindings.get(result.ran.profile)
-        if result.deliveries and binding in self._woken:
+        if result.requests and binding in self._woken:
             self._woken[binding].set()
 
     async def stop(self) -> None:

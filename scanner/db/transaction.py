@@ -16,6 +16,7 @@ from scanner.db.sql import Sql, literal, queries
 from scanner.errors import ProfileError
 
 SQL = queries("transaction")
+AS_AT_COMMIT = "set constraints all immediate"  # only for a savepoint that is rolled back
 T = TypeVar("T")
 
 

@@ -1,7 +1,8 @@
 """Handing requests to the application's repair. Every lane that asks for one comes through here."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import NamedTuple
 
 from scanner.db.isolation import Failure, Isolation, batch_and_loners
 from scanner.db.transaction import Transaction
@@ -19,13 +20,24 @@ _BUSY = "busy: the application holds this owner's lock"
 _SET_ASIDE = "left to its retry, since its last attempt ran out of time"
 
 
+class FirstLook(NamedTuple):
+    """A way to see at once which of a source's owners a repair in place has healed."""
+
+    source: str
+    healed: Callable[[Collection[str]], Awaitable[set[str]]]
+
+
 async def deliver_or_retry(
-    page: Page, requests: Sequence[Request], *, spare_slow: bool = True
+    page: Page,
+    requests: Sequence[Request],
+    *,
+    spare_slow: bool = True,
+    look: FirstLook | None = None,
 ) -> list[Delivery]:
     """Afterwards each is covered, or has a receipt or a retry row. It needs the delivery lock."""
     if not requests:
         return []
-    deliveries = await deliver(page, requests[:MOST_OWNERS], spare_slow=spare_slow)
+    deliveries = await deliver(page, requests[:MOST_OWNERS], spare_slow=spare_slow, look=look)
     deliveries += [
         Delivery(request, Outcome.FAILED, f"beyond the {MOST_OWNERS} owners that one page delivers")
         for request in requests[MOST_OWNERS:]
@@ -35,7 +47,11 @@ async def deliver_or_retry(
 
 
 async def deliver(
-    page: Page, requests: Sequence[Request], *, spare_slow: bool = False
+    page: Page,
+    requests: Sequence[Request],
+    *,
+    spare_slow: bool = False,
+    look: FirstLook | None = None,
 ) -> list[Delivery]:
     """Deliver and store receipts. The caller has the delivery lock, and keeps the undelivered.
 
@@ -43,7 +59,7 @@ async def deliver(
     marked `alone` that there was no time for gets no answer, and stays where it came from.
     """
     deliveries, fresh = [], []
-    repeats, retried = await history(page, requests)
+    repeats, retried, awaited = await history(page, requests, look.source if look else None)
     for request in requests:
         if request in repeats:
             deliveries.append(Delivery(request, Outcome.COVERED))
@@ -68,12 +84,18 @@ async def deliver(
             answers = [Delivery(r, Outcome.ENQUEUED if entries else Outcome.COVERED) for r in batch]
         if enqueued := [d for d in answers if d.outcome is Outcome.ENQUEUED]:
             await tx.flush()  # an owner's receipt from an earlier round cannot share a statement
+            # One verdict covers an owner's earlier repairs too, so their recheck has to give it.
+            repaired = [d.request.owner for d in enqueued if d.request.owner not in awaited]
+            healed = await look.healed(repaired) if look else set()
+            for delivery in enqueued if healed else ():
+                delivery.healed = delivery.request.owner in healed
             store_receipts(page, enqueued)
-            journal.record_requests(
-                page, [d.request for d in enqueued if d.request.reason == "drift"], verified
-            )
+            drift = [d.request for d in enqueued if d.request.reason == "drift"]
+            journal.record_requests(page, drift, verified, healed)
         deliveries += answers
-    delivered = [d.request for d in deliveries if d.request.reason == "drift" and d.delivered]
+    delivered = [
+        d.request for d in deliveries if d.request.reason == "drift" and d.delivered and not d.healed
+    ]
     if (checked := [request for request in delivered if request.source in verified]) and hooks:
         rechecks.verify(page, checked, at_once=hooks.repair.in_place)
     for delivery in deliveries if retried else []:

@@ -35,6 +35,12 @@ def hook_statement(
     return whole.format(owner_type=owner_type)
 
 
+def require_time(tx: Transaction) -> None:
+    """Each statement of a list may take the whole timeout, so the list needs a limit too."""
+    if tx.elapsed > 2 * tx.limits.statement:
+        raise TooSlow("the repair's statements outlasted the page's deadline")
+
+
 @dataclass
 class Hooks:
     tx: Transaction
@@ -85,9 +91,7 @@ class Hooks:
     async def _call(
         self, hook: Hook, batch: Sequence[Request], reading: Sql | None = None
     ) -> list[Record]:
-        # Each statement of a list may take the whole timeout, so the list needs a limit too.
-        if self.tx.elapsed > 2 * self.tx.limits.statement:
-            raise TooSlow("the repair's statements outlasted the page's deadline")
+        require_time(self.tx)
         among = self.owners if reading is SQL["locked"] else None
         statement = hook_statement(hook, self.owner_type, reading, among)
         present = among and all(request.present for request in batch)

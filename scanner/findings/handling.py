@@ -9,12 +9,13 @@ from zlib import crc32
 from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
 from scanner.delivery.writes import MOST_ROWS
 from scanner.findings.blaming import blame
+from scanner.findings.first_look import first_look
 from scanner.findings.fuse import judge_fuse
 from scanner.findings.inputs import resting_on_drift
 from scanner.findings.life import Do, Move, Policy, State, move
 from scanner.findings.settling import settle
 from scanner.findings.sighting import Look, Sighting
-from scanner.findings.verdicts import Verdicts
+from scanner.findings.verdicts import Verdicts, healed_at_once
 from scanner.findings.writing import Written, write
 from scanner.profile.model import Profile
 from scanner.profile.sources import Source
@@ -77,7 +78,7 @@ async def handle(
     reported = list(dict.fromkeys(sighting.owner for sighting in to_do[Do.REPORT]))
 
     _mark(page, look, to_do, reported, deliveries, written)
-    healed = [*verdicts.healed, *written.healed]
+    healed = [*verdicts.healed, *written.healed, *healed_at_once(page, source.name, deliveries)]
     activity.record(page, source.name, len(watched), len(healed), verdicts.unhealed)
     return Handled(
         source.name,
@@ -166,7 +167,8 @@ async def _request(page: Page, look: Look, sightings: Sequence[Sighting]) -> lis
     first: dict[str, Sighting] = {}
     for sighting in sightings:
         first.setdefault(sighting.owner, sighting)
-    return await deliver_or_retry(page, [look.request(sighting) for sighting in first.values()])
+    requests = [look.request(sighting) for sighting in first.values()]
+    return await deliver_or_retry(page, requests, look=await first_look(page, look, list(first)))
 
 
 def _mark(
@@ -184,6 +186,7 @@ def _mark(
     states = {sighting.owner: "settling" for sighting in (*to_do[Do.SETTLE], *to_do[Do.ASK_AGAIN])}
     states |= dict.fromkeys(reported, "reported")
     swept = {s.owner for s in to_do[Do.REQUEST] if s.behind.found_by is FoundBy.SWEEP}
+    swept -= {delivery.request.owner for delivery in deliveries if delivery.healed}
     states |= {d.request.owner: d.outcome.value for d in deliveries if d.request.owner in swept}
     in_doubt = [s.owner for s in written.in_doubt if s.behind.found_by is FoundBy.SWEEP]
     if len(in_doubt) > _MOST_MARKED:

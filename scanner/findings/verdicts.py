@@ -11,6 +11,7 @@ from scanner.findings.life import Policy, Seen, State, move
 from scanner.store import journal, marks
 from scanner.store.page import Page
 from scanner.store.rechecks import Heading, Recheck
+from scanner.store.requests import Delivery
 
 _SHORTEST_WAIT, _LONGEST_WAIT = timedelta(seconds=1), timedelta(seconds=30)
 
@@ -49,6 +50,13 @@ async def judge(
     journal.judge(page, heading.source, healed, verdicts.unhealed)
     marks.judge(page, heading.source, healed, verdicts.unhealed)
     return verdicts
+
+
+def healed_at_once(page: Page, source: str, deliveries: Sequence[Delivery]) -> list[float]:
+    """Clear the marks of those that their first look saw healed. Gives the seconds each took."""
+    healed = [delivery.request for delivery in deliveries if delivery.healed]
+    marks.judge(page, source, [request.owner for request in healed], ())
+    return [page.seconds_since(request.touched_at or page.now) for request in healed]
 
 
 def _next_look(page: Page, recheck: Recheck, found: bool) -> Recheck:

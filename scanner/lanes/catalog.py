@@ -8,15 +8,17 @@ from functools import partial
 from scanner.db.failures import DATA_ERROR, RECORDED, describe
 from scanner.db.isolation import Failure, Isolation
 from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
+from scanner.delivery.everyone import Stretch, deliver_as_set
 from scanner.lanes.lane import Lane, Sizes
 from scanner.lanes.result import Result
 from scanner.plan.walking import greatest_key, look_up, next_keys
 from scanner.store import catalog
 from scanner.store.catalog import Scope
 from scanner.store.page import Page, Status, Stop, open_page
-from scanner.store.requests import Request
+from scanner.store.requests import DeliveredSet, Request
 
 _FOLD_BATCH = 1000
+_REASON = "catalog"
 
 
 @dataclass(frozen=True)
@@ -70,19 +72,26 @@ async def _deliver(page: Page, scopes: Sequence[Scope], size: int) -> CatalogRes
 
 
 async def _everyone(page: Page, scope: Scope, size: int) -> CatalogResult:
-    key = await page.binding.lookups.owners(page.tx)
+    key, repair = await page.binding.lookups.owners(page.tx), page.binding.profile.repair
     token, cursor, watermark = scope.scan_token, scope.cursor_id, scope.watermark_id
     if token is None or watermark is None or scope.walk not in (None, key.identity):
         token, cursor, watermark = scope.latest_token, None, await greatest_key(page.tx, key)
-    owners, more = await next_keys(page.tx, key, size, cursor, watermark)
-    deliveries = await deliver_or_retry(page, _requests(owners, token))
+    stretch = Stretch(key, size, cursor, watermark)
+    if delivered := await deliver_as_set(page, stretch, _REASON, _key(token)):
+        owners, more = delivered
+        together = DeliveredSet(owners, _REASON, in_place=bool(repair and repair.in_place))
+        result = CatalogResult(examined=len(owners), together=together)
+    else:
+        owners, more = await next_keys(page.tx, *stretch)
+        deliveries = await deliver_or_retry(page, _requests(owners, token))
+        result = CatalogResult(examined=len(owners), deliveries=deliveries)
     if more:
         catalog.save_pass(page, scope.id, key.identity, token, owners[-1], watermark)
     elif token == scope.latest_token:
         catalog.finish(page, [scope.id])
     else:  # it changed during the pass, so one more starts from the beginning
         catalog.save_pass(page, scope.id, key.identity, None, None, None)
-    return CatalogResult(examined=len(owners), deliveries=deliveries)
+    return result
 
 
 async def _single_owners(page: Page, scopes: dict[str, Scope]) -> CatalogResult:
@@ -107,5 +116,9 @@ async def _single_owners(page: Page, scopes: dict[str, Scope]) -> CatalogResult:
 
 
 def _requests(owners: Sequence[str], token: object) -> list[Request]:
-    key = f"catalog:{token}"
-    return [Request(owner, "catalog", key, present=True) for owner in owners]
+    key = _key(token)
+    return [Request(owner, _REASON, key, present=True) for owner in owners]
+
+
+def _key(token: object) -> str:
+    return f"{_REASON}:{token}"

@@ -39,8 +39,10 @@ class RecheckLane(Lane[FindingsResult]):
     def notice(self, result: Result) -> bool:
         filed = isinstance(result, InboxResult) and result.filed > 0
         asked = any(delivery.request.reason != "drift" for delivery in result.deliveries)
-        mended = any(d.in_place and d.request.reason == "drift" for d in result.deliveries)
-        return filed or mended or (asked and bool(self.binding.profile.derived))
+        unjudged = any(
+            d.in_place and d.request.reason == "drift" and not d.healed for d in result.deliveries
+        )
+        return filed or unjudged or (asked and bool(self.binding.profile.derived))
 
     async def work(self, sizes: Sizes, now: datetime | None) -> FindingsResult:
         profile, asking = self.binding.profile, self.asking()

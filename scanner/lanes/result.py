@@ -1,13 +1,15 @@
 """What a page gives back: how it ended, and what the pace, the log and the metrics read."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from scanner.profile.schemas import state_name
 from scanner.store.page import Status
-from scanner.store.requests import Delivery, Outcome
+from scanner.store.requests import DeliveredSet, Delivery, Outcome
 
 Remark = tuple[Literal["info", "warning", "error"], str, dict[str, object]]
 
@@ -56,6 +58,7 @@ class Result:
     source: str | None = None
     effort: Effort = field(default_factory=Effort)
     ran: Ran = field(default_factory=Ran)
+    together: DeliveredSet | None = field(default=None, kw_only=True)  # beside `deliveries`
 
     @property
     def progressed(self) -> bool:
@@ -84,8 +87,16 @@ class Result:
     def warnings(self) -> list[str]:
         return []
 
+    @cached_property
+    def requests(self) -> Counter[tuple[str, Outcome]]:
+        """How many it had, by their reason and outcome."""
+        kinds = Counter((delivery.request.reason, delivery.outcome) for delivery in self.deliveries)
+        if self.together:
+            kinds[self.together.reason, Outcome.ENQUEUED] += len(self.together.owners)
+        return kinds
+
     def count(self, *outcomes: Outcome) -> int:
-        return sum(delivery.outcome in outcomes for delivery in self.deliveries)
+        return sum(count for (_, outcome), count in self.requests.items() if outcome in outcomes)
 
     def counts(self) -> dict[str, object]:
         """What `once` prints about the page, beside the counts that all pages have."""

@@ -196,8 +196,7 @@ class Metrics:
             self._size.labels(*page).set(result.size)
         if result.source:
             self._rows.labels(result.ran.profile, result.source).inc(result.examined)
-        kinds = collections.Counter((d.request.reason, d.outcome) for d in result.deliveries)
-        for labels, count in kinds.items():
+        for labels, count in result.requests.items():
             self._requests.labels(result.ran.profile, *labels).inc(count)
         if isinstance(result, RelayResult):
             self._relayed.labels(result.ran.profile, "delivered").inc(len(result.sent))

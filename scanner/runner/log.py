@@ -28,6 +28,9 @@ class PageLog:
             examined=result.examined,
             seconds=round(result.ran.seconds, 6),
         )
+        if together := result.together:
+            event = "repaired" if together.in_place else "delivered"
+            page.info(event, outcome=Outcome.ENQUEUED.value, owners=together.owners)
         for outcome in Outcome:
             deliveries = [d for d in result.deliveries if d.outcome is outcome]
             if not deliveries:

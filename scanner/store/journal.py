@@ -51,10 +51,13 @@ def recording_writes(
     return statement.bind(source=source, relation=relation, detail=detail)
 
 
-def record_requests(page: Page, requests: Sequence[Request], verified: Collection[str]) -> None:
-    """`verified` are the sources whose repairs will get a verdict."""
+def record_requests(
+    page: Page, requests: Sequence[Request], verified: Collection[str], healed: Collection[str]
+) -> None:
+    """`verified` are the sources whose repairs get a verdict. The `healed` owners have theirs."""
     if requests:
-        page.defer(SQL["record_requests"], verified=list(verified), **arrays(requests))
+        known = {"verified": list(verified), "healed": [r.owner in healed for r in requests]}
+        page.defer(SQL["record_requests"], **known, **arrays(requests))
 
 
 def judge(page: Page, source: str, healed: Collection[str], unhealed: Sequence[str]) -> None:

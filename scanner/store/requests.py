@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from scanner.db.sql import queries
 from scanner.install.watches import writer
@@ -48,10 +49,19 @@ class Delivery:
     target_version: int | None = None
     has_retry: bool = False  # the owner had a row in scanner.retries beforehand
     in_place: bool = False  # the repair itself has run, and not only been queued
+    healed: bool = False  # and this page has seen that it worked
 
     @property
     def delivered(self) -> bool:
         return self.outcome in _DELIVERED
+
+
+class DeliveredSet(NamedTuple):
+    """Owners who were all enqueued for one reason, and so need no `Delivery` each."""
+
+    owners: Sequence[str]
+    reason: str
+    in_place: bool
 
 
 def arrays(requests: Sequence[Request]) -> dict[str, Sequence[object]]:
@@ -76,15 +86,24 @@ def once_if_shared(values: Sequence[object]) -> Sequence[object]:
     return values[:1] if values and values.count(values[0]) == len(values) else values
 
 
-async def history(page: Page, requests: Sequence[Request]) -> tuple[set[Request], dict[str, bool]]:
-    """Those that were delivered before; and the owners with a retry, and whether it is slow.
+class History(NamedTuple):
+    repeats: set[Request]  # that were delivered before
+    retried: dict[str, bool]  # the owners with a retry, and whether it is slow
+    awaited: set[str]  # the owners with an earlier repair that has no verdict yet
+
+
+async def history(page: Page, requests: Sequence[Request], source: str | None) -> History:
+    """Only the verdicts of `source` are looked up.
 
     It also marks the rest of the transaction as the repair's, which its own watches then ignore.
     """
     marked = writer(page.binding.name)
-    rows = await page.fetch(SQL["history"], writer=marked, **short_arrays(requests))
-    repeats = {requests[n] for n, repeated, _ in rows if repeated}
-    return repeats, {requests[n].owner: slow for n, _, slow in rows if slow is not None}
+    rows = await page.fetch(SQL["history"], writer=marked, source=source, **short_arrays(requests))
+    return History(
+        {requests[n] for n, repeated, _, _ in rows if repeated},
+        {requests[n].owner: slow for n, _, slow, _ in rows if slow is not None},
+        {requests[n].owner for n, _, _, awaited in rows if awaited},
+    )
 
 
 def store_receipts(page: Page, deliveries: Sequence[Delivery]) -> None:

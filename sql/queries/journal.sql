@@ -12,19 +12,22 @@ from {written}
 note || coalesce(:detail::text::jsonb, '{}')
 
 -- name: record_requests
-insert into scanner.journal (profile, source, owner_id, action, detail, verifying)
+insert into scanner.journal (profile, source, owner_id, action, detail, outcome, verifying)
 select :profile, metadata ->> 'source', owner, 'request', metadata -> 'detail',
-    metadata ->> 'source' = any (:verified::text[])
-from unnest(:owners::text[], :metadata::text[]::jsonb[]) q (owner, metadata)
+    case when healed then 'healed' end, not healed and metadata ->> 'source' = any (:verified::text[])
+from unnest(:owners::text[], :metadata::text[]::jsonb[], :healed::boolean[]) q (owner, metadata, healed)
 where metadata ? 'source'
 
 -- name: judge
+-- Told the profile and the source, a planner with no statistics for them expects one entry, and may
+-- read all the source's entries by the primary key for each owner.
 update scanner.journal set verifying = false,
     outcome = case when owner_id = any (:unhealed::text[]) then 'unhealed' else 'healed' end
 where ctid = any (array(
     select entry.ctid from unnest(:healed::text[] || :unhealed) owner, lateral (
         select ctid from scanner.journal
-        where profile = :profile and source = :source and owner_id = owner collate "C" and verifying offset 0
+        where profile = any (array(select :profile::text)) and source = (select :source::text)
+            and owner_id = owner collate "C" and verifying offset 0
     ) entry
 ))
 

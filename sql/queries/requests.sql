@@ -9,12 +9,17 @@ select * from (
          where profile = :profile and owner_id = q.owner) is true as repeated,
         case when (select true from scanner.retries where profile = :profile order by owner_id limit 1)
         then (select bool_or(alone) from scanner.retries where profile = :profile and owner_id = q.owner)
-        end as slow
+        end as slow,
+        case when :source::text is not null and (select min(profile) from scanner.rechecks) is not null
+        then (
+            select verify_until is not null from scanner.rechecks
+            where profile = :profile and source = :source and not by_row and subject = q.owner
+        ) end as awaited
     from unnest(:owners::text[], :keys::text[]) with ordinality q (owner, key, position)
     where (select set_config('scanner.writer', :writer, true)) is not null
     offset 0
 ) known
-where repeated or slow is not null
+where repeated or slow is not null or awaited
 
 -- name: store_receipts
 insert into scanner.requests

@@ -180,6 +180,21 @@ from scanner_edge
 -- `page` as the rows of some owners.
 page as not materialized (select {carried} from {table} where {where} and {owned} order by {order})
 
+-- name: window_and_owners_page
+-- `page` as a window's rows, and the other rows of some owners.
+page as not materialized (
+    select * from (
+        (
+            select * from (
+                select {carried} from {table} where {range} order by {order} limit (select :size::bigint)
+            ) walked limit :size::bigint
+        )
+        union all
+        select {carried} from {table} where {where} and {owned} and ({range}) is not true
+    ) scanner_both
+    order by {order}
+)
+
 -- name: unordered_page
 -- As `owners_page`, for a plan to be read: with no ORDER BY, it names the table's own columns.
 page as not materialized (select {carried} from {table} where {where} and {owned})
