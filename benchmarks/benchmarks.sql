@@ -155,3 +155,24 @@ select save_session(md5('u' || {n})::uuid, current_date, md5('e0')::uuid, 5, 100
 -- name: fill_outbox
 insert into scanner.outbox (profile, owner_id, payload)
 select 'relay', n::text, $2::jsonb from generate_series(1, $1::integer) n
+
+-- name: plain_owners
+create schema auth;
+create table auth.users (id bigint primary key);
+insert into auth.users select generate_series(1, {owners})
+
+-- name: plain_jobs
+create table plain_jobs (id bigserial primary key, user_id bigint not null);
+create index on plain_jobs (user_id)
+
+-- name: insert_plain_jobs
+insert into plain_jobs (user_id) select id from auth.users
+
+-- name: plain_repair
+insert into plain_jobs (user_id) select owner from request returning user_id as owner, id as job_id
+
+-- name: plain_jobs_and_owners
+select array[count(*), count(distinct user_id)] from plain_jobs
+
+-- name: change_is_pending
+select exists (select from scanner.catalog) or exists (select from scanner.catalog_inbox)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 
 from benchmarks import declared, discovery, footprint, profiles, sweeps
-from benchmarks.backlogs import backlogs
+from benchmarks.backlogs import backlogs, catalog
 from benchmarks.bench import Bench
 from benchmarks.careful import careful
 from benchmarks.cliffs import cliffs
@@ -29,6 +29,7 @@ TOPICS: dict[str, dict[str, Group]] = {
     "Against earlier releases": {"releases": releases},
     "Hand-written checks and repairs": {
         "parts": sweeps.parts,
+        "catalog": catalog,
         "backlogs": backlogs,
     },
     "Many profiles and tenants": {

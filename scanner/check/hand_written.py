@@ -82,7 +82,9 @@ class HandWrittenCheck:
         asked = Term("owner", self.owner.type).among(owners, opaque=False)
         page = "window_and_owners_page" if window else "owners_page"
         statement = self._filled("examine_owners", page, asked=asked).format(owned=owned)
-        after, until, size = (window.after, window.until, window.room) if window else (None, None, 0)
+        after, until, size = (
+            (window.after, window.until, window.room) if window else (None, None, 0)
+        )
         statement = self.key.walking(statement, after, until, self.carried)
         return await self._run(tx, statement.bind(most=None, size=size))
 

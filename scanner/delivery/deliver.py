@@ -94,7 +94,9 @@ async def deliver(
             journal.record_requests(page, drift, verified, healed)
         deliveries += answers
     delivered = [
-        d.request for d in deliveries if d.request.reason == "drift" and d.delivered and not d.healed
+        d.request
+        for d in deliveries
+        if d.request.reason == "drift" and d.delivered and not d.healed
     ]
     if (checked := [request for request in delivered if request.source in verified]) and hooks:
         rechecks.verify(page, checked, at_once=hooks.repair.in_place)

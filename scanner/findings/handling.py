@@ -114,8 +114,8 @@ async def _move_on(
 
     moves = [(sighting, move_of(sighting)) for sighting in sightings]
     await settle(page, look, [(s, step.state) for s, step in moves if step.do is Do.SETTLE], wait)
-    asking = [s for s in sightings if move_of(s, held=True).state is State.WAITING]
-    if not (source.careful and wait and asking):
+    may_wait = sightings if source.careful and wait else ()
+    if not (asking := [s for s in may_wait if move_of(s, held=True).state is State.WAITING]):
         return moves, None
     held, blown = await _hold_back(page, look, asking, wait)
     return [(s, move_of(s, s.finding.subject in held)) for s in sightings], blown

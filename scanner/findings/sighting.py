@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from scanner.check.findings import Check, Finding, Window
@@ -97,12 +98,21 @@ class Look:
     def request(self, sighting: Sighting) -> Request:
         request = request_for(self.source, sighting.finding, self.request_key)
         request.touched_at = sighting.behind.touched_at
-        request.origin = (self.check.identity, str(self.window)) if self.window else None
+        request.origin = self._origin
         return request
+
+    @cached_property
+    def _origin(self) -> tuple[str, str] | None:
+        return (self.check.identity, str(self.window)) if self.window else None
 
 
 def request_for(source: Source, finding: Finding, key: str) -> Request:
-    metadata = json.dumps({"source": source.name})
+    metadata = _naming(source.name)
     if finding.detail:  # it is JSON already, and parsing it would round its numbers
         metadata = f'{metadata[:-1]}, "detail": {finding.detail}}}'
     return Request(str(finding.owner), "drift", key, metadata, source=source.name)
+
+
+@lru_cache
+def _naming(source: str) -> str:
+    return json.dumps({"source": source})

@@ -1,21 +1,28 @@
 """The catalog page: fold the change log into scopes, then take a scope's token to its owners."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
+from uuid import UUID
 
 from scanner.db.failures import DATA_ERROR, RECORDED, describe
 from scanner.db.isolation import Failure, Isolation
 from scanner.delivery.deliver import MOST_OWNERS, deliver_or_retry
-from scanner.delivery.everyone import Stretch, deliver_as_set
+from scanner.delivery.everyone import (
+    LARGEST_SET,
+    NotAsOne,
+    Stretch,
+    deliver_as_set,
+    holds_many_locks,
+)
 from scanner.lanes.lane import Lane, Sizes
 from scanner.lanes.result import Result
 from scanner.plan.walking import greatest_key, look_up, next_keys
 from scanner.store import catalog
 from scanner.store.catalog import Scope
 from scanner.store.page import Page, Status, Stop, open_page
-from scanner.store.requests import DeliveredSet, Request
+from scanner.store.requests import Request
 
 _FOLD_BATCH = 1000
 _REASON = "catalog"
@@ -32,8 +39,13 @@ class CatalogResult(Result):
         return long + [f"dropped a change for a malformed owner: {e}" for e in self.malformed]
 
 
+@dataclass(eq=False)
 class CatalogLane(Lane[CatalogResult]):
     """A page covers some owners of the global scope, or single-owner scopes: one, unless `auto`."""
+
+    # A set is larger than other batches only after one that went through with few locks.
+    _largest_set: int = field(init=False, default=MOST_OWNERS)
+    _takes_locks: bool = field(init=False, default=False)
 
     kind, result, due, schedules = "catalog", CatalogResult, catalog.DUE, ("rollover",)
 
@@ -56,8 +68,29 @@ class CatalogLane(Lane[CatalogResult]):
             scopes = [] if flood else await catalog.claim(page, singles, self.eager)
             if not (scopes or drained):
                 raise Stop(Status.IDLE)
-            result = await _deliver(page, scopes, size) if scopes else CatalogResult()
-        return replace(result, size=size, overlong=overlong)
+            result = CatalogResult(size=size)
+            if scopes:
+                as_set = await self._as_set(page, scopes[0], sizes(None))
+                result = as_set or replace(await _deliver(page, scopes, size), size=size)
+        return replace(result, overlong=overlong)
+
+    async def _as_set(self, page: Page, scope: Scope, allowed: int) -> CatalogResult | None:
+        """With None, it has left no trace and no lock."""
+        if scope.scope_id is not None:
+            return None
+        size, self._largest_set = min(allowed, self._largest_set), MOST_OWNERS
+        try:
+            async with page.tx.savepoint(check_deferred=True):
+                token, stretch = await _next_stretch(page, scope, size)
+                together, more = await deliver_as_set(page, stretch, _REASON, _key(token))
+                if may_grow := more and allowed > MOST_OWNERS and not self._takes_locks:
+                    self._takes_locks = await holds_many_locks(page)
+        except (NotAsOne, *RECORDED):
+            return None
+        if may_grow and not self._takes_locks:
+            self._largest_set = LARGEST_SET
+        _move_on(page, scope, token, stretch, together.owners[-1] if more else None)
+        return CatalogResult(Status.OK, size, len(together.owners), together=together)
 
 
 async def _deliver(page: Page, scopes: Sequence[Scope], size: int) -> CatalogResult:
@@ -72,26 +105,31 @@ async def _deliver(page: Page, scopes: Sequence[Scope], size: int) -> CatalogRes
 
 
 async def _everyone(page: Page, scope: Scope, size: int) -> CatalogResult:
-    key, repair = await page.binding.lookups.owners(page.tx), page.binding.profile.repair
+    token, stretch = await _next_stretch(page, scope, size)
+    owners, more = await next_keys(page.tx, *stretch)
+    deliveries = await deliver_or_retry(page, _requests(owners, token))
+    _move_on(page, scope, token, stretch, owners[-1] if more else None)
+    return CatalogResult(examined=len(owners), deliveries=deliveries)
+
+
+async def _next_stretch(page: Page, scope: Scope, size: int) -> tuple[UUID, Stretch]:
+    """Of the pass that is under way, or of a new one. It comes with that pass's token."""
+    key = await page.binding.lookups.owners(page.tx)
     token, cursor, watermark = scope.scan_token, scope.cursor_id, scope.watermark_id
     if token is None or watermark is None or scope.walk not in (None, key.identity):
         token, cursor, watermark = scope.latest_token, None, await greatest_key(page.tx, key)
-    stretch = Stretch(key, size, cursor, watermark)
-    if delivered := await deliver_as_set(page, stretch, _REASON, _key(token)):
-        owners, more = delivered
-        together = DeliveredSet(owners, _REASON, in_place=bool(repair and repair.in_place))
-        result = CatalogResult(examined=len(owners), together=together)
-    else:
-        owners, more = await next_keys(page.tx, *stretch)
-        deliveries = await deliver_or_retry(page, _requests(owners, token))
-        result = CatalogResult(examined=len(owners), deliveries=deliveries)
-    if more:
-        catalog.save_pass(page, scope.id, key.identity, token, owners[-1], watermark)
+    return token, Stretch(key, size, cursor, watermark)
+
+
+def _move_on(page: Page, scope: Scope, token: UUID, stretch: Stretch, cursor: str | None) -> None:
+    """With no cursor, the pass is over."""
+    walk = stretch.key.identity
+    if cursor is not None:
+        catalog.save_pass(page, scope.id, walk, token, cursor, stretch.watermark)
     elif token == scope.latest_token:
         catalog.finish(page, [scope.id])
     else:  # it changed during the pass, so one more starts from the beginning
-        catalog.save_pass(page, scope.id, key.identity, None, None, None)
-    return result
+        catalog.save_pass(page, scope.id, walk, None, None, None)
 
 
 async def _single_owners(page: Page, scopes: dict[str, Scope]) -> CatalogResult:

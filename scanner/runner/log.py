@@ -9,7 +9,7 @@ from scanner.store.requests import Outcome
 
 _REPEAT_AFTER = 60.0
 _ERRORS_SHOWN = 3
-_OWNERS_SHOWN = 500  # as many as a page delivers
+_OWNERS_SHOWN = 500  # in one line
 
 
 class PageLog:
@@ -30,7 +30,9 @@ class PageLog:
         )
         if together := result.together:
             event = "repaired" if together.in_place else "delivered"
-            page.info(event, outcome=Outcome.ENQUEUED.value, owners=together.owners)
+            for first in range(0, len(together.owners), _OWNERS_SHOWN):
+                some = together.owners[first : first + _OWNERS_SHOWN]
+                page.info(event, outcome=Outcome.ENQUEUED.value, owners=some)
         for outcome in Outcome:
             deliveries = [d for d in result.deliveries if d.outcome is outcome]
             if not deliveries:

@@ -25,8 +25,9 @@ def mark(
 
 def judge(page: Page, source: str, healed: Collection[str], unhealed: Collection[str]) -> None:
     """An owner that has healed is not stuck, however often it is broken anew."""
+    theirs = SQL["of_owners"].bind(owners=[*healed])
     for name in ("drop_healed", "clear_healed") if healed else ():
-        page.defer(SQL[name].format(of_owners=SQL["of_owners"]), source=source, owners=[*healed])
+        page.defer(SQL[name].format(of_owners=theirs), source=source)
     if unhealed:
         page.defer(SQL["unhealed"], source=source, owners=[*unhealed])
 

@@ -110,6 +110,11 @@ def store_receipts(page: Page, deliveries: Sequence[Delivery]) -> None:
     page.defer(
         SQL["store_receipts"],
         **short_arrays([delivery.request for delivery in deliveries]),
-        jobs=[delivery.job_id for delivery in deliveries],
-        versions=[delivery.target_version for delivery in deliveries],
+        jobs=_unless_null([delivery.job_id for delivery in deliveries]),
+        versions=_unless_null([delivery.target_version for delivery in deliveries]),
     )
+
+
+def _unless_null(values: Sequence[object]) -> Sequence[object]:
+    """`unnest` fills a short array up with NULL."""
+    return [] if values.count(None) == len(values) else values

@@ -59,3 +59,6 @@ select (select count(*) from scanner_receipts), (select count(*) from {result})
 
 -- name: no_result
 (select where false) scanner_nothing
+
+-- name: locks_held
+select count(*) from pg_locks where pid = pg_backend_pid()

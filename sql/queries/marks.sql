@@ -30,7 +30,7 @@ array(
     select m.ctid from unnest(:owners::text[]) owner, lateral (
         select ctid, source from scanner.marks where profile = :profile and owner_id = owner offset 0
     ) m
-    where m.source = :source
+    where m.source = :source and (select min(profile) from scanner.marks) is not null
 )
 
 -- name: drop_healed

@@ -15,7 +15,7 @@ from tests.engine.steps import NOW
 from tests.faults.proxy import Proxy
 from tests.production.steps import DAMAGED_SHOP, connect, mend_list_and_undo
 from tests.support.engine import Engine
-from tests.support.forum import SOURCE
+from tests.support.forum import IN_PLACE, REPAIR, SOURCE
 from tests.support.pgbouncer import pgbouncer
 from tests.support.waiting import until
 
@@ -143,10 +143,14 @@ async def test_two_daemons_write_each_declared_row_once(db, shop, pooled):
     assert (await shop.findings(), len(await shop.history())) == ([], 5)
 
 
-@pytest.mark.parametrize(("broken", "most"), [([], 8), (range(60), 16)], ids=["clean", "findings"])
-async def test_the_round_trips_of_a_scan_call(forum, db, pooled, broken, most):
+@pytest.mark.parametrize(
+    ("broken", "repair", "most"),
+    [([], REPAIR, 8), (range(60), REPAIR, 16), (range(60), IN_PLACE, 18)],
+    ids=["clean", "findings", "repaired in place and verified"],
+)
+async def test_the_round_trips_of_a_scan_call(forum, db, pooled, broken, repair, most):
     await forum.add_members(range(60), broken=broken)
-    binding, requests = (await forum.engine()).binding, []
+    binding, requests = (await forum.engine(repair=repair)).binding, []
     pooler = SimpleNamespace(port=urlsplit(pooled).port, url=lambda _: pooled)
 
     async def note(link):
@@ -157,9 +161,11 @@ async def test_the_round_trips_of_a_scan_call(forum, db, pooled, broken, most):
         for _ in range(2):  # a connection describes each statement the first time that it is sent
             await engine.scan(10, NOW)
         proxy.trap = note
-        report = await engine.scan(10, NOW)  # the clock stands, so no verification falls due
+        report = await engine.scan(10, NOW)  # the clock stands, so no job's verdict falls due
     assert (report["examined_count"], report["enqueued_count"]) == (10, 10 if broken else 0)
     assert report["retry"]["outcome"] == "idle"
+    healed = await db.fetchval("select count(*) from scanner.journal where outcome = 'healed'")
+    assert healed == (30 if repair is IN_PLACE else 0)
     # The client waits for an answer after a Query, a Sync or a Flush.
     waits = [r for r in requests if r[:1] == b"Q" or r[-5:] in (b"S\0\0\0\4", b"H\0\0\0\4")]
     assert 5 < len(waits) <= most

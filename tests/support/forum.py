@@ -45,6 +45,11 @@ REPAIR = {
     "sql": "insert into jobs (member_id, request_key, reason, metadata)"
     " select * from request returning member_id as owner, id as job_id",
 }
+RECOUNT = (
+    "update members m set post_count = (select count(*) from posts where member_id = m.id)"
+    " from request r where r.owner = m.id"
+)
+IN_PLACE = {"lock": REPAIR["lock"], "sql": RECOUNT}
 ROLLOVER = {
     "table": "due",
     "owner": "member_id",

@@ -6,16 +6,11 @@ import pytest
 
 from tests.declared.shop import COUNT, LIKES
 from tests.engine.steps import NOW
-from tests.support.forum import REPAIR, SOURCE
+from tests.support.forum import IN_PLACE, RECOUNT, SOURCE
 from tests.support.lanes import recheck_page, retry_page
 
 pytestmark = pytest.mark.installed
 
-RECOUNT = (
-    "update members m set post_count = (select count(*) from posts where member_id = m.id)"
-    " from request r where r.owner = m.id"
-)
-IN_PLACE = {"lock": REPAIR["lock"], "sql": RECOUNT}
 OUTCOMES = "select owner_id::integer, outcome from scanner.journal order by id"
 
 
