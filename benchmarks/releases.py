@@ -3,18 +3,17 @@
 import compileall
 import json
 import subprocess
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import asyncpg
 
 from benchmarks.bench import Bench
 from benchmarks.forum import COLUMN_FORM, QUERY_FORM
 from benchmarks.forum import SQL as FORUM
-from benchmarks.results import Figure, at_most, less, rounds
+from benchmarks.results import Figure, at_most, rounds
 from benchmarks.rig import ROOT, Rig
 from benchmarks.tenants import SQL as TENANTS
 from scanner.db.sql import Sql, queries
@@ -33,7 +32,8 @@ class Job:
     profile: str
     undone: Sql  # counts what the command should have done, and has not
     command: Sequence[str] = ("sweep",)
-    also_against: Sequence[str] = ()
+    against: str | None = None  # a git ref, if not the last release
+    whole: bool = False  # the whole command is timed, and not only from its first page to its last
 
 
 def _forum(rows: int) -> Sql:
@@ -47,11 +47,17 @@ def _hand_written(**repair: Sql) -> str:
 
 
 def jobs(parts: int) -> dict[str, Job]:
-    swept, filled, mended, owners = parts // 2, parts // 20, parts * 3 // 100, parts // 20
+    swept, filled, owners = parts // 2, parts // 20, parts // 20
     schemas = [f"tenant_{n:04}" for n in range(parts // 5 // _TENANT_ROWS)]
     unswept, wrong = SQL["unswept"].format(rows=str(swept)), SQL["wrong"].format(posts=str(_POSTS))
     in_place = _hand_written(lock=SQL["lock"], sql=SQL["recount"])
     in_tenants = [TENANTS["wrong"].format(schema=s, posts=str(_POSTS)) for s in schemas]
+
+    def repairing(count: int, against: str | None = None) -> Job:
+        title = f"A hand-written repair in place of {count:,} owners"
+        setup = [_forum(count), SQL["break_every_count"], Sql.of("vacuum full members")]
+        return Job(title, setup, in_place, wrong, against=against)
+
     return {
         "declared": Job(
             f"A clean sweep of {swept:,} declared counts",
@@ -71,13 +77,9 @@ def jobs(parts: int) -> dict[str, Job]:
             _DECLARED + COLUMN_FORM.replace("post_count", "fresh") + 'max_findings = "off"\n',
             SQL["unfilled"],
         ),
-        "in place": Job(
-            f"A hand-written repair in place of {mended:,} owners",
-            [_forum(mended), SQL["break_every_count"]],
-            in_place,
-            wrong,
-            also_against=[_BEFORE_VERIFICATION],
-        ),
+        # At 30,000, 1a7fc9f takes minutes: it reads the whole journal for each owner's verdict.
+        "few in place": repairing(parts * 6 // 1000),
+        "in place": repairing(parts * 3 // 100, _BEFORE_VERIFICATION),
         "catalog": Job(
             f"A catalog change for {owners:,} owners",
             [_forum(owners), SQL["jobs"]],
@@ -86,11 +88,12 @@ def jobs(parts: int) -> dict[str, Job]:
             command=("request", "--all"),
         ),
         "tenants": Job(
-            f"A sweep of {len(schemas):,} tenants of {_TENANT_ROWS:,} rows",
+            f"A sweep of {len(schemas):,} tenants of {_TENANT_ROWS:,} rows, start-up included",
             [TENANTS["create"].format(schema=s, tables=_forum(_TENANT_ROWS)) for s in schemas]
             + [TENANTS["damage"].format(schema=s) for s in schemas],
             f'schemas = "tenant_*"\n{_DECLARED}{COLUMN_FORM}',
             Sql.concat("select (", Sql.join(") + (", in_tenants), ")"),
+            whole=True,
         ),
     }
 
@@ -117,57 +120,40 @@ class Race:
     async def create(self) -> None:
         self._profile.write_text(f'name = "forum"\n{self._job.profile}')
         await self._seed.connect()
-        for statement in (*self._job.setup, "vacuum full", "vacuum analyze"):
+        for statement in (*self._job.setup, "vacuum analyze"):
             await self._seed.do(statement)
         await self._seed.db.close()
 
     async def run(self, code: Path) -> float:
-        rig = await self._installed(code)
-        seconds = rig.scanner(*self._job.command, profile=self._profile).seconds
+        rig = Rig(self._server, self._seed.parts, "race", code)
+        await self._administer(SQL["copy"].format(name=rig.name, template=self._seed.name))
+        rig.scanner("install", profile=self._profile)
+        await self._administer("checkpoint")  # so that writing the copy out burdens neither side
+        process = rig.scanner(*self._job.command, profile=self._profile)
         db = await asyncpg.connect(rig.url)
         undone = await db.fetchval(str(self._job.undone))
         await db.close()
         assert undone == 0, (code, undone)
         await self._administer(SQL["drop"].format(name=rig.name))
-        return seconds
+        if self._job.whole:
+            return process.seconds
+        first_page: float = process.events("page")[0]["seconds"]
+        return first_page + process.moment("page", -1) - process.moment("page", 0)
 
-    async def start_up(self, code: Path) -> float:
-        """A sweep of a paused profile starts, connects, reads its cursor and exits."""
-        rig = await self._installed(code)
-        rig.scanner("pause", profile=self._profile)
-        return median(rig.scanner("sweep", profile=self._profile, code=1).seconds for _ in range(3))
-
-    async def _installed(self, code: Path) -> Rig:
-        rig = Rig(self._server, self._seed.parts, "race", code)
-        await self._administer(SQL["copy"].format(name=rig.name, template=self._seed.name))
-        rig.scanner("install", profile=self._profile)
-        return rig
-
-    async def _administer(self, statement: Sql) -> None:
+    async def _administer(self, statement: Sql | str) -> None:
         admin = await asyncpg.connect(self._server.url())
         await admin.execute(str(statement))
         await admin.close()
 
 
 async def releases(bench: Bench) -> AsyncIterator[Figure]:
-    all_jobs = jobs(bench.parts)
-    refs = dict.fromkeys([bench.release, *(r for j in all_jobs.values() for r in j.also_against)])
+    refs = dict.fromkeys([bench.release, _BEFORE_VERIFICATION])
     codes = {ref: exported(ref, bench.server.folder / f"release-{n}") for n, ref in enumerate(refs)}
-    codes[""] = ROOT
-    start_up = await _start_ups(bench, all_jobs["in place"], codes)
-    for job in all_jobs.values():
-        race, rivals = Race(bench, job), list(dict.fromkeys([bench.release, *job.also_against]))
-        await race.create()
-        took = await rounds(bench.runs, {r: partial(race.run, codes[r]) for r in ("", *rivals)})
-        ours = less(took[""], start_up[""])
-        for ref in rivals:
-            theirs = less(took[ref], start_up[ref])
-            yield at_most(f"{job.title}, against {ref}", ours, theirs, _SLOWEST)
-
-
-async def _start_ups(bench: Bench, job: Job, codes: Mapping[str, Path]) -> dict[str, float]:
-    race = Race(bench, job)
-    await race.create()
-    for code in codes.values():
+    for code in (ROOT, *codes.values()):
         compileall.compile_dir(code / "scanner", quiet=1)
-    return {ref: await race.start_up(code) for ref, code in codes.items()}
+    for job in jobs(bench.parts).values():
+        race, ref = Race(bench, job), job.against or bench.release
+        await race.create()
+        sides = {"ours": partial(race.run, ROOT), "theirs": partial(race.run, codes[ref])}
+        took = await rounds(bench.runs, sides)
+        yield at_most(f"{job.title}, against {ref}", took["ours"], took["theirs"], _SLOWEST)

@@ -6,7 +6,7 @@ from scanner.lanes.catalog import CatalogLane
 from scanner.store.requests import Outcome
 from tests.engine.steps import add_retries
 from tests.engine.test_hooks import QUEUE, REPAIRS
-from tests.support.forum import REPAIR
+from tests.support.forum import RAISE, REPAIR
 
 pytestmark = pytest.mark.installed
 
@@ -83,9 +83,7 @@ async def test_only_the_page_with_trouble_goes_owner_by_owner(forum, db, trouble
     elif trouble == "retried":
         await add_retries(forum, [3], "catalog")
     else:
-        await forum.fault(
-            [3], *(["insert into notes values (-1)"] if trouble == "deferred" else [])
-        )
+        await forum.fault([3], RAISE if trouble == "raises" else "insert into notes values (-1)")
     pages = await whole_pass(forum, 2)
     assert [bool(page.together) for page in pages] == [True, False, True]
     left = [] if trouble == "retried" else [3]
