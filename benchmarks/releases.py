@@ -120,7 +120,7 @@ class Race:
     async def create(self) -> None:
         self._profile.write_text(f'name = "forum"\n{self._job.profile}')
         await self._seed.connect()
-        for statement in (*self._job.setup, "vacuum analyze"):
+        for statement in (*self._job.setup, Sql.of("vacuum analyze")):
             await self._seed.do(statement)
         await self._seed.db.close()
 
