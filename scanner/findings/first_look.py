@@ -28,16 +28,16 @@ async def first_look(page: Page, look: Look, owners: Sequence[str]) -> FirstLook
         return None  # it would read the whole table
 
     # A check that returns the wrong id finds nothing among that id's own rows, mended or not. So
-    # the look takes in the window too, or is only for the owners that their own rows give away.
+    # the look takes in the window too, or is only for those that the same rows gave beforehand.
+    owners = owners[:MOST_OWNERS]
     window, judged = look.window, set(owners)
     if window and not (window.size <= 2 * MOST_OWNERS and is_plain(check.key.terms)):
         window, judged = None, await _found(tx, check, owners) or set()
 
     async def healed(repaired: Collection[str]) -> set[str]:
-        if not (asked := [owner for owner in repaired if owner in judged]):
-            return set()
-        found = await _found(tx, check, asked, window)
-        return set() if found is None else set(asked) - found
+        asked = judged.intersection(repaired)
+        found = await _found(tx, check, owners, window) if asked else None
+        return set() if found is None else asked - found
 
     return FirstLook(look.source.name, healed)
 

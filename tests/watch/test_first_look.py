@@ -32,10 +32,10 @@ async def test_only_an_owner_that_is_still_found_gets_a_recheck_and_a_mark(forum
 
 @SHORT_AND_LONG
 async def test_a_check_that_returns_the_wrong_id_does_not_pass(forum, db, rows):
-    await forum.add_members(range(rows), broken=[3, rows - 1])
+    await forum.add_members(range(rows), broken=[3, 4, rows - 1])
     wrong = SOURCE | {"check": SOURCE["check"].replace("p.id as owner", "p.id + 1 as owner")}
     await visit(await forum.engine(sources=[wrong], repair=IN_PLACE), rows)
-    assert await judged(db) == ([], [4, rows])
+    assert await judged(db) == ([], [4, 5, rows])
 
 
 async def test_an_owner_is_not_healed_while_its_rows_beyond_the_window_are_wrong(forum, db):
