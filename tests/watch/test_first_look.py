@@ -34,7 +34,8 @@ async def test_only_an_owner_that_is_still_found_gets_a_recheck_and_a_mark(forum
 async def test_a_check_that_returns_the_wrong_id_does_not_pass(forum, db, rows):
     await forum.add_members(range(rows), broken=[3, 4, rows - 1])
     wrong = SOURCE | {"check": SOURCE["check"].replace("p.id as owner", "p.id + 1 as owner")}
-    await visit(await forum.engine(sources=[wrong], repair=IN_PLACE), rows)
+    repair = IN_PLACE | {"sql": RECOUNT + " and m.id <> 4"}  # so row 4 goes on giving owner 5
+    await visit(await forum.engine(sources=[wrong], repair=repair), rows)
     assert await judged(db) == ([], [4, 5, rows])
 
 
