@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 
 from benchmarks import declared, discovery, footprint, profiles, sweeps
-from benchmarks.backlogs import backlogs
+from benchmarks.backlogs import backlogs, catalog
 from benchmarks.bench import Bench
 from benchmarks.careful import careful
 from benchmarks.cliffs import cliffs
@@ -12,6 +12,7 @@ from benchmarks.peers import peers
 from benchmarks.plans import plans
 from benchmarks.references import references
 from benchmarks.relay import relay
+from benchmarks.releases import releases
 from benchmarks.results import Figure
 from benchmarks.scaling import scaling
 from benchmarks.tenants import tenants
@@ -25,7 +26,12 @@ from benchmarks.watching.rate import watch_rate
 Group = Callable[[Bench], AsyncIterator[Figure]]
 
 TOPICS: dict[str, dict[str, Group]] = {
-    "Hand-written checks and repairs": {"parts": sweeps.parts, "backlogs": backlogs},
+    "Against earlier releases": {"releases": releases},
+    "Hand-written checks and repairs": {
+        "parts": sweeps.parts,
+        "catalog": catalog,
+        "backlogs": backlogs,
+    },
     "Many profiles and tenants": {
         "profiles-idle": profiles.idle_statements,
         "profiles-catalog": profiles.catalog_latency,

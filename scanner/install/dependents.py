@@ -51,4 +51,4 @@ def _uses(body: str, names: Sequence[str], *, qualified: bool) -> bool:
 
 def _own_names() -> set[str]:
     made = (name for path in MIGRATIONS for name in created_by(path.read_text(encoding="utf-8")))
-    return {"migrations", *(name.partition(" scanner.")[2] for name in made)}
+    return {"migrations", "journal_rows", *(name.partition(" scanner.")[2] for name in made)}

@@ -41,35 +41,47 @@ from scanner.journal_pages p,
     unnest(p.ids, p.owners, p.actions, p.keys, p.befores, p.afters, p.outcomes, p.undone_ats)
         e (id, owner, action, key, before, after, outcome, undone_at);
 
--- People may still change the journal by hand, as to erase someone's data. The page that holds such
--- an entry is turned into rows first.
-create function scanner.change_journal() returns trigger language plpgsql set search_path = '' as $$
-begin
-    if tg_op <> 'INSERT' then
-        with p as (
-            delete from scanner.journal_pages
-            where (profile, source) = (old.profile, old.source) and old.id between first_id and last_id
-            returning *
-        )
-        insert into scanner.journal_rows overriding system value
-        select e.id, p.at, p.profile, p.source, e.owner, e.action, p.relation,
-            jsonb_object(e.key::text[]), jsonb_object(e.before::text[]), jsonb_object(e.after::text[]),
-            p.detail, e.undone_at, nullif(e.outcome, 'verifying'), e.outcome is not distinct from 'verifying'
-        from p, unnest(p.ids, p.owners, p.actions, p.keys, p.befores, p.afters, p.outcomes, p.undone_ats)
-            e (id, owner, action, key, before, after, outcome, undone_at);
-        delete from scanner.journal_rows where (profile, source, id) = (old.profile, old.source, old.id);
-    end if;
-    if tg_op = 'DELETE' then
-        return old;
-    end if;
-    new.id := coalesce(new.id, (scanner.journal_ids(1))[1]);
-    new.at := coalesce(new.at, statement_timestamp());
-    new.verifying := coalesce(new.verifying, false);
-    insert into scanner.journal_rows overriding system value select new.*;
-    return new;
-end $$;
-create trigger by_hand instead of insert or update or delete on scanner.journal
-for each row execute function scanner.change_journal();
+-- People may still change the journal by hand, as to erase someone's data. A page that holds such an
+-- entry is turned into rows first. This is always false, so that the rules below can call it in a
+-- statement that does nothing else. It costs much, so that it is called only for the rows that match.
+create function scanner.journal_unpack(text, text, bigint) returns boolean
+language sql volatile cost 100000 set search_path = ''
+as $$
+    with p as (
+        delete from scanner.journal_pages
+        where profile = $1 collate "C" and source = $2 collate "C" and $3 between first_id and last_id
+        returning *
+    )
+    insert into scanner.journal_rows overriding system value
+    select e.id, p.at, p.profile, p.source, e.owner, e.action, p.relation,
+        jsonb_object(e.key::text[]), jsonb_object(e.before::text[]), jsonb_object(e.after::text[]),
+        p.detail, e.undone_at, nullif(e.outcome, 'verifying'), e.outcome is not distinct from 'verifying'
+    from p, unnest(p.ids, p.owners, p.actions, p.keys, p.befores, p.afters, p.outcomes, p.undone_ats)
+        e (id, owner, action, key, before, after, outcome, undone_at);
+    select false
+$$;
+
+create rule inserting as on insert to scanner.journal do instead
+insert into scanner.journal_rows
+    (at, profile, source, owner_id, action, relation, key, before, after, detail, undone_at, outcome, verifying)
+values (
+    coalesce(new.at, statement_timestamp()), new.profile, new.source, new.owner_id, new.action, new.relation, new.key,
+    new.before, new.after, new.detail, new.undone_at, new.outcome, coalesce(new.verifying, false)
+);
+
+create rule updating as on update to scanner.journal do instead (
+    insert into scanner.journal_rows (profile) select '' where scanner.journal_unpack(old.profile, old.source, old.id);
+    update scanner.journal_rows r set
+        at = new.at, profile = new.profile, source = new.source, owner_id = new.owner_id, action = new.action,
+        relation = new.relation, key = new.key, before = new.before, after = new.after, detail = new.detail,
+        undone_at = new.undone_at, outcome = new.outcome, verifying = new.verifying
+    where (r.profile, r.source, r.id) = (old.profile, old.source, old.id)
+);
+
+create rule deleting as on delete to scanner.journal do instead (
+    insert into scanner.journal_rows (profile) select '' where scanner.journal_unpack(old.profile, old.source, old.id);
+    delete from scanner.journal_rows r where (r.profile, r.source, r.id) = (old.profile, old.source, old.id)
+);
 
 do $grants$
 declare
