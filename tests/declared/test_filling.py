@@ -18,6 +18,7 @@ AS_QUERY = {
 }
 FILLED = "select count(*) from posts where likes_count = 1"
 ENTRIES = "select count(*) from scanner.journal"
+NOT_HEALED = "select owner_id, outcome from scanner.journal where outcome is distinct from 'healed'"
 PACKED = "select coalesce(sum(cardinality(ids)), 0) from scanner.journal_pages"
 
 
@@ -90,11 +91,13 @@ async def test_writes_past_a_trigger_are_packed_and_get_their_verdicts(shop):
         create trigger spoil before update on posts for each row execute function spoil()""",
         FILL,
     )
-    await shop("sweep", "--verify", *PACE, code=1)
+    await shop("sweep", *PACE, code=None)
     assert await shop.db.fetchval(PACKED) > 2500
-    assert await shop.rows(
-        "select owner_id, outcome from scanner.journal where outcome is distinct from 'healed'"
-    ) == [("1234", "unhealed")]
+    assert await shop.rows(NOT_HEALED) == [("1234", None)]
+
+    await shop.db.execute("update scanner.rechecks set due_at = now(), verify_until = now()")
+    await shop("once", "scan", code=None)
+    assert await shop.rows(NOT_HEALED) == [("1234", "unhealed")]
     assert not await shop.db.fetchval("select bool_or(verifying) from scanner.journal_pages")
 
 

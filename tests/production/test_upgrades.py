@@ -80,8 +80,10 @@ IN_PROGRESS = {
     "waits": "values ('forum', 'counts', 8, 'bounce', 1, now())",
     "activity": "values ('forum', 'counts', now(), 3, 2, 1, '{1}')",
 }
+# The journal's rows are read and written under its old name, which is now a view.
 TABLES = (
-    "select tablename from pg_tables where schemaname = 'scanner' and tablename <> 'migrations'"
+    "select replace(tablename, 'journal_rows', 'journal') from pg_tables"
+    " where schemaname = 'scanner' and tablename <> 'migrations'"
 )
 WAITING = (
     "select count(*) from pg_stat_activity"
