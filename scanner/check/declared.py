@@ -61,7 +61,7 @@ class DeclaredCheck:
     @property
     def planner(self) -> Sql:
         """The settings under which they do."""
-        return Sql.concat(*(Sql.concat(setting, ";") for setting in self._planner or ()))
+        return Sql.join(";", [*(self._planner or ()), SQL["planned_once"]])
 
     @property
     def may_be_unreached(self) -> bool:

@@ -37,6 +37,7 @@ class Preview:
     start: Cursor
     size: int
     step: Step | None = None  # None if the primary has to check these rows itself
+    on_primary: bool = False
 
     def counted_from(self, at: Cursor) -> "Preview":
         return replace(self, start=at, step=self.step and self.step.counted_from(at))
@@ -48,7 +49,11 @@ class Preview:
             raise Stale
         if not (step and step.seen and step.seen.findings):
             return step
-        subjects = [finding.subject for finding in step.seen.findings]
+        action_for, found_there = page.binding.profile.action_for, step.seen.findings
+        actions = {action_for(source, each.kind, each.guarded) for each in found_there}
+        if self.on_primary and actions == {"write"} and not self.check.settles:
+            return step  # the write computes them again
+        subjects = [finding.subject for finding in found_there]
         try:
             async with page.tx.savepoint():
                 seen = await self.check.recheck(page.tx, subjects, True, None, len(subjects))

@@ -54,6 +54,7 @@ def _write(comparison: Comparison, plan_id: str | None, locked: str) -> Sql:
         same_row += [f"{term.sql} = {name}" for term, name in keyed if not term.nullable]
         carried += ["tableoid as scanner_tableoid"]
     carried += [f"{stamp.column.quoted} as scanner_a{n}" for n, stamp in enumerate(plan.stamps)]
+    key_pairs = _pairs(zip(comparison.key.columns, comparison.key_names, strict=True))
     statement = (_of_groups if plan.together else _of_rows)(comparison, list(changes), plan_id)
     statement = statement.format(
         compared=comparison.compared(carried),
@@ -65,7 +66,7 @@ def _write(comparison: Comparison, plan_id: str | None, locked: str) -> Sql:
     )
     return statement.format(
         key=comparison.key_text,
-        key_pairs=_pairs(zip(comparison.key.columns, comparison.key_names, strict=True)),
+        key_pairs="null::text[]" if comparison.key.columns == [plan.owner] else key_pairs,
         owner=comparison.owner_text,
         fingerprint=comparison.fingerprint,
         same_row=" and ".join(same_row),
@@ -74,12 +75,12 @@ def _write(comparison: Comparison, plan_id: str | None, locked: str) -> Sql:
 
 
 def _of_rows(comparison: Comparison, kinds: list[str], plan_id: str | None) -> Sql:
-    entry, table = comparison.entry, comparison.key.table
+    entry = comparison.entry
     unchanged: Sql | str = SQL["unchanged"] if entry.wait else "true"
     if plan_id:  # a row that has become another kind of finding has changed, and is not right
         kinds = ["wrong", "missing", "extra"]
         unchanged = SQL["as_planned"].format(detail=comparison.detail)
-    recording = journal.recording_writes(entry.name, table.name, "scanner_written", plan_id)
+    recording = journal.recording_writes(entry.name, comparison.key, "scanner_written", plan_id)
     return SQL["write"].bind(kinds=kinds).format(journal=recording, unchanged=unchanged)
 
 
@@ -99,8 +100,9 @@ def _of_groups(comparison: Comparison, kinds: list[str], plan_id: str | None) ->
         names=", ".join(comparison.span_names),
         order=groups.SQL["passing_order"] if values and values[0].column.category == "N" else "",
     )
-    table = comparison.key.table.name
-    recording = journal.recording_writes(entry.name, table, "scanner_noted", plan_id, noted=True)
+    recording = journal.recording_writes(
+        entry.name, comparison.key, "scanner_noted", plan_id, noted=True
+    )
     return groups.SQL["write"].format(found=found, journal=recording)
 
 

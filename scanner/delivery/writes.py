@@ -83,10 +83,10 @@ async def write_window(page: Page, comparison: Comparison, rows: Rows) -> tuple[
         locked = await page.tx.value(lock)
         if await reads_late(page.tx, comparison):
             await page.tx.value(comparison.computed(rows))
-        ((written, left),) = await page.fetch(
+        ((updated, others, left),) = await page.fetch(
             statement, locked=locked, doubted=False, verified=False
         )
-    actions = dict(written)
+    actions = _actions(updated, others)
     if any_rechecks:
         rechecks.clear(page, comparison.entry.name, list(actions))
     return actions, not left
@@ -106,6 +106,11 @@ async def _prepare(page: Page, comparison: Comparison, plan: str | None) -> tupl
     if paused:  # so once `undo` has paused a source and had the lock, nothing more is written
         raise Stop(Status.PAUSED)
     return any_rechecks, doubted
+
+
+def _actions(updated: Sequence[str], others: Sequence[tuple[str, str]]) -> Actions:
+    """Updates come as keys alone, since a fill has thousands."""
+    return dict.fromkeys(updated, "update") | dict(others)
 
 
 def setting(profile: str, entry: Derived) -> Sql:
@@ -179,7 +184,7 @@ class _Writing:
             await page.tx.value(comparison.computed(comparison.at_keys(keys, indexed=self.indexed)))
         compared = keys if comparison.entry.wait or self.plan else ()
         prints = [each for key in compared for each in self.fingerprints[key]]
-        ((written, found),) = await page.fetch(
+        ((updated, others, found),) = await page.fetch(
             statement, fingerprints=prints, **locks, **self.judged
         )
-        return dict(written), found
+        return _actions(updated, others), found

@@ -169,7 +169,8 @@ class SourceLane(Lane[SourceResult]):
         most = most_findings(binding.profile, binding.profile.source(at.source))
         async with self.db.transaction(read_only=True, schema=binding.schema) as tx:
             step = await take_step(tx, binding, at, size, most=most, tell=tell)
-            return await preview_of(tx, binding, step, at.sweep_started_at or END_OF_TIME)
+            preview = await preview_of(tx, binding, step, at.sweep_started_at or END_OF_TIME)
+        return replace(preview, on_primary=True)
 
     async def _claim_new_sweep(self, page: Page, asking: Asking) -> Cursor:
         if asking.sources and not await nothing_to_scan(page.tx, self.binding):

@@ -113,6 +113,8 @@ class Pace:
                 growth = _GROWTH_OF_READS
             elif result.effort.locking and result.effort.locked >= _MANY_ROWS:
                 seconds = max(seconds, result.effort.locking / _LOCKING_SHARE)
+            if result.effort.ahead:  # a new size takes effect only some pages later
+                growth *= 2 * max(1, sizer.size / result.size)
             sizer.observe(result.size, rows, seconds, growth)
             sizer.reads_anyway(result.effort.fixed)
             self._latest[result.ran.profile, result.ran.kind, result.source] = sizer

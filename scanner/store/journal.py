@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
+from scanner.plan.keys import Key
 from scanner.store.page import Page
 from scanner.store.requests import Request, arrays
 
@@ -39,7 +40,7 @@ class Entry(NamedTuple):
 
 
 def recording_writes(
-    source: str, relation: str, written: str, plan: str | None, *, noted: bool = False
+    source: str, key: Key, written: str, plan: str | None, *, noted: bool = False
 ) -> Sql:
     """Common table expressions that record each row of the one named `written`.
 
@@ -53,7 +54,9 @@ def recording_writes(
         detail=SQL["noted_detail" if noted else "detail"],
     )
     detail = json.dumps({"plan": plan}) if plan else None
-    return statement.format(written=written).bind(source=source, relation=relation, detail=detail)
+    first = key.columns[0].name if key.columns else ""
+    statement = statement.format(written=written)
+    return statement.bind(source=source, relation=key.table.name, key_column=first, detail=detail)
 
 
 def newest(

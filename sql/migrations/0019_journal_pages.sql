@@ -9,6 +9,7 @@ create table scanner.journal_pages (
     last_id bigint not null,
     at timestamptz not null default statement_timestamp(),
     relation text not null,
+    key_column text not null,  -- an entry with no key has its owner in this column, as its whole key
     detail jsonb,
     verifying boolean not null,  -- some of its entries wait for a verdict
     -- These have an element for each entry. The last may be NULL as a whole.
@@ -22,6 +23,8 @@ create table scanner.journal_pages (
     undone_ats timestamptz[],
     primary key (profile, source, last_id)
 );
+-- Compressing these would take a twentieth of a fill's time.
+alter table scanner.journal_pages alter ids set storage external;
 create index journal_pages_verifying on scanner.journal_pages (profile, source) where verifying;
 
 -- The daemon's role may read sequences, and not advance them.
@@ -35,7 +38,8 @@ create view scanner.journal as
 select * from scanner.journal_rows
 union all
 select e.id, p.at, p.profile, p.source, e.owner, e.action, p.relation,
-    jsonb_object(e.key::text[]), jsonb_object(e.before::text[]), jsonb_object(e.after::text[]),
+    coalesce(jsonb_object(e.key::text[]), jsonb_build_object(p.key_column, e.owner)),
+    jsonb_object(e.before::text[]), jsonb_object(e.after::text[]),
     p.detail, e.undone_at, nullif(e.outcome, 'verifying'), e.outcome is not distinct from 'verifying'
 from scanner.journal_pages p,
     unnest(p.ids, p.owners, p.actions, p.keys, p.befores, p.afters, p.outcomes, p.undone_ats)
@@ -54,7 +58,8 @@ as $$
     )
     insert into scanner.journal_rows overriding system value
     select e.id, p.at, p.profile, p.source, e.owner, e.action, p.relation,
-        jsonb_object(e.key::text[]), jsonb_object(e.before::text[]), jsonb_object(e.after::text[]),
+        coalesce(jsonb_object(e.key::text[]), jsonb_build_object(p.key_column, e.owner)),
+        jsonb_object(e.before::text[]), jsonb_object(e.after::text[]),
         p.detail, e.undone_at, nullif(e.outcome, 'verifying'), e.outcome is not distinct from 'verifying'
     from p, unnest(p.ids, p.owners, p.actions, p.keys, p.befores, p.afters, p.outcomes, p.undone_ats)
         e (id, owner, action, key, before, after, outcome, undone_at);

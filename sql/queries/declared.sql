@@ -113,6 +113,10 @@ set local timezone = {zone}
 set local enable_seqscan = off;
 set local enable_hashjoin = off
 
+-- name: planned_once
+-- Under the settings above, a range's values would not change its plan.
+set local plan_cache_mode = force_generic_plan
+
 -- name: by_probes
 -- A range of keys does not cross a join, so the other side is probed for each row.
 set local enable_mergejoin = off

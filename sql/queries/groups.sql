@@ -105,7 +105,8 @@ scanner_noted as (
     order by note, turn
 ),
 {journal}
-select array(select array[row_key, action] from scanner_written) as written, array(
+select array(select row_key from scanner_written where action = 'update') as updated,
+    array(select array[row_key, action] from scanner_written where action <> 'update') as others, array(
     select array[scanner_key, scanner_subject, case
         when not scanner_steady then 'changed' when not scanner_locked then 'busy' else 'ignored'
     end] from scanner_found

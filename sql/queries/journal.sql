@@ -11,9 +11,10 @@ scanner_journal as ({rows})
 
 -- name: record_writes
 -- Part of the statement that writes, so neither can commit without the other. `key`, `before` and
--- `after` come as arrays of names and values, in turn.
+-- `after` come as arrays of names and values, in turn. `key` is NULL if the owner is the whole of it.
 insert into scanner.journal_rows (profile, source, relation, owner_id, action, key, before, after, detail, outcome, verifying)
-select :profile, :source, :relation, owner, action, jsonb_object(key), jsonb_object(before), jsonb_object(after), {detail},
+select :profile, :source, :relation, owner, action, coalesce(jsonb_object(key), jsonb_build_object(:key_column::text, owner)),
+    jsonb_object(before), jsonb_object(after), {detail},
     case when not :doubted::boolean then 'healed' end, :doubted and :verified::boolean and owner is not null
 from {written} where not {packed}
 
@@ -26,9 +27,10 @@ from {written} where not {packed}
 
 -- name: record_page
 insert into scanner.journal_pages (
-    profile, source, first_id, last_id, relation, detail, verifying, ids, owners, actions, keys, befores, afters, outcomes
+    profile, source, first_id, last_id, relation, key_column, detail, verifying,
+    ids, owners, actions, keys, befores, afters, outcomes
 )
-select :profile, :source, ids[1], ids[cardinality(ids)], :relation, {detail}, :doubted and :verified and owned,
+select :profile, :source, ids[1], ids[cardinality(ids)], :relation, :key_column, {detail}, :doubted and :verified and owned,
     ids, owners, actions, keys, befores, afters, outcomes
 from (
     select scanner.journal_ids(count(*)) as ids, count(owner) > 0 as owned, array_agg(owner) as owners,
@@ -40,7 +42,8 @@ from (
 
 -- name: unpacked
 -- The entries of the page `p`, with the columns of scanner.journal_rows.
-select e.id, p.at, p.profile, p.source, e.owner_id, e.action, p.relation, jsonb_object(e.key::text[]) as key,
+select e.id, p.at, p.profile, p.source, e.owner_id, e.action, p.relation,
+    coalesce(jsonb_object(e.key::text[]), jsonb_build_object(p.key_column, e.owner_id)) as key,
     jsonb_object(e.before::text[]) as before, jsonb_object(e.after::text[]) as after, p.detail, e.undone_at,
     nullif(e.outcome, 'verifying') as outcome, e.outcome is not distinct from 'verifying' as verifying
 from unnest(p.ids, p.owners, p.actions, p.keys, p.befores, p.afters, p.outcomes, p.undone_ats)

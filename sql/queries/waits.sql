@@ -21,6 +21,8 @@ select :seconds::float8, 'clearing', 0
 with recent as materialized (
     select *, row_number() over (order by id desc) <= :written::integer as fresh from ({newest}) latest
     where at > statement_timestamp() - make_interval(secs => :longest)
+        -- Mostly no owner has two of those, which is far quicker to see.
+        and (select count(*) > count(distinct owner_id) from ({newest}) owners)
 ), pairs as (
     select * from (
         select id, fresh, action, before as found, after as written, at - lag(at) over its as took,

@@ -41,9 +41,10 @@ with scanner_found as materialized (
     where scanner_kind = any (:kinds::text[]) and {chosen}
 ),
 {changes},
-scanner_written (row_key, owner, action, key, before, after) as materialized ({written}),
+scanner_written (row_key, owner, action, key, before, after) as not materialized ({written}),
 {journal}
-select array(select array[row_key, action] from scanner_written) as written, array(
+select array(select row_key from scanner_written where action = 'update') as updated,
+    array(select array[row_key, action] from scanner_written where action <> 'update') as others, array(
     select array[scanner_key, case
         when not scanner_unchanged then 'changed'
         when scanner_locked or scanner_kind = 'missing' then 'ignored'

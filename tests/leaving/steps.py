@@ -24,7 +24,7 @@ insert into scanner.takeovers values ('{p}', {n}, 'nightly', '0 3 * * *', true);
 insert into scanner.rechecks values ('{p}', '{s}', false, '{n}', '', null, null, 0, null, now(), now());
 insert into scanner.journal (profile, source, owner_id, action) values ('{p}', '{s}', '{n}', 'update');
 insert into scanner.journal_pages
-values ('{p}', '{s}', 0, nextval('scanner.journal_id_seq'), now(), 't', null, false, '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}');
+values ('{p}', '{s}', 0, nextval('scanner.journal_id_seq'), now(), 't', 'id', null, false, '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}');
 insert into scanner.causes values ('{p}', '{s}', {n}, 'truncate t', 'app', 'web', 9, 3, now());
 insert into scanner.doubts values ('{p}', '{s}', '', 1, 'undone', now()) on conflict do nothing;
 insert into scanner.fuses values ('{p}', '{s}', 'digest') on conflict do nothing;

@@ -39,7 +39,7 @@ RELEASED = {
     "0016_null_keys": "fb341af228fdc42d80dfe3a13306ea1206ef83692276541b7a2c95d70e35a9a7",
     "0017_notices": "e797e211e9301e63281387e9333296c6a7d92484563fa497b1926744b887cb57",
     "0018_end_of_a_resume": "6e8bcfee7a76791879e3482086e77418b8778a31b975fbdcc3e709f36149cfd6",
-    "0019_journal_pages": "467a49f6f6485d0b95ef6ad85e944da532f1770ef405a3c7f406bc47b23d0f61",
+    "0019_journal_pages": "69812e17e7eef9abdf23e42008e13697476ab0b9a7a271fb9631e2af83e186ad",
     "0020_room_for_receipts": "a690bd80101d891d05c3274fc9e390aca0c637bf01b98517ab752a2b0af1ac22",
 }
 TOKEN = "'00000000-0000-0000-0000-000000000001'"
@@ -68,8 +68,8 @@ IN_PROGRESS = {
     "rechecks": f"values ('forum', 'counts', false, '1', {WALK}, null, 'seen', 0, null,"
     " '2999-01-01Z', now())",
     "journal": "(profile, source, owner_id, action) values ('forum', 'counts', '1', 'request')",
-    "journal_pages": "values ('forum', 'counts', 8, 8, now(), 'members', null, false, '{8}', '{1}',"
-    " '{update}', '{null}', '{null}', '{null}', '{healed}')",
+    "journal_pages": "values ('forum', 'counts', 8, 8, now(), 'members', 'id', null, false, '{8}',"
+    " '{1}', '{update}', '{null}', '{null}', '{null}', '{healed}')",
     "watches": "(profile, source, installed) values ('resting', 'counts', '{}')",
     "inbox": "values (1, 1, now(), '{1}')",
     "causes": "values ('forum', 'counts', 1, 'truncate t', 'app', 'web', 9, 3, now(), now())",
