@@ -106,7 +106,7 @@ lock:
 	$(COMPILE) -c requirements/dev.lock -c requirements/postgres.lock --group bench -o requirements/bench.lock
 	$(COMPILE) --resolution lowest-direct --upgrade -o requirements/lowest.lock
 	echo oban | $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --generate-hashes \
-		--no-header --no-annotate - -o requirements/oban.lock
+		--no-header --no-annotate - -o tests/queues/oban/requirements.lock
 
 .venv/runtime: requirements/runtime.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: try make PYTHON=python3.11")'
@@ -133,7 +133,7 @@ $(LOWEST)/installed: requirements/lowest.lock | .venv/dev
 oban: $(OBAN)/installed
 
 # Oban needs Python 3.12. Without that or micromamba, its tests are skipped, or fail in CI.
-$(OBAN)/installed: requirements/oban.lock
+$(OBAN)/installed: tests/queues/oban/requirements.lock
 	rm -rf "$(OBAN)"
 	if $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then $(PYTHON) -m venv "$(OBAN)"; \
 	elif command -v micromamba >/dev/null; then \

@@ -41,7 +41,7 @@ def take_no_lock_and_write_by_key(patch):
 
 
 def drop_the_journal_entry(patch):
-    rewrite(patch, r"(?s)(insert into scanner\.journal.*?from scanner_written)", r"\1 where false")
+    rewrite(patch, r"from scanner_written where not", "from scanner_written where false and")
 
 
 def drop_the_recheck_of_a_busy_row(patch):

@@ -153,7 +153,8 @@ async def test_a_stopped_subscriber_is_mended_and_every_table_takes_every_write(
         await until(lambda: 'missing replicated column: "x"' in db.server.log.read_text())
         await subscriber.execute(publications.subscriber_script())
 
-    tables = await db.column(TABLES)
+    # An update of the view `journal` would leave no pages.
+    tables = sorted(await db.column(TABLES), reverse=True)
     for table in tables:
         column = await db.fetchval(UPDATABLE, f"scanner.{table}")
         assert await db.execute(f"update scanner.{table} set {column} = {column}") != "UPDATE 0"

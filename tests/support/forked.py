@@ -52,6 +52,7 @@ class Forked:
 
 
 def _run(arguments, environment, folder, stdout, stderr):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     os.environ.clear()
     os.environ.update(environment)
     time.tzset()

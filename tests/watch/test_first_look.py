@@ -50,7 +50,7 @@ async def test_an_owner_is_not_healed_while_its_rows_beyond_the_window_are_wrong
     assert await judged(db) == ([2], [1])
 
     await db.execute("drop index posts_member_id_idx; update posts set bad = true")
-    await db.execute("truncate scanner.journal, scanner.rechecks")
+    await db.execute("truncate scanner.journal_rows, scanner.rechecks")
     engine = await forum.engine(sources=[source], repair=repair)
     for _ in range(2):  # with no index, the look would read the whole table under the locks
         await visit(engine, 2)
@@ -94,14 +94,14 @@ async def test_an_earlier_repair_that_did_not_work_shares_one_verdict_with_the_n
 @pytest.mark.parametrize("entries", [3000, 30_000])
 async def test_a_verdict_reads_only_its_owners_entries_with_no_statistics(forum, db, entries):
     engine = await forum.engine()
-    await db.execute("alter table scanner.journal set (autovacuum_enabled = off)")
+    await db.execute("alter table scanner.journal_rows set (autovacuum_enabled = off)")
     await db.execute(
-        "insert into scanner.journal (profile, source, owner_id, action, verifying)"
+        "insert into scanner.journal_rows (profile, source, owner_id, action, verifying)"
         " select 'forum', 'counts', n, 'request', true from generate_series(1, $1) n",
         entries,
     )
     read = "select seq_tup_read + idx_tup_fetch from pg_stat_xact_user_tables"
-    read += " where relname = 'journal'"
+    read += " where relname = 'journal_rows'"
     async with engine.database.transaction() as tx:
         before = await tx.value(Sql.of(read))
         owners = {"healed": ["1", "2"], "unhealed": ["3"]}
