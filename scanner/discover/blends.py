@@ -181,6 +181,8 @@ def _is_worth_saying(blend: _Blend) -> bool:
     weights, terms = [weight for weight, _ in blend], [term for _, term in blend if term.sql]
     if not terms or len(blend) > _MOST_TERMS or weights == [1]:
         return False
+    if {*weights} == {1} and len({term.reads for term in terms}) == 1 and terms[0].path:
+        return False  # one sum, taken sort by sort
     plain = len(terms) == len(blend) <= 3 and all(abs(weight) == 1 for weight in weights)
     return not plain or any(term.path for term in terms)
 

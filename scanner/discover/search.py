@@ -188,7 +188,7 @@ class _Search:
             column
             for column in varied
             if may_be_a_blend(sample, column, self.links)
-            and all(each.differed and not each.keys for each in best[column])
+            and all(each.differed and each.doubts and not each.keys for each in best[column])
         ]
         affordable = [path for path in paths if not _why_unaffordable(path)]
         for blend in await blends(sample, open_to_more, affordable, trial_of, self.links):

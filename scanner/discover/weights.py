@@ -1,5 +1,6 @@
 """The few round weights with which some lists of numbers add up to another, in most of its rows."""
 
+import math
 from collections.abc import Sequence
 from operator import mul
 from statistics import median
@@ -7,6 +8,7 @@ from statistics import median
 Numbers = Sequence[float]
 
 _ROUNDS = 14
+_CLOSING_IN = 0.75  # a true formula's misses shrink at least this much each time round
 _DEPENDENT = 1e-9  # what is left of a list, once those before it have been taken out
 
 
@@ -18,15 +20,16 @@ def weights_for(target: Numbers, terms: Sequence[Numbers]) -> list[float]:
     """
     trust, weights = [1.0] * len(target), [0.0] * len(terms)
     floor = 1e-9 * (median(map(abs, target)) or 1)
+    usual = math.inf
     for _ in range(_ROUNDS):
         weights = _least_squares(target, terms, trust)
         misses = [
             abs(wanted - sum(map(mul, weights, row)))
             for wanted, row in zip(target, zip(*terms, strict=True), strict=True)
         ]
-        if max(misses) <= floor:
+        before, usual = usual, max(median(misses), floor)
+        if usual <= floor or usual > _CLOSING_IN * before:
             break
-        usual = max(median(misses), floor)
         trust = [1 / (1 + (miss / usual) ** 2) for miss in misses]
     return weights
 
