@@ -24,6 +24,14 @@ class Entry:
         return self.values[0].sample
 
     @property
+    def rule(self) -> str | None:
+        """For a column that no entry could write: what a rule requires of it."""
+        value = self.values[0]
+        if self.sample.can_write(value.column):
+            return None
+        return f"{value.column.quoted} is not distinct from ({value.formula})::{value.column.type}"
+
+    @property
     def guesses(self) -> list[Guess]:
         return [value.guess for value in self.values if value.guess]
 
@@ -78,7 +86,7 @@ def _entries(values: Sequence[Found]) -> list[Entry]:
     groups: dict[object, Entry] = {}
     for value in values:
         guess = value.guess
-        key = _query_key(guess) if guess else None
+        key = _query_key(guess) if guess and value.sample.can_write(value.column) else None
         shared = (guess.path, bool(key), value.where) if guess and not value.doubts else value
         entry = groups.pop(shared, None) or Entry(key, [])
         entry.values.append(value)

@@ -1,5 +1,6 @@
 """What discovery has found, whichever way it came by it."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -26,6 +27,8 @@ class Found:
     # The keys of its entry, beside `table` and `action`. With none, it is `columns` and `where`.
     keys: Mapping[str, str | list[str]] = field(default_factory=dict)
     guess: Guess | None = None  # if it comes by a path, which then gives its entry
+    counter: str | None = None  # its name, in a table of many counters
+    price: float | None = None  # of a compound formula: the lower, the likelier
 
     @property
     def target(self) -> Read:
@@ -37,20 +40,43 @@ class Found:
 
 
 def in_order(values: Sequence[Found]) -> list[Found]:
-    """Each below those that it is built on. Of values that explain each other, the best stays."""
+    """One for each column, below those that it is built on.
+
+    Of values that explain each other the best stays, and the others' columns fall back on their
+    next formulas, which come later in `values`.
+    """
     kept: dict[Read, list[Found]] = {}
 
-    def built_on(value: Found) -> set[Read]:
-        direct = [read for read in value.reads if read in kept and read != value.target]
-        return {*direct}.union(*(built_on(each) for read in direct for each in kept[read]))
+    def leads_back(value: Found) -> bool:
+        """A long way round among possible values shows only that one of them is not true."""
+        if not value.doubts:
+            return any(value.target in v.reads for read in built_on(value) for v in kept[read])
+        inputs = (each for read in value.reads - {value.target} for each in kept.get(read, ()))
+        return any(value.target in each.reads for each in inputs)
 
-    def weakness(value: Found) -> tuple[bool, bool, float, float]:
+    def built_on(value: Found) -> set[Read]:
+        found, more = set[Read](), {*value.reads}
+        while more := {read for read in more if read in kept} - found - {value.target}:
+            found |= more
+            more = {read for target in more for each in kept[target] for read in each.reads}
+        return found
+
+    def weakness(value: Found) -> tuple[float, ...]:
         guess = value.guess
         pointed, unlikeliness = (guess.measure.pointed, guess.unlikeliness) if guess else (False, 9)
+        if value.price is not None:
+            return 2, value.price
         return pointed, not guess and bool(value.doubts), round(value.drifted, 1), unlikeliness
 
-    for value in sorted(values, key=weakness):
-        if not any(value.target in each.reads for read in built_on(value) for each in kept[read]):
-            kept.setdefault(value.target, []).append(value)
+    waiting: dict[object, list[Found]] = defaultdict(list)
+    for value in values:
+        waiting[value.target, value.counter].append(value)
+    while waiting:
+        for place in sorted(waiting, key=lambda place: weakness(waiting[place][0])):
+            value = waiting[place].pop(0)
+            if not leads_back(value):
+                kept.setdefault(value.target, []).append(value)
+                waiting[place].clear()
+        waiting = {place: others for place, others in waiting.items() if others}
     staying = [value for value in values if value in kept.get(value.target, ())]
     return sorted(staying, key=lambda value: len(built_on(value)))

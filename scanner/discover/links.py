@@ -31,6 +31,10 @@ class Link:
     named: bool = True  # False if neither its name nor the data points at this parent
 
     @property
+    def ends(self) -> object:
+        return self.child, self.columns, self.parent, self.referenced, self.tag
+
+    @property
     def one_to_one(self) -> bool:
         return self.child.is_unique(self.columns + (self.tag or ())[:1])
 
@@ -41,9 +45,15 @@ class Link:
 
 
 class Links:
-    def __init__(self, links: Sequence[Link], doubtful: Collection[Link] = ()) -> None:
+    def __init__(
+        self,
+        links: Sequence[Link],
+        doubtful: Collection[Link] = (),
+        likeliest: Collection[Link] = (),
+    ) -> None:
         """The `doubtful` ones are followed, but do not say what their column holds."""
         self._doubtful = doubtful
+        self._likeliest = {link.ends for link in likeliest}
         self.up: dict[Sample, list[Link]] = defaultdict(list)  # by the child
         self.down: dict[Sample, list[Link]] = defaultdict(list)  # by the parent
         for link in dict.fromkeys(links):
@@ -64,6 +74,17 @@ class Links:
     def parents(self, sample: Sample, column: Column) -> set[Sample]:
         links = (link for link in self.up[sample] if column in link.columns)
         return {link.parent for link in links if link not in self._doubtful}
+
+    def is_plain(self, link: Link) -> bool:
+        """Whether it is a foreign key, or the likeliest reading of its column."""
+        return link.declared or link.ends in self._likeliest
+
+    def meant_by(self, sample: Sample, column: Column) -> frozenset[Sample]:
+        """The tables whose ids it holds, its own among them."""
+        links = (k for k in self.up[sample] if k.columns[-1] == column and self.is_plain(k))
+        parents = {k.parent for k in links if k.columns == (column,)}
+        own = sample.key is not None and sample.key.columns == [column]
+        return frozenset({*parents, sample} if own else parents)
 
     def identifies(self, sample: Sample, column: Column) -> bool:
         """Whether it holds ids, which nobody adds up."""

@@ -1,15 +1,25 @@
 """What names suggest. They propose relations and break ties, and never decide a formula."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 
 import inflection
 
+from scanner.discover.sample import Sample
+from scanner.plan.tables import Column
+
 _DERIVED = {
     *("count", "cnt", "counter", "num", "total", "subtotal", "sum", "balance"),
     *("avg", "average", "mean", "latest", "last", "cached", "has"),
 }
+_FILLER = {"id", "at", "on", "is", "of", "by", "to", "the"}
+_ORDERS = {
+    *("time", "timestamp", "ts", "date", "unix", "at", "created", "updated", "modified", "posted"),
+    *("version", "revision", "sequence", "seq", "position", "ordering", "order", "sort", "index"),
+}
+_BIRTHS = {"created", "creation", "create", "inserted", "added"}
 _SETTINGS = {"require", "allow", "can", "enable", "disable", "show", "use"}
 
 
@@ -44,3 +54,23 @@ def is_a_cause(flag: str, filter_words: Iterable[str]) -> bool:
 
 def is_a_total(column: str) -> bool:
     return "total" in words(column)
+
+
+def own_words(sample: Sample, column: Column) -> set[str]:
+    """Those that say what a column holds: not `id` or `at`, nor what its table's all begin with."""
+    name = words(column.name)
+    firsts = Counter(words(other)[:1] for other in sample.table.columns)
+    if name[1:] and firsts[name[:1]] > max(2, 0.6 * firsts.total()):
+        name = name[1:]
+    return {*name} - _FILLER
+
+
+def says_order(column: str) -> bool:
+    """Whether a number reads as a time or a place in a sequence."""
+    return bool(_ORDERS.intersection(words(column)))
+
+
+def is_a_birth(sample: Sample, column: Column) -> bool:
+    """Whether it says when its row was made, which many other rows may then have been too."""
+    name = own_words(sample, column) - {"time", "date", "timestamp", "ts", "unix"}
+    return column.name in sample.stamped or (bool(name) and name <= _BIRTHS)

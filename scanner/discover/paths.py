@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 from scanner.db.sql import literal
 from scanner.discover.links import Link, Links
@@ -147,11 +148,10 @@ class Path:
         return self.joining(self.last.source)
 
     def joining(self, last: str) -> str:
-        if len(self.hops) == 1:
-            return last
-        first, second = self.hops
-        on = " and ".join(second.on(first.alias, second.starts))
-        return f"{first.source} join {last} on {on}"
+        first, *others = [*(hop.source for hop in self.hops[:-1]), last]
+        for (before, hop), source in zip(pairwise(self.hops), others, strict=True):
+            first += f" join {source} on {' and '.join(hop.on(before.alias, hop.starts))}"
+        return first
 
     @cached_property
     def joined(self) -> str:
@@ -164,6 +164,12 @@ class Path:
     def beside_a_parent(self) -> bool:
         """Whether it starts at a side table or a rollup, which holds values for another's row."""
         return self.down and self.hops[0].link.parent is not self.start
+
+    @property
+    def sideways(self) -> bool:
+        """Whether it leads to other rows with the same parent, which may be of its own table."""
+        first = self.hops[0]
+        return self.down and (self.beside_a_parent or self.columns != first.link.referenced)
 
     @cached_property
     def reads(self) -> frozenset[tuple[Sample, Column]]:
@@ -214,7 +220,7 @@ def paths_from(start: Sample, links: Links, zones: Sequence[str]) -> list[Path]:
                 if moment.type in TIMES
                 for zone in (zones if TIMESTAMPTZ in (moment.type, day.type) else zones[:1])
             ]
-    return sorted(map(_aliased, paths), key=lambda path: (len(path.hops), not path.down))
+    return sorted(map(aliased, paths), key=lambda path: (len(path.hops), not path.down))
 
 
 def _is_join_table(hop: Hop, links: Links) -> bool:
@@ -238,12 +244,14 @@ def _days(rollup: Sample, link: Link) -> list[Column]:
     ]
 
 
-def _aliased(path: Path) -> Path:
+def aliased(path: Path) -> Path:
     """A table with the name of one before it would hide that one."""
     taken, hops = {path.start.table.alias}, []
     for hop in path.hops:
         spare = ("child", "grandchild") if hop.down else ("parent", "grandparent")
-        alias = next(a for a in (hop.sample.table.alias, *spare, "other") if a not in taken)
+        alias = next(
+            a for a in (hop.sample.table.alias, *spare, "other", "another") if a not in taken
+        )
         taken.add(alias)
         hops.append(replace(hop, alias=alias))
     return replace(path, hops=tuple(hops))

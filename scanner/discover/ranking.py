@@ -171,12 +171,12 @@ def _bits(guess: Guess, seen: Sequence[Seen]) -> float:
             continue
         value = s.stored if s.agrees else s.expected
         in_other_rows = held[value] - 1 if s.agrees else held[value]
-        chance = (in_other_rows + 3 * _guessable(value)) / (len(seen) + 2)
+        chance = (in_other_rows + 3 * guessable(value)) / (len(seen) + 2)
         bits += math.log2(fit / chance if s.agrees else (1 - fit) / (1 - chance))
     return bits
 
 
-def _guessable(value: object) -> float:
+def guessable(value: object) -> float:
     """The chance of meeting a value that no other row has. Small numbers are met often."""
     if isinstance(value, str):
         return 0.02

@@ -82,6 +82,12 @@ def _select(link: Link) -> str:
     return f"select {', '.join(map(hop.of, link.referenced))} from {hop.source} where {on}"
 
 
+def likeliest_links(relations: Relations) -> list[Link]:
+    """Each column's parent, or its few possible ones, before any formula has been tried."""
+    chosen = _chosen(relations.candidates, set(), set())
+    return [link for each in chosen for link in (each.link, *each.rivals)]
+
+
 async def find_references(
     reader: Reader, relations: Relations, fitting: Sequence[Guess], tables: Sequence[str]
 ) -> list[Reference]:
@@ -91,9 +97,9 @@ async def find_references(
     proofs = [
         guess for guess in fitting if guess.path.down or not guess.path.hops[0].link.one_to_one
     ]
-    proved = {_ends(hop.link) for guess in proofs for hop in guess.path.hops}
+    proved = {hop.link.ends for guess in proofs for hop in guess.path.hops}
     # A copy fits through any table that has the same value, so only children make a relation sure.
-    counted = {_ends(hop.link) for guess in proofs if guess.path.down for hop in guess.path.hops}
+    counted = {hop.link.ends for guess in proofs if guess.path.down for hop in guess.path.hops}
     counts = {(guess.path.start, guess.column) for guess in fitting if guess.measure.counts}
     ids = [c for c in relations.candidates if (c.child.sample, c.child.columns[-1]) not in counts]
     links = relations.links()
@@ -139,10 +145,6 @@ def _pairs_the_same(candidate: Candidate, links: Links) -> bool:
     return bool(pairs[1:]) and all(parents(child, a) & parents(key, b) for a, b in pairs)
 
 
-def _ends(link: Link) -> object:
-    return link.child, link.columns, link.parent, link.referenced, link.tag
-
-
 def _count_orphans(reference: Reference, child: Side, held: set[Value]) -> None:
     counts = dict(child.counts)
     for n, column in enumerate(child.columns):
@@ -165,7 +167,7 @@ def _chosen(
     for each in candidates:
         signs = each.naming or each.associated or not each.key.serial or _spans(each)
         if signs and each.child.tried:
-            points = _points(each, _ends(each.link()) in proved)
+            points = _points(each, each.link().ends in proved)
             if points >= _POSSIBLE:
                 scored[each.child].append((points, each))
     best = {child: max(points for points, _ in some) for child, some in scored.items()}
@@ -181,9 +183,9 @@ def _chosen(
             found.doubts.append("two keys hold the same values, and either may be the parent")
         elif (child.columns[1:] or len(child.tried) < 2) and not _is_backed(first, proved):
             found.doubts.append("neither its name nor a formula says so")
-        elif _may_be_a_copy(first) and _ends(first.link()) not in proved:
+        elif _may_be_a_copy(first) and first.link().ends not in proved:
             found.doubts.append("it may be a copy of that text, which is meant to outlive its row")
-        elif _ends(first.link()) not in counted:
+        elif first.link().ends not in counted:
             found.doubts += _doubts_of_a_name(first, [each for _, each in rest])
         if rivals:
             found.doubts.append(f"{rivals[0].parent.table.name} fits as well")
@@ -214,7 +216,7 @@ def _names_it(ours: Column, theirs: Column, key: Side) -> bool:
 
 
 def _is_backed(candidate: Candidate, proved: set[object]) -> bool:
-    return candidate.naming >= Naming.ENDING or _ends(candidate.link()) in proved
+    return candidate.naming >= Naming.ENDING or candidate.link().ends in proved
 
 
 def _replaces(other: Side, child: Side, points: dict[Side, float]) -> bool:

@@ -4,7 +4,7 @@ A wrong one costs only time, since no formula will fit through it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -40,8 +40,8 @@ class Relations:
     candidates: list[Candidate] = field(default_factory=list)
     not_examined: dict[str, str] = field(default_factory=dict)
 
-    def links(self) -> Links:
-        """Those that are worth a trial of formulas."""
+    def links(self, likeliest: Collection[Link] = ()) -> Links:
+        """Those that are worth a trial of formulas, as the `likeliest` always are."""
         explained = {c.child for c in self.candidates if c.naming >= Naming.ENDING}
         plain = {c.child for c in self.candidates if c.naming is Naming.EXACT and c.contained > 0.8}
         typed = {_place(side) for side in explained if side.tag}
@@ -59,7 +59,10 @@ class Relations:
                 people = naming.is_people(parent)
                 if people or each.naming or parent is child.sample:
                     links.append(each.link(named=people))
-        return Links([link for link in links if link.child.rows and link.parent.rows], doubtful)
+        followed = {link.ends for link in links}
+        links += [link for link in likeliest if link.ends not in followed]
+        links = [link for link in links if link.child.rows and link.parent.rows]
+        return Links(links, doubtful, likeliest)
 
 
 async def find_relations(

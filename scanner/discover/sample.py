@@ -15,9 +15,11 @@ from scanner.plan.tables import Column, Table, read_table
 SQL = queries("discover")
 ROWS = 1000
 _BLOCKS = (300, 3000)  # to read at first, and in a table that proves to be mostly empty space
-_FRACTIONS, _UUID, _LONGEST_TEXT = {700, 701, 1700}, 2950, 200
+LONGEST_TEXT = 200  # that a sample holds
+_FRACTIONS, _UUID = {700, 701, 1700}, 2950
 
-Row = tuple[str | None, ...]  # a key
+Row = tuple[str | None, ...]  # a key, or where a row lies in a table that has none
+_PLACE = [("tableoid", "oid"), ("ctid", "tid")]
 
 
 def kind_of(column: Column) -> str | None:
@@ -41,7 +43,7 @@ def fetched(value: str, kind: str | None, whole: bool) -> str:
         return value if whole else f"({value})::float8"
     if kind == "boolean":
         return value
-    return f"left(({value})::text, {_LONGEST_TEXT})"
+    return f"left(({value})::text, {LONGEST_TEXT})"
 
 
 def stored(alias: str, column: Column) -> str:
@@ -71,6 +73,15 @@ class Sample:
     @property
     def whole(self) -> bool:
         return self.size == len(self.rows)
+
+    @property
+    def identity(self) -> list[tuple[str, str]]:
+        """The SQL and the type of each part of a `Row`."""
+        return [(term.sql, term.type) for term in self.key.terms] if self.key else _PLACE
+
+    def can_write(self, column: Column) -> bool:
+        """Whether an entry could, which needs a key that the column is no part of."""
+        return self.key is not None and column not in self.key.columns
 
     @cached_property
     def counts(self) -> dict[Column, Counter[object]]:
@@ -106,12 +117,14 @@ async def draw(tx: Transaction, name: str, bare: str) -> Sample:
     table = await read_table(tx, name)
     blocks, stamped = await tx.row(SQL["facts"], table=name)
     key = best_key(table)
-    keys = key.columns if key else []
+    keys = {column.quoted: column.text() for column in key.columns} if key else {}
+    keys = keys or {name: f"{name}::text" for name, _ in _PLACE}
     columns = [column for column in table.columns.values() if kind_of(column)]
-    values = [column.text() for column in keys] + [stored(table.alias, c) for c in columns]
+    values = [*keys.values(), *(stored(table.alias, column) for column in columns)]
+    names = dict.fromkeys([*keys, *(column.quoted for column in columns)])
     statement = SQL["sample"].format(
         values="".join(f", {value}" for value in values),
-        columns="".join(f", {column.quoted}" for column in dict.fromkeys([*keys, *columns])),
+        columns="".join(f", {name}" for name in names),
         table=table.name,
         alias=table.alias,
     )

@@ -8,28 +8,29 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from scanner.discover import doubts, families, ranking, second_thoughts
-from scanner.discover.blends import blends, may_be_a_blend
+from scanner.discover.compounds.search import Inquiry, compounds
+from scanner.discover.compounds.terms import term_kind
 from scanner.discover.filters import filters
 from scanner.discover.formulas import Guess
 from scanner.discover.found import Found, in_order
 from scanner.discover.links import Links
-from scanner.discover.names import is_reference, looks_derived
+from scanner.discover.names import looks_derived
 from scanner.discover.paths import Path, paths_from
 from scanner.discover.ranking import Claim, Evidence, Verdict
 from scanner.discover.reading import Reader, Unreadable
-from scanner.discover.references import Reference, find_references
+from scanner.discover.references import Reference, find_references, likeliest_links
 from scanner.discover.relations import find_relations
 from scanner.discover.sample import Sample, draw
 from scanner.discover.scope import read_scope
 from scanner.discover.shapes import shapes_of
-from scanner.discover.trial import MOST_CHILDREN, Trial
+from scanner.discover.shapes.subject import Subject
+from scanner.discover.trial import Trial
+from scanner.discover.walk import why_unaffordable
 from scanner.errors import ScannerError
 from scanner.plan.tables import Column
 from scanner.runner.runner import Runner, ShowProgress
 from scanner.wording import counted
 
-# With no index, a child is scanned a few times for each path through it, if it has fewer rows.
-_MOST_SCANNED = {1: 1_000_000, 2: 20_000}  # by the path's hops
 _LOOKED_FOR = (
     "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
     "through two relations; for formulas over a row's own columns; for sums and differences of "
@@ -117,7 +118,8 @@ async def discover(
         show("sampling tables", len(samples) + len(found.not_examined), len(scope.needed))
     filled = {name: sample for name, sample in samples.items() if sample.rows}
     relations = await find_relations(reader, samples, scope.foreign_keys)
-    search = _Search(reader, relations.links(), scope.zones, found, samples)
+    links = relations.links(likeliest_links(relations))
+    search = _Search(reader, links, scope.zones, found, samples)
     waiting, done = iter(chosen), 0
 
     async def work() -> None:
@@ -149,56 +151,63 @@ class _Search:
     samples: Mapping[str, Sample]
 
     async def examine(self, sample: Sample) -> None:
-        found, name = self.found, sample.table.name
-        keyed = sample.key.columns if sample.key else []
-        columns = [c for c in sample.values if not (c.generated or c in keyed)]
-        varied = [column for column in columns if len(sample.counts[column]) > 1]
-        skip = found.not_examined.__setitem__
-        shaped = await shapes_of(self.reader, sample, self.links, self.samples, skip)
-        if not sample.key:
-            found.claims += shaped
-            if not shaped and any(not is_reference(column.name) for column in varied):
-                found.looked_at["table"] -= 1
-                found.not_examined[name] = "it has no unique key to walk by"
-            return
+        found = self.found
+        subject = Subject(
+            self.reader, sample, self.links, self.samples, found.not_examined.__setitem__
+        )
+        every = [c for c in sample.table.columns.values() if _may_be_derived(sample, c)]
+        columns = [column for column in every if column in sample.values]
         found.looked_at["column"] += len(columns)
-        evidence: dict[Column, list[Evidence]] = defaultdict(list)
+        shaped = await shapes_of(subject)
         paths = paths_from(sample, self.links, self.zones)
         trial_of = cache(partial(Trial, self.reader))
+        evidence = await self._evidence(sample, columns, paths, trial_of)
+        claims = await self._claims(columns, evidence, paths, trial_of)
+        best: dict[Column, list[Found]] = {}
+        inquiry = Inquiry(subject, paths, lambda path: trial_of(path).walk)
+        for column in every:
+            claim = claims.get(column)
+            along = self._found(claim) if claim else None
+            best[column] = _better(along, [each for each in shaped if each.column == column])
+            inquiry.add(column, best[column], evidence[column])
+        try:
+            more = await compounds(inquiry)
+        except Unreadable as error:
+            subject.skip("compound formulas", error)
+            more = []
+        for column, values in best.items():
+            values = _with_compounds(values, [each for each in more if each.column == column])
+            if not sample.can_write(column):
+                values = [_as_a_rule(value) for value in values if value.drifted < 0.15]
+            found.claims += values
+            if not values and column in columns and sample.can_write(column):
+                self._account_for(sample, column, evidence[column])
+
+    async def _evidence(
+        self,
+        sample: Sample,
+        columns: Sequence[Column],
+        paths: Sequence[Path],
+        trial_of: Callable[[Path], Trial],
+    ) -> dict[Column, list[Evidence]]:
+        evidence: dict[Column, list[Evidence]] = defaultdict(list)
         for path in paths:
             # A longer way cannot fit better than a shorter one that fits every row.
             wanted = [
                 column
-                for column in varied
-                if (sample, column) not in path.reads
+                for column in columns
+                if len(sample.counts[column]) > 1
+                and (sample, column) not in path.reads
                 and not (path.day and column == path.day.column)
+                and not (path.down and sample.key and column in sample.key.columns)
                 and not any(_settles(each, path) for each in evidence[column])
             ]
             try:
                 for each in await self._follow(path, trial_of(path), wanted, evidence):
                     evidence[each.guess.column].append(each)
             except Unreadable as error:
-                found.not_examined[_label(path)] = str(error)
-        claims = await self._claims(columns, evidence, paths, trial_of)
-        best = {}
-        for column in columns:
-            along = self._found(claims[column]) if column in claims else None
-            best[column] = _better(along, [each for each in shaped if each.column == column])
-        open_to_more = [
-            column
-            for column in varied
-            if may_be_a_blend(sample, column, self.links)
-            and all(each.differed and each.doubts and not each.keys for each in best[column])
-        ]
-        affordable = [path for path in paths if not _why_unaffordable(path)]
-        for blend in await blends(sample, open_to_more, affordable, trial_of, self.links):
-            # Drift that goes one way can be fitted by one more term, so a rival needs far more.
-            if all(blend.drifted < each.drifted / 20 for each in best[blend.column]):
-                best[blend.column] = [blend]
-        for column, values in best.items():
-            found.claims += values
-            if not values:
-                self._account_for(sample, column, evidence[column])
+                self.found.not_examined[_label(path)] = str(error)
+        return evidence
 
     async def on_sound_ground(self, values: Sequence[Found]) -> list[Found]:
         """In order. One that rests on a drifted value goes to the rows instead, or is doubted."""
@@ -224,7 +233,7 @@ class _Search:
         trial_of: Callable[[Path], Trial],
     ) -> dict[Column, Claim]:
         claims, guesses = {}, []
-        affordable = [path for path in paths if not _why_unaffordable(path)]
+        affordable = [path for path in paths if not why_unaffordable(path)]
         for column in columns:
             formulas = [each for each in evidence[column] if not doubts.is_data(each, self.links)]
             if claim := ranking.best(formulas):
@@ -279,7 +288,7 @@ class _Search:
     ) -> list[Evidence]:
         if not any(families.measures(families.Setting(path, wanted, self.links))):
             return []
-        if reason := _why_unaffordable(path):
+        if reason := why_unaffordable(path):
             raise Unreadable(reason)
         conditions = filters(path)
         wanted = await trial.possible(wanted)
@@ -309,13 +318,21 @@ def _better(along: Found | None, shaped: list[Found]) -> list[Found]:
     return shaped
 
 
-def _why_unaffordable(path: Path) -> str | None:
-    if path.reach > MOST_CHILDREN:
-        return "a row has too many children to test on a sample"
-    for hop in path.hops:
-        if not hop.indexed and hop.sample.size > _MOST_SCANNED[len(path.hops)]:
-            return f"it is large, and has no index for this: {hop.index_statement}"
-    return None
+def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
+    """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
+    better = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
+    return [*better, *first, *(each for each in compound if each not in better)]
+
+
+def _may_be_derived(sample: Sample, column: Column) -> bool:
+    """One part of a key may follow from another."""
+    own_id = sample.key is not None and sample.key.columns == [column]
+    return not (column.generated or own_id) and term_kind(column) is not None
+
+
+def _as_a_rule(value: Found) -> Found:
+    why = "it is part of the key" if value.sample.key else "its table has no unique key"
+    return replace(value, doubts=[*value.doubts, f"{why}, so it can be checked and not mended"])
 
 
 async def _tested(

@@ -11,15 +11,13 @@ from typing import Any, NamedTuple
 
 from asyncpg import Record
 
-from scanner.db.sql import Sql
-from scanner.db.transaction import Transaction
 from scanner.discover.formulas import Filter, Guess, Measure
 from scanner.discover.paths import Path
 from scanner.discover.reading import Reader
 from scanner.discover.sample import SQL, Row, drawn, is_whole, kind_of, stored
+from scanner.discover.walk import MOST_CHILDREN, Walk
 from scanner.plan.tables import Column
 
-MOST_CHILDREN = 50_000  # of one row, beyond which it is left out
 _ROWS_READ = 30_000  # about, for all the sampled rows of a path
 _FEWEST_ROWS, _ENOUGH = 16, 24  # rows to follow at any cost; rows with children, for a first look
 _FIRST_LOOK, _FIRST_LOOK_CHILDREN = 150, 1000
@@ -79,7 +77,8 @@ class Trial:
     def __init__(self, reader: Reader, path: Path) -> None:
         self._reader, self._path, self._alias = reader, path, path.start.table.alias
         self._rows = path.start.rows[: max(_FEWEST_ROWS, int(_ROWS_READ / max(path.reach, 1)))]
-        self._children: dict[Row, int] = {} if path.down else dict.fromkeys(self._rows, 1)
+        self.walk = Walk(reader, path)
+        self._children, self._count = self.walk.children, self.walk.count
 
     async def possible(self, columns: Sequence[Column]) -> list[Column]:
         """Those that are mostly empty where the path leads to no row, as a derived one must be."""
@@ -126,7 +125,7 @@ class Trial:
         await self._count(rows)
         if len(self._fertile(rows)) < _AMPLE / 2:
             await self._count(rows := self._rows)
-        rows = [row for row in rows if 0 <= self._children.get(row, -1) <= MOST_CHILDREN]
+        rows = self.walk.within(rows)
         columns, seen = list(dict.fromkeys(guess.column for guess in guesses)), {}
         for first in range(0, len(columns), _MOST_COLUMNS):
             some = [g for g in guesses if g.column in columns[first : first + _MOST_COLUMNS]]
@@ -147,30 +146,12 @@ class Trial:
     async def measure(self, guesses: Sequence[Guess]) -> dict[Guess, list[Seen]]:
         """As `test`, for guesses that are to come back however badly they fit."""
         await self._count(rows := self._rows[:_AMPLE])
-        rows = [row for row in rows if 0 <= self._children.get(row, -1) <= MOST_CHILDREN]
+        rows = self.walk.within(rows)
         read, seen = await self._read_for(guesses, rows), {}
         for guess in guesses:
             outcome = self._compare(read, guess)
             seen[outcome.applied_to(guess)] = self._seen(read, guess, outcome)
         return seen
-
-    async def totals(
-        self, calls: Sequence[str], filters: Sequence[Filter], most: int
-    ) -> dict[tuple[str, Filter | None], dict[Row, float | None]]:
-        """Each aggregate for the first rows, under each filter and under none."""
-        await self._count(rows := self._rows[:most])
-        rows = [row for row in rows if 0 <= self._children.get(row, -1) <= MOST_CHILDREN]
-        fetching = {call: f"({call})::float8" for call in calls}
-        read = await self._read(rows, [], fetching.values(), [(), *((each,) for each in filters)])
-        totals = {}
-        for only in (None, *filters):
-            group = read.groups[(only,) if only else ()]
-            for call, sql in fetching.items():
-                values = {row: record[read.places[sql]] for row, record in group.items()}
-                if self._path.down:
-                    values = {row: values.get(row) or 0 for row in read.rows}
-                totals[call, only] = values
-        return totals
 
     async def _read_for(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> _Readings:
         columns = [*(guess.column for guess in guesses), *filter(kind_of, self._path.columns)]
@@ -302,16 +283,6 @@ class Trial:
         self._rows = list(dict.fromkeys([*self._rows, *parents]))
         await self._count(self._rows)
 
-    async def _count(self, rows: Sequence[Row]) -> None:
-        """Children are counted first, so that no statement meets more than it was sized for."""
-        statement = SQL["census_by_probes" if self._path.indexed else "census_by_scan"]
-
-        def note(row: Row, record: Record) -> None:
-            self._children[row] = record[1]
-
-        new = [row for row in dict.fromkeys(rows) if row not in self._children]
-        await self._each(statement, new, lambda _: 3 + self._path.reach, note)
-
     async def _read(
         self,
         rows: Sequence[Row],
@@ -329,62 +300,19 @@ class Trial:
             positions="".join(f", {n}" for n in range(4, 4 + len(held))),
         )
 
-        def note(row: Row, record: Record) -> None:
-            read.rows[row] = record
-            if record[2]:
-                read.groups[filters[record[1] - 1]][row] = record
-
         effort = 1 + len(filters) * len(measures) / _STEPS_IN_A_ROW
         unseen = self._path.reach if self._path.day else 0
-        await self._each(statement, rows, lambda r: unseen + (3 + self._children[r]) * effort, note)
-        # The order of a statement's rows depends on how many went in one page.
-        read.rows = {row: read.rows[row] for row in rows if row in read.rows}
-        read.groups = defaultdict(
-            dict,
-            {
-                each: {row: read.groups[each][row] for row in rows if row in read.groups[each]}
-                for each in filters
-                if each in read.groups
-            },
+        found = await self.walk.fetch(
+            statement, rows, lambda row: unseen + (3 + self._children[row]) * effort
         )
+        groups: list[dict[Row, Record]] = [{} for _ in filters]
+        for row, records in found.items():
+            read.rows[row] = records[0]
+            for record in records:
+                if record[2]:
+                    groups[record[1] - 1][row] = record
+        read.groups.update(pair for pair in zip(filters, groups, strict=True) if pair[1])
         return read
-
-    async def _each(
-        self,
-        statement: Sql,
-        rows: Sequence[Row],
-        weight: Callable[[Row], float],
-        note: Callable[[Row, Record], None],
-    ) -> None:
-        """With no index, all rows go in one page, so that the children are scanned only once."""
-        path = self._path
-        statement = statement.format(
-            tables=path.tables,
-            nested=f"({path.tables})" if len(path.hops) > 1 else path.tables,
-            joined=path.joined,
-            present=path.last.of(path.last.columns[0]),
-        )
-
-        async def read(tx: Transaction, some: Sequence[Row]) -> None:
-            await tx.script(SQL["probing" if path.indexed else "scanning"])
-            whole = statement.format(chosen=self._chosen(some))
-            for record in await tx.fetch(whole, most=MOST_CHILDREN + 1):
-                note(some[record[0] - 1], record)
-
-        await self._reader.paged(rows, weight if path.indexed else lambda _: 0, read)
-
-    def _chosen(self, rows: Sequence[Row]) -> Sql:
-        start = self._path.start
-        assert start.key is not None
-        terms = list(enumerate(start.key.terms))
-        texts = Sql.of(":texts::text[]")
-        return SQL["chosen"].format(
-            keys=Sql.join(", ", (texts.bind(texts=[row[n] for row in rows]) for n, _ in terms)),
-            names=", ".join(f"scanner_k{n}" for n, _ in terms),
-            same_key=" and ".join(f"{t.sql} = cast(scanner_k{n} as {t.type})" for n, t in terms),
-            table=start.table.name,
-            alias=self._alias,
-        )
 
 
 def _leading(scored: Sequence[tuple[int, Guess]], most: int) -> list[Guess]:

@@ -106,3 +106,10 @@ select scanner_row, scanner_filter, count({present}){stored}{measures}
 from {chosen} left join {nested} on {joined}
 cross join lateral unnest(array_positions(array[{filters}], true)) scanner_filter
 group by 1, 2{positions}
+
+-- name: frame
+-- The rows that a path leads to, each with the sampled row that it starts from.
+select scanner_row{values} from {chosen} join {nested} on {joined}
+
+-- name: of_each_row
+select scanner_row{values} from {chosen}

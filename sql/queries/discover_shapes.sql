@@ -55,7 +55,3 @@ select exists (
 
 -- name: by_index
 set local enable_seqscan = off
-
--- name: short_text
--- A long document is left out. Its text is made only once.
-(select scanner_text from cast({text} as text) scanner_text where length(scanner_text) <= {most})

@@ -10,6 +10,7 @@ from scanner.discover.relations import find_relations
 from scanner.discover.sample import draw
 from scanner.discover.scope import read_scope
 from scanner.discover.shapes import shapes_of
+from scanner.discover.shapes.subject import Subject
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
 from tests.discover.random_shapes import plant_shapes
@@ -28,7 +29,7 @@ async def shapes(url, skipped=None):
         filled = {name: sample for name, sample in samples.items() if sample.rows}
         links = (await find_relations(reader, samples, scope.foreign_keys)).links()
         for sample in filled.values():
-            found += await shapes_of(reader, sample, links, samples, notes.__setitem__)
+            found += await shapes_of(Subject(reader, sample, links, samples, notes.__setitem__))
     assert skipped is not None or not notes
     return found
 

@@ -15,7 +15,8 @@ from scanner.discover.reading import Unreadable
 from scanner.discover.sample import Sample
 from scanner.discover.shapes.fit import FEWEST_TELLING
 from scanner.discover.shapes.subject import Subject
-from scanner.discover.trial import MOST_CHILDREN, Trial
+from scanner.discover.trial import Trial
+from scanner.discover.walk import MOST_CHILDREN
 from scanner.plan.tables import Column
 
 _MOST_NAMES, _MOST_VALUE_COLUMNS, _MOST_PATHS = 40, 3, 12
@@ -150,6 +151,7 @@ def _found(
             f"otherwise.{guess.column.name}": guess.otherwise,
             "missing": "report",
         },
+        counter=where,
     )
 
 

@@ -16,21 +16,17 @@ from typing import Any
 
 from scanner.db.sql import literal
 from scanner.discover.names import is_a_setting, words
-from scanner.discover.sample import Sample, is_whole, kind_of
+from scanner.discover.sample import LONGEST_TEXT, Sample, is_whole, kind_of
 from scanner.discover.shapes import clues
-from scanner.discover.shapes.fit import unit
 from scanner.discover.shapes.subject import Subject
 from scanner.plan.tables import TIMESTAMPTZ, Column
 
 UNKNOWN = object()  # what Python gives where the sample does not hold enough to tell
-LONGEST_TEXT = 200  # that a sample holds
 _MOST_PAIRED, _MOST_IN_THREES, _MOST_STATES = 16, 8, 12
 _MOMENTS = (TIMESTAMPTZ, "timestamp without time zone")
 _BIGINT = 20
 _SEPARATORS = (" ", "", ", ", "-", "_", "/", ":", ".", "@", " - ")
-_SHARES = ("tax", "vat", "discount")
-_RATES = {"percent", "percentage", "pct", "rate"}
-_PERMISSIONS = {
+PERMISSIONS = {
     *("admin", "administrator", "superuser", "staff", "moderator", "permission", "allowed"),
     *("enabled", "disabled", "notify", "may", "access", "required"),
 }
@@ -95,7 +91,7 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
     numbers = nearest([column for column in plain if kind_of(column) == "number"])
     values = sample.counts[target].keys() - {None}
     if kind == "boolean" or (is_whole(target) and values == {0, 1}):
-        if not (is_a_setting(target.name) or _PERMISSIONS.intersection(words(target.name))):
+        if not (is_a_setting(target.name) or PERMISSIONS.intersection(words(target.name))):
             for flag in _flags(sample, others, numbers, nearest(numbers, _MOST_IN_THREES)):
                 cast = f"({flag.template})::integer"
                 yield flag if kind == "boolean" else replace(flag, template=cast)
@@ -117,13 +113,18 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
             yield each
             if any(None in sample.counts[column] for column in each.reads):
                 yield _null_as_zero(each)
-        yield from _percentages(numbers, target)
         yield from _ratios(clue.ratios(numbers), target)
     alike = nearest([column for column in plain if kind_of(column) == kind])
     yield from _picks(sample, clues.picked(sample, target, alike, rows), target)
 
 
 def _texts(texts: Sequence[Column], values: set[object]) -> Iterator[Expression]:
+    for column, (family, template, compute, cost) in product(texts, text_functions(values)):
+        yield Expression(family, template, (column,), compute, cost)
+
+
+def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str], object], float]]:
+    """Those that could give these values from one text, each with its cost."""
     slug = "trim(both '-' from regexp_replace(lower({0}), '[^a-z0-9]+', '-', 'g'))"
     ways: list[tuple[Family, str, Callable[[str], object], float]] = [
         (Family.CASE, "lower({0})", str.lower, 1),
@@ -144,13 +145,17 @@ def _texts(texts: Sequence[Column], values: set[object]) -> Iterator[Expression]
         ways.append((Family.PART, part, partial(_part, mark, n), 2.6))
     lengths = sorted(len(str(value)) for value in values)
     usual = lengths[len(lengths) // 2]
-    ways.append((Family.PART, f"left({{0}}, {usual})", lambda a: a[:usual], 2))
+    for length in dict.fromkeys((usual, lengths[-1])):
+        if length < LONGEST_TEXT:
+            ways.append((Family.PART, f"left({{0}}, {length})", partial(_left, length), 2))
     if usual == 32:
         ways.append((Family.HASH, "md5({0})", lambda a: UNKNOWN, 1))
         ways.append((Family.HASH, "md5(lower({0}))", lambda a: UNKNOWN, 2))
-    for column in texts:
-        for family, template, compute, cost in ways:
-            yield Expression(family, template, (column,), compute, cost)
+    return ways
+
+
+def _left(length: int, text: str) -> str:
+    return text[:length]
 
 
 def _part(mark: str, n: int, text: str) -> object:
@@ -249,26 +254,6 @@ def _threes(numbers: Sequence[Column]) -> Iterator[Expression]:
             yield Expression(
                 Family.PRODUCT, times + " + {2}", (a, b, c), lambda a, b, c: a * b + c, 2
             )
-
-
-def _percentages(numbers: Sequence[Column], target: Column) -> Iterator[Expression]:
-    """A share of an amount, and the amount with and without it, where a name speaks of a rate."""
-    ways: dict[str, Callable[[float, float], float]] = {
-        "{0}::numeric * {1}::numeric / 100": lambda a, b: a * b / 100,
-        "{0}::numeric * (100 + {1}::numeric) / 100": lambda a, b: a * (100 + b) / 100,
-        "{0}::numeric * (100 - {1}::numeric) / 100": lambda a, b: a * (100 - b) / 100,
-    }
-
-    def in_cents(compute: Callable[[float, float], float]) -> Callable[[float, float], float]:
-        return lambda a, b: round(compute(a, b), 2)
-
-    rates = [column for column in numbers if _RATES.intersection(words(column.name))]
-    for pair in ((amount, rate) for amount, rate in product(numbers, rates) if amount != rate):
-        for template, compute in ways.items():
-            yield Expression(Family.PRODUCT, template, pair, compute, 2, words=_SHARES)
-            if unit(target) < 0.01:
-                rounded = f"round({template}, 2)", pair, in_cents(compute)
-                yield Expression(Family.PRODUCT, *rounded, 2.5, words=_SHARES)
 
 
 def _null_as_zero(plain: Expression) -> Expression:

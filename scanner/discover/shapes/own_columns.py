@@ -11,9 +11,8 @@ from typing import Any
 from scanner.db.sql import literal
 from scanner.discover.found import Found
 from scanner.discover.names import looks_derived, words
-from scanner.discover.sample import Sample, fetched, is_whole, kind_of, stored
+from scanner.discover.sample import LONGEST_TEXT, Sample, fetched, is_whole, kind_of, stored
 from scanner.discover.shapes.expressions import (
-    LONGEST_TEXT,
     UNKNOWN,
     Expression,
     Family,

@@ -32,12 +32,11 @@ class Subject:
     def targets(self) -> list[Column]:
         """The columns that an entry could write, and that hold no ids."""
         sample = self.sample
-        if not sample.key:
-            return []
         return [
             column
             for column in self.varied
-            if not (column.generated or column in sample.key.columns)
+            if sample.can_write(column)
+            and not column.generated
             and column.name not in sample.stamped
             and not self.links.identifies(sample, column)
         ]

@@ -121,4 +121,5 @@ async def _test(subject: Subject, total: _Total, formulas: list[_Formula]) -> Fo
         [formula.sql for formula in fitting[1:4]],
         [doubt],
         total.where,
+        counter=total.where,
     )

@@ -1,0 +1,175 @@
+"""Numbers that are sums, products or ratios of terms. Each is only a candidate."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.terms import TIMES, Term, Values, combined, constant
+from scanner.discover.compounds.weights import Weighted, added
+from scanner.discover.sample import is_whole
+
+_MOST_TERMS, _MOST_TRIED = 40, 60
+_PROBES, _PROBE_SETS = 12, 4  # rows in a set: one of the sets should be free of drift
+_RATES = {"percent", "percentage", "pct", "rate", "vat"}
+_SHARES = ("tax", "vat", "discount", "incl", "excl", "net", "gross", "fee")
+_RATIOS = ("percent", "percentage", "pct", "ratio", "avg", "average", "mean", "per", "rate", "unit")
+_SPANS = ("duration", "elapsed", "runtime", "second", "ms", "minute", "hour", "day", "length")
+_UNITS = {"": 1, " * 1000": 1000, " / 60": 1 / 60, " / 3600": 1 / 3600, " / 86400": 1 / 86400}
+
+
+def amounts(terms: Sequence[Term]) -> list[Term]:
+    """The cheapest, and of those with the same values only one."""
+    kept: dict[bytes, Term] = {}
+    for term in sorted((t for t in terms if t.is_amount and t.varies), key=lambda t: t.cost):
+        if np.isfinite(term.or_zero.values).all():
+            kept.setdefault(term.or_zero.values.tobytes(), term)
+    return list(kept.values())[:_MOST_TERMS]
+
+
+def signed_sums(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
+    """Up to four terms, added or taken away.
+
+    Each term's values in some rows are mixed into one number, so that a sum holds in all of those
+    rows only if it holds for those numbers. Two pairs that make the target are then looked up.
+    """
+    terms = [term.or_zero for term in numbers if target.share(term.values) < 1]
+    if len(terms) < 2:
+        return
+    table, stored = np.array([term.values for term in terms]), target.term.or_zero.values
+    which, signs = _pairs(len(terms))
+    telling, tried = np.flatnonzero(target.telling), set[tuple[tuple[int, int], ...]]()
+    sets = [telling[first : first + _PROBES] for first in range(0, len(telling), _PROBES)]
+    for rows in [np.flatnonzero(~target.term.nulls), *sets[:_PROBE_SETS]]:
+        mix = np.sqrt(np.arange(2, len(rows) + 2) + 0.37) % 1 + 0.5
+        mixed = (np.append(table[:, rows] @ mix, 0)[which] * signs).sum(axis=1)
+        order = np.argsort(mixed, kind="stable")
+        wanted = stored[rows] @ mix
+        room = 1e-10 * abs(wanted) + 1e-9
+        low, high = (np.searchsorted(mixed[order], wanted - mixed + end) for end in (-room, room))
+        found = set()
+        for one in np.flatnonzero(high > low)[: 4 * _MOST_TRIED]:
+            for other in order[low[one] : high[one]][:_MOST_TRIED]:
+                four = zip(which[[one, other]].flat, signs[[one, other]].flat, strict=True)
+                parts = sorted((int(n), int(sign)) for n, sign in four if n < len(terms))
+                if len(dict(parts)) == len(parts) > 1:
+                    found.add(tuple(parts))
+        for blend in sorted(found - tried, key=lambda each: (len(each), each))[:_MOST_TRIED]:
+            tried.add(blend)
+            if target.share(np.sum([sign * table[n] for n, sign in blend], axis=0)) >= 0.5:
+                yield added([Weighted(sign, terms[n]) for n, sign in blend])
+        if found and len(rows) > _PROBES:
+            return
+
+
+@cache
+def _pairs(terms: int) -> tuple[Values, Values]:
+    """Each choice of none, one or two terms with their signs. The last place stands for none."""
+    pairs = [(terms, terms, 1, 1)] + [(a, terms, s, 1) for a in range(terms) for s in (1, -1)]
+    signs = [(1, 1), (1, -1), (-1, 1), (-1, -1)]
+    pairs += [(a, b, *both) for b in range(terms) for a in range(b) for both in signs]
+    return np.array(pairs)[:, :2], np.array(pairs)[:, 2:]
+
+
+def shifted(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """One term and a constant, as a version that is one more than the last."""
+    for term in terms:
+        if term.kind != "number" or not target.likeness(term) or not term.varies:
+            continue
+        gaps = (target.values - term.values)[target.telling & ~term.nulls]
+        if len(gaps) and (gap := np.sort(gaps)[len(gaps) // 2]) and np.isfinite(gap):
+            sql = f"{term.operand} {'+' if gap > 0 else '-'} {constant(abs(gap), 'number')}"
+            yield combined(sql, "number", term.values + gap, [term], 2 + np.log2(1 + abs(gap)))
+
+
+def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
+    """A term times another, or times what a rate or a division makes of another."""
+    factors = [factor for term in numbers for factor in _factors(term)]
+    rows = np.flatnonzero(target.telling)[: 2 * _PROBES]
+    if not (numbers and len(rows)):
+        return
+    ours, theirs = (np.array([t.values[rows] for t in terms]) for terms in (numbers, factors))
+    gaps = abs(ours[:, None] * theirs[None] - target.values[rows])
+    near = (gaps < (0.9999 if target.term.whole else 0.051)).mean(axis=2)
+    for place in np.argsort(-near, axis=None, kind="stable")[: _MOST_TRIED // 3]:
+        a, b = divmod(int(place), len(factors))
+        one, factor = numbers[a], factors[b]
+        if near[a, b] >= 0.5 and one.reads != factor.reads:
+            sql = f"{one.operand}::numeric {factor.sql}"
+            yield combined(sql, "number", one.values * factor.values, [one, factor])
+
+
+def _factors(term: Term) -> Iterator[Term]:
+    """The SQL of each begins with its operator."""
+    it, values = f"{term.operand}::numeric", term.values
+    inverse = 1 / np.where(values == 0, np.nan, values)
+    ways = [
+        (f"* {it}", values, ("total", "amount")),
+        (f"/ nullif({it}, 0)", inverse, _RATIOS),
+        (f"* 100 / nullif({it}, 0)", 100 * inverse, _RATIOS),
+    ]
+    if term.words & _RATES and not (values < 0).any():
+        one = 100 if max(term.counts) > 1 else 1
+        by = " / 100" if one == 100 else ""
+        ways += [
+            (f"* {it}{by}", values / one, _SHARES),
+            (f"* ({one} + {it}){by}", 1 + values / one, _SHARES),
+            (f"* ({one} - {it}){by}", 1 - values / one, _SHARES),
+            (f"* {one} / ({one} + {it})", one / (one + values), _SHARES),
+            (f"* {it} / ({one} + {it})", values / (one + values), _SHARES),
+        ]
+    for n, (sql, factor, names) in enumerate(ways):
+        yield combined(sql, "number", factor, [term], 2 + (n > 0), names)
+
+
+def spans(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """The time from one moment to another, or a moment that is some time after another."""
+    moments = [term for term in terms if term.kind in TIMES[:3]][:_PROBES]
+    if target.kind in TIMES[:2]:
+        for span in (term for term in terms if term.kind == "interval"):
+            for start in (term for term in moments if term.kind == target.kind):
+                values = np.round(start.values + span.values, 6)
+                yield combined(
+                    f"{start.operand} + {span.operand}", start.kind, values, [start, span]
+                )
+    if not (
+        target.kind == "interval" or (target.term.is_amount and target.says({*_SPANS, "time"}))
+    ):
+        return
+    for end in moments:
+        for start in (term for term in moments if term.kind == end.kind and term is not end):
+            between, seconds = f"{end.operand} - {start.operand}", end.values - start.values
+            if end.kind == "date":
+                yield combined(between, "number", seconds / 86400, [end, start], 1, _SPANS)
+            elif target.kind == "interval":
+                yield combined(between, "interval", np.round(seconds, 6), [end, start], 1, _SPANS)
+            else:
+                for sql, factor in _UNITS.items():
+                    sql, values = (
+                        f"extract(epoch from {between}){sql}",
+                        np.round(seconds, 6) * factor,
+                    )
+                    yield combined(sql, "number", values, [end, start], 2, _SPANS)
+
+
+def roundings(target: Target, term: Term) -> Iterator[Term]:
+    """For one that is near the column's values, and not yet equal to them."""
+    near = abs(term.values - target.values)[target.telling] < (1 if target.term.whole else 0.1)
+    if (
+        term.kind != "number"
+        or term.whole
+        or not near.sum() > target.share(term.values) * len(near)
+    ):
+        return
+    if near.mean() < 0.5:
+        return
+    exact = np.round(term.values, 9)
+    ways = {"trunc({})": np.trunc(exact), "ceil({})": np.ceil(exact)} if target.term.whole else {}
+    for places in (0,) if is_whole(target.column) else (2, 1, 0, 4):
+        rounded = np.trunc(np.round(exact * 10**places, 6) + np.copysign(0.5, exact)) / 10**places
+        ways[f"round({{}}, {places})".replace(", 0", "")] = rounded
+    for template, values in ways.items():
+        sql = template.format(f"{term.operand}::numeric" if not term.loose else term.sql)
+        yield replace(combined(sql, "number", values, [term], 1.5), loose=False)

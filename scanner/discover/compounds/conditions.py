@@ -1,0 +1,147 @@
+"""The tests that a formula may put to a row, as terms that are true, false or NULL."""
+
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from scanner.discover.compounds.terms import (
+    FEW_VALUES,
+    TIMES,
+    Mask,
+    Term,
+    combined,
+    constant,
+)
+from scanner.discover.names import words
+
+_LONGEST_VALUE = 64
+_MARKS = {"read", "seen", "viewed", "since"}  # of how far someone has come
+_COMPARISONS = {
+    "=": operator.eq,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """A test is only made a term once it is chosen, since there are so many."""
+
+    template: str  # with `{0}` for the first of its terms, and `{value}`
+    terms: tuple[Term, ...]
+    passes: Mask
+    cost: float
+    value: str = ""
+    names: tuple[str, ...] = ()
+    strict: bool = True  # it is NULL where one of its terms is
+    leaves_out: Sequence[object] = ()  # the values of its term, if that is all that it does
+
+    @cached_property
+    def term(self) -> Term:
+        sql = self.template.format(*(term.operand for term in self.terms), value=self.value)
+        values = self.passes.astype(float)
+        for term in self.terms if self.strict else ():
+            values[term.nulls] = np.nan
+        loose = self.template != "{0}"
+        return combined(sql, "boolean", values, self.terms, self.cost, self.names, loose)
+
+
+class Conditions:
+    """The cheapest first, and of those that the same rows pass only one."""
+
+    def __init__(self, every: Iterable[Condition], rows: int) -> None:
+        kept: dict[bytes, Condition] = {}
+        for each in sorted(every, key=lambda c: c.cost + sum(term.cost for term in c.terms)):
+            kept.setdefault(each.passes.tobytes(), each)
+        for trivial in (np.zeros(rows, bool), np.ones(rows, bool)):
+            kept.pop(trivial.tobytes(), None)
+        self.each = list(kept.values())
+        self.passes: Mask = np.array([each.passes for each in self.each], bool).reshape(-1, rows)
+
+    def with_flags(self, terms: Sequence[Term]) -> "Conditions":
+        more = [test for term in terms if term.kind == "boolean" for test in tests_of(term)]
+        return Conditions([*self.each, *more], self.passes.shape[1]) if more else self
+
+
+def tests_of(term: Term) -> Iterator[Condition]:
+    def test(template: str, passes: Mask, cost: float, *names: str) -> Condition:
+        return Condition(
+            template, (term,), passes, cost, names=names, strict=" is " not in template
+        )
+
+    values, nulls = term.values, bool(term.nulls.any())
+    if nulls:
+        yield test("{0} is null", term.nulls, 1.5)
+        yield test("{0} is not null", ~term.nulls, 1.5)
+    if term.kind == "boolean":
+        yield test("{0}", values == 1, 1)
+        yield test("{0} is not true" if nulls else "not {0}", values != 1, 1)
+        if nulls:
+            yield test("{0} is false", values == 0, 2)
+        return
+    if term.kind not in ("number", "text"):
+        return
+    if is_a_sort(term):
+        for value in sorted(term.counts):
+            yield one_of(term, [value])
+            yield one_of(term, [value], negated=True)
+    elif (blank := "" if term.kind == "text" else 0) in term.counts:
+        yield one_of(term, [blank])
+        yield one_of(term, [blank], negated=True)
+    if term.is_amount:
+        yield test("{0} > 0", values > 0, 1.9)
+        yield test("{0} < 0", values < 0, 2.5)
+        yield test("{0} <= 0", values <= 0, 2.5)
+        yield test("{0} > 1", values > 1, 3)
+        if term.aggregate == "count(*)":
+            yield one_of(term, [1])
+
+
+def is_a_sort(term: Term) -> bool:
+    """Whether it holds a few labels, each of several rows."""
+    counts = term.counts
+    if not (term.kind == "text" or term.whole) or not 0 < len(counts) <= FEW_VALUES:
+        return False
+    label = not term.is_id or bool(term.words & {"type", "kind", "status", "state", "role"})
+    short = term.kind != "text" or max(map(len, counts)) <= _LONGEST_VALUE
+    return label and short and 3 * len(counts) <= counts.total()
+
+
+def one_of(term: Term, values: Sequence[object], negated: bool = False) -> Condition:
+    passes = np.logical_or.reduce([term.values == value for value in values])
+    listed, nulls = ", ".join(constant(value, term.kind) for value in values), term.nulls.any()
+    if not negated:
+        template = "{0} in ({value})" if values[1:] else "{0} = {value}"
+    elif values[1:]:
+        template = "({0} in ({value})) is not true" if nulls else "{0} not in ({value})"
+    else:
+        template = "{0} is distinct from {value}" if nulls else "{0} <> {value}"
+    names = tuple(word for value in values if isinstance(value, str) for word in words(value))
+    cost = 2 * len(values) + 0.3 * negated
+    strict = not (negated and nulls)
+    return Condition(
+        template, (term,), passes ^ negated, cost, listed, names, strict, values if negated else ()
+    )
+
+
+def comparisons(one: Term, other: Term, own: bool = False) -> Iterator[Condition]:
+    """Of two ids or texts: whether they are the same. Of two times or numbers: which is greater."""
+    if one.kind not in ("number", "text", *TIMES) or not one.could_equal(other):
+        return
+    marks = any(term.words & _MARKS for term in (one, other))
+    if not (one.is_like(other) or one.means & other.means or marks) or one.sql == other.sql:
+        return
+    known = ~(one.nulls | other.nulls)
+    same = (one.values == other.values) & known
+    if (one.is_id or (one.kind == "text" and not one.in_document)) and same.any():
+        yield Condition("{0} = {1}", (one, other), same, 1)
+        yield Condition("{0} is distinct from {1}", (one, other), ~same, 2, strict=False)
+    if one.kind != "text" and (marks or (own and not one.is_id and same.any())):
+        for sign, compare in _COMPARISONS.items():
+            passes = compare(one.values, other.values)
+            yield Condition(f"{{0}} {sign} {{1}}", (one, other), passes, 3)

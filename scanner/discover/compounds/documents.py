@@ -1,0 +1,113 @@
+"""The fields of JSON documents, as terms."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from scanner.db.sql import literal
+from scanner.discover.compounds.terms import TIMES, Term, Values, as_values
+from scanner.discover.names import is_reference, words
+from scanner.discover.sample import LONGEST_TEXT, Sample
+from scanner.plan.tables import Column
+
+_DEEPEST, _MOST_FIELDS = 6, 80
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+Place = tuple[str, ...]
+
+
+@lru_cache(maxsize=4096)
+def holds_documents(sample: Sample, column: Column) -> bool:
+    texts = [value for value in sample.counts.get(column, ()) if isinstance(value, str) and value]
+    written = all(text.startswith(('{"', "{}", "[")) for text in texts)
+    return column.type in ("json", "jsonb") or (
+        written and any(t.endswith(("}", "]")) or len(t) == LONGEST_TEXT for t in texts)
+    )
+
+
+def parsed(text: str | None) -> Any:
+    """None for one that is not JSON, or that was too long to be read whole."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text) if text else None
+    return None
+
+
+def canonical(value: object) -> str | None:
+    return None if value is None else json.dumps(value, sort_keys=True)
+
+
+def fields_of(holder: Term, documents: list[Any], rows: Values) -> Iterator[Term]:
+    """The commonest. Of a list: its length, and its first item. `rows` point into the list."""
+    found: dict[Place, dict[int, Any]] = defaultdict(dict)
+    for n, document in enumerate(documents):
+        for place, value in _parts(document, ()):
+            found[place][n] = value
+    assert holder.column is not None
+    source = holder.sql
+    if holder.kind != "json":
+        source = f"nullif({source}, '')" if "" in holder.counts else source
+    source += "" if holder.column.type == "jsonb" else "::jsonb"
+    for place in sorted(found, key=lambda place: (-len(found[place]), place))[:_MOST_FIELDS]:
+        held = found[place]
+        steps = f"array[{', '.join(map(literal, place))}]"
+        inner, text = (f"{source} {arrow} {steps}" for arrow in ("#>", "#>>"))
+        for sql, kind, values, more in _readings(inner if place else source, text, held):
+            if place or kind == "number":
+                yield replace(
+                    holder,
+                    sql=sql,
+                    kind=kind,
+                    values=as_values(map(values.get, range(len(documents))), kind)[rows],
+                    words=holder.words.union(more, *map(words, place)),
+                    cost=holder.cost + 3,
+                    loose=sql in (inner, text),
+                    is_id=bool(place) and is_reference(place[-1]),
+                    column=None,
+                    in_document=True,
+                )
+
+
+def _parts(value: object, place: Place) -> Iterator[tuple[Place, Any]]:
+    if value is not None:
+        yield place, value
+    if isinstance(value, dict | list) and len(place) < _DEEPEST:
+        items = value.items() if isinstance(value, dict) else zip("0", value, strict=False)
+        for name, item in items:
+            yield from _parts(item, (*place, name))
+
+
+def _readings(
+    inner: str, text: str, held: dict[int, Any]
+) -> Iterator[tuple[str, str, dict[int, Any], tuple[str, ...]]]:
+    """Each way to read one field: its SQL, its kind, its values, and more words for it."""
+    types = {type(value) for value in held.values()}
+    if types <= {dict, list}:
+        yield inner, "json", {n: canonical(value) for n, value in held.items()}, ()
+    if types == {list}:
+        sizes = {n: len(value) for n, value in held.items()}
+        yield f"jsonb_array_length({inner})", "number", sizes, ("count", "num", "length", "size")
+    elif types == {bool}:
+        yield f"({text})::boolean", "boolean", held, ()
+    elif types <= {int, float}:
+        yield f"({text})::numeric", "number", {n: _float(v) for n, v in held.items()}, ()
+    elif types <= {str, int}:
+        yield text, "text", {n: str(value)[:LONGEST_TEXT] for n, value in held.items()}, ()
+        with suppress(ValueError, OverflowError):
+            moments = {n: _seconds(str(value)) for n, value in held.items()}
+            yield f"({text})::timestamptz", TIMES[0], moments, ()
+
+
+def _float(number: float) -> float:
+    return float(str(number))  # so that one with hundreds of digits is infinite, and no error
+
+
+def _seconds(text: str) -> float:
+    if not _MOMENT.match(text):
+        raise ValueError(text)
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,0 +1,116 @@
+"""A column that is to be explained, in the rows that were read."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from scanner.discover.compounds.terms import FEW_VALUES, TIMES, Mask, Term, Values, nulls_of
+from scanner.discover.formulas import Read
+from scanner.discover.names import looks_derived, own_words, words
+from scanner.discover.ranking import guessable
+from scanner.discover.sample import Sample, is_whole
+from scanner.discover.shapes.fit import unit
+from scanner.discover.stems import stems
+from scanner.plan.tables import Column
+
+_REAL = 700
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    sample: Sample
+    column: Column
+    term: Term
+    beside: Mapping[Column, Term]  # the row's other columns
+
+    @property
+    def read(self) -> Read:
+        return self.sample, self.column
+
+    @property
+    def kind(self) -> str:
+        return self.term.kind
+
+    @property
+    def values(self) -> Values:
+        return self.term.values
+
+    @cached_property
+    def words(self) -> set[str]:
+        return own_words(self.sample, self.column)
+
+    @cached_property
+    def looks_derived(self) -> bool:
+        return looks_derived(self.column.name)
+
+    def likeness(self, term: Term) -> int:
+        """How many words of the column's name a term accounts for."""
+        return len(stems(self.words) & stems(term.words))
+
+    def says(self, names: set[str]) -> bool:
+        return not names.isdisjoint(words(self.column.name))
+
+    @cached_property
+    def is_few(self) -> bool:
+        counts = self.term.counts
+        return len(counts) <= FEW_VALUES and 3 * len(counts) <= len(self.values)
+
+    @cached_property
+    def is_flag(self) -> bool:
+        return self.kind in ("boolean", "number") and {*self.term.counts} <= {0, 1}
+
+    @cached_property
+    def _listed(self) -> list[object]:
+        return list(np.where(self.term.nulls, None, self.values).tolist())  # type: ignore[call-overload]
+
+    @cached_property
+    def usual(self) -> object:
+        return Counter(self._listed).most_common(1)[0][0]
+
+    @cached_property
+    def telling(self) -> Mask:
+        """The rows that hold something, and not what most rows do."""
+        return np.array([value is not None and value != self.usual for value in self._listed], bool)
+
+    @cached_property
+    def surprise(self) -> Values:
+        """For each row: the bits that it takes to guess its value, knowing the other rows'."""
+        held, rows = Counter(self._listed), len(self._listed)
+        chances = [
+            (held[value] - 1 + self._guessable(value)) / (rows + 1) for value in self._listed
+        ]
+        return np.asarray(-np.log2(chances))
+
+    def _guessable(self, value: object) -> float:
+        return 0.001 if self.kind in TIMES else guessable(value)
+
+    def matches(self, values: Values) -> Mask:
+        """In which rows it holds these values, along the last axis. NULL matches NULL."""
+        if self.kind != "number" or self.term.is_id:
+            same = values == self.values
+        else:
+            share = 1e-5 if self.column.type_oid == _REAL else 1e-12
+            same = abs(values - self.values) <= self._half_a_step + share * abs(self.values)
+        return np.asarray(same | (self.term.nulls & nulls_of(values)))
+
+    @cached_property
+    def _half_a_step(self) -> float:
+        """A whole column is not taken to round, since small counts are near any fraction."""
+        return 1e-9 if is_whole(self.column) else 0.5000001 * unit(self.column) or 1e-9
+
+    def share(self, values: Values) -> float:
+        """Of the telling rows, in which it holds these values."""
+        return float(self.matches(values)[self.telling].sum() / max(self.telling.sum(), 1))
+
+    def may_read(self, term: Term) -> bool:
+        """In a tree, a value may follow from the same column of other rows."""
+        if self.read not in term.reads:
+            return True
+        hops = [path.last for path in term.paths]
+        in_a_tree = all(hop.link.child is hop.link.parent for hop in hops) and not any(
+            self.read in path.reads or path.sideways or path.hops[1:] for path in term.paths
+        )
+        return bool(hops) and in_a_tree and self.term.sql not in term.sql

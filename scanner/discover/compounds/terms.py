@@ -1,0 +1,175 @@
+"""What compound formulas are made of: some SQL, and what it gives for each of some rows."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scanner.db.sql import literal
+from scanner.discover.formulas import Read
+from scanner.discover.paths import Path
+from scanner.discover.sample import Sample, kind_of
+from scanner.discover.stems import stems
+from scanner.plan.tables import Column
+
+# Texts and documents are objects, with None for NULL. All else is floats, with NaN for NULL.
+Values = NDArray[Any]
+Mask = NDArray[np.bool_]
+TIMES = ("timestamp with time zone", "timestamp without time zone", "date", "interval")
+FEW_VALUES = 16
+_GENERAL = {"id", "at", "on", "time", "date", "last"}
+
+
+def term_kind(column: Column) -> str | None:
+    """Terms of one kind can be compared."""
+    if column.is_array:
+        return "array"
+    if column.type in ("json", "jsonb"):
+        return "json"
+    kind = kind_of(column)
+    return kind if kind in (None, "number", "boolean", *TIMES) else "text"
+
+
+def fetching(sql: str, kind: str, longest: int) -> str:
+    if kind in TIMES:
+        return f"extract(epoch from {sql})::float8"
+    if kind in ("json", "array"):
+        return f"left(to_jsonb({sql})::text, {longest})"
+    if kind == "text":
+        return f"left(({sql})::text, {longest})"
+    return sql if kind == "boolean" else f"({sql})::float8"
+
+
+def as_values(fetched: Iterable[object], kind: str) -> Values:
+    return np.array(list(fetched), object if kind in ("text", "json", "array") else float)
+
+
+def nulls_of(values: Values) -> Mask:
+    return np.asarray(values == None if values.dtype == object else np.isnan(values))  # noqa: E711
+
+
+def spread(values: Values, places: Values) -> Values:
+    """The values at these places, and NULL for the place -1."""
+    null = None if values.dtype == object else np.nan
+    return np.asarray(np.append(values, np.array([null], values.dtype))[places])
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    sql: str
+    kind: str
+    values: Values
+    reads: frozenset[Read] = frozenset()
+    words: frozenset[str] = frozenset()  # that a column which holds it might be called by
+    cost: float = 0  # in bits: how much evidence it takes to have chosen this among its like
+    paths: frozenset[Path] = frozenset()
+    loose: bool = False  # it needs brackets to be an operand
+    is_id: bool = False
+    means: frozenset[Sample] = frozenset()  # the tables whose ids it is known to hold
+    column: Column | None = None  # if its values are simply those of a column
+    in_document: bool = False
+    # A summary of rows, less its FROM and WHERE, so that those of one path can share them.
+    aggregate: str | None = field(default=None, repr=False)
+
+    @property
+    def operand(self) -> str:
+        return f"({self.sql})" if self.loose else self.sql
+
+    @property
+    def text(self) -> str:
+        """SQL for it as text, which a uuid, an enum or a number is not."""
+        plain = self.kind == "text" and (not self.column or self.column.category == "S")
+        return self.operand if plain else f"{self.operand}::text"
+
+    @cached_property
+    def nulls(self) -> Mask:
+        return nulls_of(self.values)
+
+    @cached_property
+    def counts(self) -> Counter[Any]:
+        """Without NULL."""
+        return Counter(self.values[~self.nulls].tolist())
+
+    @cached_property
+    def varies(self) -> bool:
+        return len(self.counts) + bool(self.nulls.any()) > 1
+
+    @cached_property
+    def whole(self) -> bool:
+        return self.kind == "number" and all(value.is_integer() for value in self.counts)
+
+    @property
+    def is_amount(self) -> bool:
+        return self.kind == "number" and not self.is_id
+
+    def holding(self, source: "Term") -> "Term":
+        """The same, for one that only hands on the values of another."""
+        return replace(
+            self,
+            is_id=source.is_id,
+            means=source.means,
+            column=source.column,
+            in_document=source.in_document,
+        )
+
+    def could_equal(self, other: "Term") -> bool:
+        """The ids of two tables, or an id and an amount, are equal only by chance."""
+        if self.kind != other.kind:
+            return False
+        if self.means and other.means:
+            return not self.means.isdisjoint(other.means)
+        if self.kind == "number" and self.is_id != other.is_id:
+            return self.in_document or other.in_document or self.is_like(other)
+        return not (self.kind == "number" and self.is_id) or self.is_like(other)
+
+    def is_like(self, other: "Term") -> bool:
+        return not self._stems.isdisjoint(other._stems)
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return stems(self.words - _GENERAL)
+
+    @cached_property
+    def or_zero(self) -> "Term":
+        if not self.nulls.any():
+            return self
+        values = np.where(self.nulls, 0, self.values)
+        return replace(self, sql=f"coalesce({self.sql}, 0)", values=values, loose=False)
+
+
+def combined(
+    sql: str,
+    kind: str,
+    values: Values,
+    parts: Iterable[Term],
+    cost: float = 0,
+    words: Iterable[str] = (),
+    loose: bool = True,
+) -> Term:
+    """A term that is made of others. `cost` and `words` are added to theirs."""
+    parts = list(parts)
+    return Term(
+        sql,
+        kind,
+        values,
+        frozenset().union(*(part.reads for part in parts)),
+        frozenset(words).union(*(part.words for part in parts)),
+        cost + sum(part.cost for part in parts),
+        frozenset().union(*(part.paths for part in parts)),
+        loose,
+    )
+
+
+def constant(value: object, kind: str) -> str:
+    """SQL for a value that a term has."""
+    if value is None or value != value:
+        return "null"
+    if isinstance(value, str):
+        return literal(value)
+    if kind == "boolean":
+        return "true" if value else "false"
+    return f"{value:.15g}"

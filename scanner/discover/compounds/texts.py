@@ -1,0 +1,102 @@
+"""Texts that are put together from terms and fixed pieces, or that are a function of one term."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from scanner.db.sql import literal
+from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.terms import Term, as_values, combined
+from scanner.discover.sample import LONGEST_TEXT
+from scanner.discover.shapes.expressions import UNKNOWN, text_functions
+
+_PROBES, _MOST_PIECES, _MOST_TEMPLATES = 10, 4, 4
+_CHANGES = {"lower({})": str.lower, "upper({})": str.upper}
+Template = tuple[str | Term, ...]
+
+
+def functions(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """Such as the lower case of a parent's name."""
+    rows = np.flatnonzero(target.telling)[:_PROBES]
+    wanted = [_letters(text) for text in target.values[rows]]
+    for term in terms:
+        if term.kind != "text" or (not target.likeness(term) and target.is_few):
+            continue
+        pairs = zip(wanted, term.values[rows], strict=True)
+        if 2 * sum(bool(ours) and ours in _letters(theirs or "") for ours, theirs in pairs) < len(
+            rows
+        ):
+            continue
+        for family, template, compute, cost in text_functions({*target.term.counts}):
+            given = [None if text is None else compute(text) for text in term.values]
+            if UNKNOWN not in given:
+                sql, values = template.format(term.text), as_values(given, "text")
+                yield combined(sql, "text", values, [term], 2 * cost, family.value.split(), False)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))
+
+
+def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """Each of a few rows is cut into the terms that it contains, and what lies between them."""
+    rows = np.flatnonzero(target.telling)[:_PROBES]
+    wholes = target.values[rows].tolist()
+    folded = [whole.lower() for whole in wholes]
+    pieces: list[Term] = []
+    for term in terms:
+        if (term.kind == "text" or term.whole) and term.varies:
+            held = _texts(term, rows)
+            if _times_in(held, folded) >= 0.4 * len(rows):
+                pieces += _spellings(term, held, wholes, rows)
+    pieces.sort(key=lambda piece: (-_times_in(_texts(piece, rows), folded), piece.cost))
+    found = Counter(_cut(target.values[row], pieces, row) for row in rows)
+    for template, _ in found.most_common(_MOST_TEMPLATES):
+        parts = [part for part in template if isinstance(part, Term)]
+        if 0 < len(parts) <= _MOST_PIECES:
+            yield _joined(template, parts)
+
+
+def _texts(term: Term, rows: np.ndarray | slice) -> list[str | None]:
+    held = term.values[rows].tolist()
+    if term.kind == "text":
+        return list(held)
+    return [str(int(value)) if abs(value) < 2**53 else None for value in held]
+
+
+def _times_in(parts: Sequence[str | None], wholes: Sequence[str]) -> int:
+    return sum(bool(p) and str(p).lower() in whole for p, whole in zip(parts, wholes, strict=True))
+
+
+def _spellings(
+    term: Term, held: Sequence[str | None], wholes: Sequence[str], rows: np.ndarray
+) -> Iterator[Term]:
+    texts = _texts(term, slice(None))
+    yield combined(term.text, "text", as_values(texts, "text"), [term], loose=False)
+    for template, change in _CHANGES.items():
+        pairs = [(part, whole) for part, whole in zip(held, wholes, strict=True) if part]
+        if any(part not in whole and change(part) in whole for part, whole in pairs):
+            values = as_values((text and change(text) for text in texts), "text")
+            yield combined(template.format(term.text), "text", values, [term], 1, loose=False)
+
+
+def _cut(text: str, pieces: Sequence[Term], row: int) -> Template:
+    """The longest piece is taken out first."""
+    inside = [piece for piece in pieces if piece.values[row] and piece.values[row] in text]
+    if not inside:
+        return (text,) if text else ()
+    piece = max(inside, key=lambda piece: len(piece.values[row]))
+    before, _, after = text.partition(piece.values[row])
+    return (*_cut(before, inside, row), piece, *_cut(after, inside, row))
+
+
+def _joined(template: Template, parts: Sequence[Term]) -> Term:
+    size = len(parts[0].values)
+    columns = [[part] * size if isinstance(part, str) else part.values for part in template]
+    texts = (
+        None if None in row else "".join(row)[:LONGEST_TEXT] for row in zip(*columns, strict=True)
+    )
+    sql = " || ".join(literal(part) if isinstance(part, str) else part.sql for part in template)
+    fixed = len(template) - len(parts)
+    return combined(sql, "text", as_values(texts, "text"), parts, 1 + 2 * fixed)
