@@ -50,11 +50,11 @@ async def _measure(databases: Databases, application: Application, drifted: bool
         await examined.execute("analyze")
         found = discover(url, folder)
         score = await judge(found.claims, listed, clean, examined)
+        of_references = await judge_references(found.references, referring or [], examined)
     cells, notes = _cells(score), score.notes
     if referring is None:
         cells += ["-"] * 3
     else:
-        of_references = judge_references(found.references, referring)
         cells, notes = cells + _cells(of_references), notes + of_references.notes
     rows = [] if drifted else rows_to_write(url, folder)
     notes += [f"WOULD WRITE {row}" for row in rows[:_SHOWN]]

@@ -16,6 +16,13 @@ from benchmarks.applications.truth import Formula, Reference, Truth
 
 _SCANNER = (sys.executable, "-m", "scanner")
 PROFILE = "discovered.toml"
+_NOT_VALID = """
+    select (pg_identify_object('pg_class'::regclass, conrelid, 0)).identity,
+        (select string_agg(attname, ', ' order by array_position(conkey, attnum))
+            from pg_attribute where attrelid = conrelid and attnum = any(conkey)),
+        (pg_identify_object('pg_class'::regclass, confrelid, 0)).identity
+    from pg_constraint where contype = 'f' and not convalidated
+"""
 
 
 @dataclass(frozen=True)
@@ -106,8 +113,15 @@ async def judge(
     return score
 
 
-def judge_references(lines: Sequence[dict[str, Any]], listed: Sequence[Reference]) -> Score:
-    """One is right if it ties the same columns to the same table."""
+async def judge_references(
+    lines: Sequence[dict[str, Any]], listed: Sequence[Reference], db: asyncpg.Connection
+) -> Score:
+    """One is right if it ties the same columns to the same table.
+
+    A foreign key that is NOT VALID is printed too. It is declared, so it counts neither way.
+    """
+    declared = {tuple(row) for row in await db.fetch(_NOT_VALID)}
+    lines = [line for line in lines if (line["table"], line["column"], line["to"]) not in declared]
     real = {(each.table, ", ".join(each.column), each.to): each for each in listed}
     score, named = Score(len(real)), set()
     for line in lines:

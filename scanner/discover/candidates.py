@@ -1,15 +1,17 @@
 """Columns that may refer to something, and the unique keys that they may refer to."""
 
+import math
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
 
 from scanner.discover import naming
-from scanner.discover.links import Link, Tag
+from scanner.discover.links import SPELLINGS, Link, Tag
 from scanner.discover.names import words
 from scanner.discover.naming import Naming
 from scanner.discover.sample import Sample, is_whole, kind_of
@@ -19,6 +21,7 @@ Value = tuple[Any, ...]  # of one column or several
 SENTINELS = (0, -1, "", "00000000-0000-0000-0000-000000000000")  # what may stand for "none"
 FEWEST_VALUES = 5  # different ones, before the data can say anything
 _TRIED = 40  # different values of a column, that are looked for in a key
+_BITS_OF_AN_ORPHAN = 4
 _MOST_TYPES, _MOST_PARTS = 40, 4
 
 
@@ -34,10 +37,28 @@ class Side:
     sample: Sample
     columns: tuple[Column, ...]
     tag: Tag = None
+    spelt: str | None = None  # the kind of id that its one column holds as text
+
+    @classmethod
+    def child_of(cls, link: Link) -> "Side":
+        ours, theirs = id_kind(link.columns[0]), id_kind(link.referenced[0])
+        spelt = theirs if ours == "text" and theirs in SPELLINGS else None
+        return cls(link.child, link.columns, link.tag, spelt)
+
+    @property
+    def kind(self) -> str | None:
+        return self.spelt or id_kind(self.columns[0])
 
     @cached_property
     def rows(self) -> dict[int, Value]:
         """By their place in the sample: those that have the type, and no NULL."""
+        if not self.spelt:
+            return self.held
+        fits, read = re.compile(SPELLINGS[self.spelt]).match, int if self.spelt == "number" else str
+        return {n: (read(text),) for n, (text,) in self.held.items() if fits(text)}
+
+    @cached_property
+    def held(self) -> dict[int, Value]:
         values = self.sample.values
         rows = enumerate(zip(*(values.get(column, []) for column in self.columns), strict=False))
         if tag := self.tag:
@@ -76,7 +97,8 @@ class Side:
     @cached_property
     def is_main(self) -> bool:
         """Whether it is the table's primary key, or what stands for one."""
-        return self.sample.key is not None and {*self.sample.key.columns} == {*self.columns}
+        key = self.sample.key
+        return {*key.columns} == {*self.columns} if key else self.unique
 
     @cached_property
     def serial(self) -> bool:
@@ -88,6 +110,16 @@ class Side:
             middle = sorted(part)[len(part) // 10 : len(part) - len(part) // 10]
             room *= middle[-1] - middle[0] + 1
         return bool(room < 20 * self.sample.size)
+
+    def density(self, near: Value) -> float:
+        """Of a serial key: the share of the numbers near this one that it holds, or a bit more."""
+        keys, sample = self.ordered, self.sample
+        reach, place = 8 if sample.whole else 100, bisect_left(keys, near)
+        some = keys[max(place - reach, 0) : place + reach]
+        if not keys[0] <= near <= keys[-1] or not some[1:]:
+            return 1
+        share = (len(some) - 1) / (some[-1][0] - some[0][0]) * sample.size / len(sample.rows)
+        return float(min(1, share * (1 if sample.whole else 1.25)))
 
     @cached_property
     def _firsts(self) -> list[Any]:
@@ -123,6 +155,20 @@ class Candidate:
         return Link(child.sample, child.columns, key.sample, key.columns, False, child.tag, named)
 
     @cached_property
+    def gap_bits(self) -> float:
+        """How unlikely it is that unrelated numbers would so avoid the gaps among the keys."""
+        key, values = self.key, self.child.tried
+        if not (key.serial and values[1:]) or key.columns[1:] or self.contained < 0.8:
+            return 0
+        if key.sample.whole:
+            values = self.child.ordered[:: 1 + len(self.child.ordered) // 200]
+        inside = (
+            len(key.counts.keys() & values) if key.sample.whole else self.contained * len(values)
+        )
+        luck = sum(-math.log2(key.density(value)) for value in values) / len(values)
+        return float(inside * luck - _BITS_OF_AN_ORPHAN * (len(values) - inside))
+
+    @cached_property
     def covered(self) -> float:
         """The share of the parent's keys that lie between the child's least and greatest value."""
         keys, values = self.key.ordered, self.child.ordered
@@ -145,24 +191,43 @@ def referring(sample: Sample, declared: set[str]) -> Iterator[Side]:
     for column in sample.values:
         if column.name in declared or not id_kind(column) or _is_own_id(sample, column):
             continue
-        yield Side(sample, (column,))
+        yield from _spelt(Side(sample, (column,)))
         for other in map(sample.table.column, naming.types_of(column.name, plain)):
             types = sorted(str(value) for value in sample.counts[other] if value is not None)
             if len(types) <= _MOST_TYPES:
-                yield from (Side(sample, (column,), (other, each)) for each in types)
+                for each in types:
+                    yield from _spelt(Side(sample, (column,), (other, each)))
+
+
+def _spelt(side: Side) -> Iterator[Side]:
+    """It, and it again as numbers or uuids if it is a text that holds those."""
+    yield side
+    texts = [value for value in side.counts if value[0]] if side.kind == "text" else []
+    for kind, pattern in SPELLINGS.items():
+        fitting = sum(bool(re.match(pattern, text)) for (text,) in texts[:_TRIED])
+        named = kind == "uuid" or side.tag or side.says_id
+        if named and 2 * fitting > len(texts[:_TRIED]):
+            yield replace(side, spelt=kind)
 
 
 def _is_own_id(sample: Sample, column: Column) -> bool:
     if not sample.is_unique((column,)):
         return False
     plain = words(column.name) == ("id",) and is_whole(column)
-    own = naming.of_type("_".join(naming.stem(column.name)), sample.bare) >= Naming.LIKELY
+    name = naming.of_type("_".join(naming.stem(column.name)), sample.bare)
+    # The `event_id` of `state_events` may be that of `events`.
+    own = name >= Naming.LIKELY and (name is not Naming.ENDING or is_whole(column))
     return plain or own or column.name in sample.stamped
 
 
 def named(child: Side, key: Side) -> Naming:
     if child.tag:
-        found = [naming.of_type(child.tag[1], key.sample.bare)]
+        tag = child.tag[1]
+        found = [
+            naming.of_type(
+                "_".join(naming.stem(tag)) if naming.says_id(tag) else tag, key.sample.bare
+            )
+        ]
     else:
         pairs = [*zip(child.columns, key.columns, strict=True)]
         if len(pairs) > 1:  # a part that both share, such as a tenant, says nothing

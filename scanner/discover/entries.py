@@ -128,7 +128,7 @@ def _query_key(guess: Guess) -> list[Column] | None:
     """
     path = guess.path
     by_rows = guess.measure.direct or len(path.hops) > 1
-    if not path.down or (path.indexed and by_rows and not path.beside_a_parent):
+    if not path.down or path.casts or (path.indexed and by_rows and not path.beside_a_parent):
         return None
     columns = {*path.columns, *([path.day.column] if path.day else [])}
     for index in path.start.table.whole_keys:

@@ -10,6 +10,8 @@ from scanner.discover.sample import Sample
 from scanner.plan.tables import Column
 
 Tag = tuple[Column, str] | None  # a polymorphic child's type column, and its value
+# How a text holds an id of another kind. Python and PostgreSQL read these alike.
+SPELLINGS = {"number": "^[0-9]{1,18}$", "uuid": "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"}
 
 
 class ForeignKey(NamedTuple):

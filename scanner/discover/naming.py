@@ -7,18 +7,43 @@ from functools import cache
 
 import inflection
 
-from scanner.discover.names import words
+from scanner.discover.names import own_words, words
 from scanner.discover.sample import Sample
 
 Words = tuple[str, ...]
 
-_KEY_WORDS = {"id", "uuid", "guid", "fk", "ref", "key", "code", "no", "number", "slug", "name"}
-_ID_WORDS = {"id", "uuid", "guid", "fk"}
+_KEY_WORDS = {
+    "id",
+    "uuid",
+    "guid",
+    "fk",
+    "pk",
+    "ref",
+    "key",
+    "code",
+    "no",
+    "number",
+    "slug",
+    "name",
+}
+_ID_WORDS = {"id", "uuid", "guid", "fk", "pk"}
 _POINTERS = {"latest", "current", "from", "to"}  # as the last word of a name
 _NOT_IDS = {"paid", "unpaid", "prepaid", "valid", "invalid", "void", "grid", "bid", "mid", "hybrid"}
 _AMOUNTS = {
     *("count", "cnt", "counter", "num", "nb", "total", "sum", "avg", "max", "min", "per", "is"),
-    *("has", "sort", "display", "amount", "price", "quantity", "size", "position", "score"),
+    *(
+        "has",
+        "sort",
+        "display",
+        "amount",
+        "price",
+        "quantity",
+        "size",
+        "position",
+        "score",
+        "len",
+        "length",
+    ),
 }
 _FOREIGN = {"external", "remote", "foreign", "original", "old", "legacy", "provider", "import"}
 _PEOPLE = {"user", "account", "member", "person", "customer", "actor"}
@@ -47,8 +72,13 @@ _BESIDE = {
     *("agg", "aggregate", "stat", "statistic", "summary", "count", "counter", "total", "meta"),
     *("metadata", "sync", "cache", "index", "json", "data", "extra", "detail", "setting"),
 }
+_DEFINITIONS = {"def", "definition", "desc", "info", "master", "main", "base", "table", "tbl"}
 _TYPE_WORDS = {"type", "kind", "class", "model", "table"}
-_ANYTHING = {"object", "target", "item", "entity", "record", "subject", "resource", "ref", "source"}
+_NAMES_OF_A_VALUE = ("type", "kind", "field", "key", "name")
+_ANYTHING = {
+    *("object", "target", "item", "entity", "record", "subject", "resource", "ref", "source"),
+    *("related", "context", "element", "model"),
+}
 
 
 class Naming(IntEnum):
@@ -96,6 +126,10 @@ def says_foreign(column: str) -> bool:
     return bool(_FOREIGN.intersection(words(column)))
 
 
+def says_own_kind(column: str) -> bool:
+    return not _OWN_KIND.isdisjoint(stem(column)[-1:])
+
+
 def is_people(table: Sample) -> bool:
     """`team_users`, which has a `user_id` beside its own key, only links to them."""
     name = words(table.bare)
@@ -113,6 +147,9 @@ def is_beside_another(table: Sample) -> bool:
 
 def types_of(column: str, others: Sequence[str]) -> list[str]:
     """The columns that may say which table it refers to, as `target_type` does of `target_id`."""
+    if "value" in (name := words(column)):
+        about = name[: name.index("value")]
+        return [o for o in others if words(o) in [(*about, each) for each in _NAMES_OF_A_VALUE]]
     if not (says_id(column) and (about := stem(column))):
         return []
     names = {other: stem(other) if says_id(other) else words(other) for other in others}
@@ -131,6 +168,8 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     if says_amount(column):
         return Naming.NONE
     about, table = stem(column), words(parent.bare)
+    if about[1:] and about[0] not in own_words(child, child.table.column(column)):
+        about = about[1:]  # all of its table's columns begin so
     if len(about) > len(words(key)) and about[-len(words(key)) :] == words(key):
         about = about[: -len(words(key))]  # as in `post_uri`, for the key `uri`
     found = [_of_words(about, table)]
@@ -141,19 +180,21 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     ):
         found = [min(found[0], Naming.HINT)]  # `team_tags` has a `tag_id` too, so it holds no tags
     if child is parent and len(about) == 1:
-        found = [min(found[0], Naming.LIKELY)]  # `friends.friend_id` is seldom a row of `friends`
+        found = [min(found[0], Naming.HINT)]  # `friends.friend_id` is seldom a row of `friends`
+    elif about and about[-1] in table[:-1] and table[-1] in _DEFINITIONS:
+        found = [Naming.LIKELY]
     if column.lower() == key.lower() and words(key) != ("id",):
         # Both call it `rev_id`, or `sku`.
         if about:
             # Any side table has that key too, so the whole name has to say it, or its short form.
             its = _of_words(about, table)
             whole = its is Naming.EXACT or (its and len(table) == 1)
-            found = [Naming.EXACT if whole else Naming.LIKELY]
+            found = [Naming.EXACT if whole else max(its, Naming.LIKELY)]
         elif says_id(key):
             found.append(Naming.HINT)
     elif says_id(key) and stem(key) and about[-len(stem(key)) :] == stem(key):
         found.append(Naming.ENDING if _of_words(stem(key), table) else Naming.HINT)
-    last = {*about[-1:], *words(column)[-1:]}
+    last = {*about[-1:], *words(column)[-1:]} - ({"uid"} if about != ("u",) else set())
     if last & {"to", "from", "of"}:
         last |= {*about[-2:]}
     if child is parent and last & _OWN_KIND:
@@ -162,6 +203,8 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         found.append(Naming.LIKELY)
     if len(about) > 1 and _of_words(about[:-1], table) >= Naming.ENDING and says_id(column):
         found.append(Naming.HINT)  # `user_from_id`
+    if "id" in (name := words(column))[1:-1]:
+        found.append(min(_of_words(name[: name.index("id")], table), Naming.LIKELY))  # `tag_id_old`
     best = max(found)
     # Of `blog_tags` and `shop_tags`, `blog_posts.tag_id` means the first.
     if (

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from scanner.db.sql import literal
-from scanner.discover.links import Link, Links
+from scanner.discover.links import SPELLINGS, Link, Links
 from scanner.discover.names import words
 from scanner.discover.sample import Sample
 from scanner.plan import advice
@@ -68,8 +68,23 @@ class Hop:
 
     def on(self, before: str, starts: Sequence[Column]) -> list[str]:
         pairs = zip(self.columns, starts, strict=True)
-        same = [f"{self.of(theirs)} = {before}.{ours.quoted}" for theirs, ours in pairs]
+        same = [f"{self.of(theirs)} = {_as(theirs, ours, before)}" for theirs, ours in pairs]
         return same + self.tagged(before)
+
+
+def _as(theirs: Column, ours: Column, alias: str) -> str:
+    """Where a text holds an id, it is our side that is cast, so that their index serves."""
+    name = f"{alias}.{ours.quoted}"
+    if not differ_in_kind(ours, theirs):
+        return name
+    if theirs.category == "S":
+        return f"{name}::text"
+    kind, cast = ("uuid", "uuid") if theirs.type == "uuid" else ("number", "bigint")
+    return f"case when {name} ~ '{SPELLINGS[kind]}' then {name}::{cast} end"
+
+
+def differ_in_kind(one: Column, other: Column) -> bool:
+    return (one.category == "S") != (other.category == "S")
 
 
 @dataclass(frozen=True)
@@ -164,6 +179,14 @@ class Path:
     def beside_a_parent(self) -> bool:
         """Whether it starts at a side table or a rollup, which holds values for another's row."""
         return self.down and self.hops[0].link.parent is not self.start
+
+    @property
+    def casts(self) -> bool:
+        """Whether its first step is between a text and another kind of id."""
+        link = self.hops[0].link
+        return any(
+            differ_in_kind(link.columns[0], c) for c in (link.referenced[0], self.columns[0])
+        )
 
     @property
     def sideways(self) -> bool:

@@ -8,7 +8,7 @@ from scanner.db.sql import literal
 from scanner.discover import lookups, naming
 from scanner.discover.candidates import FEWEST_VALUES, SENTINELS, Candidate, Side, Value
 from scanner.discover.formulas import Guess
-from scanner.discover.links import Link, Links
+from scanner.discover.links import SPELLINGS, Link, Links
 from scanner.discover.names import words
 from scanner.discover.naming import Naming
 from scanner.discover.paths import Hop
@@ -27,6 +27,7 @@ _FOR_A_NAME = {
     Naming.EXACT: 4.5,
 }
 _POSSIBLE, _SURE, _LEAD = 2.5, 3, 0.5
+_TELLING_GAPS = 16  # bits
 _MOST_ORPHANS = 0.3  # as a share of the rows, in a reference that is sure
 
 
@@ -111,9 +112,7 @@ async def find_references(
     by_key: dict[object, list[tuple[Reference, Side]]] = defaultdict(list)
     for each in found:
         link = each.link
-        by_key[link.parent, link.referenced].append(
-            (each, Side(link.child, link.columns, link.tag))
-        )
+        by_key[link.parent, link.referenced].append((each, Side.child_of(link)))
     for some in by_key.values():
         key = Side(some[0][0].link.parent, some[0][0].link.referenced)
         try:
@@ -147,11 +146,13 @@ def _pairs_the_same(candidate: Candidate, links: Links) -> bool:
 
 def _count_orphans(reference: Reference, child: Side, held: set[Value]) -> None:
     counts = dict(child.counts)
+    if child.spelt and len(child.rows) < len(child.held):
+        reference.sentinels.append(f"{child.columns[0].quoted} ~ '{SPELLINGS[child.spelt]}'")
     for n, column in enumerate(child.columns):
         for none in SENTINELS:
             having = [value for value in counts if value[n] == none]
             if having and held.isdisjoint(having) and column.category != "B":
-                written = none if isinstance(none, int) else literal(none)
+                written = literal(str(none)) if child.spelt or isinstance(none, str) else none
                 reference.sentinels.append(f"{column.quoted} <> {written}")
                 counts = {value: count for value, count in counts.items() if value[n] != none}
     reference.agreed = sum(count for value, count in counts.items() if value in held)
@@ -164,10 +165,13 @@ def _chosen(
     candidates: Sequence[Candidate], proved: set[object], counted: set[object]
 ) -> Iterator[Reference]:
     scored: dict[Side, list[tuple[float, Candidate]]] = defaultdict(list)
+    named = Counter(each.key for each in candidates if each.naming >= Naming.ENDING)
     for each in candidates:
         signs = each.naming or each.associated or not each.key.serial or _spans(each)
-        if signs and each.child.tried:
+        if (signs or each.gap_bits > _TELLING_GAPS) and each.child.tried:
             points = _points(each, each.link().ends in proved)
+            if not each.key.serial and each.naming < Naming.LIKELY and points >= _POSSIBLE:
+                points += _beside_its_like(each, named, each.link().ends in proved)
             if points >= _POSSIBLE:
                 scored[each.child].append((points, each))
     best = {child: max(points for points, _ in some) for child, some in scored.items()}
@@ -183,13 +187,18 @@ def _chosen(
             found.doubts.append("two keys hold the same values, and either may be the parent")
         elif (child.columns[1:] or len(child.tried) < 2) and not _is_backed(first, proved):
             found.doubts.append("neither its name nor a formula says so")
-        elif _may_be_a_copy(first) and first.link().ends not in proved:
+        elif _may_be_a_copy(first) and (first.link().ends not in counted or _has_its_id(first)):
             found.doubts.append("it may be a copy of that text, which is meant to outlive its row")
         elif first.link().ends not in counted:
             found.doubts += _doubts_of_a_name(first, [each for _, each in rest])
         if rivals:
             found.doubts.append(f"{rivals[0].parent.table.name} fits as well")
         yield found
+
+
+def _beside_its_like(candidate: Candidate, named: Counter[Side], proved: bool) -> float:
+    """Tables that share a key fit the same formulas. The one that others name is the parent."""
+    return _LEAD * min(named[candidate.key], 2) - 2.4 * proved
 
 
 def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[str]:
@@ -202,10 +211,30 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
         return [f"{key.sample.table.name} may itself only be beside the parent"]
     if key.serial and not child.says_id and len(child.tried) < 2 * FEWEST_VALUES:
         return ["it holds a few small numbers, which may be a setting and no ids"]
+    if key.serial and chosen.naming < Naming.ENDING and not _is_spread_over(chosen):
+        return ["its name does not say so clearly, and any table has such numbers for ids"]
+    if (
+        len(
+            {
+                words(a.name)[: -len(words(b.name))]
+                for a, b in zip(child.columns, key.columns, strict=True)
+            }
+            - {()}
+        )
+        > 1
+        and child.columns[1:]
+    ):
+        return ["its columns are named for different things"]
     holding = [each for each in others if each.contained >= chosen.contained]
     if chosen.naming < Naming.LIKELY and holding:
         return [f"its name does not say so, and {holding[0].key.sample.table.name} fits too"]
     return []
+
+
+def _is_spread_over(chosen: Candidate) -> bool:
+    people = chosen.naming is Naming.LIKELY and naming.is_people(chosen.key.sample)
+    own_kind = chosen.child.sample is chosen.key.sample and chosen.naming is Naming.LIKELY
+    return people or own_kind or chosen.gap_bits > _TELLING_GAPS or _spans(chosen)
 
 
 def _names_it(ours: Column, theirs: Column, key: Side) -> bool:
@@ -245,6 +274,13 @@ def _may_be_a_copy(candidate: Candidate) -> bool:
     return key.columns[-1].category == "S" and not (key.is_main or candidate.child.says_id)
 
 
+def _has_its_id(candidate: Candidate) -> bool:
+    child, parent = candidate.child.sample, candidate.key.sample
+    others = (c.name for c in child.values if c not in candidate.child.columns)
+    stems = ("_".join(naming.stem(name)) for name in others if naming.says_id(name))
+    return any(naming.of_type(stem, parent.bare) >= Naming.ENDING for stem in stems)
+
+
 def _points(candidate: Candidate, proved: bool) -> float:
     child, key, name = candidate.child, candidate.key, candidate.naming
     column = child.columns[-1]
@@ -257,6 +293,10 @@ def _points(candidate: Candidate, proved: bool) -> float:
         points += 4 if name or not naming.stem(key.columns[-1].name) or key.columns[1:] else 2.5
     if key.serial:
         points += candidate.covered - 0.5 if several else 0
+        if not (naming.says_amount(column.name) or (child.unique and not child.indexed)):
+            points += min(
+                candidate.gap_bits / _TELLING_GAPS * 2.2, 2.6 if name < Naming.LIKELY else 0.6
+            )
         if name and not (child.says_id or child.indexed or proved):
             points -= 0.5 if several and candidate.covered > 0.5 else 2
     elif several and candidate.contained >= 0.8:

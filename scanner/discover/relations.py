@@ -15,7 +15,6 @@ from scanner.discover.candidates import (
     Candidate,
     Side,
     Value,
-    id_kind,
     keys_of,
     matching,
     named,
@@ -77,6 +76,7 @@ async def find_relations(
     candidates = list(_proposed(list(samples.values()), foreign_keys))
     await _measure_containment(reader, candidates, found.not_examined)
     candidates = [c for c in candidates if c.contained >= _LEAST_CONTAINED or not c.child.tried]
+    _follow_conventions(candidates, list(found.declared))
     await _test_association(reader, candidates, found.not_examined)
     found.candidates = _past_side_tables(candidates, list(found.declared))
     return found
@@ -118,9 +118,8 @@ def _proposed(samples: Sequence[Sample], foreign_keys: Sequence[ForeignKey]) -> 
 
 
 def _paired(child: Side, keys: Sequence[Side]) -> Iterator[Candidate]:
-    kind = id_kind(child.columns[0])
     for key in keys:
-        alike = len(key.columns) == 1 and id_kind(key.columns[0]) == kind
+        alike = len(key.columns) == 1 and key.kind == child.kind
         if alike and _place(key) != _place(child):
             yield from _if_plausible(child, key)
 
@@ -131,6 +130,8 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
         plausible = name >= Naming.ENDING and child.says_id
     elif not key.counts or _leads_to_itself(child, key):
         plausible = False
+    elif child.tag and not child.says_id:
+        plausible = name >= Naming.ENDING  # a column of values holds ids only where its type says
     elif name:
         plausible = True
     elif child.unique and not child.tag and named(key, child) >= Naming.LIKELY:
@@ -167,6 +168,16 @@ async def _measure_containment(
                 continue
         for each in some:
             each.contained = len(held.intersection(each.child.tried)) / len(each.child.tried)
+
+
+def _follow_conventions(candidates: Sequence[Candidate], declared: Sequence[Link]) -> None:
+    """A name is likely to mean what it means in a foreign key elsewhere."""
+    meant = {(link.columns[0].name, link.parent, link.referenced) for link in declared}
+    for each in candidates:
+        name = each.child.columns[0].name
+        general = each.child.tag or not naming.stem(name) or naming.says_own_kind(name)
+        if (name, *_place(each.key)) in meant and not general:
+            each.naming = max(each.naming, Naming.LIKELY)
 
 
 async def _test_association(

@@ -84,7 +84,8 @@ def _may_follow(target: Target, term: Term) -> bool:
         if copy and (target.kind in TIMES or target.is_flag):
             return False
         return bool(named or target.says(_MADE_UP))
-    if named or not (target.is_few or target.term.is_id):
+    few = target.is_few and (target.kind != "number" or len(target.term.counts) < 5)
+    if named or not (few or target.term.is_id):
         return True
     return not target.term.is_id and term.cost <= (20 if target.says(_MADE_UP) else 13)
 

@@ -85,7 +85,8 @@ def _paths(subject: Subject, start: Sample, link: Link, name: str) -> list[Path]
         if k.child is not link.parent
     ]
     ways.sort(key=lambda hops: not {*words(hops[-1].sample.bare)[-1:]} & {*words(name)})
-    return [Path(start, link.columns, hops) for hops in ways[:_MOST_PATHS]]
+    paths = (Path(start, link.columns, hops) for hops in ways[:_MOST_PATHS])
+    return [path for path in paths if not path.casts]
 
 
 async def _claims(subject: Subject, start: Sample, link: Link, name: str) -> list[Claim]:
