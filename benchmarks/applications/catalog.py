@@ -45,5 +45,16 @@ APPLICATIONS = {
             ),
         ),
         Application("evershop", Node("@evershop/evershop@2.2.1", "concat-stream@2.0.0")),
+        Application(
+            "davical",
+            Php(
+                *("davical=1.1.12-2+deb12u1", "libawl-php=0.64-1", "php8.2-cgi", "php8.2-opcache"),
+                settings=(
+                    *(f"extension = {name}" for name in ("gettext", "pdo", "pdo_pgsql")),
+                    "extension = calendar",
+                    "zend_extension = opcache",
+                ),
+            ),
+        ),
     )
 }
