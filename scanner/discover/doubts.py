@@ -99,7 +99,15 @@ def _refers(guess: Guess, links: Links) -> bool:
 
 
 def _is_a_scope(guess: Guess) -> bool:
-    """As a post's forum is, which every topic has. An id that is optional may be a snapshot."""
+    """As a post's forum is, which every topic has. An id that is optional may be a snapshot.
+
+    One that helps to tell its row from others may be what the row was made from.
+    """
+    indexes = guess.path.start.table.indexes
+    if guess.path.hops[0].link.one_to_one or any(
+        i.unique and guess.column.name in i.columns for i in indexes
+    ):
+        return False
     optional = any(None in sample.counts[column] for sample, column in guess.measure.reads)
     return not (optional or {*words(guess.column.name)} & _LABELS)
 

@@ -174,6 +174,7 @@ def _chosen(
                 points += _beside_its_like(each, named, each.link().ends in proved)
             if points >= _POSSIBLE:
                 scored[each.child].append((points, each))
+    scored = {child: _by_their_orphans(some) for child, some in scored.items()}
     best = {child: max(points for points, _ in some) for child, some in scored.items()}
     for child, some in scored.items():
         if any(_replaces(other, child, best) for other in best if other.sample is child.sample):
@@ -194,6 +195,19 @@ def _chosen(
         if rivals:
             found.doubts.append(f"{rivals[0].parent.table.name} fits as well")
         yield found
+
+
+def _by_their_orphans(some: list[tuple[float, Candidate]]) -> list[tuple[float, Candidate]]:
+    """A key that is named as well and holds more of the values is the likelier."""
+    ranked = []
+    for points, each in some:
+        most = max(
+            other.contained
+            for _, other in some
+            if other.naming >= max(each.naming, 1) or other is each
+        )
+        ranked.append((points - min(4, 20 * (most - each.contained)), each))
+    return ranked
 
 
 def _beside_its_like(candidate: Candidate, named: Counter[Side], proved: bool) -> float:

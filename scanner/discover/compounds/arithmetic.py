@@ -154,6 +154,24 @@ def spans(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                     yield combined(sql, "number", values, [end, start], 2, _SPANS)
 
 
+def moments(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """The same moment in another type: with or without a zone, as its day, or as a number."""
+    for term in terms:
+        if term.kind == target.kind or TIMES[0] not in (term.kind, target.kind):
+            continue
+        if {term.kind, target.kind} == {*TIMES[:2]}:
+            yield combined(
+                f"{term.operand} at time zone 'UTC'", target.kind, term.values, [term], 1
+            )
+        elif target.kind == "date":
+            day = f"({term.operand} at time zone 'UTC')::date"
+            yield combined(day, "date", term.values // 86400 * 86400, [term], 1, loose=False)
+        elif term.is_amount and np.nanmax(term.values) > 1e8:
+            for unit, by in ((1, ""), (1000, " / 1000.0")):
+                sql = f"to_timestamp({term.operand}{by})"
+                yield combined(sql, target.kind, term.values / unit, [term], 2, loose=False)
+
+
 def roundings(target: Target, term: Term) -> Iterator[Term]:
     """For one that is near the column's values, and not yet equal to them."""
     near = abs(term.values - target.values)[target.telling] < (1 if target.term.whole else 0.1)

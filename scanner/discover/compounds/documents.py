@@ -11,23 +11,22 @@ from functools import lru_cache
 from typing import Any
 
 from scanner.db.sql import literal
-from scanner.discover.compounds.terms import TIMES, Term, Values, as_values
+from scanner.discover.compounds.terms import LONGEST_TEXT, TIMES, Term, Values, as_values
 from scanner.discover.names import is_reference, words
-from scanner.discover.sample import LONGEST_TEXT, Sample
+from scanner.discover.sample import Sample
 from scanner.plan.tables import Column
 
 _DEEPEST, _MOST_FIELDS = 6, 80
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_OPENINGS = ('{"', '{ "', "{}", "[]", '["', "[{", "[[", *(f"[{digit}" for digit in range(10)))
+_MOMENT = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
 Place = tuple[str, ...]
 
 
 @lru_cache(maxsize=4096)
 def holds_documents(sample: Sample, column: Column) -> bool:
     texts = [value for value in sample.counts.get(column, ()) if isinstance(value, str) and value]
-    written = all(text.startswith(('{"', "{}", "[")) for text in texts)
-    return column.type in ("json", "jsonb") or (
-        written and any(t.endswith(("}", "]")) or len(t) == LONGEST_TEXT for t in texts)
-    )
+    written = bool(texts) and all(text.startswith(_OPENINGS) for text in texts)
+    return column.type in ("json", "jsonb") or written
 
 
 def parsed(text: str | None) -> Any:
@@ -98,7 +97,7 @@ def _readings(
     elif types <= {str, int}:
         yield text, "text", {n: str(value)[:LONGEST_TEXT] for n, value in held.items()}, ()
         with suppress(ValueError, OverflowError):
-            moments = {n: _seconds(str(value)) for n, value in held.items()}
+            moments = {n: seconds(str(value)) for n, value in held.items()}
             yield f"({text})::timestamptz", TIMES[0], moments, ()
 
 
@@ -106,7 +105,8 @@ def _float(number: float) -> float:
     return float(str(number))  # so that one with hundreds of digits is infinite, and no error
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
+    """Raises ValueError unless it is a time in ISO's format."""
     if not _MOMENT.match(text):
         raise ValueError(text)
     moment = datetime.fromisoformat(text)

@@ -9,6 +9,7 @@ import numpy as np
 
 from scanner.discover.compounds import documents
 from scanner.discover.compounds.terms import (
+    LONGEST_TEXT,
     Term,
     Values,
     as_values,
@@ -21,7 +22,7 @@ from scanner.discover.links import Links
 from scanner.discover.names import words
 from scanner.discover.paths import Path
 from scanner.discover.reading import Reader
-from scanner.discover.sample import LONGEST_TEXT, SQL, Row, Sample, is_whole
+from scanner.discover.sample import SQL, Row, Sample, is_whole
 from scanner.discover.walk import Walk, for_rows
 from scanner.plan.tables import Column
 

@@ -10,8 +10,7 @@ from scanner.db.sql import literal
 from scanner.discover.compounds.documents import canonical
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import Term, as_values
-from scanner.discover.sample import LONGEST_TEXT
+from scanner.discover.compounds.terms import LONGEST_TEXT, Term, as_values
 
 _MARKS = (",", ", ", " ", "|", ";", "\n", ":")
 _PROBES = 12

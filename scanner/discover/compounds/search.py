@@ -10,6 +10,7 @@ import numpy as np
 
 from scanner.discover.compounds import arithmetic, cases, texts
 from scanner.discover.compounds.conditions import Conditions, comparisons, tests_of
+from scanner.discover.compounds.excerpts import excerpts
 from scanner.discover.compounds.frames import Frame, Frames
 from scanner.discover.compounds.judging import Candidate, confirmed, judged
 from scanner.discover.compounds.lists import lists
@@ -171,7 +172,8 @@ class _Table:
         if not target.telling.any():
             return []
         if is_a_birth(target.sample, target.column):
-            return _best(target, _partly_right(target, [t for t in terms if t.in_document]))
+            fields = [*(term for term in terms if term.in_document), *excerpts(target, terms)]
+            return _best(target, _partly_right(target, fields))
         sought = [term for each in self._children for term in each.sought(target)]
         sought = [term for term in sought if target.may_read(term)]
         pool = [*terms, *sought, *self._built(target, [*terms, *sought])]
@@ -192,7 +194,8 @@ class _Table:
         if target.kind == "text":
             yield from texts.functions(target, terms)
             yield from texts.templates(target, terms)
-        numbers = list(arithmetic.spans(target, terms))
+        yield from excerpts(target, terms)
+        numbers = [*arithmetic.spans(target, terms), *arithmetic.moments(target, terms)]
         if target.term.is_amount and not target.is_flag:
             amounts = arithmetic.amounts(terms)
             numbers += arithmetic.shifted(target, terms)

@@ -21,6 +21,7 @@ Values = NDArray[Any]
 Mask = NDArray[np.bool_]
 TIMES = ("timestamp with time zone", "timestamp without time zone", "date", "interval")
 FEW_VALUES = 16
+LONGEST_TEXT = 3000  # that is read, unless it is a JSON document
 _GENERAL = {"id", "at", "on", "time", "date", "last"}
 
 

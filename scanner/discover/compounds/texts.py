@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import eq
 
 import numpy as np
 
 from scanner.db.sql import literal
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import Term, as_values, combined
-from scanner.discover.sample import LONGEST_TEXT
-from scanner.discover.shapes.expressions import UNKNOWN, text_functions
+from scanner.discover.compounds.terms import LONGEST_TEXT, Term, as_values, combined
+from scanner.discover.shapes.expressions import Family, text_functions
 
 _PROBES, _MOST_PIECES, _MOST_TEMPLATES = 10, 4, 4
+_HEAD = 400  # characters of a text, in which a function's value is sought
 _CHANGES = {"lower({})": str.lower, "upper({})": str.upper}
 Template = tuple[str | Term, ...]
 
@@ -20,17 +21,18 @@ def functions(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """Such as the lower case of a parent's name."""
     rows = np.flatnonzero(target.telling)[:_PROBES]
     wanted = [_letters(text) for text in target.values[rows]]
+    ways = text_functions({*target.term.counts})
+    digests = [way for way in ways if way[0] is Family.HASH]
     for term in terms:
-        if term.kind != "text" or (not target.likeness(term) and target.is_few):
+        if term.kind != "text" or (target.is_few and not target.likeness(term)):
             continue
-        pairs = zip(wanted, term.values[rows], strict=True)
-        if 2 * sum(bool(ours) and ours in _letters(theirs or "") for ours, theirs in pairs) < len(
-            rows
-        ):
-            continue
-        for family, template, compute, cost in text_functions({*target.term.counts}):
-            given = [None if text is None else compute(text) for text in term.values]
-            if UNKNOWN not in given:
+        texts = [text or "" for text in term.values[rows]]
+        inside = sum(
+            ours in _letters(text[:_HEAD]) for ours, text in zip(wanted, texts, strict=True)
+        )
+        for family, template, compute, cost in ways if 2 * inside >= len(rows) else digests:
+            if 3 * sum(map(eq, map(compute, texts), target.values[rows])) >= len(rows):
+                given = [None if text is None else compute(text) for text in term.values]
                 sql, values = template.format(term.text), as_values(given, "text")
                 yield combined(sql, "text", values, [term], 2 * cost, family.value.split(), False)
 

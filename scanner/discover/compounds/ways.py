@@ -98,7 +98,7 @@ def _sign(start: Sample, column: Column, far: Sample, single: bool) -> float:
     for other in far.table.columns.values():
         theirs = _stems(far, other)
         namesake = len(ours & theirs) / len(ours | theirs) if ours & theirs else 0
-        if holds_documents(far, other):
+        if holds_documents(far, other) or (single and _holds_long_texts(far, other)):
             sign = max(sign, 2 if single else 1)
         if term_kind(other) == term_kind(column):
             amount = kind_of(column) == "number" and not is_reference(column.name)
@@ -107,6 +107,12 @@ def _sign(start: Sample, column: Column, far: Sample, single: bool) -> float:
                 sign, namesake * (2 if shares is not False or amount else 0.5) + bool(shares)
             )
     return sign + 0.75 * (looks_derived(column.name) and not single)
+
+
+@lru_cache(maxsize=4096)
+def _holds_long_texts(sample: Sample, column: Column) -> bool:
+    texts = [value for value in sample.counts.get(column, ()) if isinstance(value, str)]
+    return 2 * sum(len(text) > 80 for text in texts) > len(texts)
 
 
 def _shares_values(start: Sample, column: Column, far: Sample, other: Column) -> bool | None:

@@ -3,6 +3,7 @@
 Python only picks the few that are worth a statement. PostgreSQL's answer decides.
 """
 
+import hashlib
 import math
 import operator
 import re
@@ -41,7 +42,7 @@ class Family(Enum):
     JOINED = "full fullname qualified combined search"
     PART = "ext extension suffix prefix initial letter domain"
     LENGTH = "length len size char character byte"
-    HASH = "md5 hash digest checksum"
+    HASH = "md5 sha256 hash digest checksum etag"
     DATE = "day"
     CALENDAR = "year month week quarter"
     CARDINALITY = "count num number total size length cnt"
@@ -138,6 +139,7 @@ def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str
         (Family.PART, "substring({0} from '[.][^./]+$')", lambda a: f".{_extension(a)}", 2),
         (Family.PART, "lower(substring({0} from '[.]([^./]+)$'))", _lower_extension, 2.5),
         (Family.PART, "split_part({0}, '@', 2)", lambda a: a.partition("@")[2], 2),
+        (Family.PART, "regexp_replace({0}, '[^/]+/?$', '')", partial(re.sub, "[^/]+/?$", ""), 2.5),
         (Family.PART, "upper(left({0}, 1))", lambda a: a[:1].upper(), 2.5),
     ]
     for mark, n in product("/:.", (1, 2, 3)):
@@ -149,9 +151,18 @@ def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str
         if length < LONGEST_TEXT:
             ways.append((Family.PART, f"left({{0}}, {length})", partial(_left, length), 2))
     if usual == 32:
-        ways.append((Family.HASH, "md5({0})", lambda a: UNKNOWN, 1))
-        ways.append((Family.HASH, "md5(lower({0}))", lambda a: UNKNOWN, 2))
+        ways.append((Family.HASH, "md5({0})", partial(_digest, "md5"), 1))
+        ways.append((Family.HASH, "md5(lower({0}))", lambda a: _digest("md5", a.lower()), 2))
+    if usual == 64:
+        sha256 = "encode(sha256(convert_to({0}, 'UTF8')), 'hex')"
+        ways.append((Family.HASH, sha256, partial(_digest, "sha256"), 1))
     return ways
+
+
+def _digest(name: str, text: str) -> object:
+    if len(text) == LONGEST_TEXT:
+        return UNKNOWN
+    return hashlib.new(name, text.encode(), usedforsecurity=False).hexdigest()
 
 
 def _left(length: int, text: str) -> str:

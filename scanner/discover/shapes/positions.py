@@ -89,6 +89,12 @@ def _says_position(column: Column) -> bool:
 async def positions(subject: Subject) -> list[Found]:
     sample = subject.sample
     columns = [column for column in subject.numbers if _may_be_positions(sample, column)]
+    columns += [
+        column
+        for column in subject.varied
+        if not (sample.can_write(column) or subject.links.identifies(sample, column))
+        and _may_be_positions(sample, column)
+    ]
     # What may divide a list further, such as a parent's type or the lane of a board.
     dividers = [
         column
@@ -118,7 +124,8 @@ async def positions(subject: Subject) -> list[Found]:
 
 def _may_be_positions(sample: Sample, column: Column) -> bool:
     """Every list has a first row, so 0 or 1 is about as common as any value."""
-    if not is_whole(column) or _AMOUNTS.intersection(words(column.name)):
+    amount = sample.can_write(column) and _AMOUNTS.intersection(words(column.name))
+    if not is_whole(column) or amount:
         return False
     counts = sample.counts[column]
     most = max(times for value, times in counts.items() if value is not None)
@@ -177,10 +184,10 @@ async def _members(subject: Subject, shared: Column, wanted: Sequence[Column]) -
 
 def _found(sample: Sample, ways: Sequence[_Numbering]) -> Found:
     best = min(ways, key=lambda way: (way.wrong / way.sampled, len(way.together)))
-    assert sample.key is not None
+    key = sample.key.columns if sample.key else []
     column, alias = best.column, sample.table.alias
     other = "sibling" if alias != "sibling" else "other"
-    order = [column, *sample.key.columns]
+    order = [column, *key] if sample.can_write(column) else [column]
     same: list[str] = []
     for shared in best.together:
         equals = "=" if shared.not_null or not same else "is not distinct from"
@@ -193,7 +200,7 @@ def _found(sample: Sample, ways: Sequence[_Numbering]) -> Found:
     # A row that has no position, or that is in no list, is left as it is.
     nullable = [c for c in (best.together[0], column) if not c.not_null]
     where = " and ".join(f"{c.quoted} is not null" for c in nullable)
-    listed = dict.fromkeys(c.quoted for c in (*sample.key.columns, *best.together))
+    listed = dict.fromkeys(c.quoted for c in (*key, *best.together))
     window = f"partition by {_listed(best.together)} order by {_listed(order)}"
     lines = [
         f"select {', '.join(listed)},",
@@ -217,7 +224,7 @@ def _found(sample: Sample, ways: Sequence[_Numbering]) -> Found:
         frozenset((sample, c) for c in best.together),
         doubts=list(_doubts(best)),
         where=where or None,
-        keys=keys,
+        keys=keys if sample.can_write(column) else {},
     )
 
 
