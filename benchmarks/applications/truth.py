@@ -33,6 +33,8 @@ class Formula:
         kind = await db.fetchval(_TYPE, self.table, self.column)
         # Floats depend on the order of summation.
         cast = "numeric(40, 6)" if kind in ("real", "double precision") else kind
+        if kind == "json":  # it has no equality
+            cast = "jsonb"
         (row,) = await db.fetch(
             f"select count(*) filter (where ({self.sql})::{cast} is distinct from "
             f"({other})::{cast}), count(*) from {self.table} where {where}"
@@ -102,7 +104,8 @@ async def verify(
         wrong, rows = await truth.differences(db, stored)
         if wrong:
             faults.append(f"{truth}: differs in {wrong} of {rows} rows")
-        if await db.fetchval(f"select count(distinct {truth.stored}) < 2 from {truth.table}"):
+        values = f"select count(distinct to_jsonb({truth.stored})) from {truth.table}"
+        if await db.fetchval(values) < 2:
             faults.append(f"{truth}: the column is constant")
     for reference in referring:
         rows, orphans = await reference.counts(db)
