@@ -45,5 +45,6 @@ APPLICATIONS = {
             ),
         ),
         Application("evershop", Node("@evershop/evershop@2.2.1", "concat-stream@2.0.0")),
+        Application("prefect", Python("prefect==3.9.1")),
     )
 }
