@@ -56,5 +56,6 @@ APPLICATIONS = {
                 ),
             ),
         ),
+        Application("prefect", Python("prefect==3.9.1")),
     )
 }
