@@ -1,6 +1,7 @@
 """The `scanner` command."""
 
 import gc
+import os
 import signal
 import sys
 
@@ -11,6 +12,8 @@ def main() -> None:
         operators = (signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP, signal.SIGTERM, signal.SIGINT)
         signal.pthread_sigmask(signal.SIG_BLOCK, operators)
 
+    # Discovery's arrays are small, and more threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make objects that last, and searching them for garbage is a quarter of start-up.
     gc.disable()
     from scanner.cli.app import run

@@ -50,12 +50,14 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
     elif guess.own_if_alone:
         yield "rows with no parent have values of their own, so the others may have too"
     elif _is_copy(guess):
-        scope = _refers(guess, links) and _is_a_scope(guess)
+        scope = links.identifies(guess.path.start, guess.column) and _is_a_scope(evidence)
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
         if not (scope or pointed or guess.names_its_function):
             yield "it may be a snapshot, or a setting that only began as a copy"
     elif guess.measure.kind == "boolean" and not guess.likeness:
         yield "its name does not say so, and a flag goes with many things"
+    elif guess.measure.kind == "boolean" and _is_handed_down(guess):
+        yield "its children may as well have that flag from it"
     elif _picks_a_child(guess) and not guess.names_its_function:
         yield "its name does not say so, and the child may as well have its value from it"
     elif guess.measure.counts:
@@ -98,18 +100,23 @@ def _refers(guess: Guess, links: Links) -> bool:
     return named or links.identifies(start, column)
 
 
-def _is_a_scope(guess: Guess) -> bool:
-    """As a post's forum is, which every topic has. An id that is optional may be a snapshot.
+def _is_a_scope(evidence: Evidence) -> bool:
+    """As a post's forum is: every post has a topic, every topic has one, and they never differ.
 
-    One that helps to tell its row from others may be what the row was made from.
+    An id that helps to tell its row from others may be what the row was made from.
     """
-    indexes = guess.path.start.table.indexes
-    if guess.path.hops[0].link.one_to_one or any(
-        i.unique and guess.column.name in i.columns for i in indexes
-    ):
-        return False
-    optional = any(None in sample.counts[column] for sample, column in guess.measure.reads)
-    return not (optional or {*words(guess.column.name)} & _LABELS)
+    guess = evidence.guess
+    start, hop = guess.path.start, guess.path.hops[0]
+    reads = [*guess.measure.reads, *((start, column) for column in hop.link.columns)]
+    optional = any(None in sample.counts.get(column, ()) for sample, column in reads)
+    unique = any(i.unique and guess.column.name in i.columns for i in start.table.indexes)
+    label = {*words(guess.column.name)} & _LABELS
+    return not (evidence.wrong or optional or unique or label or hop.link.one_to_one)
+
+
+def _is_handed_down(guess: Guess) -> bool:
+    """Whether the children are chosen by a flag with the column's own name."""
+    return any(words(each.reads[1].name) == words(guess.column.name) for each in guess.filters)
 
 
 def _is_copy(guess: Guess) -> bool:

@@ -46,6 +46,7 @@ class Evidence:
         agreed = sum(s.agrees and s.fertile for s in seen)
         usual = guess.path.start.commonest(guess.column)
         informative = [s for s in seen if not (s.agrees and s.stored == usual)]
+        numbers = _whole_pairs(seen) if guess.measure.counts else []
         return cls(
             guess,
             _verdict(guess, seen),
@@ -55,8 +56,8 @@ class Evidence:
             len(informative),
             len(informative) - _agreeing(informative),
             {None, 0} <= {s.stored for s in seen if not s.fertile},
-            all(a >= b for a, b in _whole_pairs(seen)),
-            _distance(_whole_pairs(seen)),
+            all(a >= b for a, b in numbers),
+            _distance(numbers),
         )
 
     @property

@@ -239,10 +239,17 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
         and child.columns[1:]
     ):
         return ["its columns are named for different things"]
+    if twin := next((each for each in others if _is_its_twin(each, chosen)), None):
+        return [f"{twin.key.sample.table.name} has the same key"]
     holding = [each for each in others if each.contained >= chosen.contained]
     if chosen.naming < Naming.LIKELY and holding:
         return [f"its name does not say so, and {holding[0].key.sample.table.name} fits too"]
     return []
+
+
+def _is_its_twin(other: Candidate, chosen: Candidate) -> bool:
+    same_name = other.key.columns[-1].name == chosen.key.columns[-1].name != "id"
+    return same_name and other.naming >= chosen.naming and other.contained >= chosen.contained
 
 
 def _is_spread_over(chosen: Candidate) -> bool:

@@ -21,6 +21,7 @@ from scanner.discover.candidates import (
     referring,
 )
 from scanner.discover.links import ForeignKey, Link, Links
+from scanner.discover.names import words
 from scanner.discover.naming import Naming
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import Sample
@@ -219,6 +220,13 @@ def _past_side_tables(candidates: list[Candidate], declared: Sequence[Link]) -> 
     roots: dict[Place, list[Place]] = defaultdict(list)
     for link in declared:
         roots[link.child, link.columns].append((link.parent, link.referenced))
+        for key in keys_of(link.child) if link.one_to_one else ():
+            if all(
+                link.parent.table.columns.get(c.name) in link.parent.values for c in key.columns
+            ):
+                shared = tuple(link.parent.table.column(c.name) for c in key.columns)
+                if words(key.columns[-1].name) != ("id",):
+                    roots[_place(key)].append((link.parent, shared))
     for each in candidates:
         child, key = each.child, each.key
         said = each.naming >= Naming.LIKELY and child.unique and not child.tag

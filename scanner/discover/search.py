@@ -132,7 +132,7 @@ async def discover(
             show("testing formulas", done := done + 1, len(chosen))
 
     # At full speed, one table's results are compared while the next one's statement runs.
-    await asyncio.gather(*(work() for _ in range(2 if runner.duty.share == 1 else 1)))
+    await asyncio.gather(*(work() for _ in range(3 if runner.duty.share == 1 else 1)))
     found.claims.sort(key=lambda claim: chosen.index(claim.sample.table.name))
     found.claims, found.thin = await search.on_sound_ground(found.claims), sorted(found.thin)
     proofs = [c.guess for c in found.claims if c.guess and not (c.doubts and c.differed)]
@@ -158,17 +158,19 @@ class _Search:
         every = [c for c in sample.table.columns.values() if _may_be_derived(sample, c)]
         columns = [column for column in every if column in sample.values]
         found.looked_at["column"] += len(columns)
-        shaped = await shapes_of(subject)
         paths = paths_from(sample, self.links, self.zones)
         trial_of = cache(partial(Trial, self.reader))
         evidence = await self._evidence(sample, columns, paths, trial_of)
         claims = await self._claims(columns, evidence, paths, trial_of)
+        along = {column: self._found(claim) for column, claim in claims.items()}
+        subject.settled = [column for column, value in along.items() if not value.doubts]
+        shaped = await shapes_of(subject)
         best: dict[Column, list[Found]] = {}
         inquiry = Inquiry(subject, paths, lambda path: trial_of(path).walk)
         for column in every:
-            claim = claims.get(column)
-            along = self._found(claim) if claim else None
-            best[column] = _better(along, [each for each in shaped if each.column == column])
+            best[column] = _better(
+                along.get(column), [each for each in shaped if each.column == column]
+            )
             inquiry.add(column, best[column], evidence[column])
         try:
             more = await compounds(inquiry)

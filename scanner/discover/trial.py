@@ -5,11 +5,12 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import compress
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from asyncpg import Record
+from numpy.typing import NDArray
 
 from scanner.discover.formulas import Filter, Guess, Measure
 from scanner.discover.paths import Path
@@ -21,6 +22,7 @@ from scanner.plan.tables import Column
 _ROWS_READ = 30_000  # about, for all the sampled rows of a path
 _FEWEST_ROWS, _ENOUGH = 16, 24  # rows to follow at any cost; rows with children, for a first look
 _FIRST_LOOK, _FIRST_LOOK_CHILDREN = 150, 1000
+_SECOND_LOOK, _FEW_VALUES = 110, 12
 _AMPLE = 500  # rows, if half of them have children
 _FOR_EACH_COLUMN = 8
 _MOST_MEASURES, _MOST_COLUMNS = 300, 12  # in one statement
@@ -53,14 +55,30 @@ class _Readings:
     places: dict[str, int]
     rows: dict[Row, Record] = field(default_factory=dict)
     groups: dict[Filters, dict[Row, Record]] = field(default_factory=lambda: defaultdict(dict))
+    _arrays: dict[int, NDArray[Any]] = field(default_factory=dict)
 
     @cached_property
-    def columns(self) -> dict[Filters, list[tuple[Any, ...]]]:
-        """The same groups, column by column, which is far quicker to compare."""
-        return {
-            filters: [_with_nan(column) for column in zip(*group.values(), strict=True)]
-            for filters, group in self.groups.items()
-        }
+    def _records(self) -> list[Record]:
+        return [record for group in self.groups.values() for record in group.values()]
+
+    @cached_property
+    def sizes(self) -> NDArray[Any]:
+        return np.array([len(group) for group in self.groups.values()], int)
+
+    def array(self, sql: str, numbers: bool) -> NDArray[Any]:
+        """One value of all the groups' records, which is far quicker to compare."""
+        if (place := self.places[sql]) not in self._arrays:
+            values = list(map(operator.itemgetter(place), self._records))
+            self._arrays[place] = np.array(values, float if numbers else object)
+        return self._arrays[place]
+
+    def count(self, marked: NDArray[Any]) -> NDArray[Any]:
+        """For each group."""
+        return np.add.reduceat(marked, self._starts, dtype=int)
+
+    @cached_property
+    def _starts(self) -> NDArray[Any]:
+        return np.asarray(np.cumsum(self.sizes) - self.sizes)
 
 
 class _Outcome(NamedTuple):
@@ -99,9 +117,9 @@ class Trial:
             some = measures[first : first + _MOST_MEASURES]
             columns = [column for measure in some for column in measure.targets]
             read = await self._read(rows, columns, [m.fetched for m in some], conditions)
-            for measure in some:
-                for column in measure.targets:
-                    scored[column] += self._promising(read, measure, column)
+            for column in dict.fromkeys(columns) if read.groups else ():
+                its = [measure for measure in some if column in measure.targets]
+                scored[column] += self._promising(read, its, column)
         return [guess for each in scored.values() for guess in _leading(each, _SCREENED)]
 
     async def mending(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> list[Guess]:
@@ -119,7 +137,7 @@ class Trial:
         So does each of them without its last filter, which may have done nothing. `bars` are
         the shares of rows that a column's guess may get wrong, where a rival is known.
         """
-        if not guesses:
+        if not (guesses := await self._unrefuted(guesses)):
             return {}
         rows = self._rows[:_AMPLE]
         await self._count(rows)
@@ -131,17 +149,40 @@ class Trial:
             some = [g for g in guesses if g.column in columns[first : first + _MOST_COLUMNS]]
             simpler = {guess: replace(guess, filters=guess.filters[:-1]) for guess in some}
             read = await self._read_for([*some, *simpler.values()], rows)
+            compare = cache(partial(self._compare, read))
             scored: dict[Column, list[tuple[int, Guess]]] = defaultdict(list)
             for guess in some:
-                if (wrong := len(self._compare(read, guess).wrong)) <= bars.get(
-                    guess.column, _MOST_WRONG
-                ) * len(rows):
+                wrong = len(compare(guess).wrong)
+                if wrong <= bars.get(guess.column, _MOST_WRONG) * len(rows):
                     scored[guess.column].append((wrong, guess))
             leading = [guess for each in scored.values() for guess in _leading(each, _TESTED)]
             for guess in dict.fromkeys([*leading, *(simpler[guess] for guess in leading)]):
-                outcome = self._compare(read, guess)
-                seen[outcome.applied_to(guess)] = self._seen(read, guess, outcome)
+                seen[compare(guess).applied_to(guess)] = self._seen(read, guess, compare(guess))
         return seen
+
+    async def _unrefuted(self, guesses: Sequence[Guess]) -> list[Guess]:
+        """A column of a few values fits many guesses in a few rows. Some more rule most out."""
+        start = self._path.start
+        lucky = [guess for guess in guesses if len(start.counts[guess.column]) <= _FEW_VALUES]
+        if not lucky or len(self._rows) < 2 * _SECOND_LOOK:
+            return list(guesses)
+        await self._count(rows := self._rows[_FIRST_LOOK - _SECOND_LOOK : _FIRST_LOOK])
+        read = await self._read_for(lucky, self.walk.within(rows))
+        refuted = {guess for guess in lucky if self._is_refuted(read, guess)}
+        return [guess for guess in guesses if guess not in refuted]
+
+    def _is_refuted(self, read: _Readings, guess: Guess) -> bool:
+        """Whether it fits the rows in which it gives one thing or another as no true one would."""
+        outcome, given = self._compare(read, guess), read.places[guess.tested.value]
+        by_value = defaultdict(set)
+        for row, record in outcome.valued.items():
+            by_value[record[given]].add(row)
+        usual = max(by_value.values(), key=len, default=set())
+        bare = read.rows.keys() - outcome.valued.keys() - {*outcome.alone}
+        for rows in (read.rows.keys(), bare, usual, outcome.valued.keys() - usual):
+            if len(rows - outcome.wrong) < 0.66 * len(rows) - 1.4 * math.sqrt(len(rows)):
+                return True
+        return False
 
     async def measure(self, guesses: Sequence[Guess]) -> dict[Guess, list[Seen]]:
         """As `test`, for guesses that are to come back however badly they fit."""
@@ -176,25 +217,33 @@ class Trial:
         return kept
 
     def _promising(
-        self, read: _Readings, measure: Measure, column: Column
+        self, read: _Readings, measures: Sequence[Measure], column: Column
     ) -> Iterable[tuple[int, Guess]]:
         """Each with the number of rows that it gets wrong."""
-        held, given = read.places[stored(self._alias, column)], read.places[measure.fetched]
-        same, usual = _sameness(column, measure), self._path.start.commonest(column)
-        filled = {row for row, record in read.rows.items() if record[held] not in measure.empties}
-        for filters, group in read.groups.items():
-            values = read.columns[filters]
-            hits = list(compress(values[held], map(same, values[held], values[given])))
-            if 3 * len(hits) < len(group):
-                continue
+        name, numbers = stored(self._alias, column), kind_of(column) == "number"
+        held, place = read.array(name, numbers), read.places[name]
+        usual, groups = self._path.start.commonest(column), list(read.groups.items())
+        rare = held != (float(usual) if isinstance(usual, int) and numbers else usual)
+        for measure in measures:
+            given = read.array(measure.fetched, numbers)
+            if numbers:
+                share, half = _tolerance(column, measure)
+                same = abs(held - given) <= np.maximum(half, share * abs(given))
+            else:
+                same = (held == given) & (given != None)  # noqa: E711
+            hits = read.count(same)
             # A flag's rarer value may be the one that it has where there are no children.
-            if all(hit == usual for hit in hits) and measure.kind != "boolean":
+            telling = measure.kind == "boolean" or read.count(same & rare) > 0
+            if not (fitting := np.flatnonzero((3 * hits >= read.sizes) & telling).tolist()):
                 continue
-            bare = filled - group.keys() if self._path.down or filters else ()
-            wrong = len(group) - len(hits) + len(bare)
-            if wrong <= _MOST_WRONG * len(read.rows) + 2:
-                guess = Guess(column, self._path, measure, filters)
-                yield from [] if guess.circular else [(wrong, guess)]
+            filled = {row for row, r in read.rows.items() if r[place] not in measure.empties}
+            for n in fitting:
+                filters, group = groups[n]
+                bare = filled - group.keys() if self._path.down or filters else ()
+                wrong = len(group) - int(hits[n]) + len(bare)
+                if wrong <= _MOST_WRONG * len(read.rows) + 2:
+                    guess = Guess(column, self._path, measure, filters)
+                    yield from [] if guess.circular else [(wrong, guess)]
 
     def _compare(self, read: _Readings, guess: Guess) -> _Outcome:
         measure, column = guess.measure, guess.column
@@ -332,14 +381,17 @@ def _sameness(column: Column, measure: Measure) -> Callable[[Any, Any], bool]:
     """Whether the column would hold the first value if it were given the second."""
     if measure.kind != "number" or (measure.whole and is_whole(column)):
         return operator.eq
-    scale = "0" if is_whole(column) else column.type.partition(",")[2].rstrip(")")
-    half = 0.5000001 * 10 ** -int(scale) if scale else 1e-9
-    share = 1e-5 if measure.real or column.type_oid == _REAL else 1e-12
+    share, half = _tolerance(column, measure)
     return partial(math.isclose, rel_tol=share, abs_tol=half)
 
 
-def _with_nan(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(map(_or_nan, values)) if None in values else values
+def _tolerance(column: Column, measure: Measure) -> tuple[float, float]:
+    """As a share of a number, and outright."""
+    if measure.whole and is_whole(column):
+        return 0, 0
+    scale = "0" if is_whole(column) else column.type.partition(",")[2].rstrip(")")
+    half = 0.5000001 * 10 ** -int(scale) if scale else 1e-9
+    return 1e-5 if measure.real or column.type_oid == _REAL else 1e-12, half
 
 
 def _or_nan(value: Any) -> Any:

@@ -1,8 +1,7 @@
 """Numbers that are sums, products or ratios of terms. Each is only a candidate."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -35,23 +34,27 @@ def signed_sums(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     Each term's values in some rows are mixed into one number, so that a sum holds in all of those
     rows only if it holds for those numbers. Two pairs that make the target are then looked up.
     """
-    terms = [term.or_zero for term in numbers if target.share(term.values) < 1]
+    drifted = target.may_have_drifted
+    terms = [term.or_zero for term in numbers][: _MOST_TERMS if drifted else _MOST_TERMS // 2]
     if len(terms) < 2:
         return
     table, stored = np.array([term.values for term in terms]), target.term.or_zero.values
     which, signs = _pairs(len(terms))
     telling, tried = np.flatnonzero(target.telling), set[tuple[tuple[int, int], ...]]()
     sets = [telling[first : first + _PROBES] for first in range(0, len(telling), _PROBES)]
-    for rows in [np.flatnonzero(~target.term.nulls), *sets[:_PROBE_SETS]]:
+    for rows in [np.flatnonzero(~target.term.nulls), *sets[: _PROBE_SETS * drifted]]:
         mix = np.sqrt(np.arange(2, len(rows) + 2) + 0.37) % 1 + 0.5
         mixed = (np.append(table[:, rows] @ mix, 0)[which] * signs).sum(axis=1)
-        order = np.argsort(mixed, kind="stable")
-        wanted = stored[rows] @ mix
+        order = np.argsort(mixed)
+        mixed, wanted = mixed[order], stored[rows] @ mix
         room = 1e-10 * abs(wanted) + 1e-9
-        low, high = (np.searchsorted(mixed[order], wanted - mixed + end) for end in (-room, room))
-        found = set()
-        for one in np.flatnonzero(high > low)[: 4 * _MOST_TRIED]:
-            for other in order[low[one] : high[one]][:_MOST_TRIED]:
+        low, high = (
+            np.searchsorted(mixed, (wanted + end - mixed)[::-1])[::-1] for end in (-room, room)
+        )
+        found, met = set(), np.flatnonzero(high > low)
+        for place in met[np.argsort(order[met])][:_MOST_TRIED]:
+            one = order[place]
+            for other in np.sort(order[low[place] : high[place]])[:_PROBES]:
                 four = zip(which[[one, other]].flat, signs[[one, other]].flat, strict=True)
                 parts = sorted((int(n), int(sign)) for n, sign in four if n < len(terms))
                 if len(dict(parts)) == len(parts) > 1:
@@ -76,10 +79,11 @@ def _pairs(terms: int) -> tuple[Values, Values]:
 def shifted(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """One term and a constant, as a version that is one more than the last."""
     for term in terms:
-        if term.kind != "number" or not target.likeness(term) or not term.varies:
+        if term.kind != "number" or not target.likeness(term):
             continue
-        gaps = (target.values - term.values)[target.telling & ~term.nulls]
-        if len(gaps) and (gap := np.sort(gaps)[len(gaps) // 2]) and np.isfinite(gap):
+        gaps = np.sort((target.values - term.values)[target.telling & ~term.nulls])
+        gap = gaps[len(gaps) // 2] if len(gaps) else 0
+        if gap and np.isfinite(gap) and (gaps == gap).mean() > 0.6:
             sql = f"{term.operand} {'+' if gap > 0 else '-'} {constant(abs(gap), 'number')}"
             yield combined(sql, "number", term.values + gap, [term], 2 + np.log2(1 + abs(gap)))
 
@@ -101,7 +105,8 @@ def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
             yield combined(sql, "number", one.values * factor.values, [one, factor])
 
 
-def _factors(term: Term) -> Iterator[Term]:
+@lru_cache(maxsize=256)
+def _factors(term: Term) -> list[Term]:
     """The SQL of each begins with its operator."""
     it, values = f"{term.operand}::numeric", term.values
     inverse = 1 / np.where(values == 0, np.nan, values)
@@ -120,8 +125,10 @@ def _factors(term: Term) -> Iterator[Term]:
             (f"* {one} / ({one} + {it})", one / (one + values), _SHARES),
             (f"* {it} / ({one} + {it})", values / (one + values), _SHARES),
         ]
-    for n, (sql, factor, names) in enumerate(ways):
-        yield combined(sql, "number", factor, [term], 2 + (n > 0), names)
+    return [
+        combined(sql, "number", factor, [term], 2 + (n > 0), names)
+        for n, (sql, factor, names) in enumerate(ways)
+    ]
 
 
 def spans(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
@@ -172,22 +179,24 @@ def moments(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                 yield combined(sql, target.kind, term.values / unit, [term], 2, loose=False)
 
 
-def roundings(target: Target, term: Term) -> Iterator[Term]:
-    """For one that is near the column's values, and not yet equal to them."""
-    near = abs(term.values - target.values)[target.telling] < (1 if target.term.whole else 0.1)
-    if (
-        term.kind != "number"
-        or term.whole
-        or not near.sum() > target.share(term.values) * len(near)
-    ):
+def roundings(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """For those that are near the column's values, and not yet equal to them."""
+    terms = [term for term in terms if term.kind == "number"]
+    if not terms:
         return
-    if near.mean() < 0.5:
-        return
+    table = np.array([term.values for term in terms])
+    near = abs(table - target.values)[:, target.rare] < (0.9999 if target.term.whole else 0.1)
+    equal = target.matches(table)[:, target.rare]
+    for n in np.flatnonzero((near.mean(axis=1) >= 0.5) & (near & ~equal).any(axis=1)):
+        yield from _rounded(target, terms[n])
+
+
+def _rounded(target: Target, term: Term) -> Iterator[Term]:
     exact = np.round(term.values, 9)
     ways = {"trunc({})": np.trunc(exact), "ceil({})": np.ceil(exact)} if target.term.whole else {}
     for places in (0,) if is_whole(target.column) else (2, 1, 0, 4):
         rounded = np.trunc(np.round(exact * 10**places, 6) + np.copysign(0.5, exact)) / 10**places
-        ways[f"round({{}}, {places})".replace(", 0", "")] = rounded
+        ways[f"round({{}}, {places})" if places else "round({})"] = rounded
     for template, values in ways.items():
-        sql = template.format(f"{term.operand}::numeric" if not term.loose else term.sql)
-        yield replace(combined(sql, "number", values, [term], 1.5), loose=False)
+        sql = term.sql if "::numeric " in term.sql else f"{term.operand}::numeric"
+        yield combined(template.format(sql), "number", values, [term], 1.5, loose=False)

@@ -12,9 +12,19 @@ import numpy as np
 
 from scanner.discover.compounds.conditions import Condition, Conditions
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import TIMES, Term, as_values, combined, constant
+from scanner.discover.compounds.terms import (
+    TIMES,
+    Mask,
+    Term,
+    Values,
+    as_values,
+    combined,
+    constant,
+)
 
 _MOST_CASES, _MOST_CONSTANTS = 7, 12
+_EXCEPTION = 15  # bits
+_LABELS, _NEAR = {"type", "kind", "status", "state", "namespace", "class", "role"}, 8
 _MOST_WRONG = (0, 0.12)  # as a share of a case's rows: first with no drift, and then with some
 
 
@@ -40,39 +50,74 @@ def constants(target: Target) -> list[Term]:
     return terms
 
 
-def with_cases(target: Target, terms: Sequence[Term], conditions: Conditions) -> Iterator[Term]:
-    """`terms` are right in some rows, and the best come first."""
-    outcomes = [*constants(target), *terms]
-    usable = [n for n, test in enumerate(conditions.each) if all(map(target.may_read, test.terms))]
+def may_have_cases(target: Target, terms: Sequence[Term]) -> bool:
+    """It holds a few values, or some terms give most of its rarer ones between them."""
+    given = np.logical_or.reduce([~target.telling, *(target.matches(t.values) for t in terms)])
+    if target.contested:
+        return bool(given.all())
+    # A number of a few values is a rating or a quantity, unless its name says otherwise.
+    labels = target.is_few and (target.kind != "number" or target.is_flag or target.sounds_made_up)
+    return labels or given[target.rare].mean() >= 0.8
+
+
+def with_cases(
+    target: Target, terms: Sequence[Term], conditions: Conditions, more: Sequence[Condition]
+) -> Iterator[Term]:
+    """`terms` are right in some rows, and the best come first. `more` are for this column alone."""
+    outcomes = [*terms, *constants(target)]
     tests = [Condition("{0} is not null", (term,), ~term.nulls, 0, strict=False) for term in terms]
-    passes = np.vstack([*(test.passes for test in tests), conditions.passes[usable]]) * 1.0
+    tests += more
+    usable = np.flatnonzero(conditions.without(lambda term: not _may_test(target, term)))
+    passes = np.vstack([*(test.passes for test in tests), conditions.passes[usable]])
+    costs = np.append([test.full_cost for test in tests], conditions.costs[usable])
     tests += [conditions.each[n] for n in usable]
     if not (outcomes and tests):
         return
-    right = np.array([target.matches(outcome.values) for outcome in outcomes])
-    costs = np.array([test.cost + sum(term.cost for term in test.terms) for test in tests])
     prices = costs[:, None] + np.array([outcome.cost for outcome in outcomes])
-    for n in range(len(terms)):
-        prices[n, len(outcomes) - len(terms) + n] = terms[n].cost - 1  # which `coalesce` says
-    for tolerance in _MOST_WRONG if target.looks_derived else _MOST_WRONG[:1]:
-        left, cases = np.ones(len(target.values), bool), list[_Case]()
-        while len(cases) <= _MOST_CASES:
-            last = int(np.argmin((left & ~right).sum(axis=1)))
+    for n, term in enumerate(terms):
+        prices[n, n] = term.cost - 1  # which `coalesce` says
+    right = np.array([target.matches(outcome.values) for outcome in outcomes])
+    choosing = _Choosing(passes.astype(np.float32), right, prices, target.surprise + 0.3)
+    for tolerance in _MOST_WRONG if target.may_have_drifted else _MOST_WRONG[:1]:
+        if chosen := choosing.cases(tolerance):
+            *first, (_, last) = chosen
+            yield _written(target, [_Case(tests[t], outcomes[o]) for t, o in first], outcomes[last])
+            return
+
+
+def _may_test(target: Target, term: Term) -> bool:
+    """Another table's column has to have something of the name, or be a label or a count."""
+    if not target.may_read(term):
+        return False
+    label = term.words & _LABELS or term.kind == "boolean" or term.aggregate == "count(*)"
+    return bool(not term.paths or target.likeness(term) or (label and term.cost <= _NEAR))
+
+
+class _Choosing(NamedTuple):
+    passes: Values  # by test and row
+    right: Mask  # by outcome and row
+    prices: Values  # by test and outcome
+    worth: Values  # of each row
+
+    def cases(self, tolerance: float) -> list[tuple[int, int]]:
+        """Each as a test and an outcome. The last is for all rows that are left."""
+        left, chosen = np.ones(len(self.worth), bool), list[tuple[int, int]]()
+        while len(chosen) <= _MOST_CASES:
+            right = self.right & left
+            last = int(np.argmax(right.sum(axis=1)))
             if (left & ~right[last]).sum() <= tolerance * left.sum():
-                if cases:
-                    yield _written(target, cases, outcomes[last])
-                    return
+                return [*chosen, (-1, last)] if chosen else []
+            columns = np.vstack([left, right, right * self.worth]).T.astype(np.float32)
+            rows, hits, worth = np.split(self.passes @ columns, [1, 1 + len(right)], axis=1)
+            gains = worth - 3 * (rows - hits) - self.prices / 4
+            gains[(rows - hits > tolerance * hits) | (hits == 0)] = -np.inf
+            test, outcome = divmod(int(np.argmax(gains)), len(right))
+            # With many rows left, a case of a few is one of the many that fit by chance.
+            if gains[test, outcome] == -np.inf or hits[test, outcome] < left.sum() / 10:
                 break
-            hits = passes @ (right & left).T
-            misses = (passes @ left)[:, None] - hits
-            worth = passes @ ((right & left) * (target.surprise + 0.3)).T
-            gains = np.where(misses <= tolerance * hits, worth - 3 * misses - prices / 4, -np.inf)
-            gains[hits == 0] = -np.inf
-            test, outcome = np.unravel_index(np.argmax(gains), gains.shape)
-            if gains[test, outcome] == -np.inf:
-                break
-            cases.append(_Case(tests[test], outcomes[outcome]))
-            left &= ~tests[test].passes
+            chosen.append((test, outcome))
+            left &= self.passes[test] == 0
+        return []
 
 
 def _written(target: Target, cases: Sequence[_Case], otherwise: Term) -> Term:
@@ -84,6 +129,7 @@ def _written(target: Target, cases: Sequence[_Case], otherwise: Term) -> Term:
     # A term is paid for once, however many cases test it.
     terms = {*outcomes, *(term for case in cases for term in case.test.terms)}
     cost = sum(term.cost for term in terms) + sum(2 + case.test.cost for case in cases)
+    cost += _EXCEPTION * sum(_is_an_exception(target, each, outcomes) for each in outcomes)
     names = [outcome.sql for outcome in outcomes if not outcome.reads]
     loose = False
     sqls = [each.text if each.reads and each.kind == "text" else each.sql for each in outcomes]
@@ -98,6 +144,13 @@ def _written(target: Target, cases: Sequence[_Case], otherwise: Term) -> Term:
         ending = "" if sqls[-1] == "null" else f" else {sqls[-1]}"
         sql = f"case {' '.join(whens)}{ending} end"
     return replace(combined(sql, target.kind, values, [*tests, *outcomes], loose=loose), cost=cost)
+
+
+def _is_an_exception(target: Target, outcome: Term, outcomes: Sequence[Term]) -> bool:
+    """Whether it only patches a row or two in which a term has drifted."""
+    others = [target.matches(other.values) for other in outcomes if other is not outcome]
+    alone = target.matches(outcome.values) & ~np.logical_or.reduce([*others, target.term.nulls])
+    return 0 < alone.sum() < 3 and any(other.reads for other in outcomes if other is not outcome)
 
 
 def _logic(tests: Sequence[Term], outcomes: Sequence[bool]) -> str:

@@ -1,9 +1,10 @@
 """The tests that a formula may put to a row, as terms that are true, false or NULL."""
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from scanner.discover.compounds.terms import (
     TIMES,
     Mask,
     Term,
+    Values,
     combined,
     constant,
 )
@@ -41,6 +43,10 @@ class Condition:
     strict: bool = True  # it is NULL where one of its terms is
     leaves_out: Sequence[object] = ()  # the values of its term, if that is all that it does
 
+    @property
+    def full_cost(self) -> float:
+        return self.cost + sum(term.cost for term in self.terms)
+
     @cached_property
     def term(self) -> Term:
         sql = self.template.format(*(term.operand for term in self.terms), value=self.value)
@@ -56,16 +62,32 @@ class Conditions:
 
     def __init__(self, every: Iterable[Condition], rows: int) -> None:
         kept: dict[bytes, Condition] = {}
-        for each in sorted(every, key=lambda c: c.cost + sum(term.cost for term in c.terms)):
+        for each in sorted(every, key=lambda each: each.full_cost):
             kept.setdefault(each.passes.tobytes(), each)
         for trivial in (np.zeros(rows, bool), np.ones(rows, bool)):
             kept.pop(trivial.tobytes(), None)
         self.each = list(kept.values())
         self.passes: Mask = np.array([each.passes for each in self.each], bool).reshape(-1, rows)
 
-    def with_flags(self, terms: Sequence[Term]) -> "Conditions":
-        more = [test for term in terms if term.kind == "boolean" for test in tests_of(term)]
-        return Conditions([*self.each, *more], self.passes.shape[1]) if more else self
+    @cached_property
+    def costs(self) -> Values:
+        return np.array([each.full_cost for each in self.each])
+
+    def without(self, unusable: Callable[[Term], bool]) -> Mask:
+        """Which of them test no such term."""
+        usable = np.ones(len(self.each), bool)
+        for term, places in self._by_term.items():
+            if unusable(term):
+                usable[places] = False
+        return usable
+
+    @cached_property
+    def _by_term(self) -> dict[Term, list[int]]:
+        places = defaultdict(list)
+        for n, each in enumerate(self.each):
+            for term in each.terms:
+                places[term].append(n)
+        return places
 
 
 def tests_of(term: Term) -> Iterator[Condition]:
@@ -90,7 +112,7 @@ def tests_of(term: Term) -> Iterator[Condition]:
         for value in sorted(term.counts):
             yield one_of(term, [value])
             yield one_of(term, [value], negated=True)
-    elif (blank := "" if term.kind == "text" else 0) in term.counts:
+    elif (values == (blank := "" if term.kind == "text" else 0)).any():
         yield one_of(term, [blank])
         yield one_of(term, [blank], negated=True)
     if term.is_amount:
@@ -104,8 +126,7 @@ def tests_of(term: Term) -> Iterator[Condition]:
 
 def is_a_sort(term: Term) -> bool:
     """Whether it holds a few labels, each of several rows."""
-    counts = term.counts
-    if not (term.kind == "text" or term.whole) or not 0 < len(counts) <= FEW_VALUES:
+    if not (term.kind == "text" or term.whole) or not 0 < len(counts := term.counts) <= FEW_VALUES:
         return False
     label = not term.is_id or bool(term.words & {"type", "kind", "status", "state", "role"})
     short = term.kind != "text" or max(map(len, counts)) <= _LONGEST_VALUE
@@ -113,7 +134,7 @@ def is_a_sort(term: Term) -> bool:
 
 
 def one_of(term: Term, values: Sequence[object], negated: bool = False) -> Condition:
-    passes = np.logical_or.reduce([term.values == value for value in values])
+    passes = reduce(operator.or_, (term.values == value for value in values))
     listed, nulls = ", ".join(constant(value, term.kind) for value in values), term.nulls.any()
     if not negated:
         template = "{0} in ({value})" if values[1:] else "{0} = {value}"

@@ -67,7 +67,9 @@ class Frame:
         return result
 
     def sums(self, values: Values) -> Values:
-        return self.reduce(np.add, values.astype(float), 0)
+        return (
+            self.reduce(np.add, values.astype(np.int32 if values.dtype == bool else float), 0) * 1.0
+        )
 
     def rows(self, conditions: Sequence[Term] = ()) -> str:
         """What follows the select list."""

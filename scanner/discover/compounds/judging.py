@@ -23,13 +23,6 @@ _MOST_WRONG_IF_NAMED, _MOST_WRONG = 0.3, 0.02  # of the rows that tell
 _PLAIN, _MOST_COST, _MOST_PATHS = 12, 50, 3
 _STAMPS = {"updated", "modified"}
 _MOST_READ, _LONGEST = 2_000_000, 20_000  # rows, to test one formula; characters of a value
-# Columns of one row go together for many reasons, so there the name has to speak for a formula.
-_MADE_UP = {
-    *("path", "url", "uri", "link", "key", "ref", "reference", "identifier", "label", "display"),
-    *("full", "qualified", "search", "index", "sort", "final", "effective", "cached", "copy"),
-    *("type", "kind", "status", "state", "discriminator", "class", "source", "depth", "level"),
-    *("score", "net", "gross", "due", "remaining", "available"),
-}
 _DOUBT = "it was put together from what fits the sample, so it may lack a case, or only go with it"
 
 
@@ -46,7 +39,7 @@ class Candidate:
 
     @property
     def rank(self) -> tuple[float, str]:
-        fit = 100 * self.wrong + 12 * (self.wrong > 0) + 25 * self.partial
+        fit = 100 * self.wrong + 12 * (self.wrong > 0)
         return fit + self.price, self.term.sql
 
 
@@ -55,18 +48,14 @@ def judged(target: Target, term: Term) -> Iterator[Candidate]:
     if not _may_follow(target, term):
         return
     right = target.matches(term.values)
-    price = (
-        term.cost - 3 * target.likeness(term) - 4 * (target.looks_derived or target.says(_MADE_UP))
-    )
-    if (wrong := _wrong(target, term, right, np.ones(len(right), bool))) is not None:
+    price = term.cost - 3 * target.likeness(term) - 4 * target.sounds_made_up
+    wrong = _wrong(target, term, right, np.ones(len(right), bool))
+    if wrong is not None:
         yield Candidate(term, wrong, price, False)
-    elif (
-        term.paths
-        and target.likeness(term)
-        and term.cost <= _PLAIN + 4
-        and _wrong(target, term, right, ~term.nulls) == 0
-    ):
-        yield Candidate(term, 0, price, True)
+    plain = term.paths and target.likeness(term) and term.cost <= _PLAIN + 4
+    if wrong != 0 and plain and _wrong(target, term, right, ~term.nulls) == 0:
+        # If few rows are left out, they are those whose parent is gone.
+        yield Candidate(term, 0, price + (25 if wrong is None else 10), True)
 
 
 def _may_follow(target: Target, term: Term) -> bool:
@@ -78,16 +67,19 @@ def _may_follow(target: Target, term: Term) -> bool:
         return bool(term.paths and target.likeness(term))
     if term.in_document:
         return True
+    if target.sample.key and not target.sample.can_write(target.column) and not term.column:
+        return False  # a part of a key is at most a copy
     named = target.likeness(term) or target.looks_derived
     if not term.paths:
         copy = term.column is not None
         if copy and (target.kind in TIMES or target.is_flag):
             return False
-        return bool(named or target.says(_MADE_UP))
+        # Columns of one row go together for many reasons, so the name has to speak for it.
+        return bool(named or target.sounds_made_up)
     few = target.is_few and (target.kind != "number" or len(target.term.counts) < 5)
     if named or not (few or target.term.is_id):
         return True
-    return not target.term.is_id and term.cost <= (20 if target.says(_MADE_UP) else 13)
+    return not target.term.is_id and term.cost <= (20 if target.sounds_made_up else 13)
 
 
 def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:
@@ -95,7 +87,9 @@ def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:
     named = bool(target.likeness(term))
     wrong, hits = (rows & ~right).sum(), rows & right & target.telling
     share = float(wrong / max(wrong + hits.sum(), 1))
-    lenient = (target.looks_derived and term.cost < 40) or (term.in_document and not target.is_few)
+    lenient = (target.may_have_drifted and term.cost < 40) or (
+        term.in_document and not target.is_few
+    )
     if share > (_MOST_WRONG_IF_NAMED if lenient else _MOST_WRONG) or hits.sum() < 2:
         return None
     bits = target.surprise[rows & right & _independent(target, term)].sum()
@@ -176,7 +170,7 @@ async def _tested(
     about = known if candidate.partial else np.ones(len(right), bool)
     wrong, agreed = int((about & ~right).sum()), int((right & known).sum())
     share = wrong / max(wrong + (about & right & whole.telling).sum(), 1)
-    if share > max(_MOST_WRONG, min(2 * candidate.wrong + 0.05 * target.looks_derived, 0.4)):
+    if share > max(_MOST_WRONG, min(2 * candidate.wrong + 0.05 * target.may_have_drifted, 0.4)):
         return None
     return Found(
         sample,

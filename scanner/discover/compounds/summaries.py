@@ -89,21 +89,26 @@ class Summaries:
                 found += (test for field in frame.fields for test in comparisons(field, beside))
         return Conditions(found, len(frame.owners))
 
-    def _narrowed(self, target: Target, judge: Judge) -> list[Condition] | None:
-        """The conditions under which most rows get their value, if there are any."""
+    def _narrowed(self, target: Target, judge: Judge, needed: Mask) -> list[Condition] | None:
+        """The conditions under which most rows get their value. The `needed` must pass them."""
         left, chosen = self._all, list[Condition]()
         (right,), (possible,) = judge(left[None])
-        if possible[target.telling].sum() < _LEAST_REACHED * target.telling.sum():
+        if possible[target.rare].mean() < _LEAST_REACHED:
+            return None
+        # No condition mends a row that is out of reach, and only a name excuses many of those.
+        lost = 0 if target.contested else 0.3 if target.may_have_drifted else _MOST_LOST
+        if (~possible).mean() > lost:
             return None
         conditions = self._conditions
-        usable = np.array([all(t.sql != target.term.sql for t in c.terms) for c in conditions.each])
+        usable = conditions.without(lambda term: term.sql == target.term.sql)
+        usable &= (~conditions.passes[:, needed]).sum(axis=1) <= 2 * _MOST_LOST * needed.sum()
         while len(chosen) < _MOST_CONDITIONS and (possible & ~right).any() and usable.any():
             places = np.flatnonzero(usable)
             masks = conditions.passes[places] & left
             rights, possibles = judge(masks)
             lost = (possible & ~possibles).sum(axis=1)
-            needed = lost <= _MOST_LOST * (possible & target.telling).sum()
-            usable[places] = needed & (masks.sum(axis=1) < left.sum())
+            harmless = lost <= _MOST_LOST * (possible & target.telling).sum()
+            usable[places] = harmless & (masks.sum(axis=1) < left.sum())
             options = [conditions.each[n] for n in np.flatnonzero(usable)]
             options += self._left_out_together(options)
             if not options:
@@ -131,6 +136,10 @@ class Summaries:
             kept = sorted(sort.counts.keys() - out) if out[1:] else []
             if kept[1:]:
                 yield one_of(sort, kept) if len(kept) <= len(out) else one_of(sort, out, True)
+
+    def _only(self, children: Mask) -> Mask:
+        """Those of them that have no sibling among them."""
+        return np.asarray(children & (self.frame.sums(children) == 1)[self.frame.owners])
 
     def _passing(self, conditions: Sequence[Condition]) -> Mask:
         return np.asarray(np.logical_and.reduce([self._all, *(c.passes for c in conditions)]))
@@ -169,7 +178,8 @@ class Summaries:
 
             if self.frame.fertile[wanted].mean() < 0.95:
                 continue
-            if (conditions := self._narrowed(target, judge)) is not None:
+            needed = self._only(self._all) & wanted[self.frame.owners]
+            if (conditions := self._narrowed(target, judge, needed)) is not None:
                 tests = [each.term for each in conditions]
                 some = self.frame.sums(self._passing(conditions)) > 0
                 term = self.frame.summary("", "boolean", some * 1.0, (), tests, ("has", "any"))
@@ -181,6 +191,8 @@ class Summaries:
         stored = target.term.or_zero.values
         ways: list[tuple[Term | None, int]] = [(None, 0), (None, 1)] if target.term.whole else []
         ways += [(field, 0) for field in self._amounts if not (field.values < 0).any()]
+        if (stored[~self.frame.fertile] != 0).sum() > 0.3 * (~self.frame.fertile).sum() + 1:
+            return
         for field, less in ways:
             weights = field.or_zero.values if field else self._all
 
@@ -192,7 +204,11 @@ class Summaries:
                 return same, same | (totals > stored)
 
             related = not field or target.likeness(field) or target.says({*_SUMS})
-            if related and (conditions := self._narrowed(target, judge)) is not None:
+            if not related:
+                continue
+            full = judge(self._all[None])[0][0] & (stored > 0)
+            needed = full[self.frame.owners] & (weights > 0)
+            if (conditions := self._narrowed(target, judge, needed)) is not None:
                 term = self._total(field, conditions)
                 if less:
                     sql, values = f"greatest({term.sql} - 1, 0)", np.maximum(term.values - 1, 0)
@@ -204,14 +220,17 @@ class Summaries:
         frame, sources = self.frame, []
         wanted = target.values[frame.owners]
         for field in frame.fields:
-            unlikely = target.is_few and (target.kind != "text" or len(target.term.counts) < 3)
-            if field.could_equal(target.term) and (target.likeness(field) or not unlikely):
+            if field.could_equal(target.term) and self._may_pick(target, field):
                 hits = (field.values == wanted) & ~field.nulls
                 found = frame.reduce(np.logical_or, hits, False)
                 # If all children have it, they may as well have it from the row.
                 chosen = found & frame.reduce(np.logical_or, ~hits, False)
                 share = found[target.telling].mean()
-                if share >= _LEAST_REACHED and chosen.sum() >= 3 and self._may_read(target, field):
+                if (
+                    share >= (1 if target.contested else _LEAST_REACHED)
+                    and chosen.sum() >= 3
+                    and self._may_read(target, field)
+                ):
                     sources.append((-round(share, 1), -target.likeness(field), field, hits))
         for *_, field, hits in sorted(sources, key=lambda each: each[:2])[:_MOST_SOURCES]:
             ordered = field.kind == "number" or field.kind in TIMES
@@ -221,6 +240,16 @@ class Summaries:
                     yield term
                     if target.matches(term.values).all():
                         return
+
+    def _may_pick(self, target: Target, field: Term) -> bool:
+        """Some child has any of a few values, by chance."""
+        if not target.is_few:
+            return True
+        if self.frame.path.sideways and not self.frame.path.hops[0].link.one_to_one:
+            return target.looks_derived
+        if target.kind == "text" and len(target.term.counts) > 2:
+            return bool(target.likeness(field)) or field.in_document or target.sounds_made_up
+        return bool(target.likeness(field)) and target.sounds_made_up
 
     def _may_read(self, target: Target, field: Term) -> bool:
         return target.may_read(self.frame.summary(field.sql, field.kind, field.values, [field]))
@@ -260,7 +289,7 @@ class Summaries:
             )
             return right, empty | frame.reduce(np.logical_or, masks & hits, False)
 
-        if (conditions := self._narrowed(target, judge)) is None:
+        if (conditions := self._narrowed(target, judge, self._only(hits))) is None:
             return None
         if by is field:
             return self._extreme(field, last, conditions)

@@ -17,6 +17,17 @@ from scanner.discover.stems import stems
 from scanner.plan.tables import Column
 
 _REAL = 700
+_LEAST_CORRELATION = 0.3
+_WORKED_OUT = {
+    *("net", "gross", "due", "outstanding", "remaining", "available", "stock", "hand", "allocated"),
+    *("reserved", "used", "usage", "score", "point", "karma", "reputation", "rating", "rank"),
+    *("vote", "incl", "excl", "tax", "depth", "level", "flag", "progress", "weight"),
+}
+_MADE_UP = {
+    *("path", "url", "uri", "link", "key", "ref", "reference", "identifier", "label", "display"),
+    *("full", "qualified", "search", "index", "sort", "final", "effective", "copy", "current"),
+    *("type", "kind", "status", "state", "discriminator", "class", "source", "is"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +36,8 @@ class Target:
     column: Column
     term: Term
     beside: Mapping[Column, Term]  # the row's other columns
+    # It has a sure formula that some rows differ from, so another counts only if none do.
+    contested: bool = False
 
     @property
     def read(self) -> Read:
@@ -39,16 +52,38 @@ class Target:
         return self.term.values
 
     @cached_property
-    def words(self) -> set[str]:
-        return own_words(self.sample, self.column)
+    def _stems(self) -> set[str]:
+        return stems(own_words(self.sample, self.column))
 
     @cached_property
     def looks_derived(self) -> bool:
         return looks_derived(self.column.name)
 
+    @property
+    def may_have_drifted(self) -> bool:
+        """Whether a formula is worth having that some rows differ from."""
+        return self.sounds_worked_out and not self.contested
+
+    def goes_with(self, table: Values) -> Mask:
+        """For each list of numbers: whether it rises or falls with the column."""
+        ours = self.term.or_zero.values - self.term.or_zero.values.mean()
+        theirs = table - table.mean(axis=-1, keepdims=True)
+        sizes = np.linalg.norm(theirs, axis=-1) * np.linalg.norm(ours)
+        return np.asarray(~(abs(theirs @ ours) < _LEAST_CORRELATION * sizes))
+
+    @cached_property
+    def sounds_worked_out(self) -> bool:
+        """As a number that adds several things up does."""
+        return self.looks_derived or self.says(_WORKED_OUT)
+
+    @cached_property
+    def sounds_made_up(self) -> bool:
+        """As a label, a key or a state that follows from other things does."""
+        return self.sounds_worked_out or self.says(_MADE_UP)
+
     def likeness(self, term: Term) -> int:
         """How many words of the column's name a term accounts for."""
-        return len(stems(self.words) & stems(term.words))
+        return len(self._stems & term.stems)
 
     def says(self, names: set[str]) -> bool:
         return not names.isdisjoint(words(self.column.name))
@@ -76,6 +111,11 @@ class Target:
         return np.array([value is not None and value != self.usual for value in self._listed], bool)
 
     @cached_property
+    def rare(self) -> Values:
+        """The places of the telling rows."""
+        return np.flatnonzero(self.telling)
+
+    @cached_property
     def surprise(self) -> Values:
         """For each row: the bits that it takes to guess its value, knowing the other rows'."""
         held, rows = Counter(self._listed), len(self._listed)
@@ -92,18 +132,24 @@ class Target:
         if self.kind != "number" or self.term.is_id:
             same = values == self.values
         else:
-            share = 1e-5 if self.column.type_oid == _REAL else 1e-12
-            same = abs(values - self.values) <= self._half_a_step + share * abs(self.values)
-        return np.asarray(same | (self.term.nulls & nulls_of(values)))
+            same = abs(values - self.values) <= self._room
+        return np.asarray(same | (self.term.nulls & nulls_of(values)) if self._has_nulls else same)
 
     @cached_property
-    def _half_a_step(self) -> float:
+    def _has_nulls(self) -> bool:
+        return bool(self.term.nulls.any())
+
+    @cached_property
+    def _room(self) -> Values:
         """A whole column is not taken to round, since small counts are near any fraction."""
-        return 1e-9 if is_whole(self.column) else 0.5000001 * unit(self.column) or 1e-9
+        half = 1e-9 if is_whole(self.column) else 0.5000001 * unit(self.column) or 1e-9
+        return np.asarray(
+            half + abs(self.values) * (1e-5 if self.column.type_oid == _REAL else 1e-13)
+        )
 
     def share(self, values: Values) -> float:
         """Of the telling rows, in which it holds these values."""
-        return float(self.matches(values)[self.telling].sum() / max(self.telling.sum(), 1))
+        return np.count_nonzero(self.matches(values) & self.telling) / len(self.rare)
 
     def may_read(self, term: Term) -> bool:
         """In a tree, a value may follow from the same column of other rows."""

@@ -22,7 +22,7 @@ Mask = NDArray[np.bool_]
 TIMES = ("timestamp with time zone", "timestamp without time zone", "date", "interval")
 FEW_VALUES = 16
 LONGEST_TEXT = 3000  # that is read, unless it is a JSON document
-_GENERAL = {"id", "at", "on", "time", "date", "last"}
+_GENERAL = stems(("id", "at", "on", "time", "date", "last"))
 
 
 def term_kind(column: Column) -> str | None:
@@ -97,11 +97,13 @@ class Term:
 
     @cached_property
     def varies(self) -> bool:
-        return len(self.counts) + bool(self.nulls.any()) > 1
+        if self.nulls.any():
+            return not self.nulls.all()
+        return bool((self.values != self.values[:1]).any())
 
     @cached_property
     def whole(self) -> bool:
-        return self.kind == "number" and all(value.is_integer() for value in self.counts)
+        return self.kind == "number" and bool(((self.values % 1 == 0) | self.nulls).all())
 
     @property
     def is_amount(self) -> bool:
@@ -128,11 +130,11 @@ class Term:
         return not (self.kind == "number" and self.is_id) or self.is_like(other)
 
     def is_like(self, other: "Term") -> bool:
-        return not self._stems.isdisjoint(other._stems)
+        return bool(self.stems & other.stems - _GENERAL)
 
     @cached_property
-    def _stems(self) -> set[str]:
-        return stems(self.words - _GENERAL)
+    def stems(self) -> set[str]:
+        return stems(self.words)
 
     @cached_property
     def or_zero(self) -> "Term":

@@ -55,27 +55,25 @@ def weights_for(target: Values, table: Values) -> Values:
     sizes = np.linalg.norm(table, axis=0) + 1e-300
     used = _independent(table / sizes)
     scaled, trust = (table / sizes)[:, used], np.ones(len(target))
-    floor, usual = 1e-9 * (np.median(abs(target)) or 1), np.inf
+    floor, usual = 1e-8 * (abs(target).mean() or 1), np.inf
+    steady = 1e-14 * np.eye(len(used))  # so that there is always a solution
     for _ in range(_ROUNDS):
-        fitted = np.linalg.lstsq(scaled * trust[:, None], target * trust, rcond=None)[0]
+        trusted = scaled.T * trust
+        fitted = np.linalg.solve(trusted @ scaled + steady, trusted @ target)
         misses = abs(target - scaled @ fitted)
         before, usual = usual, max(np.sort(misses)[len(misses) // 2], floor)
         if usual <= floor or usual > _CLOSING_IN * before:
             break
-        trust = 1 / np.sqrt(1 + (misses / usual) ** 2)
+        trust = 1 / (1 + (misses / usual) ** 2)
     weights = np.zeros(len(sizes))
     weights[used] = fitted / sizes[used]
     return weights
 
 
 def _independent(table: Values) -> list[int]:
-    used = list(range(table.shape[1]))
-    while used:
-        left = abs(np.diag(np.linalg.qr(table[:, used], mode="r")))
-        if (left > _DEPENDENT).all():
-            break
-        del used[int(np.argmin(left > _DEPENDENT))]
-    return used
+    """Rows are added that keep a column which the others add up to from hiding later ones."""
+    padded = np.vstack([table, _DEPENDENT / 100 * np.eye(table.shape[1])])
+    return list(np.flatnonzero(abs(np.diag(np.linalg.qr(padded, mode="r"))) > _DEPENDENT))
 
 
 def added(blend: Sequence[Weighted]) -> Term:

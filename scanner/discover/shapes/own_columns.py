@@ -306,8 +306,14 @@ def _doubts_of_direction(chosen: _Candidate, every: Sequence[_Candidate]) -> Ite
         yield "a slug is often kept when its text changes, so that links go on working"
     elif not chosen.named:
         yield "its name does not say so, and the columns may merely go together"
+    elif family is Family.FLAG and not _tests_an_amount(chosen.expression):
+        yield f"{reads[0].quoted} may as well be set when it is"
     elif family is Family.FLAG and reads[1:] and chosen.fit.wrong:
         yield "one of many comparisons of two columns fits most rows by chance"
+
+
+def _tests_an_amount(flag: Expression) -> bool:
+    return kind_of(flag.reads[0]) == "number" and flag.strict
 
 
 def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:

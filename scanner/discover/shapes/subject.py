@@ -1,6 +1,6 @@
 """The table whose columns are to be explained, and what every shape may ask of it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +23,7 @@ class Subject:
     links: Links
     samples: Mapping[str, Sample]
     not_examined: Callable[[str, str], object]
+    settled: Collection[Column] = ()  # they have a sure formula already
 
     @cached_property
     def varied(self) -> list[Column]:
@@ -36,7 +37,7 @@ class Subject:
             column
             for column in self.varied
             if sample.can_write(column)
-            and not column.generated
+            and not (column.generated or column in self.settled)
             and column.name not in sample.stamped
             and not self.links.identifies(sample, column)
         ]

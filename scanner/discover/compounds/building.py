@@ -1,0 +1,160 @@
+"""From the terms of one table's rows to the likeliest formulas for one of its columns."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from scanner.discover.compounds import arithmetic, cases, texts
+from scanner.discover.compounds.conditions import Conditions, comparisons, tests_of
+from scanner.discover.compounds.excerpts import excerpts
+from scanner.discover.compounds.frames import Frame
+from scanner.discover.compounds.judging import Candidate, judged
+from scanner.discover.compounds.lists import lists
+from scanner.discover.compounds.summaries import Summaries
+from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.terms import Term
+from scanner.discover.compounds.weights import weighted_sums
+from scanner.discover.names import is_a_birth
+
+_MOST_PARTLY_RIGHT, _MOST_CONFIRMED, _MOST_WEIGHED, _MOST_OWN_WEIGHED = 8, 5, 24, 10
+_LEAST_SHARE = 0.1  # of a column's telling rows, that a term must give to be one of its cases
+
+
+class Builder:
+    def __init__(self, own: list[Term], frames: Sequence[Frame]) -> None:
+        self._own = own
+        self._children = [Summaries(frame, own) for frame in frames if not frame.single]
+        self._borrowed = [term for frame in frames if frame.single for term in _lifted(frame)]
+
+    def candidates(self, target: Target) -> list[Candidate]:
+        if not target.telling.any():
+            return []
+        terms = [term for term in self._terms if target.may_read(term)]
+        if is_a_birth(target.sample, target.column):
+            fields = [*(term for term in terms if term.in_document), *excerpts(target, terms)]
+            return _best(target, _partly_right(target, fields))
+        sought = [term for each in self._children for term in each.sought(target)]
+        terms += (sought := [term for term in sought if target.may_read(term)])
+        built = self._numbers(target, terms)
+        if not target.contested:
+            built += self._others(target, terms)
+        pool = _partly_right(target, [*terms, *built])
+        best = _best(target, pool)
+        if any(candidate.exact for candidate in best):
+            return best
+        some = pool[:_MOST_PARTLY_RIGHT]
+        more = list(cases.either_end(target, [term for term in some if term.column]))
+        if cases.may_have_cases(target, some):
+            flags = [test for term in sought if term.kind == "boolean" for test in tests_of(term)]
+            more += cases.with_cases(target, some, self._conditions, flags)
+        return _best(target, [*(candidate.term for candidate in best), *more])
+
+    @cached_property
+    def _terms(self) -> list[Term]:
+        summaries = (term for each in self._children for term in each.plain)
+        return [term for term in (*self._own, *self._borrowed, *summaries) if term.varies]
+
+    @cached_property
+    def _conditions(self) -> Conditions:
+        tested = [
+            term for term in self._terms if term.aggregate in (None, "count(*)") or _is_a_sum(term)
+        ]
+        found = [test for term in tested for test in tests_of(term)]
+        for n, one in enumerate(self._own):
+            for other in (*self._own[:n], *self._borrowed) if one.column else ():
+                found += comparisons(one, other, own=True)
+        return Conditions(found, len(self._own[0].values))
+
+    def _others(self, target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+        for each in self._children:
+            yield from filter(target.may_read, lists(target, each.frame, each.orders))
+        if target.kind == "text":
+            yield from texts.functions(target, terms)
+            yield from texts.templates(target, terms)
+        yield from excerpts(target, terms)
+        yield from arithmetic.moments(target, terms)
+
+    def _numbers(self, target: Target, terms: Sequence[Term]) -> list[Term]:
+        numbers = list(arithmetic.spans(target, terms))
+        if not target.term.is_amount or target.is_flag:
+            return numbers
+        if not (amounts := arithmetic.amounts(terms)):
+            return numbers
+        groups = list(self._by_sort(target)) if target.may_have_drifted else []
+        if target.goes_with(np.array([term.or_zero.values for term in amounts])).any():
+            numbers += arithmetic.shifted(target, terms)
+            numbers += arithmetic.signed_sums(target, amounts)
+            if not (target.contested or target.is_few):
+                numbers += arithmetic.products(target, amounts)
+            groups += _groups(amounts) if target.may_have_drifted else []
+        exact = any(target.matches(term.values).all() for term in numbers)
+        for group in groups if len(target.term.counts) > 2 and not exact else ():
+            numbers += weighted_sums(target, group)
+        return numbers + list(arithmetic.roundings(target, [*amounts, *numbers]))
+
+    def _by_sort(self, target: Target) -> Iterator[list[Term]]:
+        """Where children of each sort may count for something else."""
+        for each in self._children:
+            bare = Counter(target.term.or_zero.values[~each.frame.fertile].tolist())
+            steady = not bare or max(bare.values()) >= 0.7 * bare.total()
+            for group in each.by_sort if steady and not each.frame.path.hops[1:] else ():
+                table = np.array([term.values for term in group])
+                if target.goes_with(table).any() and all(map(target.may_read, group)):
+                    yield group
+
+
+def _groups(amounts: Sequence[Term]) -> list[list[Term]]:
+    """Terms that may be weighed together. Least squares cannot choose among very many."""
+    added = [term for term in amounts if term.aggregate in (None, "count(*)") or _is_a_sum(term)]
+    own = [term for term in added if not term.paths]
+    groups = [own, added[:_MOST_WEIGHED]]
+    for paths in dict.fromkeys(term.paths for term in added if term.paths):
+        groups.append(own[:_MOST_OWN_WEIGHED] + [term for term in added if term.paths == paths])
+    return [list(group) for group in dict.fromkeys(map(tuple, groups)) if group]
+
+
+def _is_a_sum(term: Term) -> bool:
+    return (term.aggregate or "").startswith("coalesce(sum(")
+
+
+def _lifted(frame: Frame) -> Iterator[Term]:
+    """The fields of the one row that a path leads to, and whether there is one."""
+    path, places = frame.path, np.full(frame.size, -1)
+    places[frame.owners] = np.arange(len(frame.owners))
+    # With nothing to keep it to one row, that row may as well have its values from this one.
+    ending, cost = ("", 0) if path.single else (" limit 1", 5)
+    for each in frame.fields:
+        if path.single or not each.is_id:
+            term = frame.lifted(each, places, ending=ending)
+            yield replace(term, aggregate=None, cost=term.cost + cost)
+    there = frame.summary("", "boolean", frame.fertile * 1.0, names=("has",))
+    yield replace(there, sql=f"exists (select {frame.rows()})", aggregate=None, cost=there.cost + 3)
+
+
+def _partly_right(target: Target, terms: Iterable[Term]) -> list[Term]:
+    """Those that give a good share of the column's rarer values, the best first."""
+    alike = [t for t in terms if t.kind == target.kind]
+    if not alike:
+        return []
+    telling = target.telling
+    right = target.matches(np.array([term.values for term in alike]))[:, telling].sum(axis=1)
+    scored = {}
+    for term, hits in zip(alike, right.tolist(), strict=True):
+        share = hits / len(target.rare)
+        if share >= _LEAST_SHARE and (not term.column or term.could_equal(target.term)):
+            purity = hits / (telling & ~term.nulls).sum()
+            scored[term] = term.cost - 3 * target.likeness(term) - 40 * share - 20 * purity
+    return sorted(scored, key=scored.__getitem__)
+
+
+def _best(target: Target, terms: Iterable[Term]) -> list[Candidate]:
+    """Of those that read the same columns, only one."""
+    found = chain.from_iterable(judged(target, term) for term in terms)
+    best: dict[object, Candidate] = {}
+    for each in sorted(found, key=lambda each: each.rank):
+        best.setdefault(each.term.reads, each)
+    return list(best.values())[:_MOST_CONFIRMED]
