@@ -8,6 +8,7 @@ from itertools import combinations, product
 from scanner.discover.formulas import Around, Measure
 from scanner.discover.links import Links
 from scanner.discover.names import words
+from scanner.discover.overlap import Overlap
 from scanner.discover.paths import TIMES, Path
 from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.plan.tables import Column
@@ -116,7 +117,8 @@ def sums(at: Setting) -> Iterator[Measure]:
         measure = replace(measure, call=f"sum({value})", telling=("{} > 1", "count(*)"), among=None)
         if measure.kind != "number":
             return measure
-        between = f"sum(least({value}, 0))", f"sum(greatest({value}, 0))"
+        least = f"coalesce(nullif(sum(least({value}, 0)), 0), min(nullif({value}, 0)))"
+        between = least, f"sum(greatest({value}, 0))"
         return replace(measure, empties=(0, None), between=between)
 
     yield from (total(column, hop.of(column)) for column in at.amounts)
@@ -202,6 +204,7 @@ def latest(at: Setting) -> Iterator[Measure]:
 
 def copies(at: Setting) -> Iterator[Measure]:
     start, hop, link = at.path.start, at.path.last, at.path.hops[0].link
+    overlap = Overlap(at.path)
     telling: tuple[str, ...] = ("true",)
     # An only child can share a value with its parent without being a copy of it.
     if not link.one_to_one and (link.indexed or start.size <= _FEW_ROWS):
@@ -221,6 +224,7 @@ def copies(at: Setting) -> Iterator[Measure]:
             and (hop.sample is not start or target != column or at.links.identifies(start, target))
             and not (hop.sample.whole and values.isdisjoint(start.counts[target]))
             and _refer_alike(at.named_parents(start, target), at.named_parents(hop.sample, column))
+            and not (_is_exact(target, column) and overlap.rules_out(target, column))
         ]
         yield replace(
             at.over(column, 1.3),
@@ -251,6 +255,11 @@ def depths(at: Setting) -> Iterator[Measure]:
                 direct=direct,
                 among=None,
             )
+
+
+def _is_exact(target: Column, source: Column) -> bool:
+    """Whether a copy would be equal to its source, and not rounded."""
+    return kind_of(target) != "number" or is_whole(source) or target.type == source.type
 
 
 def _ends_with(target: Column, source: Column, its_table: Sample) -> bool:

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from scanner.discover import doubts, families, ranking, second_thoughts
+from scanner.discover.compounds.promise import promise
 from scanner.discover.compounds.search import Inquiry, compounds
 from scanner.discover.compounds.terms import term_kind
 from scanner.discover.filters import filters
@@ -31,6 +32,8 @@ from scanner.plan.tables import Column
 from scanner.runner.runner import Runner, ShowProgress
 from scanner.wording import counted
 
+_AT_ONCE = 2  # tables at full duty: one's results are compared while the next one's statement runs
+_MOST_LONGER = 40  # paths of two steps from one table
 _LOOKED_FOR = (
     "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
     "through two relations; for formulas over a row's own columns; for sums and differences of "
@@ -109,30 +112,27 @@ async def discover(
     except Unreadable as error:
         raise ScannerError(f"cannot list the tables: {error}") from None
     found, chosen = Discovery(scope.database), scope.chosen
-    samples: dict[str, Sample] = {}
-    for name, bare in scope.needed.items():
+    at_once = _AT_ONCE if runner.duty.share == 1 else 1
+    drawn: dict[str, Sample] = {}
+
+    async def sample(name: str) -> None:
         try:
-            samples[name] = await reader.once(partial(draw, name=name, bare=bare))
+            drawn[name] = await reader.once(partial(draw, name=name, bare=scope.needed[name]))
         except Unreadable as error:
             found.not_examined[name] = str(error)
-        show("sampling tables", len(samples) + len(found.not_examined), len(scope.needed))
-    filled = {name: sample for name, sample in samples.items() if sample.rows}
+
+    await _for_each(list(scope.needed), sample, at_once, partial(show, "sampling tables"))
+    samples = {name: drawn[name] for name in scope.needed if name in drawn}
     relations = await find_relations(reader, samples, scope.foreign_keys)
     links = relations.links(likeliest_links(relations))
     search = _Search(reader, links, scope.zones, found, samples)
-    waiting, done = iter(chosen), 0
 
-    async def work() -> None:
-        nonlocal done
-        for name in waiting:
-            if name in samples:
-                found.looked_at["table" if name in filled else "empty table"] += 1
-            if name in filled:
-                await search.examine(filled[name])
-            show("testing formulas", done := done + 1, len(chosen))
+    async def examine(name: str) -> None:
+        if name in samples:
+            found.looked_at["table" if samples[name].rows else "empty table"] += 1
+            await search.examine(samples[name])
 
-    # At full speed, one table's results are compared while the next one's statement runs.
-    await asyncio.gather(*(work() for _ in range(3 if runner.duty.share == 1 else 1)))
+    await _for_each(chosen, examine, at_once, partial(show, "testing formulas"))
     found.claims.sort(key=lambda claim: chosen.index(claim.sample.table.name))
     found.claims, found.thin = await search.on_sound_ground(found.claims), sorted(found.thin)
     proofs = [c.guess for c in found.claims if c.guess and not (c.doubts and c.differed)]
@@ -140,6 +140,23 @@ async def discover(
     found.not_examined = dict(sorted((found.not_examined | relations.not_examined).items()))
     found.unexplained = dict(sorted(found.unexplained.items()))
     return found
+
+
+async def _for_each(
+    tables: Sequence[str],
+    do: Callable[[str], Awaitable[None]],
+    at_once: int,
+    show: Callable[[int, int], object],
+) -> None:
+    waiting, done = iter(tables), 0
+
+    async def work() -> None:
+        nonlocal done
+        for name in waiting:
+            await do(name)
+            show(done := done + 1, len(tables))
+
+    await asyncio.gather(*(work() for _ in range(at_once)))
 
 
 @dataclass
@@ -151,6 +168,8 @@ class _Search:
     samples: Mapping[str, Sample]
 
     async def examine(self, sample: Sample) -> None:
+        if not sample.rows:
+            return
         found = self.found
         subject = Subject(
             self.reader, sample, self.links, self.samples, found.not_examined.__setitem__
@@ -158,7 +177,7 @@ class _Search:
         every = [c for c in sample.table.columns.values() if _may_be_derived(sample, c)]
         columns = [column for column in every if column in sample.values]
         found.looked_at["column"] += len(columns)
-        paths = paths_from(sample, self.links, self.zones)
+        paths = self._worth_following(paths_from(sample, self.links, self.zones), columns)
         trial_of = cache(partial(Trial, self.reader))
         evidence = await self._evidence(sample, columns, paths, trial_of)
         claims = await self._claims(columns, evidence, paths, trial_of)
@@ -184,6 +203,19 @@ class _Search:
             found.claims += values
             if not values and column in columns and sample.can_write(column):
                 self._account_for(sample, column, evidence[column])
+
+    def _worth_following(self, paths: list[Path], columns: Sequence[Column]) -> list[Path]:
+        """Every path of one step, and of the longer ones those that promise most."""
+        longer = [path for path in paths if path.hops[1:]]
+        if len(longer) <= _MOST_LONGER:
+            return paths
+        varied = [column for column in columns if len(longer[0].start.counts[column]) > 1]
+
+        def worth(path: Path) -> float:
+            return promise(path, varied) + sum(self.links.is_plain(h.link) for h in path.hops)
+
+        left_out = {*sorted(longer, key=worth, reverse=True)[_MOST_LONGER:]}
+        return [path for path in paths if path not in left_out]
 
     async def _evidence(
         self,
@@ -288,19 +320,21 @@ class _Search:
     async def _follow(
         self, path: Path, trial: Trial, wanted: list[Column], known: Mapping[Column, list[Evidence]]
     ) -> list[Evidence]:
-        if not any(families.measures(families.Setting(path, wanted, self.links))):
+        measures = list(families.measures(families.Setting(path, wanted, self.links)))
+        if not measures:
             return []
         if reason := why_unaffordable(path):
             raise Unreadable(reason)
         conditions = filters(path)
-        wanted = await trial.possible(wanted)
-        measures = list(families.measures(families.Setting(path, wanted, self.links)))
+        left = {*(wanted := await trial.possible(wanted))}
+        narrowed = (replace(m, targets=[c for c in m.targets if c in left]) for m in measures)
+        measures = [measure for measure in narrowed if measure.targets]
         self.found.looked_at["relation"] += 1
         tried = sum(len(measure.targets) for measure in measures) * (1 + len(conditions))
         self.found.looked_at["formula"] += tried
-        guesses = await trial.screen(measures, conditions) if measures else []
         rivals = {column: ranking.best(known[column]) for column in wanted}
         bars = {c: _bar(rival.evidence) for c, rival in rivals.items() if rival}
+        guesses = await trial.screen(measures, conditions, bars) if measures else []
         evidence = await _tested(trial, guesses, bars)
         # A formula that lacks one of two conditions looks like a true one that has drifted.
         for column in wanted:

@@ -102,12 +102,15 @@ class Trial:
         """Those that are mostly empty where the path leads to no row, as a derived one must be."""
         if not self._path.down:
             return list(columns)
-        await self._count(self._rows[: _FIRST_LOOK if self._path.indexed else None])
+        cheap = not self._path.indexed or len(self._rows) * self._path.reach <= _ROWS_READ / 6
+        await self._count(self._rows[: None if cheap else _FIRST_LOOK])
         bare = [n for n, row in enumerate(self._rows) if self._children.get(row) == 0]
         values = self._path.start.values
         return [c for c in columns if _may_be(sum(values[c][n] in _EMPTY for n in bare), len(bare))]
 
-    async def screen(self, measures: Sequence[Measure], filters: Sequence[Filter]) -> list[Guess]:
+    async def screen(
+        self, measures: Sequence[Measure], filters: Sequence[Filter], bars: Mapping[Column, float]
+    ) -> list[Guess]:
         """The guesses that a few rows do not rule out. Each round leaves the next fewer to try."""
         rows = await self._first_look({c: None for m in measures for c in m.targets})
         measures = await self._within_bounds(rows[:_FEWEST_ROWS], measures) if rows else []
@@ -119,7 +122,7 @@ class Trial:
             read = await self._read(rows, columns, [m.fetched for m in some], conditions)
             for column in dict.fromkeys(columns) if read.groups else ():
                 its = [measure for measure in some if column in measure.targets]
-                scored[column] += self._promising(read, its, column)
+                scored[column] += self._promising(read, its, column, bars.get(column, 1))
         return [guess for each in scored.values() for guess in _leading(each, _SCREENED)]
 
     async def mending(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> list[Guess]:
@@ -217,12 +220,14 @@ class Trial:
         return kept
 
     def _promising(
-        self, read: _Readings, measures: Sequence[Measure], column: Column
+        self, read: _Readings, measures: Sequence[Measure], column: Column, bar: float
     ) -> Iterable[tuple[int, Guess]]:
         """Each with the number of rows that it gets wrong."""
         name, numbers = stored(self._alias, column), kind_of(column) == "number"
         held, place = read.array(name, numbers), read.places[name]
         usual, groups = self._path.start.commonest(column), list(read.groups.items())
+        allowed = bar * len(read.rows)
+        most = min(_MOST_WRONG * len(read.rows), allowed + 2 * math.sqrt(allowed)) + 2
         rare = held != (float(usual) if isinstance(usual, int) and numbers else usual)
         for measure in measures:
             given = read.array(measure.fetched, numbers)
@@ -234,14 +239,18 @@ class Trial:
             hits = read.count(same)
             # A flag's rarer value may be the one that it has where there are no children.
             telling = measure.kind == "boolean" or read.count(same & rare) > 0
-            if not (fitting := np.flatnonzero((3 * hits >= read.sizes) & telling).tolist()):
+            if not (
+                fitting := np.flatnonzero(
+                    (3 * hits >= read.sizes) & (read.sizes - hits <= most) & telling
+                ).tolist()
+            ):
                 continue
             filled = {row for row, r in read.rows.items() if r[place] not in measure.empties}
             for n in fitting:
                 filters, group = groups[n]
                 bare = filled - group.keys() if self._path.down or filters else ()
                 wrong = len(group) - int(hits[n]) + len(bare)
-                if wrong <= _MOST_WRONG * len(read.rows) + 2:
+                if wrong <= most:
                     guess = Guess(column, self._path, measure, filters)
                     yield from [] if guess.circular else [(wrong, guess)]
 

@@ -33,6 +33,10 @@ class Column:
     def __hash__(self) -> int:
         return hash(self.name)
 
+    def __eq__(self, other: object) -> bool:
+        """The name first, since that is where nearly all differ."""
+        return isinstance(other, Column) and self.name == other.name and vars(self) == vars(other)
+
     def text(self, value: str | None = None) -> str:
         """SQL for the stored form of a value of this column, the same in every time zone."""
         value = value or self.quoted

@@ -101,10 +101,8 @@ class Builder:
         for each in self._children:
             bare = Counter(target.term.or_zero.values[~each.frame.fertile].tolist())
             steady = not bare or max(bare.values()) >= 0.7 * bare.total()
-            for group in each.by_sort if steady and not each.frame.path.hops[1:] else ():
-                table = np.array([term.values for term in group])
-                if target.goes_with(table).any() and all(map(target.may_read, group)):
-                    yield group
+            if steady and not each.frame.path.hops[1:]:
+                yield from (g for g in each.by_sort(target) if all(map(target.may_read, g)))
 
 
 def _groups(amounts: Sequence[Term]) -> list[list[Term]]:

@@ -67,9 +67,8 @@ class Frame:
         return result
 
     def sums(self, values: Values) -> Values:
-        return (
-            self.reduce(np.add, values.astype(np.int32 if values.dtype == bool else float), 0) * 1.0
-        )
+        numbers = values.astype(np.int16) if values.dtype == bool else values
+        return self.reduce(np.add, numbers, 0) * 1.0
 
     def rows(self, conditions: Sequence[Term] = ()) -> str:
         """What follows the select list."""

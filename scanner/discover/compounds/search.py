@@ -21,7 +21,7 @@ from scanner.discover.walk import Walk
 from scanner.plan.tables import Column
 
 _ROWS, _FEWEST_ROWS, _OF_A_RARE_COLUMN = 160, 60, 24
-_MOST_CHILDREN, _MOST_OF_A_PATH = 1500, 3000  # of one row, and of all but the fewest rows
+_MOST_CHILDREN, _MOST_OF_A_PATH = 1500, 2400  # of one row, and of all but the fewest rows
 
 
 @dataclass

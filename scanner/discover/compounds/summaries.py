@@ -56,16 +56,24 @@ class Summaries:
                 terms += [most, least]
         return terms
 
-    @cached_property
-    def by_sort(self) -> list[list[Term]]:
+    def by_sort(self, target: Target) -> Iterator[list[Term]]:
         """For a count or a sum, and a column of a few values: one term for each value."""
-        groups = []
-        for sort in self._sorts:
+        for field, tests, table in self._sorted_out:
+            if target.goes_with(table).any():
+                yield [
+                    self._filtered_total(field, *each) for each in zip(tests, table, strict=True)
+                ]
+
+    @cached_property
+    def _sorted_out(self) -> list[tuple[Term | None, list[Condition], Values]]:
+        found = []
+        for sort in (field for field in self.frame.fields if is_a_sort(field) and field.varies):
             tests = [one_of(sort, [value]) for value in sorted(sort.counts)]
-            for field in (None, *self._amounts[:4]):
-                if field is not sort:
-                    groups.append([self._filtered_total(field, test) for test in tests])
-        return groups
+            passes = np.array([test.passes for test in tests])
+            for field in (None, *(each for each in self._amounts[:4] if each is not sort)):
+                table = self.frame.sums(passes * field.or_zero.values if field else passes)
+                found.append((field, tests, table))
+        return found
 
     def sought(self, target: Target) -> Iterator[Term]:
         if target.is_flag:
@@ -74,10 +82,6 @@ class Summaries:
             yield from self._totals(target)
         if not target.is_flag or target.looks_derived:
             yield from self._picks(target)
-
-    @cached_property
-    def _sorts(self) -> list[Term]:
-        return [field for field in self.frame.fields if is_a_sort(field) and field.varies]
 
     @cached_property
     def _conditions(self) -> Conditions:
@@ -153,10 +157,9 @@ class Summaries:
         total = f"coalesce(sum({field.sql}), {zero})"
         return frame.summary(total, field.kind, values, [field], tests, _SUMS)
 
-    def _filtered_total(self, field: Term | None, test: Condition) -> Term:
+    def _filtered_total(self, field: Term | None, test: Condition, values: Values) -> Term:
         only = f"filter (where {test.term.sql})"
         call = f"coalesce(sum({field.sql}) {only}, 0)" if field else f"count(*) {only}"
-        values = self.frame.sums(test.passes * (field.or_zero.values if field else 1))
         parts = [replace(test.term, cost=1), *([field] if field else [])]
         return self.frame.summary(call, "number", values, parts, (), _SUMS if field else COUNTS)
 
@@ -206,7 +209,7 @@ class Summaries:
             related = not field or target.likeness(field) or target.says({*_SUMS})
             if not related:
                 continue
-            full = judge(self._all[None])[0][0] & (stored > 0)
+            full = (abs(self.frame.sums(weights) - less - stored) < 0.005) & (stored > 0)
             needed = full[self.frame.owners] & (weights > 0)
             if (conditions := self._narrowed(target, judge, needed)) is not None:
                 term = self._total(field, conditions)

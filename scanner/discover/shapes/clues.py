@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from itertools import combinations, permutations
 from typing import Any
 
+import numpy as np
+
 from scanner.discover.sample import Sample
 from scanner.discover.shapes.fit import unit
 from scanner.plan.tables import Column
 
+_COMPARED = 600  # rows
 _FEWEST = 3  # of about nine rows, a third of which may have drifted
 
 
@@ -41,6 +44,22 @@ def picked(
     return [(a, b) for a, b in combinations(alike, 2) if len(equal[a] | equal[b]) >= _FEWEST]
 
 
+def compared(
+    sample: Sample, flag: Column, numbers: Sequence[Column]
+) -> list[tuple[Column, Column]]:
+    """The pairs of which one is above or equal to the other where the flag is set, or is not."""
+    if len(numbers) < 2:
+        return []
+    table = np.array([sample.values[column][:_COMPARED] for column in numbers], float)
+    held = np.array(sample.values[flag][:_COMPARED], bool)
+    one, other = table[:, None], table[None]
+    tests = np.array([one > other, one >= other, one == other])
+    shares = [tests[..., rows].sum(axis=-1) / max(rows.sum(), 1) for rows in (held, ~held)]
+    going = (shares[0] - shares[1] > 0.12).any(axis=0) | (not held.any() or held.all())
+    pairs = combinations(enumerate(numbers), 2)
+    return [(a, b) for (i, a), (j, b) in pairs if going[i, j] or going[j, i]]
+
+
 class Arithmetic:
     """Numbers that add up to the target, or multiply or divide to it. NULL counts as 0."""
 
@@ -67,18 +86,19 @@ class Arithmetic:
 
     def threes(self, numbers: Sequence[Column]) -> list[tuple[Column, ...]]:
         """By what two of them leave for the third to make up."""
-        hits: dict[tuple[int, ...], set[int]] = {}
-        columns = [self._values[column] for column in numbers]
-        for row, (t, off) in enumerate(self._wanted):
-            held = [values[row] for values in columns]
-            for (i, a), (j, b) in combinations(enumerate(held), 2):
-                by_sum, by_product = abs(t - a - b), abs(t - a * b)
-                for k, c in enumerate(held):
-                    gaps = abs(c) - by_sum, abs(c) - by_product, c - a - b - t
-                    if k != i and k != j and min(map(abs, gaps)) <= off:
-                        hits.setdefault(tuple(sorted((i, j, k))), set()).add(row)
-        often = sorted(three for three, rows in hits.items() if len(rows) >= _FEWEST)
-        return [tuple(numbers[n] for n in three) for three in often]
+        if len(numbers) < 3:
+            return []
+        table, (t, off) = (
+            np.array([self._values[n] for n in numbers], float),
+            np.array(self._wanted).T,
+        )
+        a, b, c = table[:, None, None], table[None, :, None], table[None, None, :]
+        with np.errstate(all="ignore"):
+            gaps = abs(c) - abs(t - a - b), abs(c) - abs(t - a * b), c - a - b - t
+            fits = np.fmin.reduce(np.abs(gaps)) <= off
+        fits = np.logical_or.reduce([fits.transpose(*way, 3) for way in permutations(range(3))])
+        often = np.argwhere(fits.sum(axis=3) >= _FEWEST).tolist()
+        return [(numbers[i], numbers[j], numbers[k]) for i, j, k in often if i < j < k]
 
     def ratios(self, numbers: Sequence[Column]) -> list[tuple[Column, Column]]:
         found, off = [], self._step or 0.051  # it may be cut, or rounded to one place

@@ -117,7 +117,7 @@ async def _follow(subject: Subject, path: Path, wanted: list[Column]) -> list[Ev
     trial = Trial(subject.reader, path)
     setting = families.Setting(path, await trial.possible(wanted), subject.links)
     measures = [each for each in families.measures(setting) if not each.direct]
-    guesses = await trial.screen(measures, filters(path)) if measures else []
+    guesses = await trial.screen(measures, filters(path), {}) if measures else []
     return [Evidence.of(*pair) for pair in (await trial.test(guesses, {})).items()]
 
 

@@ -93,7 +93,8 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
     values = sample.counts[target].keys() - {None}
     if kind == "boolean" or (is_whole(target) and values == {0, 1}):
         if not (is_a_setting(target.name) or PERMISSIONS.intersection(words(target.name))):
-            for flag in _flags(sample, others, numbers, nearest(numbers, _MOST_IN_THREES)):
+            compared = clues.compared(sample, target, nearest(numbers, _MOST_IN_THREES))
+            for flag in _flags(sample, others, numbers, compared):
                 cast = f"({flag.template})::integer"
                 yield flag if kind == "boolean" else replace(flag, template=cast)
         return
@@ -320,7 +321,10 @@ def _picks(
 
 
 def _flags(
-    sample: Sample, others: Sequence[Column], numbers: Sequence[Column], compared: Sequence[Column]
+    sample: Sample,
+    others: Sequence[Column],
+    numbers: Sequence[Column],
+    compared: Sequence[tuple[Column, Column]],
 ) -> Iterator[Expression]:
     def flag(template: str, compute: Callable[..., bool], cost: float, *of: Column) -> Expression:
         return Expression(Family.FLAG, template, of, compute, cost)
@@ -344,8 +348,8 @@ def _flags(
     for column in numbers:
         yield flag("{0} > 0", lambda a: bool(a > 0), 1.1, column)
         yield flag("{0} = 0", lambda a: bool(a == 0), 1.2, column)
-    for pair in combinations(compared, 2):
+    for pair in compared:
         yield flag("{0} = {1}", operator.eq, 2, *pair)
-    for pair in permutations(compared, 2):
-        yield flag("{0} >= {1}", operator.ge, 2.1, *pair)
-        yield flag("{0} > {1}", operator.gt, 2.2, *pair)
+        for one, other in (pair, pair[::-1]):
+            yield flag("{0} >= {1}", operator.ge, 2.1, one, other)
+            yield flag("{0} > {1}", operator.gt, 2.2, one, other)

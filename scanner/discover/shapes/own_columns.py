@@ -120,6 +120,8 @@ def _screen(subject: Subject, column: Column) -> list[Expression]:
             share < 1.04 or (share := sum(probes.share(each) for probes in wider)) < 1.14
         ):
             continue
+        if each.family is not Family.FLAG and wider[0].share(each) < 0.45:
+            continue
         scored.append((share, each))
     scored.sort(key=lambda pair: (-pair[0], pair[1].cost))
     return [each for _, each in scored[:_MOST_TESTED]]

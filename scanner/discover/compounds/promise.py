@@ -1,0 +1,85 @@
+"""How much the names and the samples promise of a path, where there are too many to follow."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from scanner.discover.compounds.documents import holds_documents
+from scanner.discover.compounds.terms import term_kind
+from scanner.discover.names import is_reference, looks_derived, own_words
+from scanner.discover.paths import Path
+from scanner.discover.ranking import guessable
+from scanner.discover.sample import Sample, is_whole, kind_of
+from scanner.discover.stems import stems
+from scanner.plan.tables import Column
+
+_SIBLINGS = stems(("previous", "prev", "next", "first", "origin", "running", "latest", "current"))
+_COMMON = stems(
+    (
+        *("name", "title", "label", "description", "note", "type", "kind", "status", "state"),
+        *("active", "enabled", "visible", "public", "archived", "position", "order"),
+        *("amount", "quantity", "price", "weight", "rating"),
+    )
+)
+_GENERAL = {"created", "updated", "modified", "deleted", "time", "date", "uuid"}
+
+
+def promise(path: Path, sought: Sequence[Column]) -> float:
+    """Above 0 if names or values give a reason to look. A longer way needs a better one."""
+    start = path.start
+    columns = [column for column in sought if (start, column) not in path.reads]
+    signs = sorted((_sign(start, c, path.last.sample, path.single) for c in columns), reverse=True)
+    described = stems(path.described)
+    named = 1.5 * any(_stems(start, column) & described for column in columns)
+    if path.sideways and path.last.sample is start:
+        signs = [float(any(_SIBLINGS & _stems(start, column) for column in columns))]
+    steps = len(path.hops) + (path.sideways and not path.hops[0].link.one_to_one)
+    best = max([named, *signs]) + min(named, *signs[:1], 0.5) if signs else 0
+    margin = best - (0.7 if path.single else 0.9) * (steps - 1)
+    return margin + sum(signs[1:4]) / 10 + 2 * (steps == 1) if margin > 0 else margin
+
+
+@lru_cache(maxsize=4096)
+def _sign(start: Sample, column: Column, far: Sample, single: bool) -> float:
+    """How much speaks for the column's following from that table, up to about 3."""
+    ours, sign = _stems(start, column), 0.1
+    for other in far.table.columns.values():
+        theirs = _stems(far, other)
+        namesake = len(ours & theirs) / len(ours | theirs) if ours & theirs else 0
+        if holds_documents(far, other) or (single and _holds_long_texts(far, other)):
+            sign = max(sign, 2 if single else 1)
+        if term_kind(other) == term_kind(column):
+            shares = _shares_values(start, column, far, other)
+            added = not single and kind_of(column) == "number" and not is_reference(column.name)
+            # Many tables have a `name` or a `status`, and so there it takes the values to tell.
+            telling = shares or (not ours <= _COMMON and (shares is None or added))
+            sign = max(sign, namesake * (2 if telling else 0.5) + bool(shares))
+    return sign + 0.75 * (looks_derived(column.name) and not single)
+
+
+@lru_cache(maxsize=4096)
+def _holds_long_texts(sample: Sample, column: Column) -> bool:
+    texts = [value for value in sample.counts.get(column, ()) if isinstance(value, str)]
+    return 2 * sum(len(text) > 80 for text in texts) > len(texts)
+
+
+def _shares_values(start: Sample, column: Column, far: Sample, other: Column) -> bool | None:
+    """None if the samples cannot say. Flags and small numbers are shared by chance."""
+    if column not in start.counts or other not in far.counts or far is start:
+        return None
+    ours = _rare_values(start, column)
+    shared = len(ours & _rare_values(far, other))
+    if shared > 1 and shared >= 0.5 * len(ours) * len(far.rows) / far.size:
+        return True
+    return False if far.whole and len(ours) > 1 else None
+
+
+@lru_cache(maxsize=4096)
+def _rare_values(sample: Sample, column: Column) -> set[object]:
+    ids = is_reference(column.name) and is_whole(column)
+    values = () if ids else sample.counts[column]
+    return {value for value in values if value and guessable(value) <= 0.02}
+
+
+@lru_cache(maxsize=4096)
+def _stems(sample: Sample, column: Column) -> set[str]:
+    return stems(own_words(sample, column) - _GENERAL)

@@ -1,0 +1,59 @@
+"""Rows whose parents happen to be in a sample too. They rule copies out with no statement."""
+
+import math
+from collections import Counter
+from functools import cached_property, lru_cache
+from operator import eq
+
+from scanner.discover.candidates import Side
+from scanner.discover.links import Link
+from scanner.discover.paths import Path
+from scanner.plan.tables import Column
+
+_MOST_ROWS, _MOST_COMPARED, _FEWEST_ROWS = 400, 120, 20
+
+
+class Overlap:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._theirs: dict[Column, list[object]] = {}
+        self._ours: dict[Column, tuple[list[int], list[object]]] = {}
+
+    def rules_out(self, column: Column, source: Column) -> bool:
+        """Whether the rows that hold something unusual hold the parent's value too seldom."""
+        if column not in self._ours:
+            self._ours[column] = self._unusual(column)
+        places, held = self._ours[column]
+        if len(held) < _FEWEST_ROWS:
+            return False
+        if source not in self._theirs:
+            values = self._path.last.sample.values[source]
+            self._theirs[source] = [values[parent] for _, parent in self._pairs]
+        theirs = self._theirs[source]
+        hits = sum(map(eq, held, map(theirs.__getitem__, places)))
+        if len(self._path.start.counts[column]) > 2:
+            return hits < 0.6 * len(held) - 1.2 * math.sqrt(len(held))
+        # A flag's rarer value may be mostly drift, but is still commoner where the parent has it.
+        return hits / len(held) < min(0.6, Counter(theirs)[held[0]] / len(theirs) + 0.15)
+
+    def _unusual(self, column: Column) -> tuple[list[int], list[object]]:
+        start = self._path.start
+        values, usual = start.values[column], start.commonest(column)
+        places = [n for n, (row, _) in enumerate(self._pairs) if values[row] not in (None, usual)]
+        del places[_MOST_COMPARED:]
+        return places, [values[self._pairs[n][0]] for n in places]
+
+    @cached_property
+    def _pairs(self) -> list[tuple[int, int]]:
+        """Places in the first sample and in the last."""
+        pairs = [(n, n) for n in range(len(self._path.start.rows))]
+        for hop in self._path.hops:
+            parents = _parents(hop.link)
+            pairs = [(row, parents[place]) for row, place in pairs if place in parents]
+        return pairs[:_MOST_ROWS]
+
+
+@lru_cache(maxsize=64)
+def _parents(link: Link) -> dict[int, int]:
+    places = {key: n for n, key in Side(link.parent, link.referenced).rows.items()}
+    return {n: places[key] for n, key in Side.child_of(link).rows.items() if key in places}
