@@ -45,5 +45,7 @@ APPLICATIONS = {
             ),
         ),
         Application("evershop", Node("@evershop/evershop@2.2.1", "concat-stream@2.0.0")),
+        # The wheel holds the Go server. Its dependencies serve only the Python client.
+        Application("fasttrackml", Python("--no-deps", "fasttrackml==0.6.0")),
     )
 }
