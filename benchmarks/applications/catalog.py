@@ -57,5 +57,7 @@ APPLICATIONS = {
             ),
         ),
         Application("prefect", Python("prefect==3.9.1")),
+        # The wheel holds the Go server. Its dependencies serve only the Python client.
+        Application("fasttrackml", Python("--no-deps", "fasttrackml==0.6.0")),
     )
 }
