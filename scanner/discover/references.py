@@ -104,7 +104,8 @@ async def find_references(
     counts = {(guess.path.start, guess.column) for guess in fitting if guess.measure.counts}
     ids = [c for c in relations.candidates if (c.child.sample, c.child.columns[-1]) not in counts]
     links = relations.links()
-    found += _chosen([c for c in ids if not _pairs_the_same(c, links)], proved, counted)
+    ids = [c for c in ids if not (_pairs_the_same(c, links) or _is_summed_up_in(c))]
+    found += _chosen(ids, proved, counted)
     places = {name: n for n, name in enumerate(tables)}
     found = [each for each in found if each.link.child.table.name in places]
     found.sort(key=lambda each: places[each.link.child.table.name])
@@ -142,6 +143,15 @@ def _pairs_the_same(candidate: Candidate, links: Links) -> bool:
         return {k.parent for k in links.up[side.sample] if k.named and k.columns == (column,)}
 
     return bool(pairs[1:]) and all(parents(child, a) & parents(key, b) for a, b in pairs)
+
+
+def _is_summed_up_in(candidate: Candidate) -> bool:
+    """`latest_readings` has a key of the columns of `readings`, and is no parent of those."""
+    child, key = candidate.child, candidate.key
+    same = [c.name for c in child.columns] == [c.name for c in key.columns]
+    its_own = naming.of_type("_".join(naming.stem(key.columns[0].name)), key.sample.bare)
+    beside = {*words(child.sample.bare)} < {*words(key.sample.bare)}
+    return same and beside and (bool(key.columns[1:]) or its_own < Naming.ENDING)
 
 
 def _count_orphans(reference: Reference, child: Side, held: set[Value]) -> None:

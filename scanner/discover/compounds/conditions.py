@@ -115,6 +115,10 @@ def tests_of(term: Term) -> Iterator[Condition]:
     elif (values == (blank := "" if term.kind == "text" else 0)).any():
         yield one_of(term, [blank])
         yield one_of(term, [blank], negated=True)
+    if term.kind == "text" and not (term.is_id or is_a_sort(term)):
+        for value, times in term.counts.most_common(FEW_VALUES):
+            if times >= max(5, len(values) / 50) and 0 < len(value) <= _LONGEST_VALUE:
+                yield one_of(term, [value])
     if term.is_amount:
         yield test("{0} > 0", values > 0, 1.9)
         yield test("{0} < 0", values < 0, 2.5)
