@@ -45,5 +45,7 @@ APPLICATIONS = {
             ),
         ),
         Application("evershop", Node("@evershop/evershop@2.2.1", "concat-stream@2.0.0")),
+        # The newest @atproto/identity needs Node.js 22.
+        Application("ozone", Node("@atproto/ozone@0.1.176", "@atproto/identity@0.5.0")),
     )
 }
