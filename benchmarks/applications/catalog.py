@@ -59,5 +59,7 @@ APPLICATIONS = {
         Application("prefect", Python("prefect==3.9.1")),
         # The wheel holds the Go server. Its dependencies serve only the Python client.
         Application("fasttrackml", Python("--no-deps", "fasttrackml==0.6.0")),
+        # The newest @atproto/identity needs Node.js 22.
+        Application("ozone", Node("@atproto/ozone@0.1.176", "@atproto/identity@0.5.0")),
     )
 }
