@@ -9,7 +9,9 @@ from scanner.discover.formulas import Guess
 from scanner.discover.links import Links
 from scanner.discover.names import looks_derived, words
 from scanner.discover.ranking import Claim, Evidence
+from scanner.discover.sample import Sample
 from scanner.discover.stems import PEOPLE
+from scanner.plan.tables import Column
 
 _ROLES = {
     *PEOPLE,
@@ -22,7 +24,7 @@ _PERMISSIONS = {
     *("private", "public", "visible", "visibility", "authorize", "privilege"),
 }
 _LABELS = {"type", "kind", "status", "state", "mode", "level", "priority", "category", "role"}
-_OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
+OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
 _MOST_DRIFT = 0.2  # of the informative rows, in a sure value that is no count
 _NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the name
 
@@ -85,19 +87,17 @@ def _kind_of_data(guess: Guess, links: Links) -> str | None:
         return "a permission" if own & _PERMISSIONS else None
     if not (_is_copy(guess) or _picks_a_child(guess)):
         return None
-    start = guess.path.start
-    named = (k.parent for k in links.up[start] if k.named and guess.column in k.columns)
-    to_people = any({*words(parent.bare)[-1:]} & PEOPLE for parent in named if parent is not start)
-    if _refers(guess, links) and (own & _ROLES or to_people):
+    if names_a_person(guess.path.start, guess.column, links):
         return "the id of a person"
     is_label = guess.column.category == "E" or own & _LABELS
     return "a type or a state" if is_label and not _is_copy(guess) else None
 
 
-def _refers(guess: Guess, links: Links) -> bool:
-    start, column = guess.path.start, guess.column
-    named = any(link.named and column in link.columns for link in links.up[start])
-    return named or links.identifies(start, column)
+def names_a_person(sample: Sample, column: Column, links: Links) -> bool:
+    parents = [k.parent for k in links.up[sample] if k.named and column in k.columns]
+    people = any({*words(each.bare)[-1:]} & PEOPLE for each in parents if each is not sample)
+    refers = parents or links.identifies(sample, column)
+    return bool(refers and (people or {*words(column.name)} & _ROLES))
 
 
 def _is_a_scope(evidence: Evidence) -> bool:
@@ -134,7 +134,7 @@ def _looks_it(guess: Guess) -> bool:
 
 def _is_overwhelming(evidence: Evidence) -> bool:
     informative = evidence.informative
-    return informative >= _OVERWHELMING and evidence.informative_wrong <= informative / 100
+    return informative >= OVERWHELMING and evidence.informative_wrong <= informative / 100
 
 
 def _is_rival(other: Guess, guess: Guess) -> bool:

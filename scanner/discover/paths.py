@@ -199,7 +199,10 @@ class Path:
         """The columns that it goes by."""
         read = {(self.start, column) for column in self.columns}
         for hop in self.hops:
-            read |= {(hop.link.child, column) for column in hop.link.columns}
+            read |= {
+                (hop.link.child, column)
+                for column in (*hop.link.columns, *(hop.link.tag or ())[:1])
+            }
             read |= {(hop.link.parent, column) for column in hop.link.referenced}
         return frozenset(read)
 

@@ -175,13 +175,17 @@ def _chosen(
     candidates: Sequence[Candidate], proved: set[object], counted: set[object]
 ) -> Iterator[Reference]:
     scored: dict[Side, list[tuple[float, Candidate]]] = defaultdict(list)
+    proved_at = {c.child: c.contained for c in candidates if c.link().ends in proved}
     named = Counter(each.key for each in candidates if each.naming >= Naming.ENDING)
     for each in candidates:
         signs = each.naming or each.associated or not each.key.serial or _spans(each)
         if (signs or each.gap_bits > _TELLING_GAPS) and each.child.tried:
-            points = _points(each, each.link().ends in proved)
-            if not each.key.serial and each.naming < Naming.LIKELY and points >= _POSSIBLE:
-                points += _beside_its_like(each, named, each.link().ends in proved)
+            unnamed = not each.key.serial and each.naming < Naming.LIKELY
+            # Tables that share a key fit the same formulas. The one that others name is the parent.
+            shared = unnamed and each.contained >= proved_at.get(each.child, 2)
+            points = _points(each, shared or each.link().ends in proved)
+            if unnamed and points >= _POSSIBLE:
+                points += _LEAD * min(named[each.key], 2)
             if points >= _POSSIBLE:
                 scored[each.child].append((points, each))
     scored = {child: _by_their_orphans(some) for child, some in scored.items()}
@@ -200,6 +204,8 @@ def _chosen(
             found.doubts.append("neither its name nor a formula says so")
         elif _may_be_a_copy(first) and (first.link().ends not in counted or _has_its_id(first)):
             found.doubts.append("it may be a copy of that text, which is meant to outlive its row")
+        elif first.naming < Naming.ENDING and _only_shares_it(first):
+            found.doubts.append("both may hold the ids of something that is in neither table")
         elif first.link().ends not in counted:
             found.doubts += _doubts_of_a_name(first, [each for _, each in rest])
         if rivals:
@@ -218,11 +224,6 @@ def _by_their_orphans(some: list[tuple[float, Candidate]]) -> list[tuple[float, 
         )
         ranked.append((points - min(4, 20 * (most - each.contained)), each))
     return ranked
-
-
-def _beside_its_like(candidate: Candidate, named: Counter[Side], proved: bool) -> float:
-    """Tables that share a key fit the same formulas. The one that others name is the parent."""
-    return _LEAD * min(named[candidate.key], 2) - 2.4 * proved
 
 
 def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[str]:
@@ -255,6 +256,13 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
     if chosen.naming < Naming.LIKELY and holding:
         return [f"its name does not say so, and {holding[0].key.sample.table.name} fits too"]
     return []
+
+
+def _only_shares_it(candidate: Candidate) -> bool:
+    """Whether the key is not the parent's own: it is no serial, and nothing says whose it is."""
+    key, column = candidate.key, candidate.key.columns[-1]
+    own = column.name in key.sample.stamped or not naming.stem(column.name) or key.serial
+    return not (own or naming.is_people(key.sample) or candidate.contained == 1)
 
 
 def _is_its_twin(other: Candidate, chosen: Candidate) -> bool:

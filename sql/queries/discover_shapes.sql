@@ -55,3 +55,19 @@ select exists (
 
 -- name: by_index
 set local enable_seqscan = off
+
+-- name: languages
+-- The configurations in which a search vector is sought.
+select array(
+    select distinct cfgname::text from pg_ts_config
+    where oid = get_current_ts_config() or cfgname in ('simple', 'english') and pg_ts_config_is_visible(oid)
+    order by 1
+)
+
+-- name: weight_of_words
+-- The weight that a vector gives to the words of one of its parts: empty if it lacks some of them.
+case when length({part}) > 0 and {vector} is not null then coalesce((
+    select upper(scanner_weight::text) from unnest('{a,b,c,d}'::"char"[]) scanner_weight
+    where tsvector_to_array(ts_filter({vector}, array[scanner_weight])) @> tsvector_to_array({part})
+    limit 1
+), '') end

@@ -1,8 +1,9 @@
 """Numbers that add several things up, each with its weight."""
 
+import numpy as np
 import pytest
 
-from scanner.discover.weights import weights_for
+from scanner.discover.compounds.weights import weights_for
 from tests.discover.steps import by_name, equal
 
 SHOP = """
@@ -79,7 +80,7 @@ def test_a_term_that_the_others_add_up_to_gets_no_weight():
     a, b = [1, 2, 3, 5, 8, 13], [2, 7, 1, 8, 2, 8]
     both = [x + y for x, y in zip(a, b, strict=True)]
     target = [3 * x - y for x, y in zip(a, b, strict=True)]
-    assert weights_for(target, [a, b, both]) == pytest.approx([3, -1, 0])
+    assert weights_for(np.array(target), np.array([a, b, both]).T) == pytest.approx([3, -1, 0])
 
 
 async def test_a_percentage_of_an_amount(db, cli):

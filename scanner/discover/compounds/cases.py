@@ -65,6 +65,7 @@ def with_cases(
 ) -> Iterator[Term]:
     """`terms` are right in some rows, and the best come first. `more` are for this column alone."""
     outcomes = [*terms, *constants(target)]
+    outcomes += [_or_zero(term) for term in terms[:3] if term.is_amount and term.nulls.any()]
     tests = [Condition("{0} is not null", (term,), ~term.nulls, 0, strict=False) for term in terms]
     tests += more
     usable = np.flatnonzero(conditions.without(lambda term: not _may_test(target, term)))
@@ -83,6 +84,10 @@ def with_cases(
             *first, (_, last) = chosen
             yield _written(target, [_Case(tests[t], outcomes[o]) for t, o in first], outcomes[last])
             return
+
+
+def _or_zero(term: Term) -> Term:
+    return replace(term.or_zero, cost=term.cost + 1, column=None)
 
 
 def _may_test(target: Target, term: Term) -> bool:
@@ -181,6 +186,9 @@ def either_end(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     ordered = [term for term in terms if term.is_amount or term.kind in TIMES]
     for n, one in enumerate(ordered):
         for other in ordered[:n]:
+            ours, theirs = target.matches(one.values), target.matches(other.values)
+            if min((ours & ~theirs).sum(), (theirs & ~ours).sum()) < 0.05 * len(ours):
+                continue
             for name, choose in (("greatest", np.fmax), ("least", np.fmin)):
                 sql, values = f"{name}({other.sql}, {one.sql})", choose(one.values, other.values)
                 yield combined(sql, target.kind, values, [other, one], 2, loose=False)

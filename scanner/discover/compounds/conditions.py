@@ -22,7 +22,6 @@ from scanner.discover.names import words
 _LONGEST_VALUE = 64
 _MARKS = {"read", "seen", "viewed", "since"}  # of how far someone has come
 _COMPARISONS = {
-    "=": operator.eq,
     ">": operator.gt,
     ">=": operator.ge,
     "<": operator.lt,
@@ -158,7 +157,7 @@ def comparisons(one: Term, other: Term, own: bool = False) -> Iterator[Condition
     """Of two ids or texts: whether they are the same. Of two times or numbers: which is greater."""
     if one.kind not in ("number", "text", *TIMES) or not one.could_equal(other):
         return
-    marks = any(term.words & _MARKS for term in (one, other))
+    marks = any(term.words & _MARKS and not term.is_amount for term in (one, other))
     if not (one.is_like(other) or one.means & other.means or marks) or one.sql == other.sql:
         return
     known = ~(one.nulls | other.nulls)
@@ -166,6 +165,8 @@ def comparisons(one: Term, other: Term, own: bool = False) -> Iterator[Condition
     if (one.is_id or (one.kind == "text" and not one.in_document)) and same.any():
         yield Condition("{0} = {1}", (one, other), same, 1)
         yield Condition("{0} is distinct from {1}", (one, other), ~same, 2, strict=False)
+    if own and one.is_amount and same.any():
+        yield Condition("{0} = {1}", (one, other), same, 3)
     if one.kind != "text" and (marks or (own and not one.is_id and same.any())):
         for sign, compare in _COMPARISONS.items():
             passes = compare(one.values, other.values)

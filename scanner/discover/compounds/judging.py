@@ -8,6 +8,7 @@ import numpy as np
 
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, as_values, fetching
+from scanner.discover.doubts import OVERWHELMING, names_a_person
 from scanner.discover.found import Found
 from scanner.discover.names import is_a_setting
 from scanner.discover.paths import Path
@@ -21,6 +22,7 @@ from scanner.discover.walk import Walk, for_rows
 _BITS_IF_NAMED, _BITS = 4, 20
 _MOST_WRONG_IF_NAMED, _MOST_WRONG = 0.3, 0.02  # of the rows that tell
 _PLAIN, _MOST_COST, _MOST_PATHS = 12, 50, 3
+_REPEATED = {"final", "effective", "current", "cached", "copy", "display", "search", "sort"}
 _STAMPS = {"updated", "modified"}
 _MOST_READ, _LONGEST = 2_000_000, 20_000  # rows, to test one formula; characters of a value
 _DOUBT = "it was put together from what fits the sample, so it may lack a case, or only go with it"
@@ -71,9 +73,8 @@ def _may_follow(target: Target, term: Term) -> bool:
         return False  # a part of a key is at most a copy
     named = target.likeness(term) or target.looks_derived
     if not term.paths:
-        copy = term.column is not None
-        if copy and (target.kind in TIMES or target.is_flag):
-            return False
+        if term.column:  # most that are equal today are a snapshot, or a default
+            return target.says(_REPEATED) and target.kind not in TIMES and not target.is_flag
         # Columns of one row go together for many reasons, so the name has to speak for it.
         return bool(named or target.sounds_made_up)
     few = target.is_few and (target.kind != "number" or len(target.term.counts) < 5)
@@ -90,7 +91,11 @@ def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:
     lenient = (target.may_have_drifted and term.cost < 40) or (
         term.in_document and not target.is_few
     )
-    if share > (_MOST_WRONG_IF_NAMED if lenient else _MOST_WRONG) or hits.sum() < 2:
+    if (
+        share > (_MOST_WRONG_IF_NAMED if lenient else _MOST_WRONG)
+        or hits.sum() < 3
+        or len(right) < 10
+    ):
         return None
     bits = target.surprise[rows & right & _independent(target, term)].sum()
     if not term.paths or not target.is_few:
@@ -171,6 +176,9 @@ async def _tested(
     wrong, agreed = int((about & ~right).sum()), int((right & known).sum())
     share = wrong / max(wrong + (about & right & whole.telling).sum(), 1)
     if share > max(_MOST_WRONG, min(2 * candidate.wrong + 0.05 * target.may_have_drifted, 0.4)):
+        return None
+    chosen = names_a_person(sample, column, subject.links) and not target.looks_derived
+    if chosen and not term.in_document and (wrong or agreed < OVERWHELMING):
         return None
     return Found(
         sample,

@@ -9,7 +9,7 @@ from scanner.discover.compounds.building import Builder
 from scanner.discover.compounds.frames import Frames
 from scanner.discover.compounds.judging import confirmed
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import FEW_VALUES
+from scanner.discover.compounds.terms import FEW_VALUES, term_kind
 from scanner.discover.compounds.ways import ways
 from scanner.discover.found import Found
 from scanner.discover.paths import Path
@@ -40,7 +40,7 @@ class Inquiry:
         """`values` are the column's formulas so far."""
         sample = self.subject.sample
         constant = column in sample.counts and len(sample.counts[column]) < 2
-        if constant or any(value.keys for value in values):
+        if constant or not term_kind(column) or any(value.keys for value in values):
             return
         if not values or values[0].doubts:
             self.unexplained.append(column)

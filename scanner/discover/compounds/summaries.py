@@ -90,7 +90,10 @@ class Summaries:
         for ours in self._own:
             if ours.column and ours.column not in frame.path.columns and ours.varies:
                 beside = replace(ours, values=ours.values[frame.owners], cost=1)
-                found += (test for field in frame.fields for test in comparisons(field, beside))
+                # Among its siblings, that would be the row itself.
+                unique = len(ours.counts) > 0.9 * ours.counts.total()
+                others = [f for f in frame.fields if not (unique and f.reads == ours.reads)]
+                found += (test for field in others for test in comparisons(field, beside))
         return Conditions(found, len(frame.owners))
 
     def _narrowed(self, target: Target, judge: Judge, needed: Mask) -> list[Condition] | None:
@@ -251,7 +254,8 @@ class Summaries:
         if self.frame.path.sideways and not self.frame.path.hops[0].link.one_to_one:
             return target.looks_derived
         if target.kind == "text" and len(target.term.counts) > 2:
-            return bool(target.likeness(field)) or field.in_document or target.sounds_made_up
+            named = target.likeness(field) or field.in_document or target.sounds_made_up
+            return bool(named) or len(target.term.counts) > 5
         return bool(target.likeness(field)) and target.sounds_made_up
 
     def _may_read(self, target: Target, field: Term) -> bool:

@@ -151,8 +151,16 @@ class Target:
         """Of the telling rows, in which it holds these values."""
         return np.count_nonzero(self.matches(values) & self.telling) / len(self.rare)
 
+    @cached_property
+    def _twins(self) -> set[Read]:
+        """The row's columns that are equal to it, nearly everywhere."""
+        alike = [term for term in self.beside.values() if term.kind == self.kind]
+        return {read for term in alike if self.share(term.values) > 0.9 for read in term.reads}
+
     def may_read(self, term: Term) -> bool:
         """In a tree, a value may follow from the same column of other rows."""
+        if any(path.sideways for path in term.paths) and term.reads & self._twins:
+            return False  # the row is one of its own siblings
         if self.read not in term.reads:
             return True
         hops = [path.last for path in term.paths]

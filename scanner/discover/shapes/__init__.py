@@ -8,9 +8,11 @@ from scanner.discover.shapes.own_columns import own_columns
 from scanner.discover.shapes.positions import positions
 from scanner.discover.shapes.subject import Subject
 from scanner.discover.shapes.totals import totals
+from scanner.discover.shapes.vectors import search_vectors
 
 _SHAPES = {
     "formulas over its own columns": own_columns,
+    "search vectors": search_vectors,
     "positions in lists": positions,
     "counts over arrays": array_counts,
     "named counters": named_counters,

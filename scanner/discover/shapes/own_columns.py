@@ -278,7 +278,13 @@ def _found(sample: Sample, chosen: _Candidate, every: Sequence[_Candidate], rows
         [other.formula for other in equal[:_MOST_ALTERNATIVES]],
         doubts,
         _seen_cases(sample, chosen),
+        price=_price(chosen) if doubts and expression.family.reversible else None,
     )
+
+
+def _price(chosen: _Candidate) -> float:
+    """On the scale of compound formulas, one of which may be this one turned round."""
+    return 8 + chosen.expression.cost - 3 * chosen.named + 12 * bool(chosen.fit.wrong)
 
 
 def _seen_cases(sample: Sample, chosen: _Candidate) -> str | None:
@@ -308,14 +314,16 @@ def _doubts_of_direction(chosen: _Candidate, every: Sequence[_Candidate]) -> Ite
         yield "a slug is often kept when its text changes, so that links go on working"
     elif not chosen.named:
         yield "its name does not say so, and the columns may merely go together"
-    elif family is Family.FLAG and not _tests_an_amount(chosen.expression):
+    elif family is Family.FLAG and not _says_more(chosen.expression):
         yield f"{reads[0].quoted} may as well be set when it is"
     elif family is Family.FLAG and reads[1:] and chosen.fit.wrong:
         yield "one of many comparisons of two columns fits most rows by chance"
 
 
-def _tests_an_amount(flag: Expression) -> bool:
-    return kind_of(flag.reads[0]) == "number" and flag.strict
+def _says_more(flag: Expression) -> bool:
+    """An amount or a time could not follow from the flag, as a state or a reference might."""
+    source = flag.reads[0]
+    return source.category == "D" or (kind_of(source) == "number" and flag.strict)
 
 
 def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:

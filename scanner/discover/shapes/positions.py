@@ -17,6 +17,7 @@ from scanner.plan.tables import Column
 
 _POSITION = {"position", "pos", "order", "ordering", "rank", "sort", "sorting", "sortorder"}
 _KEPT = {"number", "num", "no", "nr", "version", "revision", "sequence", "seq"}
+_IN_A_KEY = {"count", "index", "idx", "ordinal", "line"}
 _AMOUNTS = {"count", "cnt", "total", "sum", "quantity", "qty"}
 _GONE = {"deleted", "archived", "removed", "discarded", "trashed"}
 _MOST_LISTS, _LONGEST, _MOST_SCANNED = 100, 300, 200_000
@@ -93,6 +94,7 @@ async def positions(subject: Subject) -> list[Found]:
         column
         for column in subject.varied
         if not (sample.can_write(column) or subject.links.identifies(sample, column))
+        and {*words(column.name)} & {*_POSITION, *_KEPT, *_IN_A_KEY}
         and _may_be_positions(sample, column)
     ]
     # What may divide a list further, such as a parent's type or the lane of a board.
