@@ -20,13 +20,30 @@ _ORDERS = {
     *("version", "revision", "sequence", "seq", "position", "ordering", "order", "sort", "index"),
 }
 _BIRTHS = {"created", "creation", "create", "inserted", "added"}
+_OPENING = re.compile("(last|first|num|total|parent|max|min|has)([a-z]{4,})")
+_ENDING = re.compile("([a-z]{3,})(id|count|type|total|by)")
+_ONE_WORD = re.compile(
+    r"\w*(account|discount|paid|valid|oid|uuid|guid|[ql]uid)|(proto|arche)type|subtotal|(stand|near|lob|hob)by"
+    r"|hybrid|pyramid|rapid|solid|(hash|number|numer|minut|minim|maxim|parental|lasting)\w*"
+)
 _SETTINGS = {"require", "allow", "can", "enable", "disable", "show", "use"}
 
 
 @cache
 def words(name: str) -> tuple[str, ...]:
     """In lower case and the singular: `BlogPeople` and `blog_person` have the same words."""
-    return tuple(map(_singular, re.findall(r"[^\W_]+", inflection.underscore(name))))
+    parts = re.findall(r"[^\W_]+", inflection.underscore(name))
+    return tuple(_singular(word) for part in parts for word in _split(part))
+
+
+def _split(part: str) -> list[str]:
+    """PostgreSQL keeps an unquoted `LastPostId` as `lastpostid`."""
+    if not _ONE_WORD.fullmatch(part):
+        if ending := _ENDING.fullmatch(part):
+            return [*_split(ending[1]), ending[2]]
+        if opening := _OPENING.fullmatch(part):
+            return [opening[1], *_split(opening[2])]
+    return [part]
 
 
 @cache

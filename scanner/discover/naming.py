@@ -126,6 +126,10 @@ def says_foreign(column: str) -> bool:
     return bool(_FOREIGN.intersection(words(column)))
 
 
+def says_person(column: str) -> bool:
+    return not _ROLES.isdisjoint(words(column)[-1:])
+
+
 def says_own_kind(column: str) -> bool:
     return not _OWN_KIND.isdisjoint(stem(column)[-1:])
 

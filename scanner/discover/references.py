@@ -336,7 +336,8 @@ def _points(candidate: Candidate, proved: bool) -> float:
             points += min(
                 candidate.gap_bits / _TELLING_GAPS * 2.2, 2.6 if name < Naming.LIKELY else 0.6
             )
-        if name and not (child.says_id or child.indexed or proved):
+        person = naming.says_person(column.name) and naming.is_people(key.sample)
+        if name and not (child.says_id or child.indexed or proved or person):
             points -= 0.5 if several and candidate.covered > 0.5 else 2
     elif several and candidate.contained >= 0.8:
         # Few numbers, texts or uuids are in such a key by chance. A text may be a copy, though.

@@ -33,6 +33,7 @@ from scanner.runner.runner import Runner, ShowProgress
 from scanner.wording import counted
 
 _AT_ONCE = 2  # tables at full duty: one's results are compared while the next one's statement runs
+_PRICE_OF_A_HABIT = 20  # a copy that only some rows have gives way to a formula for all
 _MOST_LONGER = 40  # paths of two steps from one table
 _LOOKED_FOR = (
     "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
@@ -295,6 +296,7 @@ class _Search:
             doubted,
             where=guess.where,
             guess=guess,
+            price=_PRICE_OF_A_HABIT if guess.own_if_alone else None,
         )
 
     def _account_for(self, sample: Sample, column: Column, evidence: Sequence[Evidence]) -> None:

@@ -214,3 +214,41 @@ async def test_a_relation_that_cannot_be_is_refused(db, scanner, typed, cause):
     await db.execute(family(rows=3) + "alter table posts add title text")
     done = await scanner("discover", "--relation", typed, code=2)
     assert "--relation" in done.stderr and cause in done.stderr
+
+
+async def test_ids_that_are_kept_as_text(db, scanner):
+    counts = [
+        ("kites", "note_count", "notes", "object_type = 'kite' and object_id = kites.id::text"),
+        ("lamps", "note_count", "notes", "object_type = 'lamp' and object_id = lamps.id::text"),
+    ]
+    await db.execute(f"""
+        create table kites (id serial primary key); insert into kites select generate_series(1, 90);
+        create table lamps (id uuid primary key);
+        insert into lamps select md5(n::text)::uuid from generate_series(1, 90) n;
+        create table notes (id serial primary key, object_type text, object_id text);
+        insert into notes select n, 'kite', {pick(1, 90)} from generate_series(1, 300) n;
+        insert into notes select n, 'lamp', md5(({pick(2, 90)})::text)::uuid
+        from generate_series(301, 600) n;
+        insert into notes values (601, 'kite', 'none'), (602, 'kite', '91');
+        {"".join(counter(*each) for each in counts)} analyze
+    """)
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    await assert_counts(db, done, counts)
+    assert set(references(done)) == {("notes.object_id", "kites"), ("notes.object_id", "lamps")}
+    audit = await scanner("audit", "--json", profile="found.toml", code=1)
+    assert [line["key"] for line in audit.lines] == [{"id": "602"}]
+
+
+async def test_numbers_that_avoid_the_gaps_in_a_key_refer_to_it(db, scanner):
+    await db.execute(f"""
+        create table kites (id integer primary key);
+        insert into kites select n from generate_series(1, 400) n where {pick(1, 3)} > 1;
+        create table lamps (id integer primary key);
+        insert into lamps select generate_series(1, 900);
+        create table notes (id serial primary key, about integer, weight integer);
+        insert into notes (about, weight)
+        select n, {pick(2, 400)} from kites k (n) where n between 50 and 300;
+        analyze
+    """)
+    done = await scanner("discover", "--json")
+    assert {*references(done), *references(done, "possible")} == {("notes.about", "kites")}

@@ -20,7 +20,8 @@ from scanner.discover.compounds.terms import (
 from scanner.discover.names import words
 
 _LONGEST_VALUE = 64
-_MARKS = {"read", "seen", "viewed", "since"}  # of how far someone has come
+MARKS = {"read", "seen", "viewed", "since"}  # of how far someone has come
+_RUNNING = ("running", "cumulative", "previous", "prev", "position", "rank", "sequence", "seq")
 _COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
@@ -157,7 +158,7 @@ def comparisons(one: Term, other: Term, own: bool = False) -> Iterator[Condition
     """Of two ids or texts: whether they are the same. Of two times or numbers: which is greater."""
     if one.kind not in ("number", "text", *TIMES) or not one.could_equal(other):
         return
-    marks = any(term.words & _MARKS and not term.is_amount for term in (one, other))
+    marks = any(term.words & MARKS and not term.is_amount for term in (one, other))
     if not (one.is_like(other) or one.means & other.means or marks) or one.sql == other.sql:
         return
     known = ~(one.nulls | other.nulls)
@@ -171,3 +172,9 @@ def comparisons(one: Term, other: Term, own: bool = False) -> Iterator[Condition
         for sign, compare in _COMPARISONS.items():
             passes = compare(one.values, other.values)
             yield Condition(f"{{0}} {sign} {{1}}", (one, other), passes, 3)
+
+
+def up_to(one: Term, other: Term) -> Iterator[Condition]:
+    for sign in ("<", "<="):
+        passes = _COMPARISONS[sign](one.values, other.values)
+        yield Condition(f"{{0}} {sign} {{1}}", (one, other), passes, 1, names=_RUNNING)

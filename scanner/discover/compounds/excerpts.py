@@ -139,7 +139,7 @@ def _converted(
         sql += f"::{'numeric' if target.kind == 'number' else target.kind}"
         values = [_number(target.kind, text) for text in texts]
     term = combined(sql, target.kind, as_values(values, target.kind), [source], cost, names, False)
-    return replace(term, in_document=bool(names) or not target.is_few)
+    return replace(term, cut_out=True, in_document=bool(names) or not target.is_few)
 
 
 def _number(kind: str, text: str | None) -> float | None:

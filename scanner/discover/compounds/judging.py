@@ -50,7 +50,7 @@ def judged(target: Target, term: Term) -> Iterator[Candidate]:
     if not _may_follow(target, term):
         return
     right = target.matches(term.values)
-    price = term.cost - 3 * target.likeness(term) - 4 * target.sounds_made_up
+    price = term.cost + 20 * term.cut_out - 3 * target.likeness(term) - 4 * target.sounds_made_up
     wrong = _wrong(target, term, right, np.ones(len(right), bool))
     if wrong is not None:
         yield Candidate(term, wrong, price, False)

@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from scanner.discover.compounds.conditions import MARKS
 from scanner.discover.compounds.documents import holds_documents
 from scanner.discover.compounds.terms import term_kind
-from scanner.discover.names import is_reference, looks_derived, own_words
+from scanner.discover.names import is_reference, looks_derived, own_words, words
 from scanner.discover.paths import Path
 from scanner.discover.ranking import guessable
 from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.discover.stems import stems
 from scanner.plan.tables import Column
 
-_SIBLINGS = stems(("previous", "prev", "next", "first", "origin", "running", "latest", "current"))
+_SIBLINGS = stems(
+    (
+        *("previous", "prev", "first", "origin", "latest", "current", "before", "after"),
+        *("running", "cumulative", "balance", "rank", "sequence", "seq", "number", "index"),
+    )
+)
 _COMMON = stems(
     (
         *("name", "title", "label", "description", "note", "type", "kind", "status", "state"),
@@ -32,6 +38,10 @@ def promise(path: Path, sought: Sequence[Column]) -> float:
     named = 1.5 * any(_stems(start, column) & described for column in columns)
     if path.sideways and path.last.sample is start:
         signs = [float(any(_SIBLINGS & _stems(start, column) for column in columns))]
+    elif path.sideways and any(MARKS & {*words(column.name)} for column in start.values):
+        named += any(
+            looks_derived(column.name) or "unread" in words(column.name) for column in columns
+        )
     steps = len(path.hops) + (path.sideways and not path.hops[0].link.one_to_one)
     best = max([named, *signs]) + min(named, *signs[:1], 0.5) if signs else 0
     margin = best - (0.7 if path.single else 0.9) * (steps - 1)

@@ -20,6 +20,7 @@ from scanner.discover.compounds.conditions import (
     is_a_sort,
     one_of,
     tests_of,
+    up_to,
 )
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
@@ -50,6 +51,8 @@ class Summaries:
         times = [field for field in self.frame.fields if field.kind in TIMES]
         spans = [field for field in times if field.kind == "interval"]
         terms = [self._total(None), *map(self._total, [*self._amounts, *spans])]
+        for test in self._earlier:
+            terms += [self._total(field, [test]) for field in (None, *self._amounts[:4])]
         for field in [*self._amounts, *times]:
             least, most = self._extreme(field, False), self._extreme(field, True)
             if (least.values < most.values).sum() >= 3:
@@ -84,9 +87,18 @@ class Summaries:
             yield from self._picks(target)
 
     @cached_property
+    def _earlier(self) -> list[Condition]:
+        """Of a row's siblings: those that come before it, and those with the row itself."""
+        found: list[Condition] = []
+        for theirs in self.orders[:3] if self.frame.path.sideways else ():
+            for ours in (term for term in self._own if term.column and term.reads == theirs.reads):
+                found += up_to(theirs, replace(ours, values=ours.values[self.frame.owners], cost=0))
+        return found
+
+    @cached_property
     def _conditions(self) -> Conditions:
         frame = self.frame
-        found = [test for field in frame.fields for test in tests_of(field)]
+        found = [*(test for field in frame.fields for test in tests_of(field)), *self._earlier]
         for ours in self._own:
             if ours.column and ours.column not in frame.path.columns and ours.varies:
                 beside = replace(ours, values=ours.values[frame.owners], cost=1)
@@ -103,18 +115,19 @@ class Summaries:
         if possible[target.rare].mean() < _LEAST_REACHED:
             return None
         # No condition mends a row that is out of reach, and only a name excuses many of those.
-        lost = 0 if target.contested else 0.3 if target.may_have_drifted else _MOST_LOST
-        if (~possible).mean() > lost:
+        unreached = (~possible).mean()
+        if unreached > (0 if target.contested else 0.3 if target.may_have_drifted else _MOST_LOST):
             return None
-        conditions = self._conditions
+        # Where drift has put some rows out of reach, it will have left others just within it.
+        spare, conditions = _MOST_LOST + min(2 * unreached, 0.2), self._conditions
         usable = conditions.without(lambda term: term.sql == target.term.sql)
-        usable &= (~conditions.passes[:, needed]).sum(axis=1) <= 2 * _MOST_LOST * needed.sum()
+        usable &= (~conditions.passes[:, needed]).sum(axis=1) <= 2 * spare * needed.sum()
         while len(chosen) < _MOST_CONDITIONS and (possible & ~right).any() and usable.any():
             places = np.flatnonzero(usable)
             masks = conditions.passes[places] & left
             rights, possibles = judge(masks)
             lost = (possible & ~possibles).sum(axis=1)
-            harmless = lost <= _MOST_LOST * (possible & target.telling).sum()
+            harmless = lost <= spare * (possible & target.telling).sum()
             usable[places] = harmless & (masks.sum(axis=1) < left.sum())
             options = [conditions.each[n] for n in np.flatnonzero(usable)]
             options += self._left_out_together(options)

@@ -21,7 +21,7 @@ _LEAST_CORRELATION = 0.3
 _WORKED_OUT = {
     *("net", "gross", "due", "outstanding", "remaining", "available", "stock", "hand", "allocated"),
     *("reserved", "used", "usage", "score", "point", "karma", "reputation", "rating", "rank"),
-    *("vote", "incl", "excl", "tax", "depth", "level", "flag", "progress", "weight"),
+    *("vote", "incl", "excl", "tax", "vat", "depth", "level", "flag", "progress", "weight"),
 }
 _MADE_UP = {
     *("path", "url", "uri", "link", "key", "ref", "reference", "identifier", "label", "display"),

@@ -73,6 +73,7 @@ class Term:
     means: frozenset[Sample] = frozenset()  # the tables whose ids it is known to hold
     column: Column | None = None  # if its values are simply those of a column
     in_document: bool = False
+    cut_out: bool = False  # of a longer text, which may as well have been put together from it
     # A summary of rows, less its FROM and WHERE, so that those of one path can share them.
     aggregate: str | None = field(default=None, repr=False)
 

@@ -9,6 +9,7 @@ import numpy as np
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import Term, Values, combined, constant
 from scanner.discover.paths import Path
+from scanner.discover.shapes.fit import unit
 
 _ROUNDS, _ROWS_FOR_A_TERM, _MOST_TERMS = 14, 3, 5
 _CLOSING_IN = 0.75  # a true formula's misses shrink at least this much each time round
@@ -33,6 +34,7 @@ def weighted_sums(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     misses = abs(table @ weights - target.values) / (abs(target.values) + 1e-9)
     if (misses[target.telling] < 0.01).mean() < best:
         return
+    weights[abs(table * weights).max(axis=0) < unit(target.column) / 2] = 0
     for divisor in _DIVISORS:
         whole = np.round(weights * divisor)
         share = target.share(table @ whole / divisor)

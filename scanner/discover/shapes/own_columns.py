@@ -278,13 +278,17 @@ def _found(sample: Sample, chosen: _Candidate, every: Sequence[_Candidate], rows
         [other.formula for other in equal[:_MOST_ALTERNATIVES]],
         doubts,
         _seen_cases(sample, chosen),
-        price=_price(chosen) if doubts and expression.family.reversible else None,
+        price=_price(chosen) if doubts else None,
     )
 
 
-def _price(chosen: _Candidate) -> float:
+def _price(chosen: _Candidate) -> float | None:
     """On the scale of compound formulas, one of which may be this one turned round."""
-    return 8 + chosen.expression.cost - 3 * chosen.named + 12 * bool(chosen.fit.wrong)
+    family = chosen.expression.family
+    if not (family.reversible or family is Family.PART):
+        return None
+    cost = 8 + chosen.expression.cost + 20 * (family is Family.PART)
+    return cost - 3 * chosen.named + 12 * bool(chosen.fit.wrong)
 
 
 def _seen_cases(sample: Sample, chosen: _Candidate) -> str | None:

@@ -1,0 +1,283 @@
+"""Formulas that are put together from several terms."""
+
+import numpy as np
+import pytest
+
+from scanner.discover.compounds.weights import weights_for
+from scanner.discover.names import words
+from tests.discover.steps import by_name, equal
+
+SHOP = """
+    select setseed(0.25);
+    create table towns (id integer primary key, name text not null, vat_rate integer not null);
+    insert into towns select n, 'Town ' || md5(n::text), 5 + random() * 15
+    from generate_series(1, 60) n;
+    create table tills (
+        id integer primary key, town_id integer not null references towns,
+        fee numeric(8, 2) not null, code text not null, mode integer not null,
+        opened_at timestamptz not null, closed_at timestamptz, letter text not null,
+        body jsonb not null, {column} {kind}
+    );
+    insert into tills
+    select n, 1 + floor(random() * 60), 1 + random() * 20, md5((-n)::text), floor(random() * 3),
+        date_trunc('second', now()) - floor(random() * 1e7) * interval '1 second',
+        case when random() < 0.6 then date_trunc('second', now()) + n * interval '7 seconds' end,
+        E'To: someone\\nSubject: ' || md5((n * 3)::text)
+            || E'\\nPages: ' || n % 47 || E'\\n\\nHello',
+        jsonb_build_object('parts', to_jsonb(array_fill(1, array[1 + n % 9])), 'to', md5(n || 'x'))
+    from generate_series(1, 300) n;
+    create table entries (
+        id serial primary key, till_id integer not null references tills, kind text not null,
+        amount numeric(10, 2) not null, checked boolean not null, gone integer not null,
+        label text not null, extra jsonb not null
+    );
+    insert into entries (till_id, kind, amount, checked, gone, label, extra)
+    select 1 + random() * 280,
+        (array['in', 'out', 'note', 'void', 'move'])[1 + floor(random() * 5)],
+        random() * 90, random() < 0.6, case when random() < 0.3 then 17e8 + n else 0 end,
+        left(md5(n || 'y'), 6), jsonb_build_object('by', left(md5(n || 'z'), 9))
+    from generate_series(1, 1800) n;
+    create table refunds (id serial primary key, till_id integer references tills, sum integer);
+    insert into refunds (till_id, sum)
+    select 1 + floor(random() * 300), random() * 50 from generate_series(1, 400);
+    create index on entries (till_id);
+    create index on refunds (till_id);
+    update tills set {column} = ({formula});
+    analyze
+"""
+ENTRIES = "from entries where till_id = tills.id"
+SUM = f"(select coalesce(sum(amount), 0) {ENTRIES})"
+TOWN = "(select {} from towns where id = town_id)"
+SUMS = {
+    "balance": "select coalesce(sum(case kind when 'in' then amount when 'out' then -amount end),"
+    f" 0) {ENTRIES}",
+    "total": f"{SUM} + fee",
+    "net": f"{SUM} - (select coalesce(sum(sum), 0) from refunds where till_id = tills.id)",
+    "score": "select 1 + 5 * count(*) filter (where kind = 'in')"
+    f" - 2 * count(*) filter (where kind = 'out') {ENTRIES}",
+    "fee_incl_tax": "round(fee * 1.175, 2)",
+    "vat": f"round(fee * {TOWN.format('vat_rate')} / 100, 2)",
+    "entry_count": f"select count(*) {ENTRIES} and checked and gone = 0 and kind in ('in', 'out')",
+}
+OTHERS = {
+    "all_checked": ("boolean", f"select coalesce(bool_and(checked), true) {ENTRIES}"),
+    "has_voids": ("smallint", f"(exists (select {ENTRIES} and kind = 'void' and checked))::int"),
+    "last_by": ("text", f"select extra ->> 'by' {ENTRIES} and checked order by id desc limit 1"),
+    "labels": ("text", f"select coalesce(string_agg(label, ',' order by label), '') {ENTRIES}"),
+    "label_list": ("text[]", f"select array_agg(label order by id) {ENTRIES}"),
+    "path": ("text", f"'/' || lower({TOWN.format('name')}) || '/' || code"),
+    "town_key": ("text", f"upper({TOWN.format('name')})"),
+    "status": (
+        "text",
+        "case when closed_at is not null then 'shut' when mode = 2 then 'held' else 'open' end",
+    ),
+    "subject": ("text", "substring(letter from 'Subject: (\\w+)')"),
+    "pages": ("integer", "substring(letter from 'Pages: (\\d+)')::integer"),
+    "part_count": ("integer", "jsonb_array_length(body -> 'parts')"),
+    "duration": ("interval", "closed_at - opened_at"),
+    "seconds": ("integer", "extract(epoch from closed_at - opened_at)"),
+    "words": (
+        "tsvector",
+        "setweight(to_tsvector('simple', code), 'A')"
+        " || setweight(to_tsvector('simple', letter), 'C')",
+    ),
+}
+
+
+async def only_claim(db, scanner, column):
+    found = by_name(await scanner("discover", "--json"))
+    assert [*found] == [column], found
+    return found[column]
+
+
+@pytest.mark.parametrize("nth", [1000, 9], ids=["clean", "drifted"])
+@pytest.mark.parametrize("column", SUMS)
+async def test_a_number_of_several_terms_is_found_and_is_only_possible(db, scanner, column, nth):
+    formula = f"({SUMS[column]}) + (id % {nth} = 0)::integer * (1 + id % 13)"
+    await db.execute(SHOP.format(column=column, kind="numeric(9, 2)", formula=formula))
+    claim = await only_claim(db, scanner, f"public.tills.{column}")
+    claim["formula"] = f"round(({claim['formula']})::numeric, 2)"
+    assert await equal(db, claim, SUMS[column]), claim
+    assert (claim["confidence"], bool(claim["differed"])) == ("possible", nth == 9)
+
+
+@pytest.mark.parametrize("column", OTHERS)
+async def test_a_compound_is_found_and_its_entry_can_be_audited(db, scanner, column):
+    kind, formula = OTHERS[column]
+    await db.execute(SHOP.format(column=column, kind=kind, formula=formula))
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    ((name, claim),) = by_name(done).items()
+    assert (name, claim["confidence"]) == (f"public.tills.{column}", "possible")
+    assert await equal(db, claim, formula), claim
+
+    await db.execute(f"""
+        update tills set {column} = (select {column} from tills where {column} is distinct from (
+            select {column} from tills where id = 7
+        ) order by id limit 1) where id = 7
+    """)
+    assert await audited_when_taken_up(scanner) == [{"id": "7"}]
+
+
+async def audited_when_taken_up(scanner):
+    """The keys that `audit` names, once the # is off the one possible entry."""
+    profile = scanner.folder / "found.toml"
+    head, mark, entry = profile.read_text().partition("\n# [[")
+    entry = (mark + entry).partition("\n\n")[0].replace("\n# ", "\n")
+    profile.write_text(head + entry)
+    done = await scanner("audit", "--json", profile="found.toml", code=1)
+    return [line.get("key") or line["owner"] for line in done.lines]
+
+
+async def test_a_number_that_only_goes_with_the_others_is_not_claimed(db, scanner):
+    formula = f"{SUM} + fee + random() * 3"
+    await db.execute(SHOP.format(column="total", kind="numeric(9, 2)", formula=formula))
+    assert not by_name(await scanner("discover", "--json"))
+
+
+async def test_a_count_that_lacks_a_rare_condition_gives_way_to_the_whole_one(db, scanner):
+    """Taken as a drifted count, it would be sure, and would write over right rows."""
+    formula = f"select count(*) {ENTRIES} and kind <> 'void' and gone = 0"
+    await db.execute(SHOP.format(column="entry_count", kind="integer", formula="0"))
+    await db.execute(f"""
+        update entries set gone = 0 where id % 40 > 0;
+        update tills set entry_count = ({formula}); analyze
+    """)
+    claim = await only_claim(db, scanner, "public.tills.entry_count")
+    assert await equal(db, claim, formula) and not claim["differed"], claim
+
+
+@pytest.mark.parametrize(
+    ("column", "formula"),
+    [
+        (
+            "balance",
+            "select sum(amount) from moves m where m.jar_id = moves.jar_id and m.id <= moves.id",
+        ),
+        (
+            "previous_id",
+            "select max(id) from moves m where m.jar_id = moves.jar_id and m.id < moves.id",
+        ),
+        (
+            "unread_count",
+            "select count(*) from notes n where n.jar_id = moves.jar_id and sent_at > read_at",
+        ),
+    ],
+)
+async def test_rows_that_share_a_parent(db, scanner, column, formula):
+    await db.execute(f"""
+        select setseed(0.5);
+        create table jars (id integer primary key); insert into jars select generate_series(1, 50);
+        create table notes (id serial primary key, jar_id int references jars, sent_at timestamptz);
+        insert into notes select n, 1 + floor(random() * 50), now() - random() * interval '9 days'
+        from generate_series(1, 500) n;
+        create table moves (
+            id serial primary key, jar_id integer not null references jars, amount integer,
+            read_at timestamptz, {column} integer
+        );
+        insert into moves
+        select n, 1 + floor(random() * 50), random() * 900 - 400,
+            now() - random() * interval '9 days'
+        from generate_series(1, 400) n;
+        update moves set {column} = ({formula}); analyze
+    """)
+    claim = await only_claim(db, scanner, f"public.moves.{column}")
+    assert await equal(db, claim, formula), claim
+
+
+async def test_a_path_in_a_tree(db, scanner):
+    await db.execute("""
+        select setseed(0.5);
+        create table nodes (
+            id integer primary key, parent_id integer references nodes, name text, path text
+        );
+        insert into nodes select n, case when n > 9 then 1 + floor(random() * (n - 1)) end,
+            left(md5(n::text), 7)
+        from generate_series(1, 200) n;
+        with recursive paths as (
+            select id, '/' || name as path from nodes where parent_id is null
+            union all
+            select n.id, p.path || '/' || n.name from paths p join nodes n on parent_id = p.id
+        ) update nodes set path = paths.path from paths where paths.id = nodes.id;
+        analyze
+    """)
+    claim = await only_claim(db, scanner, "public.nodes.path")
+    assert await equal(db, claim, "path") and "parent.path" in claim["formula"], claim
+
+
+@pytest.mark.parametrize("key", ["", ", primary key (crew_id, till_id, seat)"])
+async def test_a_column_that_no_entry_could_write_becomes_a_rule(db, scanner, key):
+    await db.execute(f"""
+        create table tills (id integer primary key, crew_id integer not null);
+        insert into tills select n, abs(hashint4(n)) % 90 from generate_series(1, 200) n;
+        create table shifts (crew_id integer, till_id integer references tills, seat text{key});
+        insert into shifts
+        select crew_id, id, md5(id || ' ' || n) from tills, generate_series(1, 3) n;
+        analyze
+    """)
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    ((name, claim),) = by_name(done).items()
+    assert name == "public.shifts.crew_id" and "checked and not mended" in claim["doubts"][-1]
+    await db.execute("update shifts set crew_id = 99 where seat = md5('7 1')")
+    assert len(await audited_when_taken_up(scanner)) == 1
+
+
+async def test_parts_of_a_date_and_the_latest_change_of_state(db, scanner):
+    await db.execute("""
+        select setseed(0.5);
+        create table visits (id integer primary key, day date, week integer, state text);
+        create table steps (id serial primary key, visit_id int references visits, new_state text);
+        insert into visits
+        select n, date '2024-01-01' + (random() * 900)::integer from generate_series(1, 200) n;
+        insert into steps (visit_id, new_state)
+        select 1 + n % 170, (array['open', 'held', 'done', 'lost'])[1 + floor(random() * 4)]
+        from generate_series(1, 700) n;
+        update visits set week = extract(week from day), state = coalesce(
+            (select new_state from steps where visit_id = visits.id order by id desc limit 1), 'new'
+        );
+        analyze
+    """)
+    found = by_name(await scanner("discover", "--json"))
+    assert found.keys() == {"public.visits.week", "public.visits.state"}
+    for name, claim in found.items():
+        assert await equal(db, claim, name.removeprefix("public.")) and "where" not in claim
+
+
+async def test_odd_values_and_names_stay_data(db, scanner):
+    await db.execute("""
+        create table "it's {0}" (
+            id integer primary key, "a b" text, "{value}" float8, "sort'key" text, body text,
+            at timestamptz, "total %s" float8
+        );
+        insert into "it's {0}"
+        select n, md5(n::text), (array['nan', 'infinity', '1e300', '2'])[1 + n % 4]::float8,
+            $$'{}\\:x $$ || md5(n::text), '{"a": 1' || repeat('0', 400) || ', "b": [[[',
+            (array['infinity', '-infinity', '4000-01-01 BC', '2030-01-01'])[1 + n % 4]::timestamptz,
+            n * 1e306
+        from generate_series(1, 100) n;
+        analyze
+    """)
+    done = await scanner("discover", "--json")
+    (claim,) = by_name(done).values()
+    assert await equal(db, claim, '"sort\'key"') and "not examined" not in done.stderr
+    assert "Warning" not in done.stderr
+
+
+def test_a_term_that_the_others_add_up_to_gets_no_weight():
+    a, b, c = np.array([[1, 2, 3, 5, 8, 13], [2, 7, 1, 8, 2, 8], [1, 0, 0, 4, 1, 1]])
+    table = np.array([a, b, a + b, c]).T
+    assert weights_for(3 * a - b + 2 * c, table) == pytest.approx([3, -1, 0, 2])
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("lastpostid", "last post id"),
+        ("numreplies", "num reply"),
+        ("objecttype", "object type"),
+        ("lastupdatedby", "last updated by"),
+        ("accountid", "account id"),
+        *((word, word) for word in ("discount", "invalid", "uuid", "minute", "hashtag", "number")),
+    ],
+)
+def test_words_that_were_run_together(name, expected):
+    assert words(name) == tuple(expected.split())
