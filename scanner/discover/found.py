@@ -1,5 +1,6 @@
 """What discovery has found, whichever way it came by it."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -62,21 +63,22 @@ def in_order(values: Sequence[Found]) -> list[Found]:
         return found
 
     def weakness(value: Found) -> tuple[float, ...]:
-        guess = value.guess
-        pointed, unlikeliness = (guess.measure.pointed, guess.unlikeliness) if guess else (False, 9)
+        guess, fit = value.guess, round(value.drifted, 1) if value.doubts else 0
         if value.price is not None:
-            return 2, value.price
-        return pointed, not guess and bool(value.doubts), round(value.drifted, 1), unlikeliness
+            return fit, 2, value.price
+        pointed, unlikeliness = (guess.measure.pointed, guess.unlikeliness) if guess else (False, 9)
+        return fit, pointed, not guess and bool(value.doubts), round(value.drifted, 1), unlikeliness
 
     waiting: dict[object, list[Found]] = defaultdict(list)
     for value in values:
         waiting[value.target, value.counter].append(value)
-    while waiting:
-        for place in sorted(waiting, key=lambda place: weakness(waiting[place][0])):
-            value = waiting[place].pop(0)
-            if not leads_back(value):
-                kept.setdefault(value.target, []).append(value)
-                waiting[place].clear()
-        waiting = {place: others for place, others in waiting.items() if others}
+    queue = [(weakness(its[0]), n, its) for n, its in enumerate(waiting.values())]
+    heapq.heapify(queue)
+    while queue:
+        _, n, (value, *others) = heapq.heappop(queue)
+        if not leads_back(value):
+            kept.setdefault(value.target, []).append(value)
+        elif others:
+            heapq.heappush(queue, (weakness(others[0]), n, others))
     staying = [value for value in values if value in kept.get(value.target, ())]
     return sorted(staying, key=lambda value: len(built_on(value)))

@@ -48,7 +48,8 @@ def _split(part: str) -> list[str]:
 
 @cache
 def _singular(word: str) -> str:
-    return word if len(word) <= 3 and word != "men" else inflection.singularize(word)
+    as_it_is = (len(word) <= 3 and word != "men") or word.endswith("ous")
+    return word if as_it_is else inflection.singularize(word)
 
 
 def is_reference(column: str) -> bool:

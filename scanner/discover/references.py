@@ -182,7 +182,7 @@ def _chosen(
         if (signs or each.gap_bits > _TELLING_GAPS) and each.child.tried:
             unnamed = not each.key.serial and each.naming < Naming.LIKELY
             # Tables that share a key fit the same formulas. The one that others name is the parent.
-            shared = unnamed and each.contained >= proved_at.get(each.child, 2)
+            shared = unnamed and each.contained >= proved_at.get(each.child, 2) - 0.1
             points = _points(each, shared or each.link().ends in proved)
             if unnamed and points >= _POSSIBLE:
                 points += _LEAD * min(named[each.key], 2)

@@ -33,7 +33,7 @@ from scanner.runner.runner import Runner, ShowProgress
 from scanner.wording import counted
 
 _AT_ONCE = 2  # tables at full duty: one's results are compared while the next one's statement runs
-_PRICE_OF_A_HABIT = 20  # a copy that only some rows have gives way to a formula for all
+_PRICE_OF_A_HABIT = 20  # what a row shares with the one that it points at gives way to other claims
 _MOST_LONGER = 40  # paths of two steps from one table
 _LOOKED_FOR = (
     "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
@@ -280,6 +280,7 @@ class _Search:
 
     def _found(self, claim: Claim) -> Found:
         evidence, guess = claim.evidence, claim.guess
+        in_a_tree = guess.path.last.sample is guess.path.start
         doubted = list(doubts.doubts_about(claim, self.links))
         if not (doubted or claim.convincing):
             doubted = ["too few rows agree for the data to show it"]
@@ -296,7 +297,7 @@ class _Search:
             doubted,
             where=guess.where,
             guess=guess,
-            price=_PRICE_OF_A_HABIT if guess.own_if_alone else None,
+            price=_PRICE_OF_A_HABIT if guess.own_if_alone and in_a_tree else None,
         )
 
     def _account_for(self, sample: Sample, column: Column, evidence: Sequence[Evidence]) -> None:
@@ -359,7 +360,8 @@ def _better(along: Found | None, shaped: list[Found]) -> list[Found]:
 def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
     """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
     better = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
-    return [*better, *first, *(each for each in compound if each not in better)]
+    ranked = [*better, *first, *(each for each in compound if each not in better)]
+    return [each for each in ranked if each.counter or each.drifted <= ranked[0].drifted + 0.02]
 
 
 def _may_be_derived(sample: Sample, column: Column) -> bool:

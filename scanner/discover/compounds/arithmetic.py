@@ -126,7 +126,7 @@ def _factors(term: Term) -> list[Term]:
             (f"* {it} / ({one} + {it})", values / (one + values), _SHARES),
         ]
     return [
-        combined(sql, "number", factor, [term], 2 + (n > 0), names)
+        combined(sql, "number", factor, [term], 2 + (n > 0) + 4 * (names == _RATIOS), names)
         for n, (sql, factor, names) in enumerate(ways)
     ]
 

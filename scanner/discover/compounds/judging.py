@@ -18,8 +18,8 @@ from scanner.discover.shapes.expressions import PERMISSIONS
 from scanner.discover.shapes.subject import Subject
 from scanner.discover.walk import Walk, for_rows
 
-# Bits of evidence beyond what a formula costs: if the column's name describes it, and if not.
-_BITS_IF_NAMED, _BITS = 4, 20
+# Bits of evidence beyond what a formula costs, by how many words of the name it accounts for.
+_BITS = (20, 5, 2, -1)
 _MOST_WRONG_IF_NAMED, _MOST_WRONG = 0.3, 0.02  # of the rows that tell
 _PLAIN, _MOST_COST, _MOST_PATHS = 12, 50, 3
 _REPEATED = {"final", "effective", "current", "cached", "copy", "display", "search", "sort"}
@@ -50,7 +50,12 @@ def judged(target: Target, term: Term) -> Iterator[Candidate]:
     if not _may_follow(target, term):
         return
     right = target.matches(term.values)
-    price = term.cost + 20 * term.cut_out - 3 * target.likeness(term) - 4 * target.sounds_made_up
+    price = (
+        term.cost
+        + 20 * term.cut_out
+        - 3 * min(target.likeness(term), 2)
+        - 4 * target.sounds_made_up
+    )
     wrong = _wrong(target, term, right, np.ones(len(right), bool))
     if wrong is not None:
         yield Candidate(term, wrong, price, False)
@@ -85,10 +90,9 @@ def _may_follow(target: Target, term: Term) -> bool:
 
 def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:
     """The share of the telling rows in which it is wrong, if it is convincing."""
-    named = bool(target.likeness(term))
     wrong, hits = (rows & ~right).sum(), rows & right & target.telling
     share = float(wrong / max(wrong + hits.sum(), 1))
-    lenient = (target.may_have_drifted and term.cost < 40) or (
+    lenient = (target.may_have_drifted and term.cost < 30 and len(term.paths) < 3) or (
         term.in_document and not target.is_few
     )
     if (
@@ -101,11 +105,8 @@ def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:
     if not term.paths or not target.is_few:
         bits = min(bits, target.surprise[hits].sum() + hits.sum())
     bits -= wrong * (2 + math.log2(rows.sum() / max(wrong, 1)))
-    return (
-        share
-        if bits >= term.cost + max(0, term.cost - _PLAIN) / 2 + (_BITS_IF_NAMED if named else _BITS)
-        else None
-    )
+    needed = term.cost + max(0, term.cost - _PLAIN) / 2 + _BITS[min(target.likeness(term), 3)]
+    return share if bits >= needed else None
 
 
 def _independent(target: Target, term: Term) -> Mask:

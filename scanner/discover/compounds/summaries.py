@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from scanner.discover.compounds.conditions import (
+    MARKS,
     Condition,
     Conditions,
     comparisons,
@@ -24,8 +25,8 @@ from scanner.discover.compounds.conditions import (
 )
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, spread
-from scanner.discover.names import says_order
+from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, as_values, spread
+from scanner.discover.names import looks_derived, says_order
 
 COUNTS = ("count", "num", "number", "total", "cnt")
 _SUMS = ("sum", "total", "subtotal", "balance")
@@ -100,7 +101,9 @@ class Summaries:
         frame = self.frame
         found = [*(test for field in frame.fields for test in tests_of(field)), *self._earlier]
         for ours in self._own:
-            if ours.column and ours.column not in frame.path.columns and ours.varies:
+            # Choosing a child by what was copied from it would explain nothing.
+            copied = ours.column and looks_derived(ours.column.name) and not ours.words & MARKS
+            if ours.column and ours.column not in frame.path.columns and not copied:
                 beside = replace(ours, values=ours.values[frame.owners], cost=1)
                 # Among its siblings, that would be the row itself.
                 unique = len(ours.counts) > 0.9 * ours.counts.total()
@@ -254,7 +257,7 @@ class Summaries:
         for *_, field, hits in sorted(sources, key=lambda each: each[:2])[:_MOST_SOURCES]:
             ordered = field.kind == "number" or field.kind in TIMES
             orders = [*([field] if ordered else []), *(o for o in self.orders if o is not field)]
-            for order, last in product(orders, (True, False)):
+            for order, last in product(orders or [_ranked(field)], (True, False)):
                 if term := self._pick(target, field, hits, order, last):
                     yield term
                     if target.matches(term.values).all():
@@ -321,3 +324,9 @@ class Summaries:
         names = _LAST if last else _FIRST
         term = frame.lifted(field, picked, conditions=tests, names=names, ending=ending)
         return replace(term, reads=term.reads | by.reads, cost=term.cost + 2 + (by is not key) / 2)
+
+
+def _ranked(field: Term) -> Term:
+    """A text as its place among the others, for children that have nothing else to go by."""
+    places = {text: n for n, text in enumerate(sorted(field.counts))}
+    return replace(field, values=as_values(map(places.get, field.values), "number"))

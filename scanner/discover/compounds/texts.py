@@ -34,7 +34,10 @@ def functions(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
             if 3 * sum(map(eq, map(compute, texts), target.values[rows])) >= len(rows):
                 given = [None if text is None else compute(text) for text in term.values]
                 sql, values = template.format(term.text), as_values(given, "text")
-                yield combined(sql, "text", values, [term], 2 * cost, family.value.split(), False)
+                if (values != term.values).sum() >= 3:  # or else it is a copy
+                    yield combined(
+                        sql, "text", values, [term], 2 * cost, family.value.split(), False
+                    )
 
 
 def _letters(text: str) -> str:
@@ -58,6 +61,16 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
         parts = [part for part in template if isinstance(part, Term)]
         if 0 < len(parts) <= _MOST_PIECES:
             yield _joined(template, parts)
+            if any(part.nulls.any() for part in parts):
+                filled = tuple(p if isinstance(p, str) else _or_empty(p) for p in template)
+                yield _joined(filled, [part for part in filled if isinstance(part, Term)])
+
+
+def _or_empty(term: Term) -> Term:
+    if not term.nulls.any():
+        return term
+    values = np.where(term.nulls, "", term.values)
+    return combined(f"coalesce({term.sql}, '')", "text", values, [term], 1, loose=False)
 
 
 def _texts(term: Term, rows: np.ndarray | slice) -> list[str | None]:
