@@ -21,6 +21,7 @@ Value = tuple[Any, ...]  # of one column or several
 SENTINELS = (0, -1, "", "00000000-0000-0000-0000-000000000000")  # what may stand for "none"
 FEWEST_VALUES = 5  # different ones, before the data can say anything
 _TRIED = 40  # different values of a column, that are looked for in a key
+_RANDOM = re.compile(r"(?=.*[0-9])[\w-]{12,}")
 _BITS_OF_AN_ORPHAN = 4
 _MOST_TYPES, _MOST_PARTS = 40, 4
 
@@ -80,6 +81,12 @@ class Side:
     @cached_property
     def _meant(self) -> list[Value]:
         return [value for value in self.counts if len(value) > 1 or value[0] not in SENTINELS]
+
+    @cached_property
+    def is_telling(self) -> bool:
+        """Whether it has values enough to tell a key by. One that was drawn at random will do."""
+        drawn = [isinstance(text, str) and _RANDOM.fullmatch(text) for *_, text in self.tried]
+        return len(drawn) >= FEWEST_VALUES or (bool(drawn) and all(drawn))
 
     @cached_property
     def indexed(self) -> bool:
@@ -150,6 +157,14 @@ class Candidate:
     contained: float = 0  # the share of the child's values that the key holds
     associated: bool = False  # something in the parent goes with its children
 
+    @cached_property
+    def leads_to_itself(self) -> bool:
+        """Whether most rows would be their own parent, through which any formula fits."""
+        child, key = self.child, self.key
+        if child.sample is not key.sample or "root" in naming.stem(child.columns[-1].name):
+            return False
+        return 2 * sum(key.rows.get(n) == it for n, it in child.rows.items()) > len(child.rows)
+
     def link(self, named: bool = True) -> Link:
         child, key = self.child, self.key
         return Link(child.sample, child.columns, key.sample, key.columns, False, child.tag, named)
@@ -197,6 +212,16 @@ def referring(sample: Sample, declared: set[str]) -> Iterator[Side]:
             if len(types) <= _MOST_TYPES:
                 for each in types:
                     yield from _spelt(Side(sample, (column,), (other, each)))
+
+
+def by_any_type(side: Side) -> Iterator[list[Side]]:
+    """For each column of a few labels: the side again, for each of those."""
+    sample = side.sample
+    for other, counts in sample.counts.items():
+        types = sorted(str(value) for value in counts if value is not None)
+        few = 1 < len(types) <= min(_MOST_TYPES, len(sample.rows) / 3)
+        if few and other.category in "SE" and other not in side.columns:
+            yield [typed for each in types for typed in _spelt(replace(side, tag=(other, each)))]
 
 
 def _spelt(side: Side) -> Iterator[Side]:

@@ -20,6 +20,7 @@ _ORDERS = {
     *("version", "revision", "sequence", "seq", "position", "ordering", "order", "sort", "index"),
 }
 _BIRTHS = {"created", "creation", "create", "inserted", "added"}
+_NO_WORD = re.compile("v[0-9]+|tbl")  # as in `users_v2`
 _OPENING = re.compile("(last|first|num|total|parent|max|min|has)([a-z]{4,})")
 _ENDING = re.compile("([a-z]{3,})(id|count|type|total|by)")
 _ONE_WORD = re.compile(
@@ -33,6 +34,7 @@ _SETTINGS = {"require", "allow", "can", "enable", "disable", "show", "use"}
 def words(name: str) -> tuple[str, ...]:
     """In lower case and the singular: `BlogPeople` and `blog_person` have the same words."""
     parts = re.findall(r"[^\W_]+", inflection.underscore(name))
+    parts[1:] = [part for part in parts[1:] if not _NO_WORD.fullmatch(part)]
     return tuple(_singular(word) for part in parts for word in _split(part))
 
 

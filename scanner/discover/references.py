@@ -85,7 +85,8 @@ def _select(link: Link) -> str:
 
 def likeliest_links(relations: Relations) -> list[Link]:
     """Each column's parent, or its few possible ones, before any formula has been tried."""
-    chosen = _chosen(relations.candidates, set(), set())
+    candidates = [each for each in relations.candidates if not each.leads_to_itself]
+    chosen = _chosen(candidates, set(), set())
     return [link for each in chosen for link in (each.link, *each.rivals)]
 
 
@@ -179,7 +180,7 @@ def _chosen(
     named = Counter(each.key for each in candidates if each.naming >= Naming.ENDING)
     for each in candidates:
         signs = each.naming or each.associated or not each.key.serial or _spans(each)
-        if (signs or each.gap_bits > _TELLING_GAPS) and each.child.tried:
+        if (signs or each.leads_to_itself or each.gap_bits > _TELLING_GAPS) and each.child.tried:
             unnamed = not each.key.serial and each.naming < Naming.LIKELY
             # Tables that share a key fit the same formulas. The one that others name is the parent.
             shared = unnamed and each.contained >= proved_at.get(each.child, 2) - 0.1
@@ -198,7 +199,7 @@ def _chosen(
         found = Reference(first.link(), rivals=rivals[:3])
         if points < _SURE:
             found.doubts.append("neither its name nor its values say so clearly")
-        elif child.unique and not child.tag and first.naming < Naming.LIKELY:
+        elif child.unique and not child.tag and _may_be_the_parent(first):
             found.doubts.append("two keys hold the same values, and either may be the parent")
         elif (child.columns[1:] or len(child.tried) < 2) and not _is_backed(first, proved):
             found.doubts.append("neither its name nor a formula says so")
@@ -256,6 +257,13 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
     if chosen.naming < Naming.LIKELY and holding:
         return [f"its name does not say so, and {holding[0].key.sample.table.name} fits too"]
     return []
+
+
+def _may_be_the_parent(candidate: Candidate) -> bool:
+    """Of a child that is unique: whether its name says its own table as well as the other."""
+    child = candidate.child
+    own = naming.of_type("_".join(naming.stem(child.columns[-1].name)), child.sample.bare)
+    return candidate.naming < Naming.LIKELY or own >= candidate.naming
 
 
 def _only_shares_it(candidate: Candidate) -> bool:
@@ -339,7 +347,7 @@ def _points(candidate: Candidate, proved: bool) -> float:
         person = naming.says_person(column.name) and naming.is_people(key.sample)
         if name and not (child.says_id or child.indexed or proved or person):
             points -= 0.5 if several and candidate.covered > 0.5 else 2
-    elif several and candidate.contained >= 0.8:
+    elif child.is_telling and candidate.contained >= 0.8:
         # Few numbers, texts or uuids are in such a key by chance. A text may be a copy, though.
         points += 3.5 if column.type == "uuid" or (key.is_main and not key.columns[1:]) else 2
         if is_whole(column) and not (child.says_id or name):
@@ -365,6 +373,10 @@ def _points(candidate: Candidate, proved: bool) -> float:
         and naming.is_people(key.sample)
     ):
         points += _LEAD  # rather than `accounts` or `members`
+    if candidate.leads_to_itself:
+        points += 3
+    if name is Naming.EXACT and candidate.contained == 1 and key.is_main and not child.unique:
+        points = max(points, _POSSIBLE)
     if _spans(candidate):
         points = max(points + _LEAD, _POSSIBLE)
     return points - 2 * (1 - candidate.contained)

@@ -15,6 +15,7 @@ from scanner.discover.candidates import (
     Candidate,
     Side,
     Value,
+    by_any_type,
     keys_of,
     matching,
     named,
@@ -46,7 +47,7 @@ class Relations:
         plain = {c.child for c in self.candidates if c.naming is Naming.EXACT and c.contained > 0.8}
         typed = {_place(side) for side in explained if side.tag}
         links, doubtful = list(self.declared), set()
-        for each in self.candidates:
+        for each in (each for each in self.candidates if not each.leads_to_itself):
             child, parent = each.child, each.key.sample
             if not child.tag and _place(child) in typed and each.naming < Naming.ENDING:
                 continue
@@ -74,8 +75,12 @@ async def find_relations(
             columns = tuple(map(child.table.column, key.columns))
             referenced = tuple(map(parent.table.column, key.referenced))
             found.declared.setdefault(Link(child, columns, parent, referenced), key)
-    candidates = list(_proposed(list(samples.values()), foreign_keys))
+    keys: dict[str, list[Side]] = defaultdict(list)  # by schema
+    for sample in samples.values():
+        keys[_schema(sample)] += keys_of(sample)
+    candidates = list(_proposed(list(samples.values()), keys, foreign_keys))
     await _measure_containment(reader, candidates, found.not_examined)
+    candidates += await _by_type(reader, candidates, keys, found.not_examined)
     candidates = [c for c in candidates if c.contained >= _LEAST_CONTAINED or not c.child.tried]
     _follow_conventions(candidates, list(found.declared))
     await _test_association(reader, candidates, found.not_examined)
@@ -91,11 +96,11 @@ def _schema(sample: Sample) -> str:
     return sample.table.name.removesuffix(sample.table.alias)
 
 
-def _proposed(samples: Sequence[Sample], foreign_keys: Sequence[ForeignKey]) -> Iterator[Candidate]:
-    keys: dict[str, list[Side]] = defaultdict(list)
+def _proposed(
+    samples: Sequence[Sample], keys: Mapping[str, list[Side]], foreign_keys: Sequence[ForeignKey]
+) -> Iterator[Candidate]:
     names: dict[str, set[str]] = defaultdict(set)
     for sample in samples:
-        keys[_schema(sample)] += keys_of(sample)
         names[_schema(sample)].add(sample.bare)
     declared: dict[str, list[set[str]]] = defaultdict(list)
     for foreign_key in foreign_keys:
@@ -129,26 +134,21 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
     name = named(child, key)
     if not child.tried:
         plausible = name >= Naming.ENDING and child.says_id
-    elif not key.counts or _leads_to_itself(child, key):
+    elif not key.counts:
         plausible = False
-    elif child.tag and not child.says_id:
+    elif Candidate(child, key, name).leads_to_itself:
+        plausible = child.says_id and not (child.unique or child.tag or child.columns[1:])
+    elif child.tag and not child.says_id and key.serial:
         plausible = name >= Naming.ENDING  # a column of values holds ids only where its type says
     elif name:
         plausible = True
     elif child.unique and not child.tag and named(key, child) >= Naming.LIKELY:
         plausible = False  # it is the other way round
     else:
-        enough = len(child.tried) >= FEWEST_VALUES or child.says_id
+        enough = child.is_telling or child.says_id
         plausible = enough and key.may_hold(child)
     if plausible:
         yield Candidate(child, key, name)
-
-
-def _leads_to_itself(child: Side, key: Side) -> bool:
-    """Whether most rows would be their own parent, through which any formula fits."""
-    if child.sample is not key.sample or "root" in naming.stem(child.columns[-1].name):
-        return False
-    return 2 * sum(key.rows.get(n) == value for n, value in child.rows.items()) > len(child.rows)
 
 
 async def _measure_containment(
@@ -169,6 +169,47 @@ async def _measure_containment(
                 continue
         for each in some:
             each.contained = len(held.intersection(each.child.tried)) / len(each.child.tried)
+
+
+async def _by_type(
+    reader: Reader,
+    candidates: Sequence[Candidate],
+    keys: Mapping[str, list[Side]],
+    not_examined: dict[str, str],
+) -> list[Candidate]:
+    """For a column that no key explains, and whose name does not say which column has its type."""
+    by_place: dict[Place, list[Candidate]] = defaultdict(list)
+    for each in candidates:
+        if not each.child.columns[1:]:
+            by_place[_place(each.child)].append(each)
+    ways: dict[Place, list[list[Candidate]]] = defaultdict(list)
+    for place, some in by_place.items():
+        whole = Side(*place)
+        partly = {_place(c.key) for c in some if c.contained and not c.key.serial}
+        if any(c.child.tag or (c.contained > 0.9 and _says_so(c)) for c in some):
+            continue
+        for sides in by_any_type(whole) if whole.says_id or partly else ():
+            typed = (c for side in sides for c in _paired(side, keys[_schema(whole.sample)]))
+            ways[place].append(
+                [c for c in typed if c.naming >= Naming.ENDING or _place(c.key) in partly]
+            )
+    await _measure_containment(
+        reader, [c for its in ways.values() for way in its for c in way], not_examined
+    )
+    found = []
+    for place, its in ways.items():
+        best = max(([c for c in way if c.contained > 0.8] for way in its), key=_rows_explained)
+        if 2 * _rows_explained(best) > len(Side(*place).rows) and len({c.key for c in best}) > 1:
+            found += best
+    return found
+
+
+def _says_so(candidate: Candidate) -> bool:
+    return candidate.naming >= Naming.LIKELY or not candidate.key.serial
+
+
+def _rows_explained(candidates: Sequence[Candidate]) -> int:
+    return sum(len(side.rows) for side in {each.child for each in candidates})
 
 
 def _follow_conventions(candidates: Sequence[Candidate], declared: Sequence[Link]) -> None:

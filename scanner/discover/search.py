@@ -21,7 +21,7 @@ from scanner.discover.ranking import Claim, Evidence, Verdict
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.references import Reference, find_references, likeliest_links
 from scanner.discover.relations import find_relations
-from scanner.discover.sample import Sample, draw
+from scanner.discover.sample import Sample, draw, kind_of
 from scanner.discover.scope import read_scope
 from scanner.discover.shapes import shapes_of
 from scanner.discover.shapes.subject import Subject
@@ -136,7 +136,7 @@ async def discover(
     await _for_each(chosen, examine, at_once, partial(show, "testing formulas"))
     found.claims.sort(key=lambda claim: chosen.index(claim.sample.table.name))
     found.claims, found.thin = await search.on_sound_ground(found.claims), sorted(found.thin)
-    proofs = [c.guess for c in found.claims if c.guess and not (c.doubts and c.differed)]
+    proofs = [claim.guess for claim in found.claims if claim.guess and _is_a_proof(claim)]
     found.references = await find_references(reader, relations, proofs, chosen)
     found.not_examined = dict(sorted((found.not_examined | relations.not_examined).items()))
     found.unexplained = dict(sorted(found.unexplained.items()))
@@ -348,6 +348,11 @@ class _Search:
                 mending = await trial.mending(refined, sorted(claim.evidence.wrong, key=str))
                 evidence += await _tested(trial, mending, bars)
         return evidence
+
+
+def _is_a_proof(value: Found) -> bool:
+    """Of the relations that it goes through. A flag goes with too many things."""
+    return not value.doubts or not (value.differed or kind_of(value.column) == "boolean")
 
 
 def _better(along: Found | None, shaped: list[Found]) -> list[Found]:

@@ -252,3 +252,25 @@ async def test_numbers_that_avoid_the_gaps_in_a_key_refer_to_it(db, scanner):
     """)
     done = await scanner("discover", "--json")
     assert {*references(done), *references(done, "possible")} == {("notes.about", "kites")}
+
+
+async def test_random_ids_with_one_parent_and_a_type_of_any_name(db, scanner):
+    await db.execute(f"""
+        create table realms_v2 (id text primary key); insert into realms_v2 values (md5('r'));
+        create table kites (id uuid primary key); create table lamps (id uuid primary key);
+        insert into kites select md5('k' || n)::uuid from generate_series(1, 50) n;
+        insert into lamps select md5('l' || n)::uuid from generate_series(1, 50) n;
+        create table notes (id int primary key, home text, shelf text, thing uuid, merged_id int);
+        insert into notes
+        select n, md5('r'), shelf, md5(shelf || {pick(1, 50)})::uuid, n - (n % 9 = 0)::integer
+        from generate_series(1, 200) n, substr('kl', 1 + n % 2, 1) shelf;
+        analyze
+    """)
+    done = await scanner("discover", "--json")
+    found = references(done) | references(done, "possible")
+    assert {tie: line["where"] for tie, line in found.items()} == {
+        ("notes.home", "realms_v2"): None,
+        ("notes.thing", "kites"): "shelf = 'k'",
+        ("notes.thing", "lamps"): "shelf = 'l'",
+        ("notes.merged_id", "notes"): None,
+    }
