@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from benchmarks.applications.runtime_perl import Perl
 from benchmarks.applications.runtime_php import Php
 from benchmarks.applications.runtimes import Node, Python, Ruby, Runtime
 
@@ -57,5 +58,6 @@ APPLICATIONS = {
             ),
         ),
         Application("prefect", Python("prefect==3.9.1")),
+        Application("sqlledger", Perl("sql-ledger=3.2.6-1")),
     )
 }
