@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from benchmarks.applications.runtime_perl import Perl
 from benchmarks.applications.runtime_php import Php
 from benchmarks.applications.runtimes import Node, Python, Ruby, Runtime
 
@@ -61,5 +62,6 @@ APPLICATIONS = {
         Application("fasttrackml", Python("--no-deps", "fasttrackml==0.6.0")),
         # The newest @atproto/identity needs Node.js 22.
         Application("ozone", Node("@atproto/ozone@0.1.176", "@atproto/identity@0.5.0")),
+        Application("sqlledger", Perl("sql-ledger=3.2.6-1")),
     )
 }
