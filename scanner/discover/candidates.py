@@ -4,8 +4,8 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -22,6 +22,7 @@ SENTINELS = (0, -1, "", "00000000-0000-0000-0000-000000000000")  # what may stan
 FEWEST_VALUES = 5  # different ones, before the data can say anything
 _TRIED = 40  # different values of a column, that are looked for in a key
 _RANDOM = re.compile(r"(?=.*[0-9])[\w-]{12,}")
+_FAR = 3000  # above any year
 _BITS_OF_AN_ORPHAN = 4
 _MOST_TYPES, _MOST_PARTS = 40, 4
 
@@ -85,7 +86,10 @@ class Side:
     @cached_property
     def is_telling(self) -> bool:
         """Whether it has values enough to tell a key by. One that was drawn at random will do."""
-        drawn = [isinstance(text, str) and _RANDOM.fullmatch(text) for *_, text in self.tried]
+        drawn = [
+            _RANDOM.fullmatch(it) if isinstance(it, str) else self.says_id and it > _FAR
+            for *_, it in self.tried
+        ]
         return len(drawn) >= FEWEST_VALUES or (bool(drawn) and all(drawn))
 
     @cached_property
@@ -104,6 +108,8 @@ class Side:
     @cached_property
     def is_main(self) -> bool:
         """Whether it is the table's primary key, or what stands for one."""
+        if self.columns in [(column,) for column in self.sample.own_ids]:
+            return True
         key = self.sample.key
         return {*key.columns} == {*self.columns} if key else self.unique
 
@@ -112,6 +118,8 @@ class Side:
         """Whether it holds numbers so close together that any other number may be among them."""
         if not (self.ordered and all(map(is_whole, self.columns))):
             return False
+        if not self.columns[1:] and self.ordered[0][0] > max(_FAR, 0.8 * self.ordered[-1][0]):
+            return False  # they are close together, but far from where other numbers are
         room = 1
         for part in zip(*self.ordered, strict=True):
             middle = sorted(part)[len(part) // 10 : len(part) - len(part) // 10]
@@ -156,6 +164,8 @@ class Candidate:
     naming: Naming
     contained: float = 0  # the share of the child's values that the key holds
     associated: bool = False  # something in the parent goes with its children
+    held: set[Value] = field(default_factory=set)  # those of the child's values
+    beside: Sequence[Side] = ()  # other keys that hold the rest, where nothing says which is meant
 
     @cached_property
     def leads_to_itself(self) -> bool:
@@ -197,6 +207,7 @@ def keys_of(sample: Sample) -> list[Side]:
         tuple(sample.table.column(name) for name in index.columns if name)
         for index in sample.table.whole_keys
     )
+    keys |= dict.fromkeys((column,) for column in sample.own_ids)
     return [Side(sample, key) for key in keys if len(key) <= _MOST_PARTS and all(map(id_kind, key))]
 
 

@@ -85,11 +85,9 @@ class Links:
         """The tables whose ids it holds, its own among them."""
         links = (k for k in self.up[sample] if k.columns[-1] == column and self.is_plain(k))
         parents = {k.parent for k in links if k.columns == (column,)}
-        own = sample.key is not None and sample.key.columns == [column]
-        return frozenset({*parents, sample} if own else parents)
+        return frozenset({*parents, sample} if column in sample.own_ids else parents)
 
     def identifies(self, sample: Sample, column: Column) -> bool:
         """Whether it holds ids, which nobody adds up."""
-        own = sample.key and sample.key.columns == [column]
         declared = any(link.declared and column in link.columns for link in self.up[sample])
-        return bool(own or declared or is_reference(column.name))
+        return column in sample.own_ids or declared or is_reference(column.name)

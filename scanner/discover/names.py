@@ -21,11 +21,11 @@ _ORDERS = {
 }
 _BIRTHS = {"created", "creation", "create", "inserted", "added"}
 _NO_WORD = re.compile("v[0-9]+|tbl")  # as in `users_v2`
-_OPENING = re.compile("(last|first|num|total|parent|max|min|has)([a-z]{4,})")
-_ENDING = re.compile("([a-z]{3,})(id|count|type|total|by)")
+_OPENING = re.compile("(last|first|num|total|parent|max|min|has|avg)([a-z]{4,})")
+_ENDING = re.compile("([a-z]{3,})(id|count|type|total|amount|price|date|by)")
 _ONE_WORD = re.compile(
     r"\w*(account|discount|paid|valid|oid|uuid|guid|[ql]uid)|(proto|arche)type|subtotal|(stand|near|lob|hob)by"
-    r"|hybrid|pyramid|rapid|solid|(hash|number|numer|minut|minim|maxim|parental|lasting)\w*"
+    r"|(candi|vali|man|consoli)date|hybrid|pyramid|rapid|solid|(hash|number|numer|minut|minim|maxim|parental|lasting)\w*"
 )
 _SETTINGS = {"require", "allow", "can", "enable", "disable", "show", "use"}
 

@@ -39,7 +39,7 @@ class Hop:
 
     @property
     def indexed(self) -> bool:
-        return self.link.indexed or not self.down
+        return self.link.indexed if self.down else self.sample.has_index(*self.columns)
 
     @property
     def pairs_once(self) -> bool:

@@ -36,6 +36,9 @@ class Reference:
     link: Link
     doubts: list[str] = field(default_factory=list)  # each in words that can follow "but"
     rivals: list[Link] = field(default_factory=list)
+    beside: Sequence[
+        Side
+    ] = ()  # other keys, one of which holds each value that is not the parent's
     name: str = ""
     sentinels: list[str] = field(default_factory=list)  # conditions that leave them out
     agreed: int = 0
@@ -53,7 +56,13 @@ class Reference:
     def where(self) -> str | None:
         tag = self.link.tag
         typed = [f"{tag[0].quoted} = {literal(tag[1])}"] if tag else []
-        return " and ".join([*typed, *self.sentinels]) or None
+        ours = f"{self.link.child.table.alias}.{self.link.columns[0].quoted}"
+        elsewhere = [
+            f"not exists (select from {key.sample.table.name} its"
+            f" where its.{key.columns[0].quoted} = {ours})"
+            for key in self.beside
+        ]
+        return " and ".join([*typed, *self.sentinels, *elsewhere]) or None
 
     @property
     def as_json(self) -> dict[str, object]:
@@ -119,12 +128,11 @@ async def find_references(
         key = Side(some[0][0].link.parent, some[0][0].link.referenced)
         try:
             held = await lookups.present(reader, key, [v for _, side in some for v in side.counts])
+            for each, side in some:
+                _count_orphans(each, side, held, await _held_elsewhere(reader, each, side))
         except Unreadable as error:
             relations.not_examined[f"references to {key.sample.table.name}"] = str(error)
             found = [each for each in found if all(each is not lost for lost, _ in some)]
-            continue
-        for each, side in some:
-            _count_orphans(each, side, held)
 
     taken = Counter[str]()
     for each in found:
@@ -155,8 +163,13 @@ def _is_summed_up_in(candidate: Candidate) -> bool:
     return same and beside and (bool(key.columns[1:]) or its_own < Naming.ENDING)
 
 
-def _count_orphans(reference: Reference, child: Side, held: set[Value]) -> None:
-    counts = dict(child.counts)
+async def _held_elsewhere(reader: Reader, reference: Reference, child: Side) -> set[Value]:
+    held = [await lookups.present(reader, key, list(child.counts)) for key in reference.beside]
+    return set[Value]().union(*held)
+
+
+def _count_orphans(reference: Reference, child: Side, held: set[Value], others: set[Value]) -> None:
+    counts = {value: count for value, count in child.counts.items() if value not in others}
     if child.spelt and len(child.rows) < len(child.held):
         reference.sentinels.append(f"{child.columns[0].quoted} ~ '{SPELLINGS[child.spelt]}'")
     for n, column in enumerate(child.columns):
@@ -192,6 +205,10 @@ def _chosen(
     scored = {child: _by_their_orphans(some) for child, some in scored.items()}
     best = {child: max(points for points, _ in some) for child, some in scored.items()}
     for child, some in scored.items():
+        if sharing := [each for _, each in some if each.beside]:
+            doubt = "it refers to several tables, and one of these entries finds all of its orphans"
+            yield from (Reference(each.link(), [doubt], beside=each.beside) for each in sharing)
+            continue
         if any(_replaces(other, child, best) for other in best if other.sample is child.sample):
             continue
         (points, first), *rest = sorted(some, key=lambda pair: -pair[0])
@@ -373,7 +390,7 @@ def _points(candidate: Candidate, proved: bool) -> float:
         and naming.is_people(key.sample)
     ):
         points += _LEAD  # rather than `accounts` or `members`
-    if candidate.leads_to_itself:
+    if candidate.leads_to_itself or candidate.beside:
         points += 3
     if name is Naming.EXACT and candidate.contained == 1 and key.is_main and not child.unique:
         points = max(points, _POSSIBLE)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from scanner.discover import lookups, naming
+from scanner.discover import lookups, naming, polymorphic
 from scanner.discover.association import Parents
 from scanner.discover.candidates import (
     FEWEST_VALUES,
@@ -81,6 +81,7 @@ async def find_relations(
     candidates = list(_proposed(list(samples.values()), keys, foreign_keys))
     await _measure_containment(reader, candidates, found.not_examined)
     candidates += await _by_type(reader, candidates, keys, found.not_examined)
+    polymorphic.find_shares(candidates)
     candidates = [c for c in candidates if c.contained >= _LEAST_CONTAINED or not c.child.tried]
     _follow_conventions(candidates, list(found.declared))
     await _test_association(reader, candidates, found.not_examined)
@@ -137,7 +138,8 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
     elif not key.counts:
         plausible = False
     elif Candidate(child, key, name).leads_to_itself:
-        plausible = child.says_id and not (child.unique or child.tag or child.columns[1:])
+        odd = any(key.rows.get(n) != value for n, value in child.rows.items())
+        plausible = odd and child.says_id and not (child.unique or child.tag or child.columns[1:])
     elif child.tag and not child.says_id and key.serial:
         plausible = name >= Naming.ENDING  # a column of values holds ids only where its type says
     elif name:
@@ -146,7 +148,8 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
         plausible = False  # it is the other way round
     else:
         enough = child.is_telling or child.says_id
-        plausible = enough and key.may_hold(child)
+        some = child.says_id and not key.counts.keys().isdisjoint(child.counts)
+        plausible = enough and (some or key.may_hold(child))
     if plausible:
         yield Candidate(child, key, name)
 
@@ -168,6 +171,7 @@ async def _measure_containment(
                 not_examined[f"relations to {key.sample.table.name}"] = str(error)
                 continue
         for each in some:
+            each.held = held.intersection(each.child.counts)
             each.contained = len(held.intersection(each.child.tried)) / len(each.child.tried)
 
 

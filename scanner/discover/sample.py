@@ -16,6 +16,7 @@ SQL = queries("discover")
 ROWS = 1000
 _BLOCKS = (300, 3000)  # to read at first, and in a table that proves to be mostly empty space
 LONGEST_TEXT = 200  # that a sample holds
+_WHOLE_NUMERICS = {f"numeric({digits},0)" for digits in range(1, 20)}
 _FRACTIONS, _UUID = {700, 701, 1700}, 2950
 
 Row = tuple[str | None, ...]  # a key, or where a row lies in a table that has none
@@ -34,7 +35,7 @@ def kind_of(column: Column) -> str | None:
 
 
 def is_whole(column: Column) -> bool:
-    return column.type_oid in INTEGERS
+    return column.type_oid in INTEGERS or column.type in _WHOLE_NUMERICS
 
 
 def fetched(value: str, kind: str | None, whole: bool) -> str:
@@ -47,7 +48,8 @@ def fetched(value: str, kind: str | None, whole: bool) -> str:
 
 
 def stored(alias: str, column: Column) -> str:
-    return fetched(f"{alias}.{column.quoted}", kind_of(column), is_whole(column))
+    cast = "::bigint" if column.type in _WHOLE_NUMERICS else ""
+    return fetched(f"{alias}.{column.quoted}{cast}", kind_of(column), is_whole(column))
 
 
 def best_key(table: Table) -> Key | None:
@@ -100,7 +102,24 @@ class Sample:
 
     def is_unique(self, columns: tuple[Column, ...]) -> bool:
         names = {column.name for column in columns}
-        return any({*index.columns} <= names for index in self.table.whole_keys)
+        declared = any({*index.columns} <= names for index in self.table.whole_keys)
+        return declared or any(column in self.own_ids for column in columns)
+
+    @cached_property
+    def own_ids(self) -> list[Column]:
+        """Its key if that is one column, and an `id` that is unique though nothing declares so."""
+        key = self.key.columns if self.key else []
+        found = list(key) if len(key) == 1 else []
+        for column, counts in self.counts.items():
+            serial = is_whole(column) and column.name in self.stamped and not found
+            unique = len(counts) == len(self.rows) and None not in counts
+            # In a longer key, each tenant may count from 1, and a sample may meet no number twice.
+            shown = self.whole or (
+                self.has_index(column) and not (column in key and is_whole(column))
+            )
+            if (column.name.lower() == "id" or serial) and unique and shown and column not in found:
+                return [*found, column]
+        return found
 
     def has_index(self, *columns: Column, after: Column | None = None) -> bool:
         """Whether an index starts with one of these columns, or has it second to `after`."""

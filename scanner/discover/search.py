@@ -371,7 +371,7 @@ def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
 
 def _may_be_derived(sample: Sample, column: Column) -> bool:
     """One part of a key may follow from another."""
-    own_id = sample.key is not None and sample.key.columns == [column]
+    own_id = column in sample.own_ids
     return not (column.generated or own_id) and (
         term_kind(column) is not None or column.type == "tsvector"
     )

@@ -274,3 +274,49 @@ async def test_random_ids_with_one_parent_and_a_type_of_any_name(db, scanner):
         ("notes.thing", "lamps"): "shelf = 'l'",
         ("notes.merged_id", "notes"): None,
     }
+
+
+async def test_tables_with_no_keys_that_draw_their_ids_from_one_sequence(db, scanner):
+    counts = [
+        ("sales", "line_count", "lines", "lines.doc_id = sales.id"),
+        ("purchases", "line_count", "lines", "lines.doc_id = purchases.id"),
+    ]
+    await db.execute(f"""
+        create table ledgers as select 10000 + n as id from generate_series(1, 20) n;
+        create table sales as select 10100 + n as id, 10003 as bank_id
+        from generate_series(1, 300) n where {pick(1, 3)} = 1;
+        create table purchases as select 10100 + n as id from generate_series(1, 300) n
+        where {pick(1, 3)} > 1;
+        create table lines as select n as id, 10100 + {pick(2, 300)} as doc_id
+        from generate_series(1, 900) n;
+        insert into lines values (901, 10999);
+        alter table lines add primary key (id);
+        {"".join(counter(*each) for each in counts)} analyze
+    """)
+    done = await scanner("discover", "--json")
+    await assert_counts(db, done, counts)
+    found = references(done) | references(done, "possible")
+    assert {*found} == {
+        ("sales.bank_id", "ledgers"),
+        *(("lines.doc_id", parent) for parent in ("sales", "purchases")),
+    }
+    line = found["lines.doc_id", "sales"]
+    lost = f"from lines where {line['where']} and not exists ({line['formula']})"
+    assert (line["differed"], await db.fetchval(f"select array_agg(id) {lost}")) == (1, [901])
+
+
+async def test_ids_that_are_numerics_or_the_last_part_of_a_tenants_key(db, scanner):
+    counts = [("kites", "notes", "notes", "notes.kite_id = kites.id")]
+    await db.execute(f"""
+        create table kites (id numeric(19) primary key);
+        insert into kites select generate_series(1, 90);
+        create table lamps (realm text, id text, primary key (realm, id));
+        insert into lamps select 'r' || n % 2, md5(n::text) from generate_series(1, 90) n;
+        create table notes (id integer primary key, kite_id numeric(19), lamp_id text);
+        insert into notes select n, {pick(1, 90)}, md5(({pick(2, 90)})::text)
+        from generate_series(1, 300) n;
+        {counter(*counts[0])} analyze
+    """)
+    done = await scanner("discover", "--json")
+    await assert_counts(db, done, counts)
+    assert {*references(done)} == {("notes.kite_id", "kites"), ("notes.lamp_id", "lamps")}

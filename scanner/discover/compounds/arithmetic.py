@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -134,6 +135,12 @@ def _factors(term: Term) -> list[Term]:
 def spans(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """The time from one moment to another, or a moment that is some time after another."""
     moments = [term for term in terms if term.kind in TIMES[:3]][:_PROBES]
+    if target.kind == "date":
+        days = [term for term in terms if term.is_amount and term.whole and term.column]
+        for start, span in product((term for term in moments if term.kind == "date"), days):
+            if target.share(values := start.values + 86400 * span.values) > 0.5:
+                sql = f"{start.operand} + {span.operand}::integer"
+                yield combined(sql, "date", values, [start, span], 1, ("due", "end", "expire"))
     if target.kind in TIMES[:2]:
         for span in (term for term in terms if term.kind == "interval"):
             for start in (term for term in moments if term.kind == target.kind):

@@ -29,6 +29,12 @@ def holds_documents(sample: Sample, column: Column) -> bool:
     return column.type in ("json", "jsonb") or written
 
 
+def are_moments(term: Term) -> bool:
+    """Whether it is a text that holds times, in a format that sorts as they do."""
+    first = term.values[~term.nulls][:5] if term.kind == "text" else ()
+    return len(first) > 0 and all(map(_MOMENT.match, first))
+
+
 def parsed(text: str | None) -> Any:
     """None for one that is not JSON, or that was too long to be read whole."""
     with suppress(ValueError, RecursionError):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,10 @@ from scanner.discover.compounds.conditions import (
     tests_of,
     up_to,
 )
+from scanner.discover.compounds.documents import are_moments
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, as_values, spread
+from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, as_values, combined, spread
 from scanner.discover.names import looks_derived, says_order
 
 COUNTS = ("count", "num", "number", "total", "cnt")
@@ -33,6 +34,8 @@ _SUMS = ("sum", "total", "subtotal", "balance")
 _LAST = ("max", "last", "latest", "newest", "highest", "current", "updated")
 _FIRST = ("min", "first", "earliest", "oldest", "lowest", "created", "start")
 _MOST_CONDITIONS, _MOST_AMOUNTS, _MOST_ORDERS, _MOST_SOURCES = 4, 12, 5, 3
+_QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
+_MOST_PRODUCTS = 2
 _MOST_LOST = 0.02  # of the rows, which drift may have put out of a true condition's reach
 _LEAST_REACHED = 0.75
 
@@ -41,10 +44,17 @@ _LEAST_REACHED = 0.75
 Judge = Callable[[Mask], tuple[Mask, Mask]]
 
 
+class _Adding(NamedTuple):
+    field: Term | None  # with none, the children are counted
+    sign: int = 1
+    less: int = 0
+
+
 class Summaries:
     def __init__(self, frame: Frame, own: Sequence[Term]) -> None:
         self.frame, self._own = frame, own
-        self._amounts = [field for field in frame.fields if field.is_amount][:_MOST_AMOUNTS]
+        amounts = [field for field in frame.fields if field.is_amount][:_MOST_AMOUNTS]
+        self._amounts = [*amounts, *list(_extended(amounts))[:_MOST_PRODUCTS]]
         self._all = np.ones(len(frame.owners), bool)
 
     @cached_property
@@ -92,7 +102,11 @@ class Summaries:
         """Of a row's siblings: those that come before it, and those with the row itself."""
         found: list[Condition] = []
         for theirs in self.orders[:3] if self.frame.path.sideways else ():
-            for ours in (term for term in self._own if term.column and term.reads == theirs.reads):
+            for ours in (
+                term
+                for term in self._own
+                if term.column and term.reads == theirs.reads and term.kind != "text"
+            ):
                 found += up_to(theirs, replace(ours, values=ours.values[self.frame.owners], cost=0))
         return found
 
@@ -209,33 +223,43 @@ class Summaries:
                 yield replace(term, sql=sql, aggregate=None, cost=term.cost + 1)
 
     def _totals(self, target: Target) -> Iterator[Term]:
-        """Of what is never negative. A thread's replies are one fewer than its posts."""
-        stored = target.term.or_zero.values
-        ways: list[tuple[Term | None, int]] = [(None, 0), (None, 1)] if target.term.whole else []
-        ways += [(field, 0) for field in self._amounts if not (field.values < 0).any()]
-        if (stored[~self.frame.fertile] != 0).sum() > 0.3 * (~self.frame.fertile).sum() + 1:
+        """A thread's replies are one fewer than its posts."""
+        stored, bare = target.term.or_zero.values, ~self.frame.fertile
+        if (stored[bare] != 0).sum() > 0.3 * bare.sum() + 1:
             return
-        for field, less in ways:
-            weights = field.or_zero.values if field else self._all
-
-            def judge(
-                masks: Mask, weights: Values = weights, less: int = less
-            ) -> tuple[Mask, Mask]:
-                totals = np.maximum(self.frame.sums(masks * weights) - less, 0)
-                same = abs(totals - stored) < 0.005
-                return same, same | (totals > stored)
-
-            related = not field or target.likeness(field) or target.says({*_SUMS})
-            if not related:
-                continue
-            full = (abs(self.frame.sums(weights) - less - stored) < 0.005) & (stored > 0)
-            needed = full[self.frame.owners] & (weights > 0)
-            if (conditions := self._narrowed(target, judge, needed)) is not None:
-                term = self._total(field, conditions)
-                if less:
-                    sql, values = f"greatest({term.sql} - 1, 0)", np.maximum(term.values - 1, 0)
-                    term = replace(term, sql=sql, values=values, cost=term.cost + 2, aggregate=None)
+        ways = [_Adding(None, less=0), _Adding(None, less=1)] if target.term.whole else []
+        for field in self._amounts:
+            if target.likeness(field) or target.says({*_SUMS}) or _is_money(target, field):
+                signs = [sign for sign in (1, -1) if (sign * field.values > 0).any()]
+                ways += [_Adding(field, sign) for sign in signs]
+        for way in ways:
+            if term := self._added(target, way):
                 yield term
+
+    def _added(self, target: Target, way: _Adding) -> Term | None:
+        """Only children of one sign, so that each condition takes the total one way."""
+        stored, (field, sign, less) = abs(target.term.or_zero.values), way
+        weights = np.maximum(sign * field.or_zero.values, 0) if field else self._all
+
+        def judge(masks: Mask) -> tuple[Mask, Mask]:
+            totals = np.maximum(self.frame.sums(masks * weights) - less, 0)
+            same = abs(totals - stored) < 0.005
+            return same, same | (totals > stored)
+
+        full = (abs(self.frame.sums(weights) - less - stored) < 0.005) & (stored > 0)
+        needed = full[self.frame.owners] & (weights > 0)
+        if (conditions := self._narrowed(target, judge, needed)) is None:
+            return None
+        if field and (sign * field.values[self._passing(conditions)] < 0).any():
+            test = "{0} > 0" if sign > 0 else "{0} < 0"
+            conditions.append(Condition(test, (replace(field, cost=0),), weights > 0, 1))
+        term = self._total(field, conditions)
+        if less:
+            sql, values = f"greatest({term.sql} - 1, 0)", np.maximum(term.values - 1, 0)
+            return replace(term, sql=sql, values=values, cost=term.cost + 2, aggregate=None)
+        if sign * target.term.or_zero.values.sum() < 0:
+            return combined(f"-{term.sql}", "number", -term.values, [term], 1)
+        return term
 
     def _picks(self, target: Target) -> Iterator[Term]:
         """A field of the first or the last child, in some order."""
@@ -282,13 +306,14 @@ class Summaries:
         fields = [f for f in self.frame.fields if f.column and f.values.dtype != object]
         found = [f for f in fields if f.varies and (f is self._key or f.kind in TIMES[:3])]
         found += [f for f in fields if f not in found and f.column and says_order(f.column.name)]
+        found += [_ranked(f) for f in self.frame.fields if f.column and are_moments(f)]
         return found[:_MOST_ORDERS]
 
     @cached_property
     def _key(self) -> Term | None:
         """What breaks a tie."""
         hop = next(hop for hop in reversed(self.frame.path.hops) if hop.down)
-        key = hop.sample.key.columns if hop.sample.key else []
+        key = hop.sample.key.columns if hop.sample.key else hop.sample.own_ids
         names = [hop.of(column) for column in key if column not in hop.columns]
         return next((field for field in self.frame.fields if [field.sql] == names), None)
 
@@ -327,6 +352,18 @@ class Summaries:
 
 
 def _ranked(field: Term) -> Term:
-    """A text as its place among the others, for children that have nothing else to go by."""
+    """A text as its place among the others, so that children can be put in its order."""
     places = {text: n for n, text in enumerate(sorted(field.counts))}
     return replace(field, values=as_values(map(places.get, field.values), "number"))
+
+
+def _extended(amounts: Sequence[Term]) -> Iterator[Term]:
+    """A quantity times a price."""
+    for one, other in product(amounts, repeat=2):
+        if one.words & _QUANTITIES and any(word.endswith(_PRICES) for word in other.words):
+            sql = f"{one.operand}::numeric * {other.operand}::numeric"
+            yield combined(sql, "number", one.values * other.values, [one, other], -1, _SUMS)
+
+
+def _is_money(target: Target, field: Term) -> bool:
+    return not (target.term.whole or field.whole or target.contested)

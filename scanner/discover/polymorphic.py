@@ -1,0 +1,51 @@
+"""Columns that refer to rows of several tables with nothing to say which: no two have an id alike.
+
+That is so with uuids, and where tables draw their ids from one sequence.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from scanner.discover import naming
+from scanner.discover.candidates import FEWEST_VALUES, Candidate, Side, Value
+from scanner.discover.naming import Naming
+
+_NEARLY_ALL, _MOST_PARENTS = 0.9, 8
+
+
+def find_shares(candidates: Sequence[Candidate]) -> None:
+    """Marks the candidates that hold a column's values between them."""
+    by_child: dict[Side, list[Candidate]] = defaultdict(list)
+    for each in candidates:
+        if each.held and each.child.says_id and not (each.child.columns[1:] or each.child.spelt):
+            by_child[each.child].append(each)
+    typed = {(side.sample, side.columns) for side in by_child if side.tag}
+    for child, some in by_child.items():
+        if (child.sample, child.columns) in typed or len(child.tried) < FEWEST_VALUES:
+            continue
+        sharing = _sharing([each for each in some if _is_a_parent(each)])
+        held = set[Value]().union(*(each.held for each in sharing))
+        together = len(held.intersection(child.tried)) / len(child.tried)
+        if 1 < len(sharing) <= _MOST_PARENTS and together >= _NEARLY_ALL:
+            for each in sharing:
+                each.contained, each.associated = together, True
+                each.beside = [other.key for other in sharing if other is not each]
+
+
+def _is_a_parent(candidate: Candidate) -> bool:
+    """Its key is its own id, and not one that it has from another table."""
+    key = candidate.key
+    (column,) = key.columns
+    said = naming.of_type("_".join(naming.stem(column.name)), key.sample.bare) >= Naming.LIKELY
+    own = column in key.sample.own_ids and (said or not naming.stem(column.name))
+    return own and key.sample is not candidate.child.sample
+
+
+def _sharing(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """From the one that holds most, each whose keys are none of those before it."""
+    chosen: list[Candidate] = []
+    for each in sorted(candidates, key=lambda each: -len(each.held)):
+        keys = each.key.counts.keys()
+        if all(keys.isdisjoint(c.key.counts) and each.held.isdisjoint(c.held) for c in chosen):
+            chosen.append(each)
+    return chosen
