@@ -57,5 +57,6 @@ APPLICATIONS = {
             ),
         ),
         Application("prefect", Python("prefect==3.9.1")),
+        Application("medusa", Node("@medusajs/medusa@2.11.3", "@medusajs/framework@2.11.3")),
     )
 }
