@@ -63,5 +63,6 @@ APPLICATIONS = {
         # The newest @atproto/identity needs Node.js 22.
         Application("ozone", Node("@atproto/ozone@0.1.176", "@atproto/identity@0.5.0")),
         Application("sqlledger", Perl("sql-ledger=3.2.6-1")),
+        Application("medusa", Node("@medusajs/medusa@2.11.3", "@medusajs/framework@2.11.3")),
     )
 }
