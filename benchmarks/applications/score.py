@@ -97,10 +97,10 @@ async def judge(
     examined: asyncpg.Connection,
 ) -> Score:
     """`examined` is the database that discovery read: `clean` itself, or a damaged copy."""
-    by_column = {(truth.table, truth.column): truth for truth in listed}
+    by_column = {(_plain(truth.table), truth.column): truth for truth in listed}
     score, right = Score(len(listed)), set()
     for claim in claims:
-        truth = by_column.get((claim.table, claim.column))
+        truth = by_column.get((_plain(claim.table), claim.column))
         fault = await _fault(clean, claim, truth)
         _count(score, claim.sure, str(claim), fault)
         if not fault:
@@ -122,15 +122,20 @@ async def judge_references(
     """
     declared = {tuple(row) for row in await db.fetch(_NOT_VALID)}
     lines = [line for line in lines if (line["table"], line["column"], line["to"]) not in declared]
-    real = {(each.table, ", ".join(each.column), each.to): each for each in listed}
+    real = {(_plain(r.table), ", ".join(r.column), _plain(r.to)): r for r in listed}
     score, named = Score(len(real)), set()
     for line in lines:
-        named.add(tie := (line["table"], line["column"], line["to"]))
+        named.add(tie := (_plain(line["table"]), line["column"], _plain(line["to"])))
         fault = None if tie in real else "not listed"
         _count(score, line["confidence"] == "sure", "reference {} ({}) to {}".format(*tie), fault)
     score.found = len(named & real.keys())
     score.notes += [f"MISSED reference {each}" for tie, each in real.items() if tie not in named]
     return score
+
+
+def _plain(table: str) -> str:
+    """A list may put quotes where PostgreSQL needs none."""
+    return table.replace('"', "")
 
 
 def _count(score: Score, sure: bool, claim: str, fault: str | None) -> None:
