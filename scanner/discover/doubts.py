@@ -3,10 +3,12 @@
 A sure claim is one that could be left to write, so the test is what harm that would do.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from scanner.discover.formulas import Guess
-from scanner.discover.links import Links
+from scanner.discover.found import Found
+from scanner.discover.links import Link, Links
 from scanner.discover.names import looks_derived, words
 from scanner.discover.ranking import Claim, Evidence
 from scanner.discover.sample import Sample
@@ -25,6 +27,7 @@ _PERMISSIONS = {
 }
 _LABELS = {"type", "kind", "status", "state", "mode", "level", "priority", "category", "role"}
 OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
+_SNAPSHOT = "it may be a snapshot, or a setting that only began as a copy"
 _MOST_DRIFT = 0.2  # of the informative rows, in a sure value that is no count
 _NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the name
 
@@ -55,7 +58,7 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         scope = links.identifies(guess.path.start, guess.column) and _is_a_scope(evidence)
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
         if not (scope or pointed or guess.names_its_function):
-            yield "it may be a snapshot, or a setting that only began as a copy"
+            yield _SNAPSHOT
     elif guess.measure.kind == "boolean" and not guess.likeness:
         yield "its name does not say so, and a flag goes with many things"
     elif guess.measure.kind == "boolean" and _is_handed_down(guess):
@@ -67,6 +70,27 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
             yield "it is never too low, so it may count events whose rows are gone"
     elif evidence.wrong and not (_looks_it(guess) or _is_overwhelming(evidence)):
         yield "some rows disagree, and nothing in its name says that they are the wrong ones"
+
+
+def among_snapshots(value: Found, others: Iterable[Found]) -> Found:
+    """An order line that keeps what its variant was called may keep its product's id as well."""
+
+    def copied_by(each: Found) -> Link | None:
+        guess = each.guess
+        return (
+            guess.path.hops[0].link
+            if guess and _is_copy(guess) and not guess.measure.pointed
+            else None
+        )
+
+    link = copied_by(value)
+    if (
+        link
+        and not value.doubts
+        and sum(copied_by(e) == link and _SNAPSHOT in e.doubts for e in others) > 1
+    ):
+        return replace(value, doubts=[_SNAPSHOT])
+    return value
 
 
 def _may_lack_a_rule(evidence: Evidence) -> bool:

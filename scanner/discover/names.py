@@ -93,5 +93,4 @@ def says_order(column: str) -> bool:
 def is_a_birth(sample: Sample, column: Column) -> bool:
     """Whether it says when its row was made, which many other rows may then have been too."""
     name = own_words(sample, column) - {"time", "date", "timestamp", "ts", "unix"}
-    born = bool(name) and name <= _BIRTHS and "by" not in words(column.name)
-    return born or column.name in sample.stamped
+    return bool(name) and name <= _BIRTHS and "by" not in words(column.name)

@@ -15,7 +15,7 @@ from scanner.discover.filters import filters
 from scanner.discover.formulas import Guess
 from scanner.discover.found import Found, in_order
 from scanner.discover.links import Links
-from scanner.discover.names import looks_derived
+from scanner.discover.names import is_a_birth, looks_derived
 from scanner.discover.paths import Path, paths_from
 from scanner.discover.ranking import Claim, Evidence, Verdict
 from scanner.discover.reading import Reader, Unreadable
@@ -178,11 +178,15 @@ class _Search:
         every = [c for c in sample.table.columns.values() if _may_be_derived(sample, c)]
         columns = [column for column in every if column in sample.values]
         found.looked_at["column"] += len(columns)
+        columns = [column for column in columns if not is_a_birth(sample, column)]
         paths = self._worth_following(paths_from(sample, self.links, self.zones), columns)
         trial_of = cache(partial(Trial, self.reader))
         evidence = await self._evidence(sample, columns, paths, trial_of)
         claims = await self._claims(columns, evidence, paths, trial_of)
         along = {column: self._found(claim) for column, claim in claims.items()}
+        along = {
+            column: doubts.among_snapshots(each, along.values()) for column, each in along.items()
+        }
         subject.settled = [column for column, value in along.items() if not value.doubts]
         shaped = await shapes_of(subject)
         best: dict[Column, list[Found]] = {}

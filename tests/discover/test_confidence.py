@@ -198,3 +198,35 @@ async def test_a_part_of_another_column_is_sure_only_by_its_name(db, scanner):
     """)
     found = {name: claim["confidence"] for name, claim in (await claims(scanner)).items()}
     assert found == {"public.users.login": "possible", "public.users.domain": "sure"}
+
+
+@pytest.mark.parametrize(
+    ("change", "confidence"),
+    [
+        ("", "sure"),
+        ("update lines set album_id = 999 where id = 5", "possible"),
+        ("update lines set track_id = null, album_id = null where id % 9 = 0", "possible"),
+        (
+            "update lines set (title, code) = (select title, code from tracks where id = track_id)",
+            "possible",
+        ),
+    ],
+    ids=["always the same", "not always", "optional", "beside snapshots"],
+)
+async def test_a_copied_id_is_sure_only_where_it_can_be_no_snapshot(
+    db, scanner, change, confidence
+):
+    await db.execute(f"""
+        create table tracks (id integer primary key, album_id integer, title text, code text);
+        insert into tracks select n, abs(hashint4(n)) % 40, md5(n::text), md5((-n)::text)
+        from generate_series(1, 100) n;
+        create table lines (
+            id serial primary key, track_id integer references tracks, album_id integer,
+            title text, code text
+        );
+        insert into lines (track_id, album_id)
+        select id, album_id from tracks, generate_series(1, 3);
+        {change}; analyze
+    """)
+    found = by_name(await scanner("discover", "--json"))
+    assert found["public.lines.album_id"]["confidence"] == confidence

@@ -23,3 +23,13 @@ async def test_a_field_of_the_rows_own_document_or_its_parents(db, scanner, kind
     assert await equal(db, found["public.labels.kg"], "kg")
     assert {claim["confidence"] for claim in found.values()} == {"possible"}
     assert found["public.deliveries.city"]["differed"] == 20
+
+
+async def test_a_number_that_a_document_holds_as_text(db, scanner):
+    await db.execute("""
+        create table fees (id integer primary key, raw jsonb, cents numeric);
+        insert into fees select n, jsonb_build_object('value', cents::text), cents
+        from generate_series(1, 200) n, abs(hashint4(n) % 9000 / 4.0) cents; analyze
+    """)
+    ((name, claim),) = by_name(await scanner("discover", "--json")).items()
+    assert name == "public.fees.cents" and await equal(db, claim, "cents")

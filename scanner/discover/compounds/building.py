@@ -34,7 +34,7 @@ class Builder:
         if not target.telling.any():
             return []
         terms = [term for term in self._terms if target.may_read(term)]
-        if is_a_birth(target.sample, target.column):
+        if is_a_birth(target.sample, target.column) or target.column.name in target.sample.stamped:
             fields = [*(term for term in terms if term.in_document), *excerpts(target, terms)]
             return _best(target, _partly_right(target, fields))
         sought = [term for each in self._children for term in each.sought(target)]

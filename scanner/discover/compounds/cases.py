@@ -23,6 +23,7 @@ from scanner.discover.compounds.terms import (
 )
 
 _MOST_CASES, _MOST_CONSTANTS = 7, 12
+_BLANKS: dict[tuple[str, object], str] = {("interval", 0): "'0'", ("array", "[]"): "'{}'"}
 _EXCEPTION = 15  # bits
 _LABELS, _NEAR = {"type", "kind", "status", "state", "namespace", "class", "role"}, 8
 _MOST_WRONG = (0, 0.12)  # as a share of a case's rows: first with no drift, and then with some
@@ -42,10 +43,12 @@ def constants(target: Target) -> list[Term]:
     values = [value for value, times in counts.most_common(most) if times > 1 or target.is_few]
     if target.term.is_id or target.kind == "interval":
         values = [value for value in values if value in (0, -1, "")]
+    if target.kind in ("json", "array"):
+        values = [value for value in values if value in ("[]", "{}")]
     terms = []
     for value in [*values, *([None] if target.term.nulls.any() else [])]:
         held = as_values([value] * len(target.values), target.kind)
-        sql = "'0'" if target.kind == "interval" and value == 0 else constant(value, target.kind)
+        sql = _BLANKS.get((target.kind, value)) or constant(value, target.kind)
         terms.append(Term(sql, target.kind, held, cost=1))
     return terms
 

@@ -18,6 +18,7 @@ from scanner.plan.tables import Column
 
 _DEEPEST, _MOST_FIELDS = 6, 80
 _OPENINGS = ('{"', '{ "', "{}", "[]", '["', "[{", "[[", *(f"[{digit}" for digit in range(10)))
+_NUMBER = re.compile(r"-?[0-9]+([.][0-9]+)?")
 _MOMENT = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
 Place = tuple[str, ...]
 
@@ -102,6 +103,8 @@ def _readings(
         yield f"({text})::numeric", "number", {n: _float(v) for n, v in held.items()}, ()
     elif types <= {str, int}:
         yield text, "text", {n: str(value)[:LONGEST_TEXT] for n, value in held.items()}, ()
+        if all(_NUMBER.fullmatch(str(value)) for value in held.values()):
+            yield f"({text})::numeric", "number", {n: _float(v) for n, v in held.items()}, ()
         with suppress(ValueError, OverflowError):
             moments = {n: seconds(str(value)) for n, value in held.items()}
             yield f"({text})::timestamptz", TIMES[0], moments, ()

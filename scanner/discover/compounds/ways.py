@@ -38,8 +38,9 @@ def _ends(path: Path) -> object:
 
 
 def _is_affordable(path: Path) -> bool:
-    if path.across and path.last.sample is path.start:
-        return False  # it may come back to the row that it began at
+    first, last = path.hops[0].sample, path.last.sample
+    if path.across and (last is path.start or (first is path.start and path.sideways)):
+        return False  # it may go by way of the row that it began at
     scanned = any(not hop.indexed and hop.sample.size > _MOST_SCANNED for hop in path.hops)
     return not (scanned or why_unaffordable(path) or path.reach > _MOST_REACHED)
 
