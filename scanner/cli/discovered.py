@@ -11,7 +11,7 @@ from scanner.errors import ScannerError
 from scanner.wording import printable
 
 if TYPE_CHECKING:
-    from scanner.discover.search import Discovery
+    from scanner.discover.account import Discovery
 
 
 Output = Annotated[

@@ -21,14 +21,14 @@ async def init(
     output: Output = None,
 ) -> None:
     """Write a profile for a table: of what discovery finds in it, or else one to fill in."""
-    from scanner.discover import entries, search, starter
+    from scanner.discover import account, entries, search, starter
 
     require_new(output)
     async with settings.database() as db:
         async with db.transaction(read_only=True) as tx:
             named = await starter.named_table(tx, table)
             text = await starter.starter_profile(tx, named)
-        found = search.Discovery()
+        found = account.Discovery()
         if named.kind != "m":
             with progress_bars(logged=True) as show:
                 found = await search.discover(

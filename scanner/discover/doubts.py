@@ -3,7 +3,8 @@
 A sure claim is one that could be left to write, so the test is what harm that would do.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from scanner.discover.formulas import Guess
@@ -72,25 +73,22 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         yield "some rows disagree, and nothing in its name says that they are the wrong ones"
 
 
-def among_snapshots(value: Found, others: Iterable[Found]) -> Found:
+def among_snapshots(values: Sequence[Found]) -> list[Found]:
     """An order line that keeps what its variant was called may keep its product's id as well."""
+    snapshots = Counter(_copied_by(value) for value in values if _SNAPSHOT in value.doubts)
+    suspect = {link for link, times in snapshots.items() if link and times > 1}
+    return [
+        replace(value, doubts=value.doubts or [_SNAPSHOT])
+        if _copied_by(value) in suspect
+        else value
+        for value in values
+    ]
 
-    def copied_by(each: Found) -> Link | None:
-        guess = each.guess
-        return (
-            guess.path.hops[0].link
-            if guess and _is_copy(guess) and not guess.measure.pointed
-            else None
-        )
 
-    link = copied_by(value)
-    if (
-        link
-        and not value.doubts
-        and sum(copied_by(e) == link and _SNAPSHOT in e.doubts for e in others) > 1
-    ):
-        return replace(value, doubts=[_SNAPSHOT])
-    return value
+def _copied_by(value: Found) -> Link | None:
+    guess = value.guess
+    copy = guess and _is_copy(guess) and not guess.measure.pointed
+    return guess.path.hops[0].link if guess and copy else None
 
 
 def _may_lack_a_rule(evidence: Evidence) -> bool:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from scanner.discover.account import Discovery
 from scanner.discover.formulas import Guess
 from scanner.discover.found import Found
 from scanner.discover.paths import Path
 from scanner.discover.sample import Sample
-from scanner.discover.search import Discovery
 from scanner.discover.templates import plain_name, render
 from scanner.plan.tables import Column
 

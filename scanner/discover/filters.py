@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scanner.db.sql import literal
 from scanner.discover.formulas import Filter
-from scanner.discover.names import is_reference, looks_derived, words
+from scanner.discover.names import is_reference, is_secret, looks_derived, words
 from scanner.discover.paths import TIMES, Hop, Path
 from scanner.discover.sample import is_whole, kind_of
 from scanner.plan.tables import Column
@@ -51,7 +51,12 @@ def _on(hop: Hop, column: Column) -> Iterator[Filter]:
         yield where(f"{name} is not null", 1, *own)
     labels = column.category in "SE" or is_whole(column)
     amount = is_whole(column) and looks_derived(column.name)
-    if amount or not labels or not 1 < len(values) <= min(_MOST_VALUES, counts.total() / 2):
+    if (
+        amount
+        or not labels
+        or is_secret(column.name)
+        or not 1 < len(values) <= min(_MOST_VALUES, counts.total() / 2)
+    ):
         return
     cost = 1 + is_whole(column) / 4 + is_reference(column.name) / 4
     for value in sorted(values, key=str):

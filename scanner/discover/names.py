@@ -21,6 +21,7 @@ _ORDERS = {
 }
 _BIRTHS = {"created", "creation", "create", "inserted", "added"}
 _NO_WORD = re.compile("v[0-9]+|tbl")  # as in `users_v2`
+_SECRET = re.compile("passw|passphrase|pwd|secret|credential|(api|private)_?key|token$|salt$")
 _OPENING = re.compile("(last|first|num|total|parent|max|min|has|avg)([a-z]{4,})")
 _ENDING = re.compile("([a-z]{3,})(id|count|type|total|amount|price|date|by)")
 _ONE_WORD = re.compile(
@@ -94,3 +95,8 @@ def is_a_birth(sample: Sample, column: Column) -> bool:
     """Whether it says when its row was made, which many other rows may then have been too."""
     name = own_words(sample, column) - {"time", "date", "timestamp", "ts", "unix"}
     return bool(name) and name <= _BIRTHS and "by" not in words(column.name)
+
+
+def is_secret(name: str) -> bool:
+    """No value of such a column may become a constant in a formula."""
+    return bool(_SECRET.search(name.lower()))

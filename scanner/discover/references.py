@@ -1,33 +1,24 @@
-"""Which relations to report as references, how sure each is, and its orphans in the sample."""
+"""The relations that are reported as references, each with its orphans in the sample."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from scanner.db.sql import literal
 from scanner.discover import lookups, naming
-from scanner.discover.candidates import FEWEST_VALUES, SENTINELS, Candidate, Side, Value
+from scanner.discover.candidates import SENTINELS, Candidate, Side, Value
 from scanner.discover.formulas import Guess
 from scanner.discover.links import SPELLINGS, Link, Links
 from scanner.discover.names import words
 from scanner.discover.naming import Naming
+from scanner.discover.parents import chosen_parents
 from scanner.discover.paths import Hop
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.relations import Relations
-from scanner.discover.sample import Sample, is_whole
+from scanner.discover.sample import Sample
 from scanner.discover.templates import plain_name
 from scanner.plan.tables import Column
 
-# Points of evidence. A reference is listed from `_POSSIBLE`, and needs `_LEAD` over any rival.
-_FOR_A_NAME = {
-    Naming.NONE: 0,
-    Naming.HINT: 1.5,
-    Naming.LIKELY: 3,
-    Naming.ENDING: 3.5,
-    Naming.EXACT: 4.5,
-}
-_POSSIBLE, _SURE, _LEAD = 2.5, 3, 0.5
-_TELLING_GAPS = 16  # bits
 _MOST_ORPHANS = 0.3  # as a share of the rows, in a reference that is sure
 
 
@@ -36,9 +27,7 @@ class Reference:
     link: Link
     doubts: list[str] = field(default_factory=list)  # each in words that can follow "but"
     rivals: list[Link] = field(default_factory=list)
-    beside: Sequence[
-        Side
-    ] = ()  # other keys, one of which holds each value that is not the parent's
+    beside: Sequence[Side] = ()  # the keys that hold the values which its parent does not
     name: str = ""
     sentinels: list[str] = field(default_factory=list)  # conditions that leave them out
     agreed: int = 0
@@ -92,13 +81,6 @@ def _select(link: Link) -> str:
     return f"select {', '.join(map(hop.of, link.referenced))} from {hop.source} where {on}"
 
 
-def likeliest_links(relations: Relations) -> list[Link]:
-    """Each column's parent, or its few possible ones, before any formula has been tried."""
-    candidates = [each for each in relations.candidates if not each.leads_to_itself]
-    chosen = _chosen(candidates, set(), set())
-    return [link for each in chosen for link in (each.link, *each.rivals)]
-
-
 async def find_references(
     reader: Reader, relations: Relations, fitting: Sequence[Guess], tables: Sequence[str]
 ) -> list[Reference]:
@@ -115,7 +97,7 @@ async def find_references(
     ids = [c for c in relations.candidates if (c.child.sample, c.child.columns[-1]) not in counts]
     links = relations.links()
     ids = [c for c in ids if not (_pairs_the_same(c, links) or _is_summed_up_in(c))]
-    found += _chosen(ids, proved, counted)
+    found += (Reference(*choice) for choice in chosen_parents(ids, proved, counted))
     places = {name: n for n, name in enumerate(tables)}
     found = [each for each in found if each.link.child.table.name in places]
     found.sort(key=lambda each: places[each.link.child.table.name])
@@ -183,217 +165,3 @@ def _count_orphans(reference: Reference, child: Side, held: set[Value], others: 
     reference.orphans = sum(counts.values()) - reference.agreed
     if not reference.link.declared and reference.orphans > _MOST_ORPHANS * sum(counts.values()):
         reference.doubts.append("so many of its values have no parent that it may mean another")
-
-
-def _chosen(
-    candidates: Sequence[Candidate], proved: set[object], counted: set[object]
-) -> Iterator[Reference]:
-    scored: dict[Side, list[tuple[float, Candidate]]] = defaultdict(list)
-    proved_at = {c.child: c.contained for c in candidates if c.link().ends in proved}
-    named = Counter(each.key for each in candidates if each.naming >= Naming.ENDING)
-    for each in candidates:
-        signs = each.naming or each.associated or not each.key.serial or _spans(each)
-        if (signs or each.leads_to_itself or each.gap_bits > _TELLING_GAPS) and each.child.tried:
-            unnamed = not each.key.serial and each.naming < Naming.LIKELY
-            # Tables that share a key fit the same formulas. The one that others name is the parent.
-            shared = unnamed and each.contained >= proved_at.get(each.child, 2) - 0.1
-            points = _points(each, shared or each.link().ends in proved)
-            if unnamed and points >= _POSSIBLE:
-                points += _LEAD * min(named[each.key], 2)
-            if points >= _POSSIBLE:
-                scored[each.child].append((points, each))
-    scored = {child: _by_their_orphans(some) for child, some in scored.items()}
-    best = {child: max(points for points, _ in some) for child, some in scored.items()}
-    for child, some in scored.items():
-        if sharing := [each for _, each in some if each.beside]:
-            doubt = "it refers to several tables, and one of these entries finds all of its orphans"
-            yield from (Reference(each.link(), [doubt], beside=each.beside) for each in sharing)
-            continue
-        if any(_replaces(other, child, best) for other in best if other.sample is child.sample):
-            continue
-        (points, first), *rest = sorted(some, key=lambda pair: -pair[0])
-        rivals = [each.link() for other, each in rest if points - other < _LEAD]
-        found = Reference(first.link(), rivals=rivals[:3])
-        if points < _SURE:
-            found.doubts.append("neither its name nor its values say so clearly")
-        elif child.unique and not child.tag and _may_be_the_parent(first):
-            found.doubts.append("two keys hold the same values, and either may be the parent")
-        elif (child.columns[1:] or len(child.tried) < 2) and not _is_backed(first, proved):
-            found.doubts.append("neither its name nor a formula says so")
-        elif _may_be_a_copy(first) and (first.link().ends not in counted or _has_its_id(first)):
-            found.doubts.append("it may be a copy of that text, which is meant to outlive its row")
-        elif first.naming < Naming.ENDING and _only_shares_it(first):
-            found.doubts.append("both may hold the ids of something that is in neither table")
-        elif first.link().ends not in counted:
-            found.doubts += _doubts_of_a_name(first, [each for _, each in rest])
-        if rivals:
-            found.doubts.append(f"{rivals[0].parent.table.name} fits as well")
-        yield found
-
-
-def _by_their_orphans(some: list[tuple[float, Candidate]]) -> list[tuple[float, Candidate]]:
-    """A key that is named as well and holds more of the values is the likelier."""
-    ranked = []
-    for points, each in some:
-        most = max(
-            other.contained
-            for _, other in some
-            if other.naming >= max(each.naming, 1) or other is each
-        )
-        ranked.append((points - min(4, 20 * (most - each.contained)), each))
-    return ranked
-
-
-def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[str]:
-    """For a relation that no count or sum has proved."""
-    child, key = chosen.child, chosen.key
-    pairs = zip(child.columns, key.columns, strict=True)
-    if child.columns[1:] and not all(_names_it(a, b, key) for a, b in pairs):
-        return ["one of its columns is not named after the key's"]
-    if naming.is_beside_another(key.sample) and chosen.naming < Naming.EXACT:
-        return [f"{key.sample.table.name} may itself only be beside the parent"]
-    if key.serial and not child.says_id and len(child.tried) < 2 * FEWEST_VALUES:
-        return ["it holds a few small numbers, which may be a setting and no ids"]
-    if key.serial and chosen.naming < Naming.ENDING and not _is_spread_over(chosen):
-        return ["its name does not say so clearly, and any table has such numbers for ids"]
-    if (
-        len(
-            {
-                words(a.name)[: -len(words(b.name))]
-                for a, b in zip(child.columns, key.columns, strict=True)
-            }
-            - {()}
-        )
-        > 1
-        and child.columns[1:]
-    ):
-        return ["its columns are named for different things"]
-    if twin := next((each for each in others if _is_its_twin(each, chosen)), None):
-        return [f"{twin.key.sample.table.name} has the same key"]
-    holding = [each for each in others if each.contained >= chosen.contained]
-    if chosen.naming < Naming.LIKELY and holding:
-        return [f"its name does not say so, and {holding[0].key.sample.table.name} fits too"]
-    return []
-
-
-def _may_be_the_parent(candidate: Candidate) -> bool:
-    """Of a child that is unique: whether its name says its own table as well as the other."""
-    child = candidate.child
-    own = naming.of_type("_".join(naming.stem(child.columns[-1].name)), child.sample.bare)
-    return candidate.naming < Naming.LIKELY or own >= candidate.naming
-
-
-def _only_shares_it(candidate: Candidate) -> bool:
-    """Whether the key is not the parent's own: it is no serial, and nothing says whose it is."""
-    key, column = candidate.key, candidate.key.columns[-1]
-    own = column.name in key.sample.stamped or not naming.stem(column.name) or key.serial
-    return not (own or naming.is_people(key.sample) or candidate.contained == 1)
-
-
-def _is_its_twin(other: Candidate, chosen: Candidate) -> bool:
-    same_name = other.key.columns[-1].name == chosen.key.columns[-1].name != "id"
-    return same_name and other.naming >= chosen.naming and other.contained >= chosen.contained
-
-
-def _is_spread_over(chosen: Candidate) -> bool:
-    people = chosen.naming is Naming.LIKELY and naming.is_people(chosen.key.sample)
-    own_kind = chosen.child.sample is chosen.key.sample and chosen.naming is Naming.LIKELY
-    return people or own_kind or chosen.gap_bits > _TELLING_GAPS or _spans(chosen)
-
-
-def _names_it(ours: Column, theirs: Column, key: Side) -> bool:
-    ending = words(theirs.name)
-    if len(ending) > 1 and len({words(each.name)[:1] for each in key.columns}) == 1:
-        ending = ending[1:]  # each has the table's prefix
-    return words(ours.name)[-len(ending) :] == ending
-
-
-def _is_backed(candidate: Candidate, proved: set[object]) -> bool:
-    return candidate.naming >= Naming.ENDING or candidate.link().ends in proved
-
-
-def _replaces(other: Side, child: Side, points: dict[Side, float]) -> bool:
-    """A column is read as a whole, or by its type, or as the last part of a longer key."""
-    if other.columns == child.columns and bool(other.tag) != bool(child.tag):
-        whole, typed = (other, child) if child.tag else (child, other)
-        best_typed = max(
-            points[side]
-            for side in points
-            if side.tag and (side.sample, side.columns) == (typed.sample, typed.columns)
-        )
-        return (best_typed >= points[whole]) == bool(other.tag)
-    longer = len(other.columns) > len(child.columns) and child.columns == other.columns[-1:]
-    return longer and points[other] >= points[child] + _LEAD
-
-
-def _spans(candidate: Candidate) -> bool:
-    """Whether it is an id whose many values begin and end where the parent's keys do."""
-    child = candidate.child
-    many = child.says_id and len(child.tried) >= 20 and not (child.unique or child.columns[1:])
-    return many and candidate.contained == 1 and candidate.covered > 0.97
-
-
-def _may_be_a_copy(candidate: Candidate) -> bool:
-    key = candidate.key
-    return key.columns[-1].category == "S" and not (key.is_main or candidate.child.says_id)
-
-
-def _has_its_id(candidate: Candidate) -> bool:
-    child, parent = candidate.child.sample, candidate.key.sample
-    others = (c.name for c in child.values if c not in candidate.child.columns)
-    stems = ("_".join(naming.stem(name)) for name in others if naming.says_id(name))
-    return any(naming.of_type(stem, parent.bare) >= Naming.ENDING for stem in stems)
-
-
-def _points(candidate: Candidate, proved: bool) -> float:
-    child, key, name = candidate.child, candidate.key, candidate.naming
-    column = child.columns[-1]
-    points = _FOR_A_NAME[name]
-    several = len(child.tried) >= FEWEST_VALUES
-    if naming.is_beside_another(key.sample) and name < Naming.EXACT:
-        proved, points = False, points - 1.5
-    if proved:
-        # A table that merely shares a key with its children holds values for them all the same.
-        points += 4 if name or not naming.stem(key.columns[-1].name) or key.columns[1:] else 2.5
-    if key.serial:
-        points += candidate.covered - 0.5 if several else 0
-        if not (naming.says_amount(column.name) or (child.unique and not child.indexed)):
-            points += min(
-                candidate.gap_bits / _TELLING_GAPS * 2.2, 2.6 if name < Naming.LIKELY else 0.6
-            )
-        person = naming.says_person(column.name) and naming.is_people(key.sample)
-        if name and not (child.says_id or child.indexed or proved or person):
-            points -= 0.5 if several and candidate.covered > 0.5 else 2
-    elif child.is_telling and candidate.contained >= 0.8:
-        # Few numbers, texts or uuids are in such a key by chance. A text may be a copy, though.
-        points += 3.5 if column.type == "uuid" or (key.is_main and not key.columns[1:]) else 2
-        if is_whole(column) and not (child.says_id or name):
-            points -= 1
-        # Of two keys that hold all its values, the one that holds less else is the likelier.
-        points += min(1, len(child.counts) / len(key.counts)) * _LEAD
-    if len(child.columns) > 1 and not proved and name <= Naming.LIKELY:
-        points -= 1.5  # two tables that each pair the same things need not refer to each other
-    if child.unique and not child.tag and name < Naming.ENDING:
-        # Of two keys with the same values, either may be the parent.
-        if key.sample.size < child.sample.size or (
-            name <= Naming.HINT and key.sample.size == child.sample.size
-        ):
-            return 0
-        points -= 1 if column.name == key.columns[-1].name else 0
-    if naming.says_foreign(column.name) and not proved:
-        points -= 1.5
-    if not key.is_main:
-        points -= _LEAD
-    if (
-        name is Naming.LIKELY
-        and words(key.sample.bare)[-1:] == ("user",)
-        and naming.is_people(key.sample)
-    ):
-        points += _LEAD  # rather than `accounts` or `members`
-    if candidate.leads_to_itself or candidate.beside:
-        points += 3
-    if name is Naming.EXACT and candidate.contained == 1 and key.is_main and not child.unique:
-        points = max(points, _POSSIBLE)
-    if _spans(candidate):
-        points = max(points + _LEAD, _POSSIBLE)
-    return points - 2 * (1 - candidate.contained)

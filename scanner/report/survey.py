@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from scanner.discover.account import Discovery
 from scanner.discover.entries import profile_text
-from scanner.discover.search import Discovery, discover
+from scanner.discover.search import discover
 from scanner.observe.status import Standing
 from scanner.profile.loading import load_profile
 from scanner.profile.model import Profile

@@ -171,3 +171,26 @@ async def test_names_and_values_stay_data(db, scanner, tmp_path, text):
     assert "\n[[derived]]" not in printed.stderr
     (tmp_path / "printed.toml").write_text(printed.stdout)
     assert await audited(db, scanner, "printed.toml", done.lines) == 30
+
+
+async def test_no_password_becomes_a_constant(db, scanner):
+    await db.execute("""
+        create table teams (id integer primary key, member_count integer);
+        create table members (
+            id integer primary key, team_id integer references teams, password text,
+            is_fresh boolean, options jsonb
+        );
+        insert into teams select generate_series(1, 100);
+        insert into members
+        select n, 1 + abs(hashint4(n)) % 100, password, password = 'hunter0',
+            jsonb_build_object('api_key', password)
+        from generate_series(1, 600) n, concat('hunter', abs(hashint4(-n)) % 3) password;
+        update teams set member_count = (
+            select count(*) from members where team_id = teams.id and password = 'hunter1'
+        );
+        analyze
+    """)
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    assert "Looked at 5 columns" in done.stderr
+    saved = "".join(path.read_text() for path in scanner.folder.glob("found.toml"))
+    assert "hunter" not in done.stdout + done.stderr + saved

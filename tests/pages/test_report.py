@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from tests.discover.steps import family
 from tests.support.browser import browser
 
 TABLES = """
@@ -141,10 +142,10 @@ async def test_with_no_time_the_chart_goes_by_the_keys_own_order(library):
 
 async def test_with_no_profile_it_discovers_one_and_its_commands_work(library):
     await library.db.execute("update shelves set books = books + 1 where id % 50 = 0")
-    await library.db.execute("create table loose as select n from generate_series(1, 99) n")
+    await library.db.execute(family("crates", "bottles", "bottle_count", rows=3))
     text = await library.report(None)
     assert "shelves.books wrong 8 rows hold a wrong value" in text
-    assert "public.loose it has no unique key" in text
+    assert "public.crates.bottle_count" in text
     discover, audit, plan = library.commands[:3]
     await library.cli(*discover)
     assert len((await library.cli(*audit, code=1)).stdout.splitlines()) == 8

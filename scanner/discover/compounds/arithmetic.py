@@ -1,4 +1,4 @@
-"""Numbers that are sums, products or ratios of terms. Each is only a candidate."""
+"""Numbers that are sums, products or ratios of terms."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache

@@ -12,7 +12,7 @@ from scanner.discover.compounds import arithmetic, cases, texts
 from scanner.discover.compounds.conditions import Conditions, comparisons, tests_of
 from scanner.discover.compounds.excerpts import excerpts
 from scanner.discover.compounds.frames import Frame
-from scanner.discover.compounds.judging import Candidate, judged
+from scanner.discover.compounds.judging import Compound, judged
 from scanner.discover.compounds.lists import lists
 from scanner.discover.compounds.summaries import Summaries
 from scanner.discover.compounds.target import Target
@@ -30,7 +30,7 @@ class Builder:
         self._children = [Summaries(frame, own) for frame in frames if not frame.single]
         self._borrowed = [term for frame in frames if frame.single for term in _lifted(frame)]
 
-    def candidates(self, target: Target) -> list[Candidate]:
+    def compounds(self, target: Target) -> list[Compound]:
         if not target.telling.any():
             return []
         terms = [term for term in self._terms if target.may_read(term)]
@@ -44,14 +44,14 @@ class Builder:
             built += self._others(target, terms)
         pool = _partly_right(target, [*terms, *built])
         best = _best(target, pool)
-        if any(candidate.exact for candidate in best):
+        if any(compound.exact for compound in best):
             return best
         some = pool[:_MOST_PARTLY_RIGHT]
         more = list(cases.either_end(target, [term for term in some if term.column]))
         if cases.may_have_cases(target, some):
             flags = [test for term in sought if term.kind == "boolean" for test in tests_of(term)]
             more += cases.with_cases(target, some, self._conditions, flags)
-        return _best(target, [*(candidate.term for candidate in best), *more])
+        return _best(target, [*(compound.term for compound in best), *more])
 
     @cached_property
     def _terms(self) -> list[Term]:
@@ -71,7 +71,7 @@ class Builder:
 
     def _others(self, target: Target, terms: Sequence[Term]) -> Iterator[Term]:
         for each in self._children:
-            yield from filter(target.may_read, lists(target, each.frame, each.orders))
+            yield from filter(target.may_read, lists(target, each.frame, each.children.orders))
         if target.kind == "text":
             yield from texts.functions(target, terms)
             yield from texts.templates(target, terms)
@@ -149,10 +149,10 @@ def _partly_right(target: Target, terms: Iterable[Term]) -> list[Term]:
     return sorted(scored, key=scored.__getitem__)
 
 
-def _best(target: Target, terms: Iterable[Term]) -> list[Candidate]:
+def _best(target: Target, terms: Iterable[Term]) -> list[Compound]:
     """Of those that read the same columns, only one."""
     found = chain.from_iterable(judged(target, term) for term in terms)
-    best: dict[object, Candidate] = {}
+    best: dict[object, Compound] = {}
     for each in sorted(found, key=lambda each: each.rank):
         best.setdefault(each.term.reads, each)
     return list(best.values())[:_MOST_CONFIRMED]

@@ -12,7 +12,7 @@ from typing import Any
 
 from scanner.db.sql import literal
 from scanner.discover.compounds.terms import LONGEST_TEXT, TIMES, Term, Values, as_values
-from scanner.discover.names import is_reference, words
+from scanner.discover.names import is_reference, is_secret, words
 from scanner.discover.sample import Sample
 from scanner.plan.tables import Column
 
@@ -84,7 +84,8 @@ def _parts(value: object, place: Place) -> Iterator[tuple[Place, Any]]:
     if isinstance(value, dict | list) and len(place) < _DEEPEST:
         items = value.items() if isinstance(value, dict) else zip("0", value, strict=False)
         for name, item in items:
-            yield from _parts(item, (*place, name))
+            if name.isprintable() and not is_secret(name):
+                yield from _parts(item, (*place, name))
 
 
 def _readings(

@@ -19,14 +19,14 @@ from scanner.discover.compounds.terms import (
     term_kind,
 )
 from scanner.discover.links import Links
-from scanner.discover.names import words
+from scanner.discover.names import is_secret, words
 from scanner.discover.paths import Path
 from scanner.discover.reading import Reader
 from scanner.discover.sample import SQL, Row, Sample, is_whole
 from scanner.discover.walk import Walk, for_rows
 from scanner.plan.tables import Column
 
-_LONGEST_DOCUMENT, _LONGEST_OF_A_CHILD = 20_000, 4000
+_LONGEST_DOCUMENT, _OF_A_CHILDS_DOCUMENT, _OF_A_CHILDS_TEXT = 20_000, 4000, 300
 _MOST_COLUMNS = 120  # of one table
 _SIZES = {
     "length({})": "len length size char character depth level",
@@ -106,24 +106,24 @@ class Frame:
 class Frames:
     def __init__(self, reader: Reader, sample: Sample, links: Links, sought: Sequence[Column]):
         self._reader, self._sample, self._links = reader, sample, links
+        self._said = {word for column in sought for word in words(column.name)}
         said = {word for column in sought if is_whole(column) for word in words(column.name)}
         self._sizes = {sql: names for sql, names in _SIZES.items() if said & {*names.split()}}
 
     async def own(self, rows: Sequence[Row]) -> tuple[list[Row], list[Term]]:
         """The rows that are still there, and their fields."""
         sample = self._sample
-        wanted = list(self._wanted(sample, sample.table.alias, _LONGEST_DOCUMENT))
+        wanted = list(self._wanted(sample, sample.table.alias, few=True))
         statement = SQL["of_each_row"].format(values="".join(f", {sql}" for sql, _, _ in wanted))
         found = await for_rows(self._reader, sample, statement, rows, lambda _: 3)
         return list(found), _filled(wanted, [records[0] for records in found.values()])
 
     async def along(self, walk: Walk, rows: Sequence[Row]) -> Frame:
         path = walk.path
-        longest = _LONGEST_DOCUMENT if path.single else _LONGEST_OF_A_CHILD
         wanted = [
             each
             for hop in (path.hops[-1:] if path.single else reversed(path.hops))
-            for each in self._wanted(hop.sample, hop.alias, longest, hop.columns)
+            for each in self._wanted(hop.sample, hop.alias, path.single, hop.columns)
         ]
         statement = SQL["frame"].format(values="".join(f", {sql}" for sql, _, _ in wanted))
         found = await walk.fetch(statement, rows, lambda row: 3 * (1 + walk.children[row]))
@@ -133,12 +133,15 @@ class Frames:
         return Frame(path, _filled(wanted, records), owners, len(rows))
 
     def _wanted(
-        self, sample: Sample, alias: str, longest: int, known: Sequence[Column] = ()
+        self, sample: Sample, alias: str, few: bool, known: Sequence[Column] = ()
     ) -> Iterator[tuple[str, Term, bool]]:
-        """What to fetch, the term that it is to fill, and whether it holds documents."""
+        """What to fetch, the term that it is to fill, and whether it holds documents.
+
+        Less is read of long values unless the rows are `few`.
+        """
         for column in list(sample.table.columns.values())[:_MOST_COLUMNS]:
             kind, name = term_kind(column), f"{alias}.{column.quoted}"
-            if column in known:
+            if column in known or (kind in ("text", "json") and is_secret(column.name)):
                 continue
             means = self._links.meant_by(sample, column)
             term = Term(
@@ -154,7 +157,9 @@ class Frames:
             )
             is_document = documents.holds_documents(sample, column)
             if kind:
-                most = longest if is_document or kind == "array" else LONGEST_TEXT
+                text = LONGEST_TEXT if few or term.words & self._said else _OF_A_CHILDS_TEXT
+                document = _LONGEST_DOCUMENT if few else _OF_A_CHILDS_DOCUMENT
+                most = document if is_document or kind == "array" else text
                 yield fetching(name, kind, most), term, is_document
             if not column.is_array and not term.is_id:
                 yield from _sizes(term, column, self._sizes)

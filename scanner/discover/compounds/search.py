@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from scanner.discover.compounds.building import Builder
+from scanner.discover.compounds.confirming import confirmed
 from scanner.discover.compounds.frames import Frames
-from scanner.discover.compounds.judging import confirmed
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import FEW_VALUES, term_kind
 from scanner.discover.compounds.ways import ways
@@ -75,8 +75,8 @@ async def compounds(inquiry: Inquiry) -> list[Found]:
         if column in sought and term.varies:
             target = Target(sample, column, term, columns, column not in inquiry.unexplained)
             with np.errstate(all="ignore"):
-                candidates = builder.candidates(target)
-            found += await confirmed(subject, target, candidates, inquiry.walk_of)
+                built = builder.compounds(target)
+            found += await confirmed(subject, target, built, inquiry.walk_of)
     return found
 
 

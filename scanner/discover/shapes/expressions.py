@@ -16,7 +16,7 @@ from itertools import chain, combinations, permutations, product
 from typing import Any
 
 from scanner.db.sql import literal
-from scanner.discover.names import is_a_setting, words
+from scanner.discover.names import is_a_setting, is_secret, words
 from scanner.discover.sample import LONGEST_TEXT, Sample, is_whole, kind_of
 from scanner.discover.shapes import clues
 from scanner.discover.shapes.subject import Subject
@@ -340,7 +340,7 @@ def _flags(
         if None in counts:
             yield replace(flag("{0} is null", lambda a: a is None, 1, column), strict=False)
             yield replace(flag("{0} is not null", lambda a: a is not None, 1, column), strict=False)
-        if column.category in "SE" and len(counts) <= _MOST_STATES:
+        if column.category in "SE" and len(counts) <= _MOST_STATES and not is_secret(column.name):
             for value in sorted(str(value) for value in counts if value is not None):
                 yield from state(column, value)
         elif kind_of(column) == "text" and "" in counts:

@@ -1,0 +1,102 @@
+"""What PostgreSQL gives for a compound formula, on the whole sample. That decides."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from scanner.discover.compounds.judging import MOST_WRONG, Compound
+from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.terms import Term, as_values, fetching
+from scanner.discover.doubts import OVERWHELMING, names_a_person
+from scanner.discover.found import Found
+from scanner.discover.paths import Path
+from scanner.discover.reading import Unreadable
+from scanner.discover.sample import SQL, is_whole
+from scanner.discover.shapes.subject import Subject
+from scanner.discover.walk import Walk, for_rows
+
+_MOST_READ, _LONGEST = 2_000_000, 20_000  # rows, to test one formula; characters of a value
+_DOUBT = "it was put together from what fits the sample, so it may lack a case, or only go with it"
+
+
+async def confirmed(
+    subject: Subject,
+    target: Target,
+    compounds: Sequence[Compound],
+    walk_of: Callable[[Path], Walk],
+) -> list[Found]:
+    """Those that hold on the whole sample. One that reads the same columns as a better is left."""
+    found: list[Found] = []
+    for compound in compounds:
+        if any(not each.differed and each.reads <= compound.term.reads for each in found):
+            continue
+        try:
+            if value := await _tested(subject, target, compound, walk_of):
+                found.append(value)
+        except Unreadable as error:
+            subject.skip(f"a formula for {target.column.quoted}", error)
+    return found
+
+
+async def _tested(
+    subject: Subject, target: Target, compound: Compound, walk_of: Callable[[Path], Walk]
+) -> Found | None:
+    sample, column, term = target.sample, target.column, compound.term
+    rows, scanned = sample.rows, 3
+    walks = [walk_of(path) for path in term.paths]
+    for walk in walks:
+        scanned += sum(hop.sample.size for hop in walk.path.hops if not hop.indexed)
+    rows = rows[: _MOST_READ // scanned]
+    for walk in walks:
+        rows = rows[: max(len(target.values), int(_MOST_READ / 20 / walk.path.reach))]
+        await walk.count(rows)
+        rows = walk.within(rows)
+    formula = _formula(target, term)
+    values = (fetching(sql, target.kind, _LONGEST) for sql in (target.term.sql, f"({formula})"))
+    found = await for_rows(
+        subject.reader,
+        sample,
+        SQL["of_each_row"].format(values="".join(f", {sql}" for sql in values)),
+        rows,
+        lambda row: scanned / 10 + sum(3 * walk.children[row] for walk in walks),
+        SQL["probing"] if all(walk.path.indexed for walk in walks) else None,
+    )
+    if not found:
+        return None
+    stored, given = (as_values((r[0][n] for r in found.values()), target.kind) for n in (1, 2))
+    whole = Target(sample, column, Term("", target.kind, stored, is_id=target.term.is_id), {})
+    if is_whole(column):
+        given = np.round(given)
+    right, known = whole.matches(given), ~Term("", target.kind, given).nulls
+    about = known if compound.partial else np.ones(len(right), bool)
+    wrong, agreed = int((about & ~right).sum()), int((right & known).sum())
+    share = wrong / max(wrong + (about & right & whole.telling).sum(), 1)
+    if share > max(MOST_WRONG, min(2 * compound.wrong + 0.05 * target.may_have_drifted, 0.4)):
+        return None
+    chosen = names_a_person(sample, column, subject.links) and not target.looks_derived
+    if chosen and not term.in_document and (wrong or agreed < OVERWHELMING):
+        return None
+    return Found(
+        sample,
+        column,
+        formula,
+        agreed,
+        wrong,
+        int(about.sum()),
+        wrong / max(int(about.sum()), 1),
+        term.reads,
+        doubts=[_DOUBT],
+        where=f"({formula}) is not null" if compound.partial else None,
+        price=compound.rank[0] - list(sample.table.columns).index(column.name) / 100,
+    )
+
+
+def _formula(target: Target, term: Term) -> str:
+    column = target.column
+    if target.kind in ("text", "json", "array") and (column.category != "S" or column.is_array):
+        if not (term.column and term.column.type == column.type):
+            return f"{term.operand}::{column.type}"
+    elif target.kind == "text" and term.text != term.operand:
+        return term.text
+    subquery = not term.loose and term.sql.startswith("(select ") and term.sql.endswith(")")
+    return term.sql[1:-1] if subquery else term.sql

@@ -1,0 +1,105 @@
+"""A field of one child: the least or the greatest, or that of the first or the last in an order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from scanner.discover.compounds.children import LEAST_REACHED, Children, ranked
+from scanner.discover.compounds.conditions import (
+    Condition,
+)
+from scanner.discover.compounds.frames import Frame
+from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.terms import TIMES, Mask, Term, Values
+from scanner.discover.paths import Path
+
+_LAST = ("max", "last", "latest", "newest", "highest", "current", "updated")
+_FIRST = ("min", "first", "earliest", "oldest", "lowest", "created", "start")
+_MOST_SOURCES = 3
+
+
+def picks(children: Children, target: Target) -> Iterator[Term]:
+    for field, hits in _sources(children.frame, target):
+        ordered = field.kind == "number" or field.kind in TIMES
+        orders = [*([field] if ordered else []), *(o for o in children.orders if o is not field)]
+        for order, last in product(orders or [ranked(field)], (True, False)):
+            if term := _pick(children, target, field, hits, order, last):
+                yield term
+                if target.matches(term.values).all():
+                    return
+
+
+def extreme(
+    children: Children, field: Term, last: bool, conditions: Sequence[Condition] = ()
+) -> Term:
+    frame, values = children.frame, np.where(children.passing(conditions), field.values, np.nan)
+    values = frame.reduce(np.fmax if last else np.fmin, values, np.nan)
+    call, names = (f"max({field.sql})", _LAST) if last else (f"min({field.sql})", _FIRST)
+    term = frame.summary(call, field.kind, values, [field], [c.term for c in conditions], names)
+    return replace(term.holding(field), cost=term.cost + 1)
+
+
+def _sources(frame: Frame, target: Target) -> list[tuple[Term, Mask]]:
+    """The fields in which some child has its row's value, each with those children."""
+    wanted, sources = target.values[frame.owners], []
+    for field in frame.fields:
+        if not (field.could_equal(target.term) and _may_pick(frame.path, target, field)):
+            continue
+        hits = (field.values == wanted) & ~field.nulls
+        found = frame.reduce(np.logical_or, hits, False)
+        # If all children have it, they may as well have it from the row.
+        chosen = found & frame.reduce(np.logical_or, ~hits, False)
+        share = found[target.rare].mean()
+        if share < (1 if target.contested else LEAST_REACHED) or chosen.sum() < 3:
+            continue
+        if target.may_read(frame.summary(field.sql, field.kind, field.values, [field])):
+            sources.append((-round(share, 1), -target.likeness(field), field, hits))
+    sources.sort(key=lambda each: each[:2])
+    return [(field, hits) for *_, field, hits in sources[:_MOST_SOURCES]]
+
+
+def _may_pick(path: Path, target: Target, field: Term) -> bool:
+    """Some child has any of a few values, by chance."""
+    if not target.is_few:
+        return True
+    if path.sideways and not path.hops[0].link.one_to_one:
+        return target.looks_derived
+    if target.kind == "text" and len(target.term.counts) > 2:
+        named = target.likeness(field) or field.in_document or target.sounds_made_up
+        return bool(named) or len(target.term.counts) > 5
+    return bool(target.likeness(field)) and target.sounds_made_up
+
+
+def _pick(
+    children: Children, target: Target, field: Term, hits: Mask, by: Term, last: bool
+) -> Term | None:
+    frame, key, sign = children.frame, children.key, -1 if last else 1
+    keys = [by] + ([key] if key and key is not by and key.kind == "number" else [])
+    order = np.lexsort([*(sign * each.values for each in reversed(keys)), frame.owners])
+    places, none = np.arange(len(order), dtype=np.int32), len(order)
+    empty = ~frame.reduce(np.logical_or, hits, False)  # whatever they hold is a default
+
+    def first(masks: Mask) -> Values:
+        """For each row: the place of its first child that passes, or -1."""
+        passing = np.where(masks[:, order] & ~by.nulls[order], places, none)
+        return np.asarray(np.append(order, -1)[frame.reduce(np.minimum, passing, none)])
+
+    def judge(masks: Mask) -> tuple[Mask, Mask]:
+        picked = first(masks)
+        given = hits[picked] | (target.term.nulls & field.nulls[picked])
+        possible = empty | frame.reduce(np.logical_or, masks & hits, False)
+        return np.where(picked < 0, empty, given), possible
+
+    if (conditions := children.narrowed(target, judge, children.only(hits))) is None:
+        return None
+    if by is field:
+        return extreme(children, field, last, conditions)
+    tests = [each.term for each in conditions]
+    if by.nulls.any():
+        tests.append(replace(by, sql=f"{by.operand} is not null", cost=0))
+    ending = f" order by {', '.join(each.sql + ' desc' * last for each in keys)} limit 1"
+    (picked,), names = first(children.passing(conditions)[None]), _LAST if last else _FIRST
+    term = frame.lifted(field, picked, conditions=tests, names=names, ending=ending)
+    return replace(term, reads=term.reads | by.reads, cost=term.cost + 2 + (by is not key) / 2)

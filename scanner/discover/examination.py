@@ -1,0 +1,160 @@
+"""One table's columns: along its paths, by their shapes, and then as compounds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from scanner.discover import doubts, ranking, second_thoughts
+from scanner.discover.account import Discovery
+from scanner.discover.compounds.search import Inquiry, compounds
+from scanner.discover.compounds.terms import term_kind
+from scanner.discover.first_look import FirstLook
+from scanner.discover.found import Found, in_order
+from scanner.discover.links import Links
+from scanner.discover.names import is_a_birth
+from scanner.discover.paths import Path, paths_from
+from scanner.discover.ranking import Claim, Evidence
+from scanner.discover.reading import Reader, Unreadable
+from scanner.discover.sample import Sample
+from scanner.discover.shapes import shapes_of
+from scanner.discover.shapes.subject import Subject
+from scanner.discover.trial import Trial
+from scanner.discover.walk import why_unaffordable
+from scanner.plan.tables import Column
+
+_MOST_DRIFT_OF_A_RULE = 0.15
+_PRICE_OF_A_HABIT = 20  # what a row shares with the one that it points at gives way to other claims
+
+
+@dataclass
+class Examination:
+    reader: Reader
+    links: Links
+    zones: list[str]
+    found: Discovery
+    samples: Mapping[str, Sample]
+
+    async def examine(self, sample: Sample) -> None:
+        """A column's formulas are noted with the likeliest first. `in_order` keeps one."""
+        found, look = self.found, FirstLook(self.links, self.found)
+        skip = found.not_examined.__setitem__
+        subject = Subject(self.reader, sample, self.links, self.samples, skip)
+        every = [c for c in sample.table.columns.values() if _may_be_derived(sample, c)]
+        found.looked_at["column"] += len(every)
+        columns = [c for c in every if c in sample.values and not is_a_birth(sample, c)]
+        paths = look.worth_following(paths_from(sample, self.links, self.zones), columns)
+        trial_of = cache(partial(Trial, self.reader))
+        evidence = await look.evidence(sample, columns, paths, trial_of)
+        claims = await self._claims(columns, evidence, paths, trial_of)
+        along = doubts.among_snapshots([self._found(claim) for claim in claims.values()])
+        subject.settled = [value.column for value in along if not value.doubts]
+        shaped = await shapes_of(subject)
+
+        best = {column: _better(_of(column, along), _of(column, shaped)) for column in every}
+        inquiry = Inquiry(subject, paths, lambda path: trial_of(path).walk)
+        for column, values in best.items():
+            inquiry.add(column, values, evidence[column])
+        try:
+            more = await compounds(inquiry)
+        except Unreadable as error:
+            subject.skip("compound formulas", error)
+            more = []
+
+        for column, values in best.items():
+            values = _with_compounds(values, _of(column, more))
+            if not sample.can_write(column):
+                values = [
+                    _as_a_rule(each) for each in values if each.drifted < _MOST_DRIFT_OF_A_RULE
+                ]
+            found.claims += values
+            if (
+                not values
+                and column in columns
+                and not (sample.key and column in sample.key.columns)
+            ):
+                found.account_for(sample, column, evidence[column], self.links)
+
+    async def on_sound_ground(self, values: Sequence[Found]) -> list[Found]:
+        """In order. One that rests on a drifted value goes to the rows instead, or is doubted."""
+        done: list[Found] = []
+        for value in in_order(values):
+            drifted = [each for each in done if each.differed and each.target in value.reads]
+            if value.guess and drifted and (inner := drifted[0].guess):
+                paths = paths_from(value.sample, self.links, self.zones)
+                with suppress(Unreadable):
+                    longer = second_thoughts.from_the_rows(value.guess, inner, paths)
+                    if evidence := await second_thoughts.composed(self.reader, longer):
+                        value, drifted = self._found(Claim(evidence, [], True)), drifted[1:]
+            names = (f"{each.sample.table.name}.{each.column.quoted}" for each in drifted)
+            more = [f"it rests on {name}, which has drifted" for name in dict.fromkeys(names)]
+            done.append(replace(value, doubts=[*value.doubts, *more]))
+        return done
+
+    async def _claims(
+        self,
+        columns: Sequence[Column],
+        evidence: Mapping[Column, list[Evidence]],
+        paths: Sequence[Path],
+        trial_of: Callable[[Path], Trial],
+    ) -> dict[Column, Claim]:
+        claims, guesses = {}, []
+        affordable = [path for path in paths if not why_unaffordable(path)]
+        for column in columns:
+            formulas = [each for each in evidence[column] if not doubts.is_data(each, self.links)]
+            if claim := ranking.best(formulas):
+                claims[column] = claim
+            else:
+                guesses += second_thoughts.named_counts(column, affordable, self.links)
+        named = await second_thoughts.by_their_names(guesses, trial_of)
+        return claims | {column: Claim(each, []) for column, each in named.items()}
+
+    def _found(self, claim: Claim) -> Found:
+        evidence, guess = claim.evidence, claim.guess
+        in_a_tree = guess.path.last.sample is guess.path.start
+        doubted = list(doubts.doubts_about(claim, self.links))
+        if not (doubted or claim.convincing):
+            doubted = ["too few rows agree for the data to show it"]
+        return Found(
+            guess.path.start,
+            guess.column,
+            guess.formula,
+            evidence.agreed,
+            len(evidence.wrong),
+            len(evidence.rows),
+            evidence.drifted,
+            guess.reads,
+            [other.formula for other in claim.alternatives],
+            doubted,
+            where=guess.where,
+            guess=guess,
+            price=_PRICE_OF_A_HABIT if guess.own_if_alone and in_a_tree else None,
+        )
+
+
+def _of(column: Column, values: Sequence[Found]) -> list[Found]:
+    return [value for value in values if value.column == column]
+
+
+def _better(along: list[Found], shaped: list[Found]) -> list[Found]:
+    """A value is best taken from the rows that it sums up, unless another shape fits far better."""
+    beaten = along and shaped and along[0].doubts and shaped[0].drifted < along[0].drifted / 2
+    return shaped if beaten or not along else along
+
+
+def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
+    """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
+    better = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
+    ranked = [*better, *first, *(each for each in compound if each not in better)]
+    return [each for each in ranked if each.counter or each.drifted <= ranked[0].drifted + 0.02]
+
+
+def _may_be_derived(sample: Sample, column: Column) -> bool:
+    """One part of a key may follow from another."""
+    comparable = term_kind(column) is not None or column.type == "tsvector"
+    return comparable and not (column.generated or column in sample.own_ids)
+
+
+def _as_a_rule(value: Found) -> Found:
+    why = "it is part of the key" if value.sample.key else "its table has no unique key"
+    return replace(value, doubts=[*value.doubts, f"{why}, so it can be checked and not mended"])
