@@ -63,5 +63,9 @@ APPLICATIONS = {
         # The newest @atproto/identity needs Node.js 22.
         Application("ozone", Node("@atproto/ozone@0.1.176", "@atproto/identity@0.5.0")),
         Application("sqlledger", Perl("sql-ledger=3.2.6-1")),
+        # Mojolicious links to the two libraries' files, and does not load without them.
+        Application(
+            "openqa", Perl("openqa=4.6.1674490999.b00c12673-2", "libjs-jquery", "libjs-bootstrap4")
+        ),
     )
 }
