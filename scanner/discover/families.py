@@ -7,7 +7,7 @@ from itertools import combinations, product
 
 from scanner.discover.formulas import Around, Measure
 from scanner.discover.links import Links
-from scanner.discover.names import words
+from scanner.discover.names import is_a_birth, is_a_stamp, words
 from scanner.discover.overlap import Overlap
 from scanner.discover.paths import TIMES, Path
 from scanner.discover.sample import Sample, is_whole, kind_of
@@ -220,6 +220,7 @@ def copies(at: Setting) -> Iterator[Measure]:
             for target in at.wanted
             if kind_of(target) == kind_of(column)
             and target.name not in start.stamped
+            and not (is_a_stamp(target.name) and is_a_birth(hop.sample, column))
             # In a tree, a child shares many values with its parent without keeping them in step.
             and (hop.sample is not start or target != column or at.links.identifies(start, target))
             and not (hop.sample.whole and values.isdisjoint(start.counts[target]))

@@ -83,12 +83,17 @@ def own_words(sample: Sample, column: Column) -> set[str]:
     firsts = Counter(words(other)[:1] for other in sample.table.columns)
     if name[1:] and firsts[name[:1]] > max(2, 0.6 * firsts.total()):
         name = name[1:]
-    return {*name} - _FILLER
+    return {word for word in name if word[1:]} - _FILLER
 
 
 def says_order(column: str) -> bool:
     """Whether a number reads as a time or a place in a sequence."""
     return bool(_ORDERS.intersection(words(column)))
+
+
+def is_a_stamp(column: str) -> bool:
+    """Whether it says when its row was saved. Rows that are saved together are stamped together."""
+    return not {"updated", "modified"}.isdisjoint(words(column)) and "by" not in words(column)
 
 
 def is_a_birth(sample: Sample, column: Column) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term
-from scanner.discover.names import is_a_setting
+from scanner.discover.names import is_a_setting, is_a_stamp
 from scanner.discover.shapes.expressions import PERMISSIONS
 
 # Bits of evidence beyond what a formula costs, by how many words of the name it accounts for.
@@ -17,7 +17,6 @@ _MOST_WRONG_IF_NAMED, MOST_WRONG = 0.3, 0.02  # of the rows that tell
 _FEWEST_TELLING, _FEWEST_ROWS = 3, 10
 _PLAIN, _MOST_COST, _MOST_PATHS = 12, 50, 3
 _REPEATED = {"final", "effective", "current", "cached", "copy", "display", "search", "sort"}
-_STAMPS = {"updated", "modified"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +55,8 @@ def judged(target: Target, term: Term) -> Iterator[Compound]:
 def _may_follow(target: Target, term: Term) -> bool:
     if term.cost > _MOST_COST or len(term.paths) > _MOST_PATHS:
         return False
-    if target.says(_STAMPS) and all(path.single for path in term.paths):
-        return False  # rows that are saved together are stamped together
+    if is_a_stamp(target.column.name) and all(path.single for path in term.paths):
+        return False
     if target.is_flag and (is_a_setting(target.column.name) or target.says(PERMISSIONS)):
         return bool(term.paths and target.likeness(term))
     if term.in_document:
