@@ -63,5 +63,14 @@ APPLICATIONS = {
         # The newest @atproto/identity needs Node.js 22.
         Application("ozone", Node("@atproto/ozone@0.1.176", "@atproto/identity@0.5.0")),
         Application("sqlledger", Perl("sql-ledger=3.2.6-1")),
+        Application(
+            "tryton",
+            Python(
+                *("trytond==7.6.20", "trytond-sale==7.6.4", "trytond-purchase==7.6.4"),
+                *("trytond-account==7.6.11", "trytond-account-invoice==7.6.3"),
+                *("trytond-stock==7.6.8", "trytond-product==7.6.4", "trytond-party==7.6.3"),
+                *("proteus==7.6.2", "psycopg2-binary==2.9.13", "phonenumbers==9.0.46"),
+            ),
+        ),
     )
 }
