@@ -67,6 +67,14 @@ APPLICATIONS = {
         # Mojolicious links to the two libraries' files, and does not load without them.
         Application(
             "openqa", Perl("openqa=4.6.1674490999.b00c12673-2", "libjs-jquery", "libjs-bootstrap4")
+        Application(
+            "tryton",
+            Python(
+                *("trytond==7.6.20", "trytond-sale==7.6.4", "trytond-purchase==7.6.4"),
+                *("trytond-account==7.6.11", "trytond-account-invoice==7.6.3"),
+                *("trytond-stock==7.6.8", "trytond-product==7.6.4", "trytond-party==7.6.3"),
+                *("proteus==7.6.2", "psycopg2-binary==2.9.13", "phonenumbers==9.0.46"),
+            ),
         ),
     )
 }
