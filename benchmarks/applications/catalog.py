@@ -67,6 +67,7 @@ APPLICATIONS = {
         # Mojolicious links to the two libraries' files, and does not load without them.
         Application(
             "openqa", Perl("openqa=4.6.1674490999.b00c12673-2", "libjs-jquery", "libjs-bootstrap4")
+        ),
         Application(
             "tryton",
             Python(

@@ -24,7 +24,7 @@ _TRIED = 40  # different values of a column, that are looked for in a key
 _RANDOM = re.compile(r"(?=.*[0-9])[\w-]{12,}")
 _FAR = 3000  # above any year
 _BITS_OF_AN_ORPHAN = 4
-_MOST_TYPES, _MOST_PARTS = 40, 4
+_MOST_TYPES, _MOST_PARTS = 100, 4
 
 
 def id_kind(column: Column) -> str | None:

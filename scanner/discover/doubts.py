@@ -11,6 +11,7 @@ from scanner.discover.formulas import Guess
 from scanner.discover.found import Found
 from scanner.discover.links import Link, Links
 from scanner.discover.names import looks_derived, words
+from scanner.discover.naming import stem
 from scanner.discover.ranking import Claim, Evidence
 from scanner.discover.sample import Sample
 from scanner.discover.stems import PEOPLE
@@ -125,6 +126,7 @@ def names_a_person(sample: Sample, column: Column, links: Links) -> bool:
 def _is_a_scope(evidence: Evidence) -> bool:
     """As a post's forum is: every post has a topic, every topic has one, and they never differ.
 
+    A parent with a role may have been chosen to fit, as an order's `billing_address` is.
     An id that helps to tell its row from others may be what the row was made from.
     """
     guess = evidence.guess
@@ -133,7 +135,12 @@ def _is_a_scope(evidence: Evidence) -> bool:
     optional = any(None in sample.counts.get(column, ()) for sample, column in reads)
     unique = any(i.unique and guess.column.name in i.columns for i in start.table.indexes)
     label = {*words(guess.column.name)} & _LABELS
-    return not (evidence.wrong or optional or unique or label or hop.link.one_to_one)
+    role = len(stem(hop.link.columns[-1].name)) > 1 and not _names_it(hop.link)
+    return not (evidence.wrong or role or optional or unique or label or hop.link.one_to_one)
+
+
+def _names_it(link: Link) -> bool:
+    return "".join(words(link.parent.bare)).endswith("".join(stem(link.columns[-1].name)))
 
 
 def _is_handed_down(guess: Guess) -> bool:

@@ -55,6 +55,7 @@ _ROLES = {
     *("updater", "resolver", "requester", "submitter", "voter", "watcher", "subscriber", "by"),
     *("commenter", "blocker", "blocked", "uid"),
 }
+_DEEDS = _ROLES | {"create", "created", "write", "update", "updated", "modify", "modified", "last"}
 _OWN_KIND = {
     "parent",
     "root",
@@ -127,7 +128,9 @@ def says_foreign(column: str) -> bool:
 
 
 def says_person(column: str) -> bool:
-    return not _ROLES.isdisjoint(words(column)[-1:])
+    """`create_uid` does, and `group_uid` does not."""
+    *before, last = words(column) or ("",)
+    return last in _ROLES and (last != "uid" or _DEEDS.issuperset(before))
 
 
 def says_own_kind(column: str) -> bool:
@@ -198,7 +201,7 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
             found.append(Naming.HINT)
     elif says_id(key) and stem(key) and about[-len(stem(key)) :] == stem(key):
         found.append(Naming.ENDING if _of_words(stem(key), table) else Naming.HINT)
-    last = {*about[-1:], *words(column)[-1:]} - ({"uid"} if about != ("u",) else set())
+    last = {*about[-1:], *words(column)[-1:]} - (set() if says_person(column) else {"uid"})
     if last & {"to", "from", "of"}:
         last |= {*about[-2:]}
     if child is parent and last & _OWN_KIND:

@@ -192,7 +192,11 @@ async def _by_type(
         partly = {_place(c.key) for c in some if c.contained and not c.key.serial}
         if any(c.child.tag or (c.contained > 0.9 and _says_so(c)) for c in some):
             continue
-        for sides in by_any_type(whole) if whole.says_id or partly else ():
+        for sides in (
+            by_any_type(whole)
+            if (whole.says_id and len(whole.tried) >= FEWEST_VALUES) or partly
+            else ()
+        ):
             typed = (c for side in sides for c in _paired(side, keys[_schema(whole.sample)]))
             ways[place].append(
                 [c for c in typed if c.naming >= Naming.ENDING or _place(c.key) in partly]

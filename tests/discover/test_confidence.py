@@ -207,11 +207,12 @@ async def test_a_part_of_another_column_is_sure_only_by_its_name(db, scanner):
         ("update lines set album_id = 999 where id = 5", "possible"),
         ("update lines set track_id = null, album_id = null where id % 9 = 0", "possible"),
         (
-            "update lines set (title, code) = (select title, code from tracks where id = track_id)",
+            "update lines set title = md5(track_id::text), code = md5((-track_id)::text)",
             "possible",
         ),
+        ("alter table lines rename track_id to bonus_track_id", "possible"),
     ],
-    ids=["always the same", "not always", "optional", "beside snapshots"],
+    ids=["always the same", "not always", "optional", "beside snapshots", "by a role"],
 )
 async def test_a_copied_id_is_sure_only_where_it_can_be_no_snapshot(
     db, scanner, change, confidence
@@ -229,4 +230,4 @@ async def test_a_copied_id_is_sure_only_where_it_can_be_no_snapshot(
         {change}; analyze
     """)
     found = by_name(await scanner("discover", "--json"))
-    assert found["public.lines.album_id"]["confidence"] == confidence
+    assert [line["confidence"] for name, line in found.items() if "album" in name] == [confidence]

@@ -40,7 +40,8 @@ class Inquiry:
         """`values` are the column's formulas so far."""
         sample = self.subject.sample
         constant = column in sample.counts and len(sample.counts[column]) < 2
-        if constant or not term_kind(column) or any(value.keys for value in values):
+        a_type = any(link.tag and link.tag[0] == column for link in self.subject.links.up[sample])
+        if constant or a_type or not term_kind(column) or any(value.keys for value in values):
             return
         if not values or values[0].doubts:
             self.unexplained.append(column)
