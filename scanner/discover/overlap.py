@@ -7,9 +7,11 @@ from operator import eq
 
 from scanner.discover.candidates import Side
 from scanner.discover.links import Link
+from scanner.discover.names import words
 from scanner.discover.paths import Path
 from scanner.plan.tables import Column
 
+_FEW_VALUES = 6  # which many a column of another name has too
 _MOST_ROWS, _MOST_COMPARED, _FEWEST_ROWS = 400, 120, 20
 
 
@@ -24,8 +26,10 @@ class Overlap:
         if column not in self._ours:
             self._ours[column] = self._unusual(column)
         places, held = self._ours[column]
+        few = len(self._path.start.counts[column]) <= _FEW_VALUES
+        lucky = few and {*words(column.name)}.isdisjoint(words(source.name))
         if len(held) < _FEWEST_ROWS:
-            return False
+            return lucky and len(self._pairs) >= _FEWEST_ROWS
         if source not in self._theirs:
             values = self._path.last.sample.values[source]
             self._theirs[source] = [values[parent] for _, parent in self._pairs]
@@ -34,7 +38,8 @@ class Overlap:
         if len(self._path.start.counts[column]) > 2:
             return hits < 0.6 * len(held) - 1.2 * math.sqrt(len(held))
         # A flag's rarer value may be mostly drift, but is still commoner where the parent has it.
-        return hits / len(held) < min(0.6, Counter(theirs)[held[0]] / len(theirs) + 0.15)
+        usually = Counter(theirs)[held[0]] / len(theirs)
+        return hits / len(held) < (max(0.6, usually + 0.2) if lucky else min(0.6, usually + 0.15))
 
     def _unusual(self, column: Column) -> tuple[list[int], list[object]]:
         start = self._path.start

@@ -96,7 +96,7 @@ def tests_of(term: Term) -> Iterator[Condition]:
             template, (term,), passes, cost, names=names, strict=" is " not in template
         )
 
-    values, nulls = term.values, bool(term.nulls.any())
+    values, nulls = term.values, term.has_nulls
     if nulls:
         yield test("{0} is null", term.nulls, 1.5)
         yield test("{0} is not null", ~term.nulls, 1.5)
@@ -111,7 +111,8 @@ def tests_of(term: Term) -> Iterator[Condition]:
     if is_a_sort(term):
         for value in sorted(term.counts):
             yield one_of(term, [value])
-            yield one_of(term, [value], negated=True)
+            if nulls or len(term.counts) > 2:
+                yield one_of(term, [value], negated=True)
     elif (values == (blank := "" if term.kind == "text" else 0)).any():
         yield one_of(term, [blank])
         yield one_of(term, [blank], negated=True)
@@ -139,7 +140,7 @@ def is_a_sort(term: Term) -> bool:
 
 def one_of(term: Term, values: Sequence[object], negated: bool = False) -> Condition:
     passes = reduce(operator.or_, (term.values == value for value in values))
-    listed, nulls = ", ".join(constant(value, term.kind) for value in values), term.nulls.any()
+    listed, nulls = ", ".join(constant(value, term.kind) for value in values), term.has_nulls
     if not negated:
         template = "{0} in ({value})" if values[1:] else "{0} = {value}"
     elif values[1:]:

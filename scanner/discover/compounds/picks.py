@@ -54,6 +54,11 @@ def _sources(frame: Frame, target: Target) -> list[tuple[Term, Mask]]:
         share = found[target.rare].mean()
         if share < (1 if target.contested else LEAST_REACHED) or chosen.sum() < 3:
             continue
+        # Where the next row's children have it as often, so small a number is there by chance.
+        others = field.values == np.roll(target.values, 1)[frame.owners]
+        luck = frame.reduce(np.logical_or, others, False)[frame.fertile].mean()
+        if luck > 0.4 and not (target.likeness(field) or field.kind == "text"):
+            continue
         if target.may_read(frame.summary(field.sql, field.kind, field.values, [field])):
             sources.append((-round(share, 1), -target.likeness(field), field, hits))
     sources.sort(key=lambda each: each[:2])

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from scanner.discover.compounds.conditions import MARKS
 from scanner.discover.compounds.documents import holds_documents
+from scanner.discover.compounds.target import SIBLINGS
 from scanner.discover.compounds.terms import term_kind
 from scanner.discover.names import is_reference, looks_derived, own_words, words
 from scanner.discover.paths import Path
@@ -13,12 +14,6 @@ from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.discover.stems import stems
 from scanner.plan.tables import Column
 
-_SIBLINGS = stems(
-    (
-        *("previous", "prev", "first", "origin", "latest", "current", "before", "after"),
-        *("running", "cumulative", "balance", "rank", "sequence", "seq", "number", "index"),
-    )
-)
 _COMMON = stems(
     (
         *("name", "title", "label", "description", "note", "type", "kind", "status", "state"),
@@ -37,7 +32,7 @@ def promise(path: Path, sought: Sequence[Column]) -> float:
     described = stems(path.described)
     named = 1.5 * any(_stems(start, column) & described for column in columns)
     if path.sideways and path.last.sample is start:
-        signs = [float(any(_SIBLINGS & _stems(start, column) for column in columns))]
+        signs = [float(any(SIBLINGS & {*words(column.name)} for column in columns))]
     elif path.sideways and any(MARKS & {*words(column.name)} for column in start.values):
         named += any(
             looks_derived(column.name) or "unread" in words(column.name) for column in columns

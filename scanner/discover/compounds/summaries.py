@@ -50,6 +50,11 @@ class Summaries:
                 terms += [most, least]
         return terms
 
+    @cached_property
+    def _plain_totals(self) -> Values:
+        weights = [self.children.all, *(abs(field.or_zero.values) for field in self._amounts)]
+        return self.frame.sums(np.array(weights, float))
+
     def by_sort(self, target: Target) -> Iterator[list[Term]]:
         """For a count or a sum, and a column of a few values: one term for each value."""
         for field, tests, table in self._sorted_out:
@@ -70,6 +75,9 @@ class Summaries:
         return found
 
     def sought(self, target: Target) -> Iterator[Term]:
+        path = self.frame.path
+        if path.sideways and path.last.sample is path.start and not target.is_about_siblings:
+            return
         if target.is_flag:
             yield from self._existence(target)
         if target.term.is_amount:
@@ -114,6 +122,9 @@ class Summaries:
         """A thread's replies are one fewer than its posts."""
         stored, bare = target.term.or_zero.values, ~self.frame.fertile
         if (stored[bare] != 0).sum() > 0.3 * bare.sum() + 1:
+            return
+        # A total of some children goes with that of all, unless so few count that most have none.
+        if (stored == 0).mean() < 0.5 and not target.goes_with(self._plain_totals).any():
             return
         ways = [_Adding(None, less=0), _Adding(None, less=1)] if target.term.whole else []
         for field in self._amounts:

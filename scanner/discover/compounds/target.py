@@ -23,6 +23,10 @@ _WORKED_OUT = {
     *("reserved", "used", "usage", "score", "point", "karma", "reputation", "rating", "rank"),
     *("vote", "incl", "excl", "tax", "vat", "depth", "level", "flag", "progress", "weight"),
 }
+SIBLINGS = {
+    *("previous", "prev", "first", "origin", "latest", "current", "before", "after"),
+    *("running", "cumulative", "balance", "sequence", "seq", "number", "index"),
+}
 _MADE_UP = {
     *("path", "url", "uri", "link", "key", "ref", "reference", "identifier", "label", "display"),
     *("full", "qualified", "search", "index", "sort", "final", "effective", "copy", "current"),
@@ -81,6 +85,10 @@ class Target:
         """As a label, a key or a state that follows from other things does."""
         return self.sounds_worked_out or self.says(_MADE_UP)
 
+    @property
+    def is_about_siblings(self) -> bool:
+        return self.says(SIBLINGS)
+
     def likeness(self, term: Term) -> int:
         """How many words of the column's name a term accounts for."""
         return len(self._stems & term.stems)
@@ -133,11 +141,9 @@ class Target:
             same = values == self.values
         else:
             same = abs(values - self.values) <= self._room
-        return np.asarray(same | (self.term.nulls & nulls_of(values)) if self._has_nulls else same)
-
-    @cached_property
-    def _has_nulls(self) -> bool:
-        return bool(self.term.nulls.any())
+        return np.asarray(
+            same | (self.term.nulls & nulls_of(values)) if self.term.has_nulls else same
+        )
 
     @cached_property
     def _room(self) -> Values:

@@ -92,13 +92,17 @@ class Term:
         return nulls_of(self.values)
 
     @cached_property
+    def has_nulls(self) -> bool:
+        return bool(self.nulls.any())
+
+    @cached_property
     def counts(self) -> Counter[Any]:
         """Without NULL."""
         return Counter(self.values[~self.nulls].tolist())
 
     @cached_property
     def varies(self) -> bool:
-        if self.nulls.any():
+        if self.has_nulls:
             return not self.nulls.all()
         return bool((self.values != self.values[:1]).any())
 
@@ -139,7 +143,7 @@ class Term:
 
     @cached_property
     def or_zero(self) -> "Term":
-        if not self.nulls.any():
+        if not self.has_nulls:
             return self
         values = np.where(self.nulls, 0, self.values)
         return replace(self, sql=f"coalesce({self.sql}, 0)", values=values, loose=False)
