@@ -5,7 +5,7 @@ pairs are worth a trial of formulas. It looks at one pair at a time, so no other
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice, repeat
@@ -100,32 +100,22 @@ class Parents:
         """As where the child holds a copy, or the parent the time of its latest child."""
         whole, known = self._key.sample.whole, self._key.counts.keys()
         for pairs, keys, rare in _beside(child, _CHILDREN if whole else None):
-            shared = pairs & self._pairs
+            shared = [(key, value) for key, value in pairs if value in self._rows.get(key, ())]
             if len(shared) < max(FEWEST_VALUES, 0.25 * len(pairs) if whole and not rare else 0):
                 continue
             # Two rows seldom have a time or a large id in common by chance.
             needed = FEWEST_VALUES if rare else 0.6 * sum(map(known.__contains__, keys))
             if len(shared) >= needed and len({value for _, value in shared}) > 2:
-                hits = Counter(theirs for pair in shared for theirs in self._held[pair])
-                if max(hits.values()) >= max(FEWEST_VALUES, needed):
+                places = (enumerate(self._rows[key]) for key, _ in shared)
+                pairing = zip(shared, places, strict=True)
+                hits = Counter(n for (_, value), its in pairing for n, held in its if held == value)
+                if max(hits.values(), default=0) >= max(FEWEST_VALUES, needed):
                     return True
         return False
 
     @cached_property
-    def _pairs(self) -> set[tuple[Value, object]]:
-        rows, values = self._key.rows, self._key.sample.values
-        return {
-            (key, held[n])
-            for held in (values[column] for column in self._columns)
-            for n, key in rows.items()
-        }
-
-    @cached_property
-    def _held(self) -> dict[tuple[Value, object], list[str]]:
-        held = defaultdict(list)
-        for column in self._columns:
-            values = self._key.sample.values[column]
-            for n, key in self._key.rows.items():
-                if values[n] is not None:
-                    held[key, values[n]].append(column.name)
-        return held
+    def _rows(self) -> dict[Value, tuple[object, ...]]:
+        """What each parent holds, by its key."""
+        values = self._key.sample.values
+        rows = list(zip(*(values[column] for column in self._columns), strict=True))
+        return {key: rows[n] for n, key in self._key.rows.items()} if rows else {}

@@ -1,5 +1,6 @@
 """The families of formula. To add one, write a function like these and put it in FAMILIES."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -36,15 +37,20 @@ class Setting:
         return [column for column in filled if column not in hop.columns]
 
     @cached_property
-    def _plain(self) -> list[Column]:
-        return [c for c in self.wanted if not self.links.identifies(self.path.start, c)]
+    def _plain(self) -> dict[str | None, list[Column]]:
+        """The wanted columns that hold no ids, by their kind."""
+        plain = defaultdict(list)
+        for column in self.wanted:
+            if not self.links.identifies(self.path.start, column):
+                plain[kind_of(column)].append(column)
+        return plain
 
     def named_parents(self, sample: Sample, column: Column) -> set[Sample]:
         """Less those that are only guessed."""
         return {k.parent for k in self.links.up[sample] if k.named and column in k.columns}
 
     def targets(self, kind: str | None) -> list[Column]:
-        return [column for column in self._plain if kind_of(column) == kind]
+        return self._plain.get(kind, [])
 
     @cached_property
     def amounts(self) -> list[Column]:
@@ -218,7 +224,8 @@ def copies(at: Setting) -> Iterator[Measure]:
         targets = [
             target
             for target in at.wanted
-            if kind_of(target) == kind_of(column)
+            if target.category == column.category
+            and kind_of(target) == kind_of(column)
             and target.name not in start.stamped
             and not (is_a_stamp(target.name) and is_a_birth(hop.sample, column))
             # In a tree, a child shares many values with its parent without keeping them in step.

@@ -74,9 +74,9 @@ class FirstLook:
         if reason := why_unaffordable(path):
             raise Unreadable(reason)
         conditions = filters(path)
-        left = {*(wanted := await trial.possible(wanted))}
-        narrowed = (replace(m, targets=[c for c in m.targets if c in left]) for m in measures)
-        measures = [measure for measure in narrowed if measure.targets]
+        if (left := await trial.possible(wanted)) != wanted:
+            wanted = left
+            measures = list(families.measures(families.Setting(path, wanted, self.links)))
         self.found.looked_at["relation"] += 1
         tried = sum(len(measure.targets) for measure in measures) * (1 + len(conditions))
         self.found.looked_at["formula"] += tried

@@ -1,5 +1,6 @@
 """A guess at a column's formula, and its SQL in both forms of a `[[derived]]` entry."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -84,10 +85,12 @@ class Measure:
         return f"array_agg({fetched(self.among, self.kind, self.whole)})" if self.among else "null"
 
     def may_give(self, value: Any, bounds: list[Any], same: Callable[[Any, Any], bool]) -> bool:
-        if not (self.between or self.among) or any(same(value, b) for b in bounds if b is not None):
+        if not (self.between or self.among) or value in bounds:
             return True
         # Halves allow for a formula that rounds.
-        return bool(self.between) and (bounds[0] or 0) - 0.5 <= value <= (bounds[1] or 0) + 0.5
+        if self.between and (bounds[0] or 0) - 0.5 <= value <= (bounds[1] or 0) + 0.5:
+            return True
+        return same is not operator.eq and any(same(value, b) for b in bounds if b is not None)
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,7 @@ class Trial:
         cheap = not self._path.indexed or len(self._rows) * self._path.reach <= _ROWS_READ / 6
         await self._count(self._rows[: None if cheap else _FIRST_LOOK])
         bare = [n for n, row in enumerate(self._rows) if self._children.get(row) == 0]
+        del bare[_FIRST_LOOK:]
         values = self._path.start.values
         return [c for c in columns if _may_be(sum(values[c][n] in _EMPTY for n in bare), len(bare))]
 
@@ -120,8 +121,11 @@ class Trial:
             some = measures[first : first + _MOST_MEASURES]
             columns = [column for measure in some for column in measure.targets]
             read = await self._read(rows, columns, [m.fetched for m in some], conditions)
-            for column in dict.fromkeys(columns) if read.groups else ():
-                its = [measure for measure in some if column in measure.targets]
+            by_column = defaultdict(list)
+            for measure in some if read.groups else ():
+                for column in measure.targets:
+                    by_column[column].append(measure)
+            for column, its in by_column.items():
                 scored[column] += self._promising(read, its, column, bars.get(column, 1))
         return [guess for each in scored.values() for guess in _leading(each, _SCREENED)]
 
@@ -159,6 +163,7 @@ class Trial:
                 if wrong <= bars.get(guess.column, _MOST_WRONG) * len(rows):
                     scored[guess.column].append((wrong, guess))
             leading = [guess for each in scored.values() for guess in _leading(each, _TESTED)]
+            leading = [g for g in leading if not _is_refuted(read, g, compare(g), 0.6)]
             for guess in dict.fromkeys([*leading, *(simpler[guess] for guess in leading)]):
                 seen[compare(guess).applied_to(guess)] = self._seen(read, guess, compare(guess))
         return seen
@@ -171,21 +176,10 @@ class Trial:
             return list(guesses)
         await self._count(rows := self._rows[_FIRST_LOOK - _SECOND_LOOK : _FIRST_LOOK])
         read = await self._read_for(lucky, self.walk.within(rows))
-        refuted = {guess for guess in lucky if self._is_refuted(read, guess)}
+        refuted = {
+            guess for guess in lucky if _is_refuted(read, guess, self._compare(read, guess), 0.66)
+        }
         return [guess for guess in guesses if guess not in refuted]
-
-    def _is_refuted(self, read: _Readings, guess: Guess) -> bool:
-        """Whether it fits the rows in which it gives one thing or another as no true one would."""
-        outcome, given = self._compare(read, guess), read.places[guess.tested.value]
-        by_value = defaultdict(set)
-        for row, record in outcome.valued.items():
-            by_value[record[given]].add(row)
-        usual = max(by_value.values(), key=len, default=set())
-        bare = read.rows.keys() - outcome.valued.keys() - {*outcome.alone}
-        for rows in (read.rows.keys(), bare, usual, outcome.valued.keys() - usual):
-            if len(rows - outcome.wrong) < 0.66 * len(rows) - 1.4 * math.sqrt(len(rows)):
-                return True
-        return False
 
     async def measure(self, guesses: Sequence[Guess]) -> dict[Guess, list[Seen]]:
         """As `test`, for guesses that are to come back however badly they fit."""
@@ -371,6 +365,19 @@ class Trial:
                     groups[record[1] - 1][row] = record
         read.groups.update(pair for pair in zip(filters, groups, strict=True) if pair[1])
         return read
+
+
+def _is_refuted(read: _Readings, guess: Guess, outcome: _Outcome, share: float) -> bool:
+    """Whether it fits far less than this share of some sort of row."""
+    given, by_value = read.places[guess.tested.value], defaultdict(set)
+    for row, record in outcome.valued.items():
+        by_value[record[given]].add(row)
+    usual = max(by_value.values(), key=len, default=set())
+    bare = read.rows.keys() - outcome.valued.keys() - {*outcome.alone}
+    return any(
+        len(rows - outcome.wrong) < share * len(rows) - 1.4 * math.sqrt(len(rows))
+        for rows in (read.rows.keys(), bare, usual, outcome.valued.keys() - usual)
+    )
 
 
 def _leading(scored: Sequence[tuple[int, Guess]], most: int) -> list[Guess]:

@@ -30,7 +30,7 @@ _COMPARISONS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Condition:
     """A test is only made a term once it is chosen, since there are so many."""
 

@@ -59,7 +59,7 @@ def spread(values: Values, places: Values) -> Values:
     return np.asarray(np.append(values, np.array([null], values.dtype))[places])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # not frozen, which would slow the making of so many
 class Term:
     sql: str
     kind: str

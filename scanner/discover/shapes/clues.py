@@ -1,5 +1,6 @@
 """Which columns have to do with another in a few rows. It spares building every formula."""
 
+import re
 from collections.abc import Sequence
 from itertools import combinations, permutations
 from typing import Any
@@ -30,6 +31,19 @@ def contained(
         return sum(part is None or part in whole for part, whole in parts)
 
     return [column for column in texts if times(column) >= _FEWEST]
+
+
+def containing(
+    sample: Sample, target: Column, texts: Sequence[Column], rows: Sequence[int]
+) -> list[Column]:
+    """The texts that hold the target's first word, in one letter case or another."""
+    firsts = [re.findall("[a-z0-9]*", text.lower())[0] for text in _held(sample, target, rows)]
+
+    def times(column: Column) -> int:
+        pairs = zip(firsts, _held(sample, column, rows), strict=True)
+        return sum(first in (text or "").lower() for first, text in pairs)
+
+    return [column for column in texts if times(column)]
 
 
 def picked(

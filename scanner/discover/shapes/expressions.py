@@ -99,7 +99,10 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
                 yield flag if kind == "boolean" else replace(flag, template=cast)
         return
     if kind == "text":
-        yield from _texts(texts, values)
+        hashed = {len(str(value)) for value in values} & {32, 64}
+        yield from _texts(
+            texts if hashed else clues.containing(sample, target, texts, rows), values
+        )
         for pair in permutations(clues.contained(sample, target, texts, rows), 2):
             for between in _SEPARATORS:
                 yield from _joined(pair, between)

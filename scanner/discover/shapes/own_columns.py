@@ -112,7 +112,9 @@ def _screen(subject: Subject, column: Column) -> list[Expression]:
     )
     scored = []
     for each in expressions(subject, column, first.rows):
-        if not first.share(each) or (share := telling.share(each)) < 1 / 3:
+        if each.family is not Family.FLAG and not first.share(each):
+            continue
+        if (share := telling.share(each)) < 1 / 3:
             continue
         share += plain.share(each)
         # Any flag fits half of the rows by chance, so it takes more of them to rule one out.
