@@ -4,7 +4,13 @@ from collections.abc import Iterator
 
 from scanner.db.sql import literal
 from scanner.discover.formulas import Filter
-from scanner.discover.names import is_reference, is_secret, looks_derived, words
+from scanner.discover.names import (
+    is_a_grade,
+    is_a_measure,
+    is_reference,
+    is_secret,
+    words,
+)
 from scanner.discover.paths import TIMES, Hop, Path
 from scanner.discover.sample import is_whole, kind_of
 from scanner.plan.tables import Column
@@ -50,7 +56,7 @@ def _on(hop: Hop, column: Column) -> Iterator[Filter]:
     if nulls and (values or not hop.sample.whole):
         yield where(f"{name} is not null", 1, *own)
     labels = column.category in "SE" or is_whole(column)
-    amount = is_whole(column) and looks_derived(column.name)
+    amount = is_whole(column) and is_a_measure(own) and not is_reference(column.name)
     if (
         amount
         or not labels
@@ -63,6 +69,7 @@ def _on(hop: Hop, column: Column) -> Iterator[Filter]:
         if len(text := str(value)) <= _LONGEST_VALUE:
             constant = text if is_whole(column) else literal(text)
             yield where(f"{name} = {constant}", cost, *words(text), sort=True)
-            if (len(values) > 2 or nulls) and len(values) <= _MOST_VALUES / 2:
+            few = len(values) <= _MOST_VALUES / 2 and not is_a_grade(own)
+            if few and (len(values) > 2 or nulls):
                 unequal = "<>" if column.not_null else "is distinct from"
                 yield where(f"{name} {unequal} {constant}", cost + 0.3)

@@ -21,6 +21,12 @@ _ORDERS = {
 }
 _BIRTHS = {"created", "creation", "create", "inserted", "added"}
 _NO_WORD = re.compile("v[0-9]+|tbl")  # as in `users_v2`
+_MEASURES = {
+    *_DERIVED,
+    *("quantity", "qty", "unit", "amount", "price", "cent", "weight", "size", "length"),
+    *("position", "pos", "sort", "ordering"),
+} - {"last", "latest", "cached", "has"}
+_GRADES = {"rating", "star", "score", "grade"}
 _SECRET = re.compile("passw|passphrase|pwd|secret|credential|(api|private)_?key|token$|salt$")
 _OPENING = re.compile("(last|first|num|total|parent|max|min|has|avg)([a-z]{4,})")
 _ENDING = re.compile("([a-z]{3,})(id|count|type|total|amount|price|date|by)")
@@ -105,3 +111,13 @@ def is_a_birth(sample: Sample, column: Column) -> bool:
 def is_secret(name: str) -> bool:
     """No value of such a column may become a constant in a formula."""
     return bool(_SECRET.search(name.lower()))
+
+
+def is_a_measure(name: Iterable[str]) -> bool:
+    """Of a number's words: whether it says how much or where, so that one value is no sort."""
+    return not _MEASURES.isdisjoint(name)
+
+
+def is_a_grade(name: Iterable[str]) -> bool:
+    """One value of such a number may be counted, and hardly ever all values but one."""
+    return not _GRADES.isdisjoint(name)

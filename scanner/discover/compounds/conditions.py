@@ -17,7 +17,7 @@ from scanner.discover.compounds.terms import (
     combined,
     constant,
 )
-from scanner.discover.names import words
+from scanner.discover.names import is_a_grade, is_a_measure, words
 
 _LONGEST_VALUE = 64
 MARKS = {"read", "seen", "viewed", "since"}  # of how far someone has come
@@ -111,7 +111,7 @@ def tests_of(term: Term) -> Iterator[Condition]:
     if is_a_sort(term):
         for value in sorted(term.counts):
             yield one_of(term, [value])
-            if nulls or len(term.counts) > 2:
+            if (nulls or len(term.counts) > 2) and not is_a_grade(term.words):
                 yield one_of(term, [value], negated=True)
     elif (values == (blank := "" if term.kind == "text" else 0)).any():
         yield one_of(term, [blank])
@@ -131,6 +131,10 @@ def tests_of(term: Term) -> Iterator[Condition]:
 
 def is_a_sort(term: Term) -> bool:
     """Whether it holds a few labels, each of several rows."""
+    if term.is_amount and (
+        term.aggregate or (term.column and is_a_measure(words(term.column.name)))
+    ):
+        return False
     if not (term.kind == "text" or term.whole) or not 0 < len(counts := term.counts) <= FEW_VALUES:
         return False
     label = not term.is_id or bool(term.words & {"type", "kind", "status", "state", "role"})
