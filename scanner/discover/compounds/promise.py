@@ -18,7 +18,7 @@ _COMMON = stems(
     (
         *("name", "title", "label", "description", "note", "type", "kind", "status", "state"),
         *("active", "enabled", "visible", "public", "archived", "position", "order"),
-        *("amount", "quantity", "price", "weight", "rating"),
+        *("amount", "quantity", "price", "cent", "weight", "rating", "star"),
     )
 )
 _GENERAL = {"created", "updated", "modified", "deleted", "time", "date", "uuid"}
@@ -47,17 +47,25 @@ def promise(path: Path, sought: Sequence[Column]) -> float:
 def _sign(start: Sample, column: Column, far: Sample, single: bool) -> float:
     """How much speaks for the column's following from that table, up to about 3."""
     ours, sign = _stems(start, column), 0.1
+    # The tables around a parent all have its id, and that says nothing.
+    an_id = is_reference(column.name) and not looks_derived(column.name)
     for other in far.table.columns.values():
         theirs = _stems(far, other)
         namesake = len(ours & theirs) / len(ours | theirs) if ours & theirs else 0
         if holds_documents(far, other) or (single and _holds_long_texts(far, other)):
             sign = max(sign, 2 if single else 1)
-        if term_kind(other) == term_kind(column):
+        if term_kind(other) == term_kind(column) and (single or not an_id):
             shares = _shares_values(start, column, far, other)
             added = not single and kind_of(column) == "number" and not is_reference(column.name)
             # Many tables have a `name` or a `status`, and so there it takes the values to tell.
-            telling = shares or (not ours <= _COMMON and (shares is None or added))
-            sign = max(sign, namesake * (2 if telling else 0.5) + bool(shares))
+            common = ours <= _COMMON
+            telling = (shares and not (common and added)) or (
+                not common and (shares is None or added)
+            )
+            by_values = bool(shares) and (
+                kind_of(column) != "number" or (namesake > 0 and not common)
+            )
+            sign = max(sign, namesake * (2 if telling else 0.5) + by_values)
     return sign + 0.75 * (looks_derived(column.name) and not single)
 
 
@@ -68,14 +76,15 @@ def _holds_long_texts(sample: Sample, column: Column) -> bool:
 
 
 def _shares_values(start: Sample, column: Column, far: Sample, other: Column) -> bool | None:
-    """None if the samples cannot say. Flags and small numbers are shared by chance."""
+    """None if the samples cannot say. Flags, states and small numbers are shared by chance."""
     if column not in start.counts or other not in far.counts or far is start:
         return None
     ours = _rare_values(start, column)
     shared = len(ours & _rare_values(far, other))
-    if shared > 1 and shared >= 0.5 * len(ours) * len(far.rows) / far.size:
+    state = len(ours) < 8 and _stems(start, column) <= _COMMON
+    if shared > 1 and not state and shared >= 0.5 * len(ours) * len(far.rows) / far.size:
         return True
-    return False if far.whole and len(ours) > 1 else None
+    return False if far.whole and len(ours) > 1 and not state else None
 
 
 @lru_cache(maxsize=4096)

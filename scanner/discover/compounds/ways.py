@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from scanner.discover.compounds.promise import promise
 from scanner.discover.links import Link, Links
+from scanner.discover.names import looks_derived
 from scanner.discover.paths import Hop, Path, aliased
 from scanner.discover.sample import Sample
 from scanner.discover.walk import why_unaffordable
@@ -25,7 +26,7 @@ def ways(
     plain = [
         p for p in every.values() if p in needed or all(links.is_plain(h.link) for h in p.hops)
     ]
-    worth = {path: promise(path, sought) for path in plain if _is_affordable(path)}
+    worth = {path: promise(path, sought) for path in plain if _can_be_taken(path)}
     ranked = sorted(worth, key=lambda path: (path not in needed, -worth[path]))
     ranked = [path for path in ranked if path in needed or worth[path] > 0]
     single = [path for path in ranked if path.single][:_MOST_SINGLE]
@@ -37,10 +38,13 @@ def _ends(path: Path) -> object:
     return path.columns, tuple((hop.link, hop.down) for hop in path.hops)
 
 
-def _is_affordable(path: Path) -> bool:
+def _can_be_taken(path: Path) -> bool:
     first, last = path.hops[0].sample, path.last.sample
     if path.across and (last is path.start or (first is path.start and path.sideways)):
         return False  # it may go by way of the row that it began at
+    pointers = (hop for hop in path.hops if hop.down and looks_derived(hop.columns[0].name))
+    if any(pointers) and (path.hops[1:] or path.sideways):
+        return False  # as from a post to the forums whose last post it is
     scanned = any(not hop.indexed and hop.sample.size > _MOST_SCANNED for hop in path.hops)
     return not (scanned or why_unaffordable(path) or path.reach > _MOST_REACHED)
 
