@@ -54,7 +54,6 @@ class FirstLook:
                 for column in columns
                 if len(sample.counts[column]) > 1
                 and (sample, column) not in path.reads
-                and not (path.day and column == path.day.column)
                 and not (path.down and sample.key and column in sample.key.columns)
                 and not any(_settles(each, path) for each in evidence[column])
             ]

@@ -198,6 +198,7 @@ class Path:
     def reads(self) -> frozenset[tuple[Sample, Column]]:
         """The columns that it goes by."""
         read = {(self.start, column) for column in self.columns}
+        read |= {(self.start, self.day.column)} if self.day else set()
         for hop in self.hops:
             read |= {
                 (hop.link.child, column)
