@@ -281,3 +281,21 @@ def test_a_term_that_the_others_add_up_to_gets_no_weight():
 )
 def test_words_that_were_run_together(name, expected):
     assert words(name) == tuple(expected.split())
+
+
+async def test_conditions_are_found_where_each_row_has_many_children(db, scanner):
+    formula = "select count(*) from calls where desk_id = desks.id and step in (0, 2) and gone = 0"
+    await db.execute(f"""
+        select setseed(0.3);
+        create table desks (id integer primary key, open_calls integer);
+        insert into desks select generate_series(1, 60);
+        create table calls (
+            id integer primary key, desk_id integer references desks, step smallint, line smallint,
+            gone bigint
+        );
+        insert into calls select n, 1 + floor(random() * 60), floor(random() * 5),
+            floor(random() * 3), case when random() < 0.2 then 17e8 + n else 0 end
+        from generate_series(1, 2500) n;
+        update desks set open_calls = ({formula}); analyze
+    """)
+    assert await equal(db, await only_claim(db, scanner, "public.desks.open_calls"), formula)

@@ -25,7 +25,7 @@ from scanner.discover.compounds.conditions import (
 from scanner.discover.compounds.documents import are_moments
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import TIMES, Mask, Term, as_values
+from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, as_values
 from scanner.discover.names import looks_derived, says_order
 
 _MOST_CONDITIONS, _MOST_ORDERS = 4, 5
@@ -49,8 +49,21 @@ class Children:
         """Those of them that have no sibling among them."""
         return np.asarray(some & (self.frame.sums(some) == 1)[self.frame.owners])
 
-    def narrowed(self, target: Target, judge: Judge, needed: Mask) -> list[Condition] | None:
-        """The conditions under which most rows get their value. The `needed` must pass them."""
+    def narrowed(
+        self, target: Target, judge: Judge, needed: Mask, weights: Values | None = None
+    ) -> list[Condition] | None:
+        """The conditions under which most rows get their value. The `needed` must pass them.
+
+        Nearly any condition leaves a large family enough children for its total. Given their
+        `weights`, a true one is told by bringing the totals more into step with the column.
+        """
+
+        def closeness(masks: Mask) -> Values:
+            if weights is None:
+                return np.asarray(-masks.mean(axis=1) / len(right))
+            steps = target.correlations(self.frame.sums(masks * weights))
+            return np.asarray(np.nan_to_num(abs(steps)))
+
         left, chosen = self.all, list[Condition]()
         (right,), (possible,) = judge(left[None])
         # No condition mends a row that is out of reach, and only a name excuses many of those.
@@ -69,15 +82,16 @@ class Children:
             harmless = lost <= spare * (possible & target.telling).sum()
             usable[places] = harmless & (masks.sum(axis=1) < left.sum())
             options = [conditions.each[n] for n in np.flatnonzero(usable)]
-            options += list(_left_out_together(options))
             if not options:
                 break
+            *close, before = closeness(np.vstack([conditions.passes[usable] & left, left]))
+            closer = [option for option, it in zip(options, close, strict=True) if it > before]
+            options += list(_left_out_together(closer))
             masks = np.array([option.passes & left for option in options])
             rights, possibles = judge(masks)
-            gains = rights.sum(axis=1) - 2 * (possible & ~possibles).sum(axis=1)
-            # Of those that gain as much: the cheapest if it is the last, and else the narrowest.
-            width = masks.sum(axis=1) / (1 + len(left)) * (gains < len(right))
-            best = int(np.argmax(gains - width))
+            gains = (rights.sum(axis=1) - 2 * (possible & ~possibles).sum(axis=1)) / len(right)
+            # Of those that give every row its value, the first is the cheapest.
+            best = int(np.argmax(np.where(gains < 1, gains + closeness(masks), 2)))
             chosen.append(options[best])
             left, right, possible = masks[best], rights[best], possibles[best]
         for each in reversed(list(chosen)):

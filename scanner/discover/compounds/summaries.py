@@ -22,7 +22,7 @@ from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, combined
 _COUNTS = ("count", "num", "number", "total", "cnt")
 _SUMS = ("sum", "total", "subtotal", "balance")
 _QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
-_MOST_AMOUNTS, _MOST_PRODUCTS = 12, 2
+_MOST_AMOUNTS, _MOST_PRODUCTS, _LARGE_FAMILY = 12, 2, 10
 
 
 class _Adding(NamedTuple):
@@ -147,7 +147,9 @@ class Summaries:
 
         full = (abs(self.frame.sums(weights) - less - stored) < 0.005) & (stored > 0)
         needed = full[self.frame.owners] & (weights > 0)
-        if (conditions := self.children.narrowed(target, judge, needed)) is None:
+        large = len(weights) > _LARGE_FAMILY * self.frame.fertile.sum()
+        conditions = self.children.narrowed(target, judge, needed, weights if large else None)
+        if conditions is None:
             return None
         if field and (sign * field.values[self.children.passing(conditions)] < 0).any():
             test = "{0} > 0" if sign > 0 else "{0} < 0"

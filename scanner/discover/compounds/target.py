@@ -68,12 +68,14 @@ class Target:
         """Whether a formula is worth having that some rows differ from."""
         return self.sounds_worked_out and not self.contested
 
-    def goes_with(self, table: Values) -> Mask:
-        """For each list of numbers: whether it rises or falls with the column."""
+    def correlations(self, table: Values) -> Values:
+        """With each list of numbers. NaN for one that does not vary."""
         ours = self.term.or_zero.values - self.term.or_zero.values.mean()
         theirs = table - table.mean(axis=-1, keepdims=True)
-        sizes = np.linalg.norm(theirs, axis=-1) * np.linalg.norm(ours)
-        return np.asarray(~(abs(theirs @ ours) < _LEAST_CORRELATION * sizes))
+        return np.asarray(theirs @ ours / np.linalg.norm(theirs, axis=-1) / np.linalg.norm(ours))
+
+    def goes_with(self, table: Values) -> Mask:
+        return np.asarray(~(abs(self.correlations(table)) < _LEAST_CORRELATION))
 
     @cached_property
     def sounds_worked_out(self) -> bool:
