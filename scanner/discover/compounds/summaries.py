@@ -123,8 +123,9 @@ class Summaries:
         stored, bare = target.term.or_zero.values, ~self.frame.fertile
         if (stored[bare] != 0).sum() > 0.3 * bare.sum() + 1:
             return
-        # A total of some children goes with that of all, unless so few count that most have none.
-        if (stored == 0).mean() < 0.5 and not target.goes_with(self._plain_totals).any():
+        # A total of some children goes with that of all, unless few count or it has drifted.
+        likely = (stored == 0).mean() >= 0.5 or target.likeness(self.plain[0]) > 1
+        if not (likely or target.goes_with(self._plain_totals).any()):
             return
         ways = [_Adding(None, less=0), _Adding(None, less=1)] if target.term.whole else []
         for field in self._amounts:
