@@ -227,7 +227,8 @@ class Trial:
             given = read.array(measure.fetched, numbers)
             if numbers:
                 share, half = _tolerance(column, measure)
-                same = abs(held - given) <= np.maximum(half, share * abs(given))
+                with np.errstate(all="ignore"):  # infinity less infinity
+                    same = (abs(held - given) < half + share * abs(given)) | (held == given)
             else:
                 same = (held == given) & (given != None)  # noqa: E711
             hits = read.count(same)

@@ -299,3 +299,15 @@ async def test_conditions_are_found_where_each_row_has_many_children(db, scanner
         update desks set open_calls = ({formula}); analyze
     """)
     assert await equal(db, await only_claim(db, scanner, "public.desks.open_calls"), formula)
+
+
+async def test_infinite_numbers_are_equal_and_give_no_warning(db, scanner):
+    await db.execute("""
+        create table jars (id integer primary key, level float8);
+        insert into jars select n, case when n % 7 = 0 then 'infinity' else random() end
+        from generate_series(1, 100) n;
+        create table lids (id serial primary key, jar_id integer references jars, level float8);
+        insert into lids (jar_id, level) select id, level from jars, generate_series(1, 3); analyze
+    """)
+    done = await scanner("discover", "--json")
+    assert by_name(done)["public.lids.level"]["differed"] == 0 and "Warning" not in done.stderr

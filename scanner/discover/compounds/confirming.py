@@ -6,7 +6,7 @@ import numpy as np
 
 from scanner.discover.compounds.judging import MOST_WRONG, Compound
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import Term, as_values, fetching
+from scanner.discover.compounds.terms import Term, as_values, fetching, nulls_of
 from scanner.discover.doubts import OVERWHELMING, names_a_person
 from scanner.discover.found import Found
 from scanner.discover.paths import Path
@@ -67,7 +67,8 @@ async def _tested(
     whole = Target(sample, column, Term("", target.kind, stored, is_id=target.term.is_id), {})
     if is_whole(column):
         given = np.round(given)
-    right, known = whole.matches(given), ~Term("", target.kind, given).nulls
+    with np.errstate(all="ignore"):
+        right, known = whole.matches(given), ~nulls_of(given)
     about = known if compound.partial else np.ones(len(right), bool)
     wrong, agreed = int((about & ~right).sum()), int((right & known).sum())
     share = wrong / max(wrong + (about & right & whole.telling).sum(), 1)

@@ -142,7 +142,7 @@ class Target:
         if self.kind != "number" or self.term.is_id:
             same = values == self.values
         else:
-            same = abs(values - self.values) <= self._room
+            same = (abs(values - self.values) < self._room) | (values == self.values)
         return np.asarray(
             same | (self.term.nulls & nulls_of(values)) if self.term.has_nulls else same
         )
