@@ -5,7 +5,7 @@ select r.owner from request r
 cross join lateral (
     select * from {schema}_private_jobs where id = {last_job} offset 0
 ) job
-where job.is_available and job.payload ->> 'owner' = r.owner::text
+where job.is_available and job.run_at <= now() + {soon} and job.payload ->> 'owner' = r.owner::text
     and job.task_id = (select id from {schema}_private_tasks where identifier = {task})
 
 -- name: sql

@@ -5,7 +5,7 @@ select r.owner from request r
 cross join lateral (
     select * from {schema}pgqueuer where id = {last_job} offset 0
 ) job
-where job.status = 'queued' and job.entrypoint = {task}
+where job.status = 'queued' and job.entrypoint = {task} and job.execute_after <= now() + {soon}
     and position(convert_to('"owner": ' || to_jsonb(r.owner::text)::text, 'UTF8')
         in job.payload) > 0
 

@@ -6,6 +6,7 @@ cross join lateral (
 ) job
 where job.status = 'todo' and job.task_name = {task}
     and job.queue_name = coalesce({queue_name}, 'default')
+    and coalesce(job.scheduled_at, now()) <= now() + {soon}
     and job.args ->> 'owner' = r.owner::text
 
 -- name: sql

@@ -85,6 +85,18 @@ async def test_a_dead_job_covers_nothing(queue, worker, forum):
     assert await sweep(engine) == ENQUEUED
 
 
+DUE = {"procrastinate": "scheduled_at", "pgqueuer": "execute_after", "graphile": "run_at"}
+
+
+@pytest.mark.parametrize("queue", DUE)
+async def test_a_job_covers_only_if_it_is_due_within_an_hour(queue, worker, forum):
+    engine = await forum.engine(repair=repair(queue))
+    await sweep(engine)
+    for minutes, outcome in ((59, COVERED), (61, ENQUEUED)):
+        await forum.db.execute(f"update {worker.table} set {DUE[queue]} = now() + '{minutes} min'")
+        assert await sweep(engine) == outcome
+
+
 async def test_other_reasons_and_other_profiles_get_jobs_of_their_own(queue, worker, forum):
     engine = await forum.engine(repair=repair(queue))
     await sweep(engine)
