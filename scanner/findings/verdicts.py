@@ -46,7 +46,9 @@ async def judge(
         elif step.state is State.UNHEALED:
             verdicts.unhealed.append(recheck.subject)
         else:
-            verdicts.pending[recheck.subject] = _next_look(page, recheck, recheck.subject in found)
+            # Among several owners' rows, a neighbour's may have given its finding.
+            by_its_own = recheck.subject in found and len(batch) == 1
+            verdicts.pending[recheck.subject] = _next_look(page, recheck, by_its_own)
     journal.judge(page, heading.source, healed, verdicts.unhealed)
     marks.judge(page, heading.source, healed, verdicts.unhealed)
     return verdicts
@@ -59,7 +61,7 @@ def healed_at_once(page: Page, source: str, deliveries: Sequence[Delivery]) -> l
     return [page.seconds_since(request.touched_at or page.now) for request in healed]
 
 
-def _next_look(page: Page, recheck: Recheck, found: bool) -> Recheck:
+def _next_look(page: Page, recheck: Recheck, by_its_own: bool) -> Recheck:
     assert recheck.verify_until and recheck.created_at
     # Waiting as long again as it has waited doubles the gap each time.
     wait = min(max(page.now - recheck.created_at, _SHORTEST_WAIT), _LONGEST_WAIT)
@@ -71,7 +73,7 @@ def _next_look(page: Page, recheck: Recheck, found: bool) -> Recheck:
         found_at=recheck.found_at,
         verify_until=recheck.verify_until,
         # Found among its own rows, it needs no other proof that those are the right ones.
-        origin=None if found else recheck.origin,
+        origin=None if by_its_own else recheck.origin,
     )
 
 

@@ -67,6 +67,18 @@ async def test_a_check_that_returns_the_wrong_id_never_passes_as_healed(forum, d
     assert await outcomes(db) == [(4, "unhealed")]
 
 
+async def test_a_wrong_id_does_not_pass_once_its_neighbour_has_healed(forum, db):
+    await forum.add_members(range(1, 9), broken=[3, 4])
+    wrong = SOURCE | {"check": SOURCE["check"].replace("p.id as owner", "p.id + 1 as owner")}
+    engine = await forum.engine(sources=[wrong], repair=IN_PLACE | {"sql": RECOUNT + " and false"})
+    await engine.scan(now=NOW)
+    await look(engine, 1)  # row 4 gives owner 5 while the rows of both are read together
+    await db.execute("update members set post_count = 0 where id = 3")
+    for seconds in (2, 4, 600):
+        await look(engine, seconds)
+    assert await outcomes(db) == [(4, "healed"), (5, "unhealed")]
+
+
 async def test_a_repair_that_a_retry_delivers_is_verified(forum, db):
     await forum.add_members([1], broken=[1])
     engine = await forum.engine(repair=IN_PLACE)
