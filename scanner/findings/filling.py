@@ -5,7 +5,7 @@ have left anything, the page's check follows, and what that finds is a finding l
 """
 
 from collections import Counter
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from scanner.check.declared import DeclaredCheck
 from scanner.check.findings import Check, Examined
@@ -13,6 +13,7 @@ from scanner.db.failures import RECOVERABLE
 from scanner.delivery.writes import write_window
 from scanner.findings.handling import Handled
 from scanner.findings.writing import doubt_its_readers
+from scanner.profile.model import Profile
 from scanner.profile.sources import Fuse
 from scanner.store import activity
 from scanner.store.cursors import Cursor
@@ -36,9 +37,11 @@ def is_a_fill(examined: int, handled: Handled | None) -> bool:
     return updated >= max(_FEWEST, examined / 2)
 
 
-def may_fill(check: Check, at: Cursor) -> bool:
+def may_fill(check: Check, at: Cursor, profile: Profile) -> TypeGuard[DeclaredCheck]:
     """Not where a finding has to be seen before its write: to settle, be blamed or blow a fuse."""
     if type(check) is not DeclaredCheck or check.settles or check.plan.entry.causes:
+        return False
+    if at.cursor_id is None or at.definition != profile.definitions[at.source]:
         return False
     fuse_is_off = check.plan.entry.fuse == Fuse() or at.fused_sweep == at.sweep
     plain = at.walk == check.identity and at.suspect_rows is None and not at.in_gap

@@ -136,7 +136,7 @@ class SourceLane(Lane[SourceResult]):
                 claim = cursors.claiming(asking, has_data=False)
                 async with open_page(self.db, self.binding, now, claim) as page:
                     cursor = Cursor.of(page.opening) or await self._claim_new_sweep(page, asking)
-                    if cursor.source in self._filling and cursor.cursor_id is not None:
+                    if cursor.source in self._filling:
                         result = await _fill(page, cursor, sizes(cursor.source))
                     else:
                         result = await _advance(page, cursor, sizes(cursor.source), page.now)
@@ -223,8 +223,7 @@ async def _advance(
 async def _fill(page: Page, cursor: Cursor, size: int) -> SourceResult:
     """Write the next rows first, and then check them as any page does."""
     began, check = time.monotonic(), await check_at(page.tx, page.binding, cursor)
-    ours = cursor.definition == page.binding.profile.definitions[cursor.source]
-    if not (ours and isinstance(check, DeclaredCheck) and may_fill(check, cursor)):
+    if not may_fill(check, cursor, page.binding.profile):
         return await _advance(page, cursor, size, page.now)
     filled, seen = await fill(page, check, cursor, size := min(size, MOST_FILLED))
     at = replace(cursor, sweep_findings=cursor.sweep_findings + len(filled.written))
