@@ -62,6 +62,7 @@ APPLICATIONS = {
         Application("fasttrackml", Python("--no-deps", "fasttrackml==0.6.0")),
         # The newest @atproto/identity needs Node.js 22.
         Application("ozone", Node("@atproto/ozone@0.1.176", "@atproto/identity@0.5.0")),
+        Application("unleash", Node("unleash-server@6.4.1")),
         Application("sqlledger", Perl("sql-ledger=3.2.6-1")),
         Application("medusa", Node("@medusajs/medusa@2.11.3", "@medusajs/framework@2.11.3")),
         # Mojolicious links to the two libraries' files, and does not load without them.
