@@ -58,6 +58,14 @@ APPLICATIONS = {
             ),
         ),
         Application("prefect", Python("prefect==3.9.1")),
+        Application(
+            "rt",
+            Perl(
+                "request-tracker5=5.0.3+dfsg-3~deb12u7",
+                "rt5-db-postgresql=5.0.3+dfsg-3~deb12u7",
+                "rt5-standalone=5.0.3+dfsg-3~deb12u7",
+            ),
+        ),
         # The wheel holds the Go server. Its dependencies serve only the Python client.
         Application("fasttrackml", Python("--no-deps", "fasttrackml==0.6.0")),
         # The newest @atproto/identity needs Node.js 22.
