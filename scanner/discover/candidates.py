@@ -81,7 +81,10 @@ class Side:
 
     @cached_property
     def _meant(self) -> list[Value]:
-        return [value for value in self.counts if len(value) > 1 or value[0] not in SENTINELS]
+        """A column of nothing but 0 may mean a row 0, as the first user may be."""
+        meant = [value for value in self.counts if len(value) > 1 or value[0] not in SENTINELS]
+        only_zero = self.says_id and self.counts.keys() == {(0,)} and not self.tag
+        return [(0,)] if only_zero else meant
 
     @cached_property
     def is_telling(self) -> bool:

@@ -10,8 +10,9 @@ from dataclasses import replace
 from scanner.discover.formulas import Guess
 from scanner.discover.found import Found
 from scanner.discover.links import Link, Links
-from scanner.discover.names import looks_derived, words
+from scanner.discover.names import is_a_stamp, looks_derived, words
 from scanner.discover.naming import stem
+from scanner.discover.patterns import telling_column
 from scanner.discover.ranking import Claim, Evidence
 from scanner.discover.sample import Sample
 from scanner.discover.stems import PEOPLE
@@ -48,17 +49,22 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         yield "most of the rows that could tell disagree"
     elif _may_lack_a_rule(evidence):
         yield "so many rows disagree that the formula may lack a rule, such as a discount"
+    elif pattern := _pattern_of_differences(evidence):
+        yield pattern
     elif evidence.two_empties and guess.empty is None:
         yield "rows with no children hold NULL in most rows and not in all, which may mean the same"
     if rival := next((other for other in claim.alternatives if _is_rival(other, guess)), None):
         yield f"another reading fits as well: {rival.formula}"
     if (kind := _kind_of_data(guess, links)) and (evidence.wrong or not guess.names_its_function):
         yield f"it is {kind}, which someone may have chosen"
+    elif is_a_stamp(guess.column.name) and not guess.measure.counts:
+        yield "it may also be set when the row itself is changed"
     elif guess.own_if_alone:
         yield "rows with no parent have values of their own, so the others may have too"
     elif _is_copy(guess):
         scope = links.identifies(guess.path.start, guess.column) and _is_a_scope(evidence)
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
+        pointed &= guess.likeness > 0 or not evidence.wrong
         if not (scope or pointed or guess.names_its_function):
             yield _SNAPSHOT
     elif guess.measure.kind == "boolean" and not guess.likeness:
@@ -70,6 +76,8 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
     elif guess.measure.counts:
         if evidence.wrong and evidence.only_above and guess.is_qualified:
             yield "it is never too low, so it may count events whose rows are gone"
+    elif _may_be_split(guess):
+        yield "its name does not say so, and the children may as well be split from it"
     elif evidence.wrong and not (_looks_it(guess) or _is_overwhelming(evidence)):
         yield "some rows disagree, and nothing in its name says that they are the wrong ones"
 
@@ -101,6 +109,30 @@ def _may_lack_a_rule(evidence: Evidence) -> bool:
         return True
     much = evidence.informative_wrong > _MOST_DRIFT * evidence.informative
     return much and not guess.measure.counts
+
+
+def _pattern_of_differences(evidence: Evidence) -> str | None:
+    """Drift is blind. Differences that have a pattern may come from a rule that was not found."""
+    guess, start = evidence.guess, evidence.guess.path.start
+    if not evidence.wrong:
+        return None
+    tried = [n for n, row in enumerate(start.rows) if row in evidence.rows]
+    agrees = [start.rows[n] not in evidence.wrong for n in tried]
+    # A row's other counts go with having children, and so with having something to get wrong.
+    labels = (c for c in start.values if c != guess.column and not looks_derived(c.name))
+    others = {column: [start.values[column][n] for n in tried] for column in labels}
+    if column := telling_column(agrees, others):
+        return f"the rows that differ go with {column.quoted}, so the formula may lack a case"
+    if evidence.leaves_some_out and not _is_overwhelming(evidence):
+        return "the rows that differ would be right if some of their children did not count"
+    return None
+
+
+def _may_be_split(guess: Guess) -> bool:
+    """As a line's `quantity` is among its parts, each of which has a `quantity` too."""
+    sources = [words(column.name) for _, column in guess.measure.reads]
+    same_name = sources == [words(guess.column.name)] and not looks_derived(guess.column.name)
+    return same_name and not guess.path.of_a_summary
 
 
 def _kind_of_data(guess: Guess, links: Links) -> str | None:

@@ -53,8 +53,8 @@ class Entry:
         guesses = self.guesses
         path, first = guesses[0].path, guesses[0].path.hops[0]
         keys = dict(zip(path.columns, map(first.of, first.columns), strict=True))
-        if path.day:
-            keys[path.day.column] = path.day.of(path.last)
+        if period := path.period:
+            keys[period.column] = period.start_of(path.last.of(period.moment))
         shared = guesses[0].condition if len({g.condition for g in guesses}) == 1 else ""
         listed = [f"{sql} as {column.quoted}" for column, sql in keys.items()]
         listed += [
@@ -68,9 +68,17 @@ class Entry:
         return "\n".join([*lines, f"group by {', '.join(map(str, range(1, len(keys) + 1)))}"])
 
     @property
+    def why_not_all(self) -> str:
+        """A comment on its `where`."""
+        if not self.path:
+            return ""
+        kept = "a period whose rows may be gone" if self.path.period else "a row with no parent"
+        return f"  # {kept} keeps its value"
+
+    @property
     def owner(self) -> Column | None:
         """What a watch is best to go by, unless that is the default."""
-        if not (self.path and self.sample.key):
+        if not (self.path and self.path.columns and self.sample.key):
             return None
         first = (self.key or self.sample.key.columns)[0]
         return None if self.path.columns[0] == first else self.path.columns[0]
@@ -128,12 +136,14 @@ def _query_key(guess: Guess) -> list[Column] | None:
     """
     path = guess.path
     by_rows = guess.measure.direct or len(path.hops) > 1
-    if not path.down or path.casts or (path.indexed and by_rows and not path.beside_a_parent):
+    if not path.down or path.casts or guess.pruned:
         return None
-    columns = {*path.columns, *([path.day.column] if path.day else [])}
+    if path.indexed and by_rows and not path.of_a_summary:
+        return None
+    columns = {*path.columns, *([path.period.column] if path.period else [])}
     for index in path.start.table.whole_keys:
         key = [path.start.table.column(name) for name in index.columns if name]
         if {*key} == columns and all(column.not_null for column in key):
             # A range of days reaches no index of the children.
-            return key if key[0] in path.columns else None
+            return key if key[0] in path.columns or not path.indexed else None
     return None

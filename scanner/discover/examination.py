@@ -16,6 +16,7 @@ from scanner.discover.names import is_a_birth
 from scanner.discover.paths import Path, paths_from
 from scanner.discover.ranking import Claim, Evidence
 from scanner.discover.reading import Reader, Unreadable
+from scanner.discover.rollups import rollup_paths
 from scanner.discover.sample import Sample
 from scanner.discover.shapes import shapes_of
 from scanner.discover.shapes.subject import Subject
@@ -44,6 +45,7 @@ class Examination:
         found.looked_at["column"] += len(every)
         columns = [c for c in every if c in sample.values and not is_a_birth(sample, c)]
         paths = look.worth_following(paths_from(sample, self.links, self.zones), columns)
+        paths += rollup_paths(sample, self.samples.values(), self.links, self.zones, paths)
         trial_of = cache(partial(Trial, self.reader))
         evidence = await look.evidence(sample, columns, paths, trial_of)
         claims = await self._claims(columns, evidence, paths, trial_of)

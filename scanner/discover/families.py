@@ -8,9 +8,10 @@ from itertools import combinations, product
 
 from scanner.discover.formulas import Around, Measure
 from scanner.discover.links import Links
-from scanner.discover.names import is_a_birth, is_a_stamp, words
+from scanner.discover.names import is_a_stamp, words
 from scanner.discover.overlap import Overlap
-from scanner.discover.paths import TIMES, Path
+from scanner.discover.paths import Path
+from scanner.discover.periods import TIMES
 from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.plan.tables import Column
 
@@ -140,10 +141,12 @@ def sums(at: Setting) -> Iterator[Measure]:
 
 
 def averages(at: Setting) -> Iterator[Measure]:
+    varied = [c for c in at.targets("number") if len(at.path.start.counts[c]) > 2]
     # A column with a scale of its own rounds what it is given.
-    unrounded = [c for c in at.targets("number") if not is_whole(c) and "," not in c.type]
+    unrounded = [c for c in varied if not is_whole(c) and "," not in c.type]
     for column in (column for column in at.amounts if kind_of(column) == "number"):
         value, measure = at.path.last.of(column), at.over(column, 1.2, "avg", "average", "mean")
+        measure = replace(measure, targets=varied)
         between = f"min({value})", f"max({value})"
         yield (mean := replace(measure, call=f"avg({value})", whole=False, between=between))
         for places in (1, 2):
@@ -227,7 +230,7 @@ def copies(at: Setting) -> Iterator[Measure]:
             if target.category == column.category
             and kind_of(target) == kind_of(column)
             and target.name not in start.stamped
-            and not (is_a_stamp(target.name) and is_a_birth(hop.sample, column))
+            and not is_a_stamp(target.name)
             # In a tree, a child shares many values with its parent without keeping them in step.
             and (hop.sample is not start or target != column or at.links.identifies(start, target))
             and not (hop.sample.whole and values.isdisjoint(start.counts[target]))

@@ -11,7 +11,8 @@ from scanner.discover.names import (
     is_secret,
     words,
 )
-from scanner.discover.paths import TIMES, Hop, Path
+from scanner.discover.paths import Hop, Path
+from scanner.discover.periods import TIMES
 from scanner.discover.sample import is_whole, kind_of
 from scanner.plan.tables import Column
 

@@ -47,6 +47,7 @@ class FirstLook:
         trial_of: Callable[[Path], Trial],
     ) -> dict[Column, list[Evidence]]:
         evidence: dict[Column, list[Evidence]] = defaultdict(list)
+        key = sample.key.columns if sample.key else []
         for path in paths:
             # A longer way cannot fit better than a shorter one that fits every row.
             wanted = [
@@ -54,7 +55,7 @@ class FirstLook:
                 for column in columns
                 if len(sample.counts[column]) > 1
                 and (sample, column) not in path.reads
-                and not (path.down and sample.key and column in sample.key.columns)
+                and not (column in key and (path.down or path.by_a_pointer))
                 and not any(_settles(each, path) for each in evidence[column])
             ]
             try:
@@ -111,5 +112,5 @@ def _settles(evidence: Evidence, path: Path) -> bool:
 
 
 def _label(path: Path) -> str:
-    steps = (f"{hop.sample.table.name} ({hop.columns[0].quoted})" for hop in path.hops)
+    steps = (f"{hop.sample.table.name} ({hop.sought[0].quoted})" for hop in path.hops)
     return " to ".join([path.start.table.name, *steps])

@@ -101,6 +101,7 @@ class Guess:
     filters: tuple[Filter, ...] = ()
     empty: object = None  # what the column holds where there are no rows
     own_if_alone: bool = False  # it is a copy, but a row with no parent has a value of its own
+    pruned: bool = False  # it is a rollup's, and the rows of its oldest periods are gone
 
     @property
     def condition(self) -> str:
@@ -118,8 +119,10 @@ class Guess:
 
     @property
     def where(self) -> str | None:
-        """For a copy: the rows that are no orphans, unless foreign keys make that all of them."""
+        """Not the periods whose rows are gone, nor a copy's orphans if there can be any."""
         path = self.path
+        if self.pruned:
+            return path.still_summed
         if path.down or not (self.own_if_alone or any(not h.link.declared for h in path.hops)):
             return None
         nullable = [] if self.own_if_alone else [c for c in path.columns if not c.not_null]

@@ -41,6 +41,12 @@ class Link:
         return self.child.is_unique(self.columns + (self.tag or ())[:1])
 
     @property
+    def varies(self) -> bool:
+        """If all rows have the same parent, nothing can be told from it."""
+        counts = (self.child.counts.get(column, Counter()) for column in self.columns)
+        return any(len(each) - (None in each) > 1 for each in counts)
+
+    @property
     def indexed(self) -> bool:
         behind_tag = self.tag and self.child.has_index(*self.columns, after=self.tag[0])
         return bool(behind_tag or self.child.has_index(*self.columns))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 import inflection
 
@@ -20,6 +20,7 @@ _ORDERS = {
     *("version", "revision", "sequence", "seq", "position", "ordering", "order", "sort", "index"),
 }
 _BIRTHS = {"created", "creation", "create", "inserted", "added"}
+_STAMPS = {"updated", "update", "modified", "changed", "touched", "write", "mtime"}
 _NO_WORD = re.compile("v[0-9]+|tbl")  # as in `users_v2`
 _MEASURES = {
     *_DERIVED,
@@ -85,11 +86,15 @@ def is_a_total(column: str) -> bool:
 
 def own_words(sample: Sample, column: Column) -> set[str]:
     """Those that say what a column holds: not `id` or `at`, nor what its table's all begin with."""
+    name = words(column.name)[has_its_tables_prefix(sample, column) :]
+    return {word for word in name if word[1:]} - _FILLER
+
+
+@lru_cache(maxsize=4096)
+def has_its_tables_prefix(sample: Sample, column: Column) -> bool:
     name = words(column.name)
     firsts = Counter(words(other)[:1] for other in sample.table.columns)
-    if name[1:] and firsts[name[:1]] > max(2, 0.6 * firsts.total()):
-        name = name[1:]
-    return {word for word in name if word[1:]} - _FILLER
+    return bool(name[1:]) and firsts[name[:1]] > max(2, 0.6 * firsts.total())
 
 
 def says_order(column: str) -> bool:
@@ -99,7 +104,7 @@ def says_order(column: str) -> bool:
 
 def is_a_stamp(column: str) -> bool:
     """Whether it says when its row was saved. Rows that are saved together are stamped together."""
-    return not {"updated", "modified"}.isdisjoint(words(column)) and "by" not in words(column)
+    return not _STAMPS.isdisjoint(words(column)) and "by" not in words(column)
 
 
 def is_a_birth(sample: Sample, column: Column) -> bool:

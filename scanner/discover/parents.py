@@ -7,10 +7,10 @@ from typing import NamedTuple
 from scanner.discover import naming
 from scanner.discover.candidates import FEWEST_VALUES, Candidate, Side
 from scanner.discover.links import Link
-from scanner.discover.names import words
+from scanner.discover.names import has_its_tables_prefix, words
 from scanner.discover.naming import Naming
 from scanner.discover.relations import Relations
-from scanner.discover.sample import is_whole
+from scanner.discover.sample import Sample, is_whole
 from scanner.plan.tables import Column
 
 # Points of evidence. A reference is listed from `_POSSIBLE`, and needs `_LEAD` over any rival.
@@ -30,6 +30,27 @@ class Choice(NamedTuple):
     doubts: list[str]  # each in words that can follow "but"
     rivals: list[Link]
     beside: Sequence[Side] = ()  # the keys that hold the values which this parent does not
+
+
+def follow_habits(relations: Relations) -> None:
+    """Where `links.l_from` and `tags.t_from` mean a page, `files.f_from` is likely to as well."""
+    candidates = [each for each in relations.candidates if not each.leads_to_itself]
+    links = [each.link for each in chosen_parents(candidates, set(), set()) if not each.rivals]
+    habits = Counter((_role(k.child, k.columns), k.parent) for k in links if not k.tag)
+    roles = Counter(_role(link.child, link.columns) for link in links if not link.tag)
+    for each in candidates:
+        role = _role(each.child.sample, each.child.columns)
+        times = habits[role, each.key.sample]
+        usual = role and times > 1 and times > 0.8 * roles[role]
+        if usual and each.key.is_main and each.contained > 0.9 and not each.child.tag:
+            each.naming = max(each.naming, Naming.LIKELY)
+
+
+def _role(sample: Sample, columns: Sequence[Column]) -> tuple[str, ...]:
+    if columns[1:] or naming.says_own_kind(columns[0].name):
+        return ()
+    name = words(columns[0].name)
+    return name[1:] if has_its_tables_prefix(sample, columns[0]) else name * (name != ("id",))
 
 
 def likeliest_links(relations: Relations) -> list[Link]:
@@ -56,7 +77,11 @@ def chosen_parents(
                 points += _LEAD * min(named[each.key], 2)
             if points >= _POSSIBLE:
                 scored[each.child].append((points, each))
-    scored = {child: _by_their_orphans(some) for child, some in scored.items()}
+    scored = {
+        child: _by_their_orphans(some)
+        for child, some in scored.items()
+        if not _is_only_a_subtype(child, scored)
+    }
     best = {child: max(points for points, _ in some) for child, some in scored.items()}
     for child, some in scored.items():
         if sharing := [each for _, each in some if each.beside]:
@@ -85,6 +110,19 @@ def chosen_parents(
         yield found
 
 
+def _is_only_a_subtype(child: Side, scored: dict[Side, list[tuple[float, Candidate]]]) -> bool:
+    """As with `principal_type`: the whole column has a parent, and only some types have one."""
+    if not child.tag:
+        return False
+    same = [side for side in scored if (side.sample, side.columns) == (child.sample, child.columns)]
+    typed = sum(len(side.rows) for side in same if side.tag)
+    wholes = (each for side in same if not side.tag for _, each in scored[side])
+    return any(
+        each.naming is Naming.EXACT and each.contained == 1 and typed < 0.8 * len(each.child.rows)
+        for each in wholes
+    )
+
+
 def _by_their_orphans(some: list[tuple[float, Candidate]]) -> list[tuple[float, Candidate]]:
     """A key that is named as well and holds more of the values is the likelier."""
     ranked = []
@@ -108,6 +146,10 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
         return [f"{key.sample.table.name} may itself only be beside the parent"]
     if key.serial and not child.says_id and len(child.tried) < 2 * FEWEST_VALUES:
         return ["it holds a few small numbers, which may be a setting and no ids"]
+    if not child.says_id and chosen.naming < Naming.ENDING and len(child.tried) < FEWEST_VALUES:
+        return ["it holds a few labels, which both tables may only have in common"]
+    if key.serial and not (child.says_id or child.indexed or chosen.naming):
+        return ["nothing in its name or its indexes says that it holds ids"]
     if key.serial and chosen.naming < Naming.ENDING and not _is_spread_over(chosen):
         return ["its name does not say so clearly, and any table has such numbers for ids"]
     if len({words(a.name)[: -len(words(b.name))] for a, b in pairs} - {()}) > 1:
@@ -189,6 +231,22 @@ def _has_its_id(candidate: Candidate) -> bool:
     return any(naming.of_type(stem, parent.bare) >= Naming.ENDING for stem in stems)
 
 
+def _is_a_title(candidate: Candidate) -> bool:
+    """A key of several columns, as a namespace and a title are, that has a text of its own."""
+    key, pairs = candidate.key, zip(candidate.child.columns, candidate.key.columns, strict=True)
+    varied = (c for c in key.columns if len(key.sample.counts[c]) > 0.8 * len(key.sample.rows))
+    own_text = any(c.category == "S" and not naming.says_id(c.name) for c in varied)
+    return own_text and all(_names_it(ours, theirs, key) for ours, theirs in pairs)
+
+
+def _for_the_gaps(candidate: Candidate) -> float:
+    """Orphans fall into the gaps, so they say little against a name."""
+    points = candidate.gap_bits / _TELLING_GAPS * 2.2
+    if candidate.naming < Naming.LIKELY:
+        return min(points, 2.6)
+    return min(max(points, 0 if candidate.naming >= Naming.ENDING else -1), 0.6)
+
+
 def _points(candidate: Candidate, proved: bool) -> float:
     child, key, name = candidate.child, candidate.key, candidate.naming
     column = child.columns[-1]
@@ -202,9 +260,7 @@ def _points(candidate: Candidate, proved: bool) -> float:
     if key.serial:
         points += candidate.covered - 0.5 if several else 0
         if not (naming.says_amount(column.name) or (child.unique and not child.indexed)):
-            points += min(
-                candidate.gap_bits / _TELLING_GAPS * 2.2, 2.6 if name < Naming.LIKELY else 0.6
-            )
+            points += _for_the_gaps(candidate)
         person = naming.says_person(column.name) and naming.is_people(key.sample)
         if name and not (child.says_id or child.indexed or proved or person):
             points -= 0.5 if several and candidate.covered > 0.5 else 2
@@ -215,7 +271,9 @@ def _points(candidate: Candidate, proved: bool) -> float:
             points -= 1
         # Of two keys that hold all its values, the one that holds less else is the likelier.
         points += min(1, len(child.counts) / len(key.counts)) * _LEAD
-    if len(child.columns) > 1 and not proved and name <= Naming.LIKELY:
+    if child.columns[1:] and _is_a_title(candidate):
+        points += 1
+    elif child.columns[1:] and not proved and name <= Naming.LIKELY:
         points -= 1.5  # two tables that each pair the same things need not refer to each other
     if child.unique and not child.tag and name < Naming.ENDING:
         # Of two keys with the same values, either may be the parent.
@@ -224,7 +282,7 @@ def _points(candidate: Candidate, proved: bool) -> float:
         ):
             return 0
         points -= 1 if column.name == key.columns[-1].name else 0
-    if naming.says_foreign(column.name) and not proved:
+    if naming.says_foreign(column.name) and not (proved or candidate.gap_bits > _TELLING_GAPS):
         points -= 1.5
     if not key.is_main:
         points -= _LEAD
@@ -234,6 +292,8 @@ def _points(candidate: Candidate, proved: bool) -> float:
         and naming.is_people(key.sample)
     ):
         points += _LEAD  # rather than `accounts` or `members`
+    if name is Naming.EXACT and naming.stem(column.name) == words(key.sample.bare):
+        points += _LEAD / 2  # `events` rather than `state_events`
     if candidate.leads_to_itself or candidate.beside:
         points += 3
     if name is Naming.EXACT and candidate.contained == 1 and key.is_main and not child.unique:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from scanner.db.sql import literal
 from scanner.discover.links import SPELLINGS, Link, Links
-from scanner.discover.names import words
+from scanner.discover.names import looks_derived, words
+from scanner.discover.periods import Calendar, Period, calendar_of, periods
 from scanner.discover.sample import Sample
 from scanner.plan import advice
-from scanner.plan.tables import TIMESTAMPTZ, Column
+from scanner.plan.tables import Column
 
-TIMES = (TIMESTAMPTZ, "timestamp without time zone", "date")
 _MOST_OF_A_JOIN_TABLE = 3  # columns that are no reference
 
 
@@ -23,6 +23,7 @@ class Hop:
     link: Link
     down: bool
     alias: str = ""
+    moment: Column | None = None  # by which a rollup finds its rows, if it shares no column
 
     @property
     def sample(self) -> Sample:
@@ -34,12 +35,17 @@ class Hop:
         return self.link.columns if self.down else self.link.referenced
 
     @property
+    def sought(self) -> tuple[Column, ...]:
+        """What an index would have to begin with."""
+        return self.columns or tuple(filter(None, [self.moment]))
+
+    @property
     def starts(self) -> tuple[Column, ...]:
         return self.link.referenced if self.down else self.link.columns
 
     @property
     def indexed(self) -> bool:
-        return self.link.indexed if self.down else self.sample.has_index(*self.columns)
+        return (self.down and self.link.indexed) or self.sample.has_index(*self.sought)
 
     @property
     def pairs_once(self) -> bool:
@@ -51,7 +57,7 @@ class Hop:
     @property
     def index_statement(self) -> str:
         table = self.sample.table
-        return advice.create_index(table.name, table.kind, (c.quoted for c in self.columns))
+        return advice.create_index(table.name, table.kind, (c.quoted for c in self.sought))
 
     @property
     def source(self) -> str:
@@ -87,37 +93,12 @@ def differ_in_kind(one: Column, other: Column) -> bool:
     return (one.category == "S") != (other.category == "S")
 
 
-@dataclass(frozen=True)
-class Day:
-    """How a rollup's row chooses among its parent's children."""
-
-    column: Column  # the rollup's
-    moment: Column  # the child's
-    zone: str
-
-    def of(self, hop: Hop) -> str:
-        zone = f" at time zone {literal(self.zone)}"
-        moment = hop.of(self.moment)
-        if self.moment.type == TIMESTAMPTZ:
-            moment = f"({moment}{zone})"
-        day = moment if self.moment.type == "date" else f"{moment}::date"
-        return f"{day}::timestamp{zone}" if self.column.type == TIMESTAMPTZ else day
-
-    def on(self, hop: Hop, before: str) -> str:
-        """As a range, which an index on the child's time can serve."""
-        moment, day = hop.of(self.moment), f"{before}.{self.column.quoted}"
-        if self.moment.type == "date" or self.column.type == TIMESTAMPTZ:
-            return f"{self.of(hop)} = {day}"
-        zone = f" at time zone {literal(self.zone)}" if self.moment.type == TIMESTAMPTZ else ""
-        return f"{moment} >= {day}::timestamp{zone} and {moment} < ({day} + interval '1 day'){zone}"
-
-
 @dataclass(frozen=True, eq=False)
 class Path:
     start: Sample
     columns: tuple[Column, ...]  # the start's, which the first hop matches
     hops: tuple[Hop, ...]
-    day: Day | None = None
+    period: Period | None = None
 
     @property
     def last(self) -> Hop:
@@ -153,9 +134,26 @@ class Path:
         first = self.hops[0]
         if not self.down:
             return 1
-        by_day = self.day and first.sample.has_index(self.day.moment, after=first.columns[0])
-        starts = self.start.size if by_day else first.link.parent.size
+        starts = first.link.parent.size
+        if self.period and first.link.parent is self.start:
+            starts = self._groups(self.period)
+        elif self.period and first.sample.has_index(self.period.moment, after=first.columns[0]):
+            starts = self.start.size
         return max(hop.sample.size for hop in self.hops) / starts
+
+    def _groups(self, period: Period) -> int:
+        """Into how many parts the best index divides the rows that a rollup sums up."""
+        first = self.hops[0]
+        ours = {c.name: its for c, its in zip(first.columns, self.columns, strict=True)}
+        ours[period.moment.name] = period.column
+        groups = []
+        for index in first.sample.table.indexes:
+            served = [ours[str(name)] for name in takewhile(ours.__contains__, index.columns)]
+            if period.column in served:
+                served = served[: served.index(period.column) + 1]
+            if served and not index.partial:
+                groups.append(len({*zip(*(self.start.values[c] for c in served), strict=True)}))
+        return max(groups) if groups and first.indexed else self.start.size
 
     @cached_property
     def tables(self) -> str:
@@ -171,9 +169,30 @@ class Path:
     @cached_property
     def joined(self) -> str:
         """What ties those tables to the start's row."""
-        first, alias = self.hops[0], self.start.table.alias
-        day = [self.day.on(self.last, alias)] if self.day else []
-        return " and ".join(first.on(alias, self.columns) + day)
+        return self._joined(by_range=True)
+
+    @cached_property
+    def joined_for_a_scan(self) -> str:
+        """The same with no range, which a hash join could not use."""
+        return self._joined(by_range=False)
+
+    def _joined(self, by_range: bool) -> str:
+        alias = self.start.table.alias
+        ties = self.hops[0].on(alias, self.columns)
+        if period := self.period:
+            moment, start = self.last.of(period.moment), f"{alias}.{period.column.quoted}"
+            ties.append(
+                period.holds(moment, start) if by_range else f"{period.start_of(moment)} = {start}"
+            )
+        return " and ".join(ties)
+
+    @property
+    def still_summed(self) -> str:
+        """Of a rollup's rows: those after the period of the oldest row that they could sum up."""
+        assert self.period
+        oldest = self.period.start_of(f"min({self.last.of(self.period.moment)})")
+        start = f"{self.start.table.alias}.{self.period.column.quoted}"
+        return f"{start} > (select {oldest} from {self.last.source})"
 
     @property
     def beside_a_parent(self) -> bool:
@@ -181,12 +200,21 @@ class Path:
         return self.down and self.hops[0].link.parent is not self.start
 
     @property
+    def of_a_summary(self) -> bool:
+        """Whether it starts at a table whose rows are there only for those that it leads to."""
+        return self.beside_a_parent or self.period is not None
+
+    @property
+    def by_a_pointer(self) -> bool:
+        """As by a `latest_id`, which follows from the row's key, and not the key from it."""
+        return any(looks_derived(column.name) for column in self.columns)
+
+    @property
     def casts(self) -> bool:
         """Whether its first step is between a text and another kind of id."""
         link = self.hops[0].link
-        return any(
-            differ_in_kind(link.columns[0], c) for c in (link.referenced[0], self.columns[0])
-        )
+        others = (*link.referenced[:1], *self.columns[:1])
+        return any(differ_in_kind(link.columns[0], column) for column in others)
 
     @property
     def sideways(self) -> bool:
@@ -198,7 +226,7 @@ class Path:
     def reads(self) -> frozenset[tuple[Sample, Column]]:
         """The columns that it goes by."""
         read = {(self.start, column) for column in self.columns}
-        read |= {(self.start, self.day.column)} if self.day else set()
+        read |= {(self.start, self.period.column)} if self.period else set()
         for hop in self.hops:
             read |= {
                 (hop.link.child, column)
@@ -209,11 +237,11 @@ class Path:
 
 
 def paths_from(start: Sample, links: Links, zones: Sequence[str]) -> list[Path]:
-    """The shortest come first. `zones` are those in which a rollup's day may begin."""
+    """The shortest come first. `zones` are those in which a rollup's period may begin."""
 
     def onwards(hop: Hop) -> Iterator[tuple[Hop, ...]]:
         yield (hop,)
-        if not hop.link.named:
+        if not (hop.link.named and hop.link.varies):
             return
         origin = hop.link.parent if hop.down else hop.link.child
         onward_links = links.down if hop.down else links.up
@@ -221,19 +249,20 @@ def paths_from(start: Sample, links: Links, zones: Sequence[str]) -> list[Path]:
             second = Hop(link, hop.down)
             # A way back, as through a `last_post_id`, leads to the row itself or to its like.
             back = second.sample in (origin, start) and second.sample is not hop.sample
-            if link != hop.link and link.named and not back:
+            if link != hop.link and link.named and link.varies and not back:
                 yield hop, second
         if hop.down and _is_join_table(hop, links):
             others = (k for k in links.up[hop.sample] if k.columns != hop.columns and k.named)
-            yield from ((hop, Hop(link, False)) for link in others)
+            yield from ((hop, Hop(link, False)) for link in others if link.varies)
 
     paths = []
-    for link in links.down[start]:
+    for link in (link for link in links.down[start] if link.declared or link.varies):
         paths += [Path(start, link.referenced, hops) for hops in onwards(Hop(link, True))]
     for link in links.up[start]:
-        paths += [Path(start, link.columns, hops) for hops in onwards(Hop(link, False))]
-        days = _days(start, link)
-        if link.tag or not (link.one_to_one or days):
+        if link.varies:
+            paths += [Path(start, link.columns, hops) for hops in onwards(Hop(link, False))]
+        calendars = _calendars(start, link, zones)
+        if link.tag or not (link.one_to_one or calendars):
             continue
         # A side table and a rollup hold values for their parent, which its other children give.
         others = [k for k in links.down[link.parent] if k.referenced == link.referenced]
@@ -241,11 +270,9 @@ def paths_from(start: Sample, links: Links, zones: Sequence[str]) -> list[Path]:
             if link.one_to_one:
                 paths.append(Path(start, link.columns, hops))
             paths += [
-                Path(start, link.columns, hops, Day(day, moment, zone))
-                for day in days
-                for moment in hops[-1].sample.values
-                if moment.type in TIMES
-                for zone in (zones if TIMESTAMPTZ in (moment.type, day.type) else zones[:1])
+                Path(start, link.columns, hops, period)
+                for calendar in calendars
+                for period in periods(calendar, hops[-1].sample)
             ]
     return sorted(map(aliased, paths), key=lambda path: (len(path.hops), not path.down))
 
@@ -259,16 +286,16 @@ def _is_join_table(hop: Hop, links: Links) -> bool:
     return not hop.link.one_to_one and (hop.pairs_once or len(plain) <= _MOST_OF_A_JOIN_TABLE)
 
 
-def _days(rollup: Sample, link: Link) -> list[Column]:
-    """The dates that are, with this link, a key of the table."""
-    return [
-        column
+def _calendars(rollup: Sample, link: Link, zones: Sequence[str]) -> list[Calendar]:
+    """Of the periods that are, with this link, a key of the table."""
+    found = (
+        calendar_of(rollup, column, zones)
         for column in rollup.values
-        if column.type in TIMES
-        and not link.one_to_one
+        if not link.one_to_one
         and rollup.is_unique((*link.columns, column))
         and not rollup.is_unique((column,))
-    ]
+    )
+    return list(filter(None, found))
 
 
 def aliased(path: Path) -> Path:

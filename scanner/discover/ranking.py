@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Self
+from typing import Any, Self
 
 from scanner.discover.formulas import Guess
 from scanner.discover.sample import Row
 from scanner.discover.trial import Seen
 
 _LEAST_FIT = 0.6  # two thirds, less some room for the luck of the sample
-_FEWEST_TELLING = 5
+_FEWEST_TELLING, _FEWEST_ONE_WAY = 5, 4
 _FEWEST_FOR_A_SHARE = 20
 _LEAST_BITS = 20  # about a million to one against chance
 _BITS_TO_WIN = 7
@@ -38,6 +38,7 @@ class Evidence:
     informative_wrong: int
     two_empties: bool  # some rows with no children hold NULL, and some 0 or false
     only_above: bool  # each stored number that differs is the larger
+    leaves_some_out: bool  # each stored value that differs is one that fewer children could give
     distance: float  # how far a number is from the formula's, as a share of the two
 
     @classmethod
@@ -57,6 +58,7 @@ class Evidence:
             len(informative) - _agreeing(informative),
             {None, 0} <= {s.stored for s in seen if not s.fertile},
             all(a >= b for a, b in numbers),
+            _leaves_some_out(guess, seen),
             _distance(numbers),
         )
 
@@ -136,6 +138,15 @@ def _depends_on_family_size(fertile: Sequence[Seen]) -> bool:
         return False
     luck = max(0.12, 0.85 / math.sqrt(len(others)))  # the fewer rows, the less their share says
     return not _may_fit(plain, max(_share(others) - luck, 0))
+
+
+def _leaves_some_out(guess: Guess, seen: Sequence[Seen]) -> bool:
+    """Values that were never filled in are too low as well, and are all the same."""
+    wrong: list[Any] = [(s.stored, s.expected) for s in seen if not s.agrees]
+    lower = guess.measure.counts or guess.measure.call.startswith(("sum(", "max("))
+    if not lower or len({held for held, _ in wrong}) < 2 or len(wrong) < _FEWEST_ONE_WAY:
+        return False
+    return all(given is not None and (held is None or held < given) for held, given in wrong)
 
 
 def _whole_pairs(seen: Sequence[Seen]) -> list[tuple[int, int]]:

@@ -77,7 +77,7 @@ async def find_relations(
             found.declared.setdefault(Link(child, columns, parent, referenced), key)
     keys: dict[str, list[Side]] = defaultdict(list)  # by schema
     for sample in samples.values():
-        keys[_schema(sample)] += keys_of(sample)
+        keys[sample.schema] += keys_of(sample)
     candidates = list(_proposed(list(samples.values()), keys, foreign_keys))
     await _measure_containment(reader, candidates, found.not_examined)
     candidates += await _by_type(reader, candidates, keys, found.not_examined)
@@ -93,22 +93,18 @@ def _place(side: Side) -> Place:
     return side.sample, side.columns
 
 
-def _schema(sample: Sample) -> str:
-    return sample.table.name.removesuffix(sample.table.alias)
-
-
 def _proposed(
     samples: Sequence[Sample], keys: Mapping[str, list[Side]], foreign_keys: Sequence[ForeignKey]
 ) -> Iterator[Candidate]:
     names: dict[str, set[str]] = defaultdict(set)
     for sample in samples:
-        names[_schema(sample)].add(sample.bare)
+        names[sample.schema].add(sample.bare)
     declared: dict[str, list[set[str]]] = defaultdict(list)
     for foreign_key in foreign_keys:
         declared[foreign_key.child].append({*foreign_key.columns})
 
     for sample in samples:
-        schema, taken = _schema(sample), declared[sample.table.name]
+        schema, taken = sample.schema, declared[sample.table.name]
         # A schema for each tenant has the same names many times over.
         far = [k for each in keys.values() for k in each if k.sample.bare not in names[schema]]
         for child in referring(sample, set().union(*taken)):
@@ -197,7 +193,7 @@ async def _by_type(
             if (whole.says_id and len(whole.tried) >= FEWEST_VALUES) or partly
             else ()
         ):
-            typed = (c for side in sides for c in _paired(side, keys[_schema(whole.sample)]))
+            typed = (c for side in sides for c in _paired(side, keys[whole.sample.schema]))
             ways[place].append(
                 [c for c in typed if c.naming >= Naming.ENDING or _place(c.key) in partly]
             )

@@ -77,6 +77,14 @@ class Sample:
         return self.size == len(self.rows)
 
     @property
+    def schema(self) -> str:
+        return self.table.name.removesuffix(self.table.alias)
+
+    @cached_property
+    def places(self) -> dict[Row, int]:
+        return {row: n for n, row in enumerate(self.rows)}
+
+    @property
     def identity(self) -> list[tuple[str, str]]:
         """The SQL and the type of each part of a `Row`."""
         return [(term.sql, term.type) for term in self.key.terms] if self.key else _PLACE

@@ -31,7 +31,7 @@ def named_counts(column: Column, paths: Sequence[Path], links: Links) -> list[Gu
     guesses = []
     for path in paths:
         counted = stems(words(path.last.sample.bare)[-1:]) & stems(own - _COUNTING)
-        if counted and path.down and not (path.single or path.day or path.across):
+        if counted and path.down and not (path.single or path.period or path.across):
             count = next(families.counts(families.Setting(path, [column], links)))
             guesses.append(Guess(column, path, count))
     return sorted((g for g in guesses if not g.circular), key=lambda g: g.rank)[:_MOST_PATHS]
@@ -64,7 +64,7 @@ def from_the_rows(outer: Guess, inner: Guess, paths: Sequence[Path]) -> Iterator
     adds_up = inner.measure.counts or inner.measure.call.startswith("sum(")
     if outer.filters or not (adds_up and outer.measure.call.startswith("sum(")):
         return
-    if outer.measure.reads != ((inner.path.start, inner.column),) or inner.path.day:
+    if outer.measure.reads != ((inner.path.start, inner.column),) or inner.path.period:
         return
     links = [hop.link for hop in (*outer.path.hops, *inner.path.hops)]
     for path in paths:

@@ -87,14 +87,12 @@ class _Outcome(NamedTuple):
     wrong: set[Row]
     alone: Collection[Row] = ()  # they have no parent to copy, and values of their own
 
-    def applied_to(self, guess: Guess) -> Guess:
-        return replace(guess, empty=self.empty, own_if_alone=bool(self.alone))
-
 
 class Trial:
     def __init__(self, reader: Reader, path: Path) -> None:
         self._reader, self._path, self._alias = reader, path, path.start.table.alias
         self._rows = path.start.rows[: max(_FEWEST_ROWS, int(_ROWS_READ / max(path.reach, 1)))]
+        self._pruned = False
         self.walk = Walk(reader, path)
         self._children, self._count = self.walk.children, self.walk.count
 
@@ -102,9 +100,12 @@ class Trial:
         """Those that are mostly empty where the path leads to no row, as a derived one must be."""
         if not self._path.down:
             return list(columns)
+        if self._path.period:
+            await self._leave_out_the_pruned(self._path.period.column, columns)
         cheap = not self._path.indexed or len(self._rows) * self._path.reach <= _ROWS_READ / 6
         await self._count(self._rows[: None if cheap else _FIRST_LOOK])
-        bare = [n for n, row in enumerate(self._rows) if self._children.get(row) == 0]
+        places = self._path.start.places
+        bare = [places[row] for row in self._rows if self._children.get(row) == 0]
         del bare[_FIRST_LOOK:]
         values = self._path.start.values
         return [c for c in columns if _may_be(sum(values[c][n] in _EMPTY for n in bare), len(bare))]
@@ -165,7 +166,8 @@ class Trial:
             leading = [guess for each in scored.values() for guess in _leading(each, _TESTED)]
             leading = [g for g in leading if not _is_refuted(read, g, compare(g), 0.6)]
             for guess in dict.fromkeys([*leading, *(simpler[guess] for guess in leading)]):
-                seen[compare(guess).applied_to(guess)] = self._seen(read, guess, compare(guess))
+                outcome = compare(guess)
+                seen[self._as_shown(guess, outcome)] = self._seen(read, guess, outcome)
         return seen
 
     async def _unrefuted(self, guesses: Sequence[Guess]) -> list[Guess]:
@@ -188,8 +190,23 @@ class Trial:
         read, seen = await self._read_for(guesses, rows), {}
         for guess in guesses:
             outcome = self._compare(read, guess)
-            seen[outcome.applied_to(guess)] = self._seen(read, guess, outcome)
+            seen[self._as_shown(guess, outcome)] = self._seen(read, guess, outcome)
         return seen
+
+    def _as_shown(self, guess: Guess, outcome: _Outcome) -> Guess:
+        alone = bool(outcome.alone)
+        return replace(guess, empty=outcome.empty, own_if_alone=alone, pruned=self._pruned)
+
+    async def _leave_out_the_pruned(self, period: Column, columns: Sequence[Column]) -> None:
+        """A rollup often outlives its oldest rows. The first period with some may lack others."""
+        await self._count(self._rows)
+        start = self._path.start
+        when = {row: str(start.values[period][start.places[row]]) for row in self._rows}
+        first = min((when[row] for row in self._rows if self._children.get(row)), default="")
+        older = [start.places[row] for row in self._rows if when[row] < first]
+        self._pruned = any(start.values[c][n] not in _EMPTY for c in columns for n in older)
+        if self._pruned:
+            self._rows = [row for row in self._rows if when[row] > first]
 
     async def _read_for(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> _Readings:
         columns = [*(guess.column for guess in guesses), *filter(kind_of, self._path.columns)]
@@ -295,8 +312,8 @@ class Trial:
         unusual = []
         for column in filter(start.is_mostly_one, columns):
             usual = start.commonest(column)
-            pairs = zip(self._rows, start.values[column], strict=False)
-            unusual.append([row for row, value in pairs if value != usual][:_ENOUGH])
+            held = start.values[column]
+            unusual.append([r for r in self._rows if held[start.places[r]] != usual][:_ENOUGH])
         first = [*self._rows[:_FIRST_LOOK], *(row for rows in unusual for row in rows)]
         await self._count(first)
         if len(self._fertile(self._rows)) < _ENOUGH:
@@ -354,7 +371,7 @@ class Trial:
         )
 
         effort = 1 + len(filters) * len(measures) / _STEPS_IN_A_ROW
-        unseen = self._path.reach if self._path.day else 0
+        unseen = self._path.reach if self._path.period else 0
         found = await self.walk.fetch(
             statement, rows, lambda row: unseen + (3 + self._children[row]) * effort
         )

@@ -44,8 +44,8 @@ class Walk:
         statement = statement.format(
             tables=path.tables,
             nested=f"({path.tables})" if len(path.hops) > 1 else path.tables,
-            joined=path.joined,
-            present=path.last.of(path.last.columns[0]),
+            joined=path.joined if path.indexed else path.joined_for_a_scan,
+            present=path.last.of(path.last.sought[0]),
         )
         if path.indexed:
             return await for_rows(self.reader, path.start, statement, rows, weight, SQL["probing"])

@@ -1,5 +1,6 @@
 """Numbers that are sums, products or ratios of terms."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import product
@@ -17,6 +18,8 @@ _RATES = {"percent", "percentage", "pct", "rate", "vat"}
 _SHARES = ("tax", "vat", "discount", "incl", "excl", "net", "gross", "fee")
 _RATIOS = ("percent", "percentage", "pct", "ratio", "avg", "average", "mean", "per", "rate", "unit")
 _SPANS = ("duration", "elapsed", "runtime", "second", "ms", "minute", "hour", "day", "length")
+_DEADLINES = {"due", "expire", "expiry", "expiration", "deadline", "until", "end", "start"}
+_STEPS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
 _UNITS = {"": 1, " * 1000": 1000, " / 60": 1 / 60, " / 3600": 1 / 3600, " / 86400": 1 / 86400}
 
 
@@ -166,6 +169,21 @@ def spans(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                         np.round(seconds, 6) * factor,
                     )
                     yield combined(sql, "number", values, [end, start], 2, _SPANS)
+
+
+def deadlines(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """A moment that is a fixed time after another, or one of a few such times."""
+    if target.kind not in TIMES[:3] or not target.says(_DEADLINES):
+        return
+    for start in [term for term in terms if term.kind == target.kind and term.column][:_PROBES]:
+        gaps = Counter(np.round(target.values - start.values, 6)[target.telling].tolist())
+        for gap, times in gaps.most_common(4):
+            if gap > 0 and gap % 60 == 0 and times >= max(3, gaps.total() / 10):
+                size, name = next(pair for pair in _STEPS if gap % pair[0] == 0)
+                span = f"interval '{gap // size:.0f} {name}'"
+                sql = f"{start.operand} + {f'{gap // size:.0f}' if start.kind == 'date' else span}"
+                values = np.round(start.values + gap, 6)
+                yield combined(sql, target.kind, values, [start], 3, _DEADLINES)
 
 
 def moments(target: Target, terms: Sequence[Term]) -> Iterator[Term]:

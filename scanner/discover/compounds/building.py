@@ -44,8 +44,11 @@ class Builder:
             built += self._others(target, terms)
         pool = _partly_right(target, [*terms, *built])
         best = _best(target, pool)
-        if any(compound.exact for compound in best):
-            return best
+        if exact := [compound.term for compound in best if compound.exact]:
+            # Within a row, a sum may be another column's formula turned round.
+            pool = [term for term in pool if term.aggregate]
+            if not (pool and target.term.is_amount) or any(term.paths for term in exact):
+                return best
         some = pool[:_MOST_PARTLY_RIGHT]
         more = list(cases.either_end(target, [term for term in some if term.column]))
         if cases.may_have_cases(target, some):
@@ -77,6 +80,7 @@ class Builder:
             yield from texts.templates(target, terms)
         yield from excerpts(target, terms)
         yield from arithmetic.moments(target, terms)
+        yield from arithmetic.deadlines(target, terms)
 
     def _numbers(self, target: Target, terms: Sequence[Term]) -> list[Term]:
         numbers = list(arithmetic.spans(target, terms))

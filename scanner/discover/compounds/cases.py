@@ -24,6 +24,7 @@ from scanner.discover.compounds.terms import (
 
 _MOST_CASES, _MOST_CONSTANTS = 7, 12
 _BLANKS: dict[tuple[str, object], str] = {("interval", 0): "'0'", ("array", "[]"): "'{}'"}
+_DAY, _YEAR_2200 = 86400, 7.258e9
 _EXCEPTION = 15  # bits
 _LABELS, _NEAR = {"type", "kind", "status", "state", "namespace", "class", "role"}, 8
 _MOST_WRONG = (0, 0.12)  # as a share of a case's rows: first with no drift, and then with some
@@ -36,9 +37,9 @@ class _Case(NamedTuple):
 
 def constants(target: Target) -> list[Term]:
     """NULL, and the values that many rows have."""
-    counts: Counter[object] = Counter()
-    if target.kind not in TIMES[:3]:
-        counts = target.term.counts
+    counts = target.term.counts
+    if target.kind in TIMES[:3]:  # only one that stands for "never", such as the start of 1970
+        counts = Counter({at: times for at, times in counts.items() if not _DAY < at < _YEAR_2200})
     most = _MOST_CONSTANTS if target.is_few and not target.term.is_id else 1
     values = [value for value, times in counts.most_common(most) if times > 1 or target.is_few]
     if target.term.is_id or target.kind == "interval":

@@ -111,6 +111,11 @@ class Children:
             for test in up_to(theirs, replace(ours, values=ours.values[self.frame.owners], cost=0))
         ]
 
+    @property
+    def conditions(self) -> list[Condition]:
+        """The cheapest first."""
+        return self._conditions.each
+
     @cached_property
     def _conditions(self) -> Conditions:
         frame = self.frame

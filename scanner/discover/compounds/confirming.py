@@ -17,6 +17,7 @@ from scanner.discover.walk import Walk, for_rows
 
 _MOST_READ, _LONGEST = 2_000_000, 20_000  # rows, to test one formula; characters of a value
 _DOUBT = "it was put together from what fits the sample, so it may lack a case, or only go with it"
+_MOVES = "its window of time was read from the data, so make its bounds move as yours do"
 
 
 async def confirmed(
@@ -86,7 +87,7 @@ async def _tested(
         int(about.sum()),
         wrong / max(int(about.sum()), 1),
         term.reads,
-        doubts=[_DOUBT],
+        doubts=[_MOVES if term.windowed else _DOUBT],
         where=f"({formula}) is not null" if compound.partial else None,
         price=compound.rank[0] - list(sample.table.columns).index(column.name) / 100,
     )

@@ -85,7 +85,9 @@ def _after_a_lead(found: Sequence[list[tuple[str, str]]]) -> Iterator[Cutting]:
     for lead in sorted(ends, key=lambda lead: (-len(ends[lead]), -len(lead), lead))[:_MOST_TRIED]:
         if len(ends[lead]) >= 0.6 * len(found):
             marks = _escaped("".join(sorted({*"".join(ends[lead])})))
-            pattern = f"{_escaped(lead) or '^'}({f'[^{marks}]' if marks else '.'}*)"
+            # A line may be the first.
+            start = f"(?:^|\\n){_escaped(lead[1:])}" if lead[:1] == "\n" else _escaped(lead)
+            pattern = f"{start or '^'}({f'[^{marks}]' if marks else '.'}*)"
             cut = partial(_matching, re.compile(pattern, re.DOTALL))
             yield f"substring({{}} from {literal(pattern)})", cut, 4, words(lead)
 

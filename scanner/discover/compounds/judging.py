@@ -55,13 +55,16 @@ def judged(target: Target, term: Term) -> Iterator[Compound]:
 def _may_follow(target: Target, term: Term) -> bool:
     if term.cost > _MOST_COST or len(term.paths) > _MOST_PATHS:
         return False
-    if is_a_stamp(target.column.name) and all(path.single for path in term.paths):
-        return False
+    if is_a_stamp(target.column.name) and (term.cost > _PLAIN or not _is_of_children(term)):
+        return term.in_document
     if target.is_flag and (is_a_setting(target.column.name) or target.says(PERMISSIONS)):
         return bool(term.paths and target.likeness(term))
+    in_the_key = target.sample.key and not target.sample.can_write(target.column)
+    if in_the_key and any(path.by_a_pointer for path in term.paths):
+        return False
     if term.in_document:
         return True
-    if target.sample.key and not target.sample.can_write(target.column) and not term.column:
+    if in_the_key and not term.column:
         return False  # a part of a key is at most a copy
     named = target.likeness(term) or target.looks_derived
     if not term.paths:
@@ -73,6 +76,10 @@ def _may_follow(target: Target, term: Term) -> bool:
     if named or not (few or target.term.is_id):
         return True
     return not target.term.is_id and term.cost <= (20 if target.sounds_made_up else 13)
+
+
+def _is_of_children(term: Term) -> bool:
+    return any(path.down and not (path.single or path.sideways) for path in term.paths)
 
 
 def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:

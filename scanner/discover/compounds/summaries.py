@@ -18,6 +18,7 @@ from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.picks import extreme, picks
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, combined
+from scanner.discover.compounds.windows import may_be_of_a_window, windows
 
 _COUNTS = ("count", "num", "number", "total", "cnt")
 _SUMS = ("sum", "total", "subtotal", "balance")
@@ -82,6 +83,7 @@ class Summaries:
             yield from self._existence(target)
         if target.term.is_amount:
             yield from self._totals(target)
+            yield from self._in_a_window(target)
         if not target.is_flag or target.looks_derived:
             yield from picks(self.children, target)
 
@@ -135,6 +137,15 @@ class Summaries:
         for way in ways:
             if term := self._added(target, way):
                 yield term
+
+    def _in_a_window(self, target: Target) -> Iterator[Term]:
+        if not may_be_of_a_window(target):
+            return
+        for field in (None, *self._amounts[:4]):
+            weights = field.or_zero.values if field else self.children.all * 1.0
+            if (weights >= 0).all() and weights.sum() > target.term.or_zero.values.sum():
+                for conditions in windows(self.children, target, weights):
+                    yield replace(self._total(field, conditions), windowed=True)
 
     def _added(self, target: Target, way: _Adding) -> Term | None:
         """Only children of one sign, so that each condition takes the total one way."""

@@ -1,8 +1,10 @@
 """What compound formulas are made of: some SQL, and what it gives for each of some rows."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +22,8 @@ from scanner.plan.tables import Column
 Values = NDArray[Any]
 Mask = NDArray[np.bool_]
 TIMES = ("timestamp with time zone", "timestamp without time zone", "date", "interval")
+_SHORT = {TIMES[0]: "timestamptz", TIMES[1]: "timestamp"}
+_FIRST_SECOND, _LAST_SECOND = -62135596800, 253402300799  # of the years 1 and 9999
 FEW_VALUES = 16
 LONGEST_TEXT = 3000  # that is read, unless it is a JSON document
 _GENERAL = stems(("id", "at", "on", "time", "date", "last"))
@@ -73,6 +77,7 @@ class Term:
     means: frozenset[Sample] = frozenset()  # the tables whose ids it is known to hold
     column: Column | None = None  # if its values are simply those of a column
     in_document: bool = False
+    windowed: bool = False  # it sums up a window of time
     cut_out: bool = False  # of a longer text, which may as well have been put together from it
     # A summary of rows, less its FROM and WHERE, so that those of one path can share them.
     aggregate: str | None = field(default=None, repr=False)
@@ -180,4 +185,14 @@ def constant(value: object, kind: str) -> str:
         return literal(value)
     if kind == "boolean":
         return "true" if value else "false"
+    if kind in TIMES[:3]:
+        return literal(_written_time(float(str(value)), kind)) + f"::{_SHORT.get(kind, kind)}"
     return f"{value:.15g}"
+
+
+def _written_time(seconds: float, kind: str) -> str:
+    if math.isinf(seconds):
+        return "infinity" if seconds > 0 else "-infinity"
+    moment = datetime(1970, 1, 1, tzinfo=UTC if kind == TIMES[0] else None)
+    moment += timedelta(seconds=min(max(seconds, _FIRST_SECOND), _LAST_SECOND))
+    return str(moment.date() if kind == "date" else moment)

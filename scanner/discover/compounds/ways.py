@@ -1,6 +1,6 @@
 """Which paths are worth reading into memory, for the columns that are still to be explained."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from scanner.discover.compounds.promise import promise
 from scanner.discover.links import Link, Links
@@ -22,11 +22,9 @@ def ways(
     needed: Collection[Path],
 ) -> list[Path]:
     """`known` are the paths that have been tried. Those that are `needed` come first."""
-    every = {_ends(path): path for path in (*_further(sample, links), *known) if not path.day}
-    plain = [
-        p for p in every.values() if p in needed or all(links.is_plain(h.link) for h in p.hops)
-    ]
-    worth = {path: promise(path, sought) for path in plain if _can_be_taken(path)}
+    plain = [p for p in known if p in needed or all(links.is_plain(h.link) for h in p.hops)]
+    every = {_ends(path): path for path in (*_further(sample, links), *plain) if not path.period}
+    worth = {path: promise(path, sought) for path in every.values() if _can_be_taken(path)}
     ranked = sorted(worth, key=lambda path: (path not in needed, -worth[path]))
     ranked = [path for path in ranked if path in needed or worth[path] > 0]
     single = [path for path in ranked if path.single][:_MOST_SINGLE]
@@ -54,17 +52,15 @@ def _further(start: Sample, links: Links) -> Iterator[Path]:
 
     def above(hop: Hop) -> list[Hop]:
         others = (k for k in links.up[hop.sample] if not (hop.down and k.columns == hop.columns))
-        return [
-            Hop(link, False) for link in others if links.is_plain(link) and link.parent is not start
-        ]
+        return [Hop(link, False) for link in named(others) if link.parent is not start]
 
     def onwards(*hops: Hop) -> Iterator[tuple[Hop, ...]]:
         yield hops
         for hop in above(hops[-1]) if len(hops) < 3 else ():
             yield from onwards(*hops, hop)
 
-    def named(some: Sequence[Link]) -> list[Link]:
-        return [link for link in some if links.is_plain(link)]
+    def named(some: Iterable[Link]) -> list[Link]:
+        return [link for link in some if links.is_plain(link) and link.varies]
 
     for link in named(links.down[start]):
         yield from (aliased(Path(start, link.referenced, h)) for h in onwards(Hop(link, True)))

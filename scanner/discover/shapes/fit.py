@@ -1,8 +1,8 @@
 """Whether what a formula gives for some rows is evidence that a column follows from it."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,8 +13,6 @@ from scanner.plan.tables import Column
 LEAST_BITS = 20  # about a million to one against chance
 FEWEST_TELLING = 5
 _LEAST_SHARE = 0.6  # two thirds, less some room for the luck of the sample
-_FEW_VALUES = 12
-_BITS_OF_A_PATTERN = 9
 _REAL = 700
 
 
@@ -104,27 +102,3 @@ class Fit:
             else:
                 bits += math.log2((1 - fit) / (1 - held[self.expected[n]] / (len(rows) + 1)))
         return bits
-
-    def differs_with(self, others: Mapping[Column, Sequence[Any]]) -> Column | None:
-        """A column that tells which rows differ. Drift is blind, so the formula lacks a case."""
-        for column, values in others.items() if self.wrong else ():
-            counts = Counter(values)
-            usual, sorts = counts.most_common(1)[0][0], defaultdict(list)
-            for value, agrees in zip(values, self.agrees, strict=True):
-                sorts["usual", value == usual].append(agrees)
-                if isinstance(value, str):
-                    sorts["ascii", value.isascii()].append(agrees)
-                elif isinstance(value, int | float):
-                    sorts["negative", value < 0].append(agrees)
-                if value is None or len(counts) <= _FEW_VALUES:
-                    sorts["value", value].append(agrees)
-            if column != self.column and any(map(self._mostly_wrong, sorts.values())):
-                return column
-        return None
-
-    def _mostly_wrong(self, agrees: list[bool]) -> bool:
-        wrong = agrees.count(False)
-        if wrong < 0.7 * len(agrees):
-            return False
-        bits = -wrong * math.log2(self.drifted) - math.log2(math.comb(len(agrees), wrong))
-        return bits >= _BITS_OF_A_PATTERN

@@ -11,6 +11,7 @@ from typing import Any
 from scanner.db.sql import literal
 from scanner.discover.found import Found
 from scanner.discover.names import looks_derived, words
+from scanner.discover.patterns import telling_column
 from scanner.discover.sample import LONGEST_TEXT, Sample, fetched, is_whole, kind_of, stored
 from scanner.discover.shapes.expressions import (
     UNKNOWN,
@@ -338,7 +339,8 @@ def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:
     pairs = [(fit.stored[n], fit.expected[n]) for n in fit.wrong]
     if not pairs:
         return
-    if column := fit.differs_with(rows):
+    others = {column: held for column, held in rows.items() if column != chosen.column}
+    if column := telling_column(fit.agrees, others):
         yield f"the rows that differ go with {column.quoted}, so the formula may lack a case"
     elif family is Family.FLAG and any(looks_derived(c.name) for c in chosen.expression.reads):
         yield "what it reads looks derived too, and may be what has drifted"

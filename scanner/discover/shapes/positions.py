@@ -224,7 +224,7 @@ def _found(sample: Sample, ways: Sequence[_Numbering]) -> Found:
         best.sampled,
         best.wrong / best.sampled,
         frozenset((sample, c) for c in best.together),
-        doubts=list(_doubts(best)),
+        doubts=list(_doubts(sample, best)),
         where=where or None,
         keys=keys if sample.can_write(column) else {},
     )
@@ -234,10 +234,20 @@ def _listed(columns: Sequence[Column]) -> str:
     return ", ".join(column.quoted for column in columns)
 
 
-def _doubts(way: _Numbering) -> Iterator[str]:
+def _has_lost_rows(sample: Sample) -> bool:
+    """Whether its serial ids have gaps."""
+    for column in filter(is_whole, sample.own_ids):
+        ids: list[Any] = sample.values[column]
+        return bool(max(ids) - min(ids) > 1.02 * sample.size)
+    return False
+
+
+def _doubts(sample: Sample, way: _Numbering) -> Iterator[str]:
     if not _says_position(way.column):
         yield "it may be a number that people see, which has to keep its gaps"
     if not way.broken:
+        if not _has_lost_rows(sample):
+            yield "nothing shows that the application closes the gap that a delete leaves"
         return
     if 2 * way.wrong > way.sampled:
         yield "most rows differ, so the application may not mind gaps"

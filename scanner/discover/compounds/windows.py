@@ -1,0 +1,119 @@
+"""Counts and sums of the children that lie in a window of time, such as the last 30 days.
+
+The children are put in the order of their time, and each row's share is mixed into one running
+total. A window is then two places between which that total grows by the mix of the stored values.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+
+from scanner.discover.compounds.children import Children
+from scanner.discover.compounds.conditions import Condition
+from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, constant
+
+_NAMES = re.compile(
+    r"window|recent|period|today|yesterday|(hour|day|week|month|quarter|year)|[mqy]td|\d[dhw]"
+    r"|rolling|trailing|daily",
+    re.IGNORECASE,
+)
+_WORDS = ("window", "recent", "period", "current", "past", "last", "this")
+_DAYS = (0, 1, 6, 7, 13, 14, 28, 29, 30, 31, 60, 90, 180, 365)
+_DAY, _MOST_CONDITIONS, _MOST_MOMENTS = 86400, 24, 4
+_PROBES, _PROBE_SETS = 8, 4  # rows in a set: one of the sets should be free of drift
+
+
+def may_be_of_a_window(target: Target) -> bool:
+    return bool(_NAMES.search(target.column.name))
+
+
+def windows(children: Children, target: Target, weights: Values) -> Iterator[list[Condition]]:
+    """Conditions under which the children's weights may add up to the column."""
+    frame, stored = children.frame, target.term.or_zero.values
+    moments = [field for field in frame.fields if field.kind in TIMES[:3] and field.varies]
+    filled = np.flatnonzero(stored)
+    sets = [filled[first : first + _PROBES] for first in range(0, len(filled), _PROBES)]
+    for moment in moments[:_MOST_MOMENTS]:
+        order = np.argsort(moment.values, kind="stable")[: np.count_nonzero(~moment.nulls)]
+        times = moment.values[order]
+        cuts = np.flatnonzero(np.diff(times, prepend=-np.inf, append=np.inf) > 0)
+        for rows in (np.arange(len(stored)), *sets[:_PROBE_SETS]):
+            mix = np.zeros(len(stored))
+            mix[rows] = np.sqrt(np.arange(2, len(rows) + 2) + 0.37) % 1 + 0.5
+            found = False
+            for tests in ([], *([each] for each in children.conditions[:_MOST_CONDITIONS])):
+                counted = (children.passing(tests) * weights)[order]
+                totals = np.append(0, np.cumsum(counted * mix[frame.owners[order]]))[cuts]
+                if ends := _ends(totals, float(stored @ mix)):
+                    first, last = _fitted(target, frame.owners[order], counted, cuts, *ends)
+                    yield [*tests, *_bounds(moment, times[counted != 0], times, first, last)]
+                    found = True
+                    break
+            if found:
+                break
+
+
+def _ends(totals: Values, wanted: float) -> tuple[range, range] | None:
+    """The places at which it may begin, and those at which it may end."""
+    room = 1e-9 * abs(wanted)
+    low, high = (np.searchsorted(totals, totals + wanted + end) for end in (-room, room))
+    if not (wanted > 0 and (met := np.flatnonzero(high > low)).size):
+        return None
+    return range(met[0], met[-1] + 1), range(low[met[-1]], high[met[-1]])
+
+
+def _fitted(
+    target: Target, owners: Values, counted: Values, cuts: Values, firsts: range, lasts: range
+) -> tuple[int, int]:
+    """Of the places that fit a few rows, those that fit the most."""
+    stored = target.term.or_zero.values
+
+    def hits(first: int, last: int) -> int:
+        totals = np.bincount(owners[first:last], counted[first:last], len(stored))
+        return int(np.count_nonzero(abs(totals - stored) < 0.005))
+
+    starts, ends = (cuts[places][:: 1 + len(places) // 200].tolist() for places in (firsts, lasts))
+    last = max(reversed(ends), key=lambda place: hits(starts[-1], place))
+    return max(reversed(starts), key=lambda place: hits(place, last)), last
+
+
+def _bounds(moment: Term, counted: Values, times: Values, first: int, last: int) -> list[Condition]:
+    """Each lies between two children that count, and is as round as that allows."""
+    bounds = []
+    for sign, place in ((">=", first), ("<", last)):
+        split = np.searchsorted(counted, times[place]) if place < len(times) else len(counted)
+        if 0 < split < len(counted):
+            at, sql = _round_time(moment, counted[split - 1], counted[split])
+            passes: Mask = moment.values >= at if sign == ">=" else moment.values < at
+            bounds.append(Condition(f"{{0}} {sign} {{value}}", (moment,), passes, 3, sql, _WORDS))
+    return bounds
+
+
+def _round_time(moment: Term, after: float, until: float) -> tuple[float, str]:
+    """One that moves with today's date, if such a one fits. Or else a constant."""
+    for at, sql in _moving_times():
+        if after < at <= until:
+            return at, sql
+    steps = (until // step * step for step in (_DAY, 3600, 60, 1, 1e-6))
+    at = next((each for each in steps if each > after), until)
+    return at, constant(at, moment.kind)
+
+
+def _moving_times() -> Iterator[tuple[float, str]]:
+    now = time.time()
+    today = datetime.fromtimestamp(now, UTC).date()
+    starts = {
+        "year": date(today.year, 1, 1),
+        "month": today.replace(day=1),
+        "week": today - timedelta(today.weekday()),
+    }
+    for days in _DAYS:
+        yield (now // _DAY - days) * _DAY, f"current_date - {days}" if days else "current_date"
+    for unit, start in starts.items():
+        yield (now // _DAY - (today - start).days) * _DAY, f"date_trunc('{unit}', now())"
+    for days in _DAYS[1:]:
+        yield now - days * _DAY, f"now() - interval '{days} days'"
