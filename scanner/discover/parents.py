@@ -115,7 +115,8 @@ def _is_only_a_subtype(child: Side, scored: dict[Side, list[tuple[float, Candida
     if not child.tag:
         return False
     same = [side for side in scored if (side.sample, side.columns) == (child.sample, child.columns)]
-    typed = sum(len(side.rows) for side in same if side.tag)
+    named = (s for s in same if s.tag and any(c.naming >= Naming.ENDING for _, c in scored[s]))
+    typed = sum(len(side.rows) for side in named)
     wholes = (each for side in same if not side.tag for _, each in scored[side])
     return any(
         each.naming is Naming.EXACT and each.contained == 1 and typed < 0.8 * len(each.child.rows)

@@ -74,6 +74,8 @@ OTHERS = {
     "subject": ("text", "substring(letter from 'Subject: (\\w+)')"),
     "pages": ("integer", "substring(letter from 'Pages: (\\d+)')::integer"),
     "part_count": ("integer", "jsonb_array_length(body -> 'parts')"),
+    "due_at": ("timestamptz", "opened_at + interval '14 days'"),
+    "expires_at": ("timestamptz", "coalesce(closed_at + interval '90 minutes', 'epoch')"),
     "duration": ("interval", "closed_at - opened_at"),
     "seconds": ("integer", "extract(epoch from closed_at - opened_at)"),
     "words": (

@@ -231,3 +231,47 @@ async def test_a_copied_id_is_sure_only_where_it_can_be_no_snapshot(
     """)
     found = by_name(await scanner("discover", "--json"))
     assert [line["confidence"] for name, line in found.items() if "album" in name] == [confidence]
+
+
+TICKETS = f"""
+    create table tickets (id integer primary key, merged boolean not null);
+    insert into tickets select id, id % 12 = 0 from generate_series(1, 300) id;
+    create table notes (
+        id integer primary key, ticket_id integer references tickets, at timestamptz, quantity int
+    );
+    insert into notes select id, {spread(300, 1)},
+        timestamptz '2024-01-01' + ({spread(999999, 2)}) * interval '1 second', {spread(50, 3)}
+    from generate_series(1, 1500) id;
+    create index on notes (ticket_id);
+"""
+NOTES = "from notes where ticket_id = tickets.id"
+DOUBTED = {
+    "updated_at timestamptz": (f"(select max(at) {NOTES})", "row itself"),
+    "quantity integer": (f"(select sum(quantity) {NOTES})", "split"),
+    "note_count integer": (f"(select count(*) {NOTES} and id % 40 > 0)", "did not count"),
+    "num_notes integer": (
+        f"(select count(*) {NOTES}) + merged::integer * ({spread(99, 4)})",
+        "go with merged",
+    ),
+}
+
+
+@pytest.mark.parametrize("column", DOUBTED)
+async def test_a_formula_that_could_write_over_right_rows_is_not_sure(db, scanner, column):
+    name, (formula, doubt) = column.split()[0], DOUBTED[column]
+    await db.execute(f"""{TICKETS}
+        alter table tickets add {column}; update tickets set {name} = {formula}; analyze
+    """)
+    claim = (await claims(scanner))[f"public.tickets.{name}"]
+    assert claim["confidence"] == "possible" and doubt in " ".join(claim["doubts"]), claim
+
+
+@pytest.mark.parametrize(("step", "confidence"), [(1, "possible"), (2, "sure")])
+async def test_whole_lists_are_sure_only_if_rows_have_left_them(db, scanner, step, confidence):
+    await db.execute(f"""
+        create table cards (id integer primary key, board_id integer, position integer);
+        insert into cards select id, board, row_number() over (partition by board order by id)
+        from (select id, {spread(60, 1)} as board from generate_series(1, 600, {step}) id) c;
+        analyze
+    """)
+    assert (await claims(scanner))["public.cards.position"]["confidence"] == confidence

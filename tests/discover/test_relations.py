@@ -320,3 +320,47 @@ async def test_ids_that_are_numerics_or_the_last_part_of_a_tenants_key(db, scann
     done = await scanner("discover", "--json")
     await assert_counts(db, done, counts)
     assert {*references(done)} == {("notes.kite_id", "kites"), ("notes.lamp_id", "lamps")}
+
+
+async def test_orphans_in_the_gaps_of_a_key_do_not_hide_a_reference(db, scanner):
+    await db.execute(f"""
+        create table tickets as select n as id from generate_series(1, 300) n where n % 8 > 0;
+        create table owners as select n as id, {pick(1, 300)} as ticket_id
+        from generate_series(1, 400) n;
+        alter table tickets add primary key (id); alter table owners add primary key (id); analyze
+    """)
+    found = references(await scanner("discover", "--json"))
+    orphans = await db.fetchval("select count(*) from owners where ticket_id % 8 = 0")
+    assert {tie: line["differed"] for tie, line in found.items()} == {
+        ("owners.ticket_id", "tickets"): orphans
+    }
+
+
+async def test_a_type_that_names_one_sort_of_the_parent_hides_no_others(db, scanner):
+    await db.execute(f"""
+        create table principals as select n as id from generate_series(1, 200) n;
+        create table teams as select id from principals where id % 2 = 0;
+        create table grants as
+        select n as id, principal_id,
+            (array['team', 'robot'])[1 + principal_id % 2] as principal_type
+        from (select n, ({pick(1, 200)})::integer as principal_id from generate_series(1, 300) n) g;
+        alter table principals add primary key (id); alter table teams add primary key (id);
+        alter table grants add primary key (id); analyze
+    """)
+    found = references(await scanner("discover", "--json"))
+    assert {tie: line["where"] for tie, line in found.items()} == {
+        ("grants.principal_id", "principals"): None
+    }
+
+
+async def test_zero_is_a_reference_if_the_parent_has_it(db, scanner):
+    await db.execute("""
+        create table users as select n as id from generate_series(0, 9) n;
+        create table shops as select n as id from generate_series(1, 9) n;
+        create table rules as select n as id, 0 as user_id, 0 as shop_id
+        from generate_series(1, 30) n;
+        alter table users add primary key (id); alter table shops add primary key (id);
+        alter table rules add primary key (id); analyze
+    """)
+    done = await scanner("discover", "--json")
+    assert {*references(done), *references(done, "possible")} == {("rules.user_id", "users")}

@@ -88,6 +88,7 @@ def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:
     share = float(wrong / max(wrong + hits.sum(), 1))
     simple = term.cost < 30 and len(term.paths) < 3
     lenient = (target.may_have_drifted and simple) or (term.in_document and not target.is_few)
+    lenient |= term.windowed and not target.contested
     thin = hits.sum() < _FEWEST_TELLING or len(right) < _FEWEST_ROWS
     if thin or share > (_MOST_WRONG_IF_NAMED if lenient else MOST_WRONG):
         return None

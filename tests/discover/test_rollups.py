@@ -1,0 +1,104 @@
+"""Tables that sum up rows by a period, and columns that sum up a window of time."""
+
+import pytest
+
+from tests.discover.steps import audited, by_name, equal
+
+RIDES = """
+    select setseed(0.5);
+    create table rides (
+        id serial primary key, city text not null, mode text not null, at timestamptz not null,
+        clock bigint, meters integer not null
+    );
+    insert into rides (city, mode, at, meters)
+    select 'city ' || floor(random() * 6), (array['bike', 'tram'])[1 + floor(random() * 2)],
+        timestamptz '2024-01-01 00:00Z' + random() * interval '{span}', 100 + random() * 9000
+    from generate_series(1, 5000);
+    update rides set clock = extract(epoch from at);
+"""
+UTC = "(at at time zone 'UTC')"
+ROLLUPS = {
+    "two labels and a day": ("city, mode,", f"{UTC}::date", "60 days"),
+    "a day alone": ("", f"{UTC}::date", "400 days"),
+    "a week": ("city,", f"date_trunc('week', {UTC})::date", "2 years"),
+    "a month with a zone": ("city, mode,", "date_trunc('month', at, 'UTC')", "3 years"),
+    "an hour": ("mode,", f"date_trunc('hour', {UTC})", "10 days"),
+    "an hour as a number": ("mode,", "clock - clock % 3600", "10 days"),
+}
+
+
+def rollup(labels, period, span):
+    return f"""{RIDES.format(span=span)}
+        create table ride_totals as
+        select {labels} {period} as period, count(*) as ride_count, sum(meters) as meters
+        from rides group by {labels} period;
+        alter table ride_totals add primary key ({labels} period);
+    """
+
+
+@pytest.mark.parametrize("index", ["", "create index on rides ({} at)"], ids=["scan", "probe"])
+@pytest.mark.parametrize("shape", ROLLUPS)
+async def test_a_rollup_needs_no_parent(db, scanner, shape, index):
+    labels, *_ = ROLLUPS[shape]
+    await db.execute(f"{rollup(*ROLLUPS[shape])} {index.format(labels)}")
+    status = await db.execute("update ride_totals set meters = meters + 1 where meters % 17 = 0")
+    await db.execute("analyze")
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    found = {name: claim["confidence"] for name, claim in by_name(done).items()}
+    assert found == {"public.ride_totals.ride_count": "sure", "public.ride_totals.meters": "sure"}
+    assert {line["kind"] for line in done.lines} == {"value"}
+    assert await audited(db, scanner, "found.toml", done.lines) == int(status.split()[1]) > 0
+
+
+@pytest.mark.parametrize("until", ["2024-01-05 13:00Z", "2024-02-10 13:00Z"])
+async def test_periods_whose_rows_are_gone_keep_their_values(db, scanner, until):
+    await db.execute(f"""{rollup(*ROLLUPS["two labels and a day"])}
+        delete from rides where at < '{until}';
+        update ride_totals set ride_count = 0 where (city, mode, period) = (
+            select city, mode, period from ride_totals order by period desc, city, mode limit 1
+        );
+        analyze
+    """)
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    assert len(by_name(done)) == 2
+    assert await audited(db, scanner, "found.toml", done.lines) == 1
+
+
+RIDERS = """
+    select setseed(0.5);
+    create table riders (id integer primary key, {column} integer);
+    insert into riders select generate_series(1, 150);
+    create table rides (
+        id serial primary key, rider_id integer not null references riders,
+        at timestamptz not null, meters integer not null, cancelled boolean not null
+    );
+    insert into rides (rider_id, at, meters, cancelled)
+    select 1 + floor(random() * 150), {end} - random() * interval '90 days', 100 + random() * 9000,
+        random() < 0.2
+    from generate_series(1, 2000);
+    create index on rides (rider_id);
+    update riders set {column} = ({formula}) + (id % {nth} = 0)::integer; analyze
+"""
+ITS = "from rides where rider_id = riders.id"
+WINDOWS = {
+    "rides_30d": ("now()", f"select count(*) {ITS} and at >= current_date - 30"),
+    "recent_meters": (
+        "now()",
+        f"select coalesce(sum(meters), 0) {ITS} and not cancelled and at >= current_date - 28",
+    ),
+    "rides_past_month": (
+        "timestamptz '2024-07-01 00:00Z'",
+        f"select count(*) {ITS} and at >= '2024-05-01 00:00Z' and at < '2024-06-01 00:00Z'",
+    ),
+}
+
+
+@pytest.mark.parametrize("nth", [1000, 25], ids=["clean", "drifted"])
+@pytest.mark.parametrize("column", WINDOWS)
+async def test_a_window_of_time_is_read_from_the_data(db, scanner, column, nth):
+    end, formula = WINDOWS[column]
+    await db.execute(RIDERS.format(column=column, end=end, formula=formula, nth=nth))
+    ((name, claim),) = by_name(await scanner("discover", "--json")).items()
+    assert (name, claim["confidence"]) == (f"public.riders.{column}", "possible")
+    assert "window of time" in claim["doubts"][0] and await equal(db, claim, formula), claim
+    assert ("current_date" in claim["formula"]) == ("current_date" in formula)
