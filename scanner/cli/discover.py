@@ -40,7 +40,7 @@ async def discover(
     from scanner.discover import entries, search
 
     require_new(output)
-    gc.set_threshold(100_000)  # it makes millions of small objects, and hardly a cycle
+    gc.set_threshold(1_000_000)  # it makes millions of small objects, and hardly a cycle
     async with settings.database() as db:
         with progress_bars(logged=True) as show:
             runner = Runner.to_the_end(settings, db)

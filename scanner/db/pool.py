@@ -10,6 +10,7 @@ import asyncpg
 
 from scanner.db.connection import Connection
 from scanner.db.failures import ConnectionLost
+from scanner.db.sql import Sql
 from scanner.db.transaction import Limits, Transaction
 from scanner.db.url import Target
 from scanner.errors import ScannerError
@@ -53,10 +54,12 @@ class Pool:
         limits: Limits | None = None,
         schema: str | None = None,
         paced: bool = True,
+        setup: Sql | None = None,
     ) -> AsyncIterator[Transaction]:
         """Commit when the block ends; roll back if it raises.
 
         The time of one that is not `paced` does not count as `busy`, so no page rests for it.
+        `setup` is run in the round trip that begins it.
         """
         limits, loop = limits or self.limits, asyncio.get_running_loop()
         is_keeper = asyncio.current_task() is self._keeper and not self._kept.locked()
@@ -67,7 +70,7 @@ class Pool:
             watchdog = loop.call_later(limits.total, hang_up) if limits.total else None
             ended = False
             try:
-                await transaction.begin(read_only, schema)
+                await transaction.begin(read_only, schema, setup)
                 yield transaction
                 await transaction.script("commit")
                 ended = True

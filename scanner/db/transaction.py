@@ -63,7 +63,9 @@ class Transaction:
         """Whether it is too late to start more work."""
         return self.elapsed >= self.limits.statement
 
-    async def begin(self, read_only: bool, schema: str | None = None) -> None:
+    async def begin(
+        self, read_only: bool, schema: str | None = None, setup: Sql | None = None
+    ) -> None:
         def milliseconds(seconds: float) -> str:
             return str(max(1, round(seconds * 1000)) if seconds else 0)
 
@@ -79,7 +81,8 @@ class Transaction:
             # A second later than the client's own deadline, which therefore comes first.
             total = SQL["limit_total"].format(timeout=milliseconds(limits.total + 1))
             script = Sql.join(";", [script, total])
-        await self.script(Sql.join(";", [script, entering(schema)]) if schema else script)
+        more = filter(None, [entering(schema) if schema else None, setup])
+        await self.script(Sql.join(";", [script, *more]))
         self.schema = schema
 
     async def enter(self, schema: str | None) -> None:

@@ -6,6 +6,7 @@ A sure claim is one that could be left to write, so the test is what harm that w
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from scanner.discover.formulas import Guess
 from scanner.discover.found import Found
@@ -116,11 +117,11 @@ def _pattern_of_differences(evidence: Evidence) -> str | None:
     guess, start = evidence.guess, evidence.guess.path.start
     if not evidence.wrong:
         return None
-    tried = [n for n, row in enumerate(start.rows) if row in evidence.rows]
-    agrees = [start.rows[n] not in evidence.wrong for n in tried]
+    tried = [row in evidence.rows for row in start.rows]
+    agrees = [row not in evidence.wrong for row in compress(start.rows, tried)]
     # A row's other counts go with having children, and so with having something to get wrong.
     labels = (c for c in start.values if c != guess.column and not looks_derived(c.name))
-    others = {column: [start.values[column][n] for n in tried] for column in labels}
+    others = {column: list(compress(start.values[column], tried)) for column in labels}
     if column := telling_column(agrees, others):
         return f"the rows that differ go with {column.quoted}, so the formula may lack a case"
     if evidence.leaves_some_out and not _is_overwhelming(evidence):

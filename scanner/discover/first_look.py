@@ -68,15 +68,12 @@ class FirstLook:
     async def _follow(
         self, path: Path, trial: Trial, wanted: list[Column], known: Mapping[Column, list[Evidence]]
     ) -> list[Evidence]:
-        measures = list(families.measures(families.Setting(path, wanted, self.links)))
-        if not measures:
+        if not any(families.measures(families.Setting(path, wanted, self.links))):
             return []
         if reason := why_unaffordable(path):
             raise Unreadable(reason)
-        conditions = filters(path)
-        if (left := await trial.possible(wanted)) != wanted:
-            wanted = left
-            measures = list(families.measures(families.Setting(path, wanted, self.links)))
+        wanted, conditions = await trial.possible(wanted), filters(path)
+        measures = list(families.measures(families.Setting(path, wanted, self.links)))
         self.found.looked_at["relation"] += 1
         tried = sum(len(measure.targets) for measure in measures) * (1 + len(conditions))
         self.found.looked_at["formula"] += tried

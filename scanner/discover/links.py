@@ -75,9 +75,10 @@ class Links:
         """As a `last_post_id` does. Nothing is counted or summed through such a link."""
         backs = (back for back in self.up[link.parent] if back.parent is link.child)
         mutual = any(back.named and back not in self._doubtful for back in backs)
+        if not (mutual and link.parent.size > link.child.size):
+            return False
         counts = link.child.counts.get(link.columns[0], Counter())
-        repeats = sum(count - 1 for value, count in counts.items() if value is not None)
-        return mutual and link.parent.size > link.child.size and repeats <= len(counts) / 3
+        return counts.total() - counts[None] - len(counts.keys() - {None}) <= len(counts) / 3
 
     def parents(self, sample: Sample, column: Column) -> set[Sample]:
         links = (link for link in self.up[sample] if column in link.columns)

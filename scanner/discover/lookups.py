@@ -39,12 +39,11 @@ async def children(
             )
             for side in some
         ]
-        await tx.script(SQL["by_index"])
         row = await tx.row(Sql.concat("select ", Sql.join(", ", counting)), most=_MOST_COUNTED)
         for side, counts in zip(some, row, strict=True):
             found[side] = dict(zip(wanted[side], counts, strict=True))
 
-    await reader.paged(list(wanted), weight, read)
+    await reader.paged(list(wanted), weight, read, SQL["by_index"])
     return found
 
 

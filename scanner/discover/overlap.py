@@ -58,7 +58,7 @@ class Overlap:
         return pairs[:_MOST_ROWS]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _parents(link: Link) -> dict[int, int]:
     places = {key: n for n, key in Side(link.parent, link.referenced).rows.items()}
     return {n: places[key] for n, key in Side.child_of(link).rows.items() if key in places}

@@ -1,8 +1,9 @@
 """Whether the rows that differ from a formula have something in common, as drift does not."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
+from itertools import compress
 from typing import Any
 
 from scanner.plan.tables import Column
@@ -13,28 +14,38 @@ _BITS_OF_A_PATTERN = 9
 
 def telling_column(agrees: Sequence[bool], others: Mapping[Column, Sequence[Any]]) -> Column | None:
     """One whose values tell which rows differ. `others` are in the order of `agrees`."""
-    if all(agrees):
-        return None
-    drifted = 1 - sum(agrees) / len(agrees)
-    for column, values in others.items():
-        counts = Counter(values)
-        usual, sorts = counts.most_common(1)[0][0], defaultdict(list)
-        for value, right in zip(values, agrees, strict=True):
-            sorts["usual", value == usual].append(right)
-            if isinstance(value, str):
-                sorts["ascii", value.isascii()].append(right)
-            elif isinstance(value, int | float):
-                sorts["negative", value < 0].append(right)
-            if value is None or len(counts) <= _FEW_VALUES:
-                sorts["value", value].append(right)
-        if any(_mostly_wrong(sort, drifted) for sort in sorts.values()):
-            return column
+    differs = [not right for right in agrees]
+    drifted = sum(differs) / max(len(differs), 1)
+    for column, values in others.items() if drifted else ():
+        counts, wrong = Counter(values), Counter(compress(values, differs))
+        for sort in _sorts(counts, wrong):
+            if _mostly_wrong(_rows(wrong, sort), _rows(counts, sort), drifted):
+                return column
     return None
 
 
-def _mostly_wrong(agrees: list[bool], drifted: float) -> bool:
-    wrong = agrees.count(False)
-    if wrong < 0.7 * len(agrees):
+def _sorts(counts: Counter[Any], wrong: Counter[Any]) -> Iterator[Set[Any]]:
+    """Values that a rule may treat in a way of their own."""
+    usual = max(counts, key=counts.__getitem__)
+    yield from ({value} for value in (wrong if len(counts) <= _FEW_VALUES else (None, usual)))
+    if counts[usual] > counts.total() / 4:
+        yield counts.keys() - {usual}
+    if any(map(_is_odd, wrong)):
+        yield (odd := {*filter(_is_odd, counts)})
+        yield counts.keys() - odd - {None}
+
+
+def _is_odd(value: object) -> bool:
+    if isinstance(value, str):
+        return not value.isascii()
+    return isinstance(value, int | float) and value < 0
+
+
+def _rows(counts: Counter[Any], values: Set[Any]) -> int:
+    return sum(map(counts.__getitem__, values))
+
+
+def _mostly_wrong(wrong: int, rows: int, drifted: float) -> bool:
+    if wrong < 0.7 * rows:
         return False
-    bits = -wrong * math.log2(drifted) - math.log2(math.comb(len(agrees), wrong))
-    return bits >= _BITS_OF_A_PATTERN
+    return -wrong * math.log2(drifted) - math.log2(math.comb(rows, wrong)) >= _BITS_OF_A_PATTERN

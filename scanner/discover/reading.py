@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import asyncpg
 
 from scanner.db.failures import RECORDED, Cancelled, TooSlow, describe, state_class
+from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
 from scanner.errors import DatabaseUnreachable
 from scanner.lanes.lane import Lane, Sizes
@@ -30,6 +31,7 @@ class Unreadable(Exception):
 @dataclass(eq=False, kw_only=True)
 class _ReadLane(Lane[Result]):
     read: Callable[[Transaction, int], Awaitable[int]]  # takes a size, and says how much it read
+    planner: Sql | None = None  # its settings
     refusal: str | None = None
     attempts: int = 0
 
@@ -37,7 +39,7 @@ class _ReadLane(Lane[Result]):
 
     async def work(self, sizes: Sizes, now: datetime | None) -> Result:
         try:
-            async with self.db.transaction(read_only=True) as tx:
+            async with self.db.transaction(read_only=True, setup=self.planner) as tx:
                 examined = await self.read(tx, sizes(None))
         except (*RECORDED, Cancelled) as error:
             if state_class(error) == "40":
@@ -55,14 +57,16 @@ class Reader:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._binding = runner, Binding(Profile.model_construct(name="discover"))
 
-    async def once(self, read: Callable[[Transaction], Awaitable[R]]) -> R:
+    async def once(
+        self, read: Callable[[Transaction], Awaitable[R]], planner: Sql | None = None
+    ) -> R:
         answers: list[R] = []
 
         async def page(tx: Transaction, _: int) -> int:
             answers.append(await read(tx))
             return 0
 
-        await self._run(page)
+        await self._run(page, planner)
         return answers[-1]
 
     async def paged(
@@ -70,6 +74,7 @@ class Reader:
         items: Sequence[T],
         weight: Callable[[T], float],
         read: Callable[[Transaction, Sequence[T]], Awaitable[Any]],
+        planner: Sql | None = None,
     ) -> None:
         """Give `read` a few items at a time, by their `weight` in rows. It may get one twice."""
         done = taken = 0
@@ -83,11 +88,14 @@ class Reader:
             return int(rows / _ROWS_IN_A_UNIT)
 
         while done < len(items):
-            await self._run(page)
+            await self._run(page, planner)
             done += taken
 
-    async def _run(self, read: Callable[[Transaction, int], Awaitable[int]]) -> None:
-        lane = _ReadLane(self._runner.db, self._binding, read=read)
+    async def _run(
+        self, read: Callable[[Transaction, int], Awaitable[int]], planner: Sql | None
+    ) -> None:
+        db, settings = self._runner.db, self._runner.settings
+        lane = _ReadLane(db, self._binding, settings=settings, read=read, planner=planner)
         result = await self._runner.insist(lane)
         if lane.refusal:
             raise Unreadable(lane.refusal)

@@ -16,7 +16,7 @@ from scanner.discover.scope import read_scope
 from scanner.errors import ScannerError
 from scanner.runner.runner import Runner, ShowProgress
 
-_AT_ONCE = 2  # tables at full duty: one's results are compared while the next one's statement runs
+_AT_ONCE = 3  # tables at full duty: one's results are compared while the others' statements run
 
 
 async def discover(

@@ -102,8 +102,7 @@ class Trial:
             return list(columns)
         if self._path.period:
             await self._leave_out_the_pruned(self._path.period.column, columns)
-        cheap = not self._path.indexed or len(self._rows) * self._path.reach <= _ROWS_READ / 6
-        await self._count(self._rows[: None if cheap else _FIRST_LOOK])
+        await self._count(self._rows[: _FIRST_LOOK if self._path.indexed else None])
         places = self._path.start.places
         bare = [places[row] for row in self._rows if self._children.get(row) == 0]
         del bare[_FIRST_LOOK:]
@@ -199,11 +198,14 @@ class Trial:
 
     async def _leave_out_the_pruned(self, period: Column, columns: Sequence[Column]) -> None:
         """A rollup often outlives its oldest rows. The first period with some may lack others."""
-        await self._count(self._rows)
         start = self._path.start
-        when = {row: str(start.values[period][start.places[row]]) for row in self._rows}
-        first = min((when[row] for row in self._rows if self._children.get(row)), default="")
-        older = [start.places[row] for row in self._rows if when[row] < first]
+        when = dict(zip(self._rows, map(str, start.values[period]), strict=False))
+        oldest = sorted(self._rows, key=when.__getitem__)
+        await self._count(oldest[:_FEWEST_ROWS])
+        if not self._fertile(oldest[:_FEWEST_ROWS]):
+            await self._count(oldest)
+        first = next((when[row] for row in oldest if self._children.get(row)), "")
+        older = [start.places[row] for row in oldest if when[row] < first]
         self._pruned = any(start.values[c][n] not in _EMPTY for c in columns for n in older)
         if self._pruned:
             self._rows = [row for row in self._rows if when[row] > first]

@@ -60,20 +60,18 @@ async def for_rows(
     statement: Sql,
     rows: Sequence[Row],
     weight: Callable[[Row], float],
-    settings: Sql | None = None,
+    planner: Sql | None = None,
 ) -> dict[Row, list[Record]]:
     """The records of a statement over `{chosen}`, in the order of the rows, whatever the pages."""
     found: dict[Row, list[Record]] = {}
 
     async def read(tx: Transaction, some: Sequence[Row]) -> None:
-        if settings:
-            await tx.script(settings)
         whole, page = statement.format(chosen=_chosen(sample, some)), defaultdict(list)
         for record in await tx.fetch(whole, most=MOST_CHILDREN + 1):
             page[some[record[0] - 1]].append(record)
         found.update(page)
 
-    await reader.paged(rows, weight, read)
+    await reader.paged(rows, weight, read, planner)
     return {row: found[row] for row in rows if row in found}
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from itertools import combinations, permutations
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scanner.discover.sample import Sample
 from scanner.discover.shapes.fit import unit
@@ -78,51 +79,38 @@ class Arithmetic:
     """Numbers that add up to the target, or multiply or divide to it. NULL counts as 0."""
 
     def __init__(self, sample: Sample, target: Column, rows: Sequence[int]) -> None:
-        self._values = {
-            column: [value or 0 for value in _held(sample, column, rows)]
-            for column in sample.values
-        }
-        self._step = unit(target)
-        self._wanted = [(t, self._step / 2 + 1e-5 * abs(t) + 1e-9) for t in self._values[target]]
+        self._sample, self._rows, self._step = sample, rows, unit(target)
+        (self._wanted,) = self._table([target])
+        self._room = self._step / 2 + 1e-5 * abs(self._wanted) + 1e-9
 
     def pairs(self, numbers: Sequence[Column]) -> list[tuple[Column, Column]]:
-        found = []
-        for one, other in combinations(numbers, 2):
-            rows = zip(self._wanted, self._values[one], self._values[other], strict=True)
-            hits = [
-                t
-                for (t, off), a, b in rows
-                if abs(a + b - t) <= off or abs(abs(a - b) - abs(t)) <= off or abs(a * b - t) <= off
-            ]
-            if len(hits) >= _FEWEST:
-                found.append((one, other))
-        return found
+        table, t = self._table(numbers), self._wanted
+        a, b = table[:, None], table[None]
+        with np.errstate(all="ignore"):
+            gaps = a + b - t, a - b - t, b - a - t, a * b - t
+            often = self._often(np.abs(gaps) <= self._room).any(axis=0)
+        return [(numbers[i], numbers[j]) for i, j in np.argwhere(often) if i < j]
 
     def threes(self, numbers: Sequence[Column]) -> list[tuple[Column, ...]]:
-        """By what two of them leave for the third to make up."""
-        if len(numbers) < 3:
-            return []
-        table, (t, off) = (
-            np.array([self._values[n] for n in numbers], float),
-            np.array(self._wanted).T,
-        )
+        table, t = self._table(numbers), self._wanted
         a, b, c = table[:, None, None], table[None, :, None], table[None, None, :]
         with np.errstate(all="ignore"):
-            gaps = abs(c) - abs(t - a - b), abs(c) - abs(t - a * b), c - a - b - t
-            fits = np.fmin.reduce(np.abs(gaps)) <= off
-        fits = np.logical_or.reduce([fits.transpose(*way, 3) for way in permutations(range(3))])
-        often = np.argwhere(fits.sum(axis=3) >= _FEWEST).tolist()
-        return [(numbers[i], numbers[j], numbers[k]) for i, j, k in often if i < j < k]
+            gaps = a + b + c - t, a + b - c - t, c - a - b - t, a * b + c - t, a * b - c - t
+            often = self._often(np.abs(gaps) <= self._room).any(axis=0)
+        found = {tuple(sorted(three)) for three in np.argwhere(often).tolist()}
+        return [(numbers[i], numbers[j], numbers[k]) for i, j, k in sorted(found) if i < j < k]
 
     def ratios(self, numbers: Sequence[Column]) -> list[tuple[Column, Column]]:
-        found, off = [], self._step or 0.051  # it may be cut, or rounded to one place
-        for one, other in permutations(numbers, 2):
-            rows = zip(self._wanted, self._values[one], self._values[other], strict=True)
-            hits = [
-                t
-                for (t, _), a, b in rows
-                if b and (abs(a / b - t) < off or abs(100 * a / b - t) < off)
-            ]
-            if len(hits) >= _FEWEST:
-                found.append((one, other))
-        return found
+        table, t = self._table(numbers), self._wanted
+        room = self._step or 0.051  # it may be cut, or rounded to one place
+        with np.errstate(all="ignore"):
+            ratios = table[:, None] / table[None]
+            often = self._often(np.abs([ratios - t, 100 * ratios - t]) < room).any(axis=0)
+        return [(numbers[i], numbers[j]) for i, j in np.argwhere(often) if i != j]
+
+    def _table(self, columns: Sequence[Column]) -> NDArray[Any]:
+        held = [[value or 0 for value in _held(self._sample, c, self._rows)] for c in columns]
+        return np.array(held, float).reshape(len(columns), len(self._rows))
+
+    def _often(self, fits: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(fits.mean(axis=-1) >= 1 / 3)

@@ -25,7 +25,7 @@ from scanner.plan.tables import TIMESTAMPTZ, Column
 UNKNOWN = object()  # what Python gives where the sample does not hold enough to tell
 _MOST_PAIRED, _MOST_IN_THREES, _MOST_STATES = 16, 8, 12
 _MOMENTS = (TIMESTAMPTZ, "timestamp without time zone")
-_BIGINT = 20
+_BIGINT, _FOR_A_CLUE = 20, 9
 _SEPARATORS = (" ", "", ", ", "-", "_", "/", ":", ".", "@", " - ")
 PERMISSIONS = {
     *("admin", "administrator", "superuser", "staff", "moderator", "permission", "allowed"),
@@ -79,7 +79,7 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
 
     In a wide table, they read the columns nearest to it.
     """
-    sample, kind = subject.sample, kind_of(target)
+    sample, kind, few = subject.sample, kind_of(target), rows[:_FOR_A_CLUE]
     place = {name: n for n, name in enumerate(sample.table.columns)}
     others = [column for column in subject.varied if column != target]
 
@@ -100,10 +100,8 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
         return
     if kind == "text":
         hashed = {len(str(value)) for value in values} & {32, 64}
-        yield from _texts(
-            texts if hashed else clues.containing(sample, target, texts, rows), values
-        )
-        for pair in permutations(clues.contained(sample, target, texts, rows), 2):
+        yield from _texts(texts if hashed else clues.containing(sample, target, texts, few), values)
+        for pair in permutations(clues.contained(sample, target, texts, few), 2):
             for between in _SEPARATORS:
                 yield from _joined(pair, between)
     if kind == "date":
@@ -120,7 +118,7 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
                 yield _null_as_zero(each)
         yield from _ratios(clue.ratios(numbers), target)
     alike = nearest([column for column in plain if kind_of(column) == kind])
-    yield from _picks(sample, clues.picked(sample, target, alike, rows), target)
+    yield from _picks(sample, clues.picked(sample, target, alike, few), target)
 
 
 def _texts(texts: Sequence[Column], values: set[object]) -> Iterator[Expression]:

@@ -112,7 +112,7 @@ def _screen(subject: Subject, column: Column) -> list[Expression]:
         )
     )
     scored = []
-    for each in expressions(subject, column, first.rows):
+    for each in expressions(subject, column, telling.rows):
         if each.family is not Family.FLAG and not first.share(each):
             continue
         if (share := telling.share(each)) < 1 / 3:

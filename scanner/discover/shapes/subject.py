@@ -7,7 +7,6 @@ from functools import cached_property
 from asyncpg import Record
 
 from scanner.db.sql import Sql, queries
-from scanner.db.transaction import Transaction
 from scanner.discover.links import Links
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import ROWS, Sample, drawn, kind_of
@@ -66,10 +65,5 @@ async def computed(
         drawn=drawn(sample.percent),
         beside=beside,
     )
-
-    async def read(tx: Transaction) -> list[Record]:
-        if by_index:
-            await tx.script(SQL["by_index"])
-        return await tx.fetch(statement, most=most)
-
-    return await reader.once(read)
+    planner = SQL["by_index"] if by_index else None
+    return await reader.once(lambda tx: tx.fetch(statement, most=most), planner)
