@@ -222,21 +222,23 @@ def copies(at: Setting) -> Iterator[Measure]:
         same = " and ".join(f"scanner_sibling.{c.quoted} = {alias}.{c.quoted}" for c in columns)
         siblings = f"select from {start.table.name} scanner_sibling where {same} offset 1"
         telling = "{}", f"bool_or(exists ({siblings}))"
+    wanted = defaultdict(list)
+    for target in at.wanted:
+        if not (target.name in start.stamped or is_a_stamp(target.name)):
+            wanted[target.category, kind_of(target)].append(target)
     for column in at.sources:
         values = hop.sample.counts[column].keys() - {None}
         targets = [
             target
-            for target in at.wanted
-            if target.category == column.category
-            and kind_of(target) == kind_of(column)
-            and target.name not in start.stamped
-            and not is_a_stamp(target.name)
+            for target in wanted[column.category, kind_of(column)]
             # In a tree, a child shares many values with its parent without keeping them in step.
-            and (hop.sample is not start or target != column or at.links.identifies(start, target))
+            if (hop.sample is not start or target != column or at.links.identifies(start, target))
             and not (hop.sample.whole and values.isdisjoint(start.counts[target]))
             and _refer_alike(at.named_parents(start, target), at.named_parents(hop.sample, column))
             and not (_is_exact(target, column) and overlap.rules_out(target, column))
         ]
+        if not targets:
+            continue
         yield replace(
             at.over(column, 1.3),
             call=f"array_agg({hop.of(column)})",

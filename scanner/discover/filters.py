@@ -1,6 +1,7 @@
 """The conditions under which children may be counted: a flag, a NULL test, one value of a few."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from scanner.db.sql import literal
 from scanner.discover.formulas import Filter
@@ -40,7 +41,8 @@ def _on(hop: Hop, column: Column) -> Iterator[Filter]:
         return Filter(sql, (hop.sample, column), names, cost, sort)
 
     counts, name, own = hop.sample.counts[column], hop.of(column), words(column.name)
-    values, nulls = [value for value in counts if value is not None], None in counts
+    values = [value for value in islice(counts, _MOST_VALUES + 2) if value is not None]
+    nulls = None in counts
     if kind_of(column) == "boolean":
         negated = ("not", "non", *(f"un{word}" for word in own))
         if True in counts or not hop.sample.whole:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from scanner.discover.names import is_reference
@@ -36,11 +37,11 @@ class Link:
     def ends(self) -> object:
         return self.child, self.columns, self.parent, self.referenced, self.tag
 
-    @property
+    @cached_property
     def one_to_one(self) -> bool:
         return self.child.is_unique(self.columns + (self.tag or ())[:1])
 
-    @property
+    @cached_property
     def varies(self) -> bool:
         """If all rows have the same parent, nothing can be told from it."""
         counts = (self.child.counts.get(column, Counter()) for column in self.columns)

@@ -5,10 +5,11 @@ from collections import Counter
 from functools import cached_property, lru_cache
 from operator import eq
 
-from scanner.discover.candidates import Side
+from scanner.discover.candidates import Side, Value
 from scanner.discover.links import Link
 from scanner.discover.names import words
 from scanner.discover.paths import Path
+from scanner.discover.sample import Sample
 from scanner.plan.tables import Column
 
 _FEW_VALUES = 6  # which many a column of another name has too
@@ -60,5 +61,10 @@ class Overlap:
 
 @lru_cache(maxsize=256)
 def _parents(link: Link) -> dict[int, int]:
-    places = {key: n for n, key in Side(link.parent, link.referenced).rows.items()}
+    places = _places(link.parent, link.referenced)
     return {n: places[key] for n, key in Side.child_of(link).rows.items() if key in places}
+
+
+@lru_cache(maxsize=64)
+def _places(parent: Sample, key: tuple[Column, ...]) -> dict[Value, int]:
+    return {value: n for n, value in Side(parent, key).rows.items()}

@@ -113,11 +113,11 @@ class Path:
     def across(self) -> bool:
         return self.down and not self.last.down
 
-    @property
+    @cached_property
     def indexed(self) -> bool:
         return all(hop.indexed for hop in self.hops)
 
-    @property
+    @cached_property
     def single(self) -> bool:
         """Whether it leads to one row at most."""
         return all(hop.link.one_to_one or not hop.down for hop in self.hops)
@@ -216,7 +216,7 @@ class Path:
         others = (*link.referenced[:1], *self.columns[:1])
         return any(differ_in_kind(link.columns[0], column) for column in others)
 
-    @property
+    @cached_property
     def sideways(self) -> bool:
         """Whether it leads to other rows with the same parent, which may be of its own table."""
         first = self.hops[0]

@@ -164,7 +164,9 @@ class Trial:
                     scored[guess.column].append((wrong, guess))
             leading = [guess for each in scored.values() for guess in _leading(each, _TESTED)]
             leading = [g for g in leading if not _is_refuted(read, g, compare(g), 0.6)]
-            for guess in dict.fromkeys([*leading, *(simpler[guess] for guess in leading)]):
+            plainer = [g for g in map(simpler.__getitem__, leading) if g not in leading]
+            plainer = [g for g in plainer if not _is_refuted(read, g, compare(g), 0.5)]
+            for guess in dict.fromkeys([*leading, *plainer]):
                 outcome = compare(guess)
                 seen[self._as_shown(guess, outcome)] = self._seen(read, guess, outcome)
         return seen

@@ -167,7 +167,7 @@ class Target:
 
     def may_read(self, term: Term) -> bool:
         """In a tree, a value may follow from the same column of other rows."""
-        if any(path.sideways for path in term.paths) and term.reads & self._twins:
+        if term.sideways and term.reads & self._twins:
             return False  # the row is one of its own siblings
         if self.read not in term.reads:
             return True

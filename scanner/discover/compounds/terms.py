@@ -93,6 +93,10 @@ class Term:
         return self.operand if plain else f"{self.operand}::text"
 
     @cached_property
+    def sideways(self) -> bool:
+        return any(path.sideways for path in self.paths)
+
+    @cached_property
     def nulls(self) -> Mask:
         return nulls_of(self.values)
 

@@ -53,7 +53,9 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     for term in terms:
         if (term.kind == "text" or term.whole) and term.varies:
             held = _texts(term, rows)
-            if _times_in(held, folded) >= 0.4 * len(rows):
+            # A digit or two are in many a text, and then in the next row's as often.
+            times, by_chance = _times_in(held, folded), _times_in(held, folded[1:] + folded[:1])
+            if times >= 0.4 * len(rows) and (times > by_chance or times > 0.9 * len(rows)):
                 pieces += _spellings(term, held, wholes, rows)
     pieces.sort(key=lambda piece: (-_times_in(_texts(piece, rows), folded), piece.cost))
     found = Counter(_cut(target.values[row], pieces, row) for row in rows)
