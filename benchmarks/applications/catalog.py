@@ -32,6 +32,7 @@ APPLICATIONS = {
         Application("mediawiki", Php(f"mediawiki={_MEDIAWIKI}", f"mediawiki-classes={_MEDIAWIKI}")),
         Application("vendure", Node("@vendure/core@3.5.7", "pg@8.16.3")),
         Application("bluesky", Node("@atproto/bsky@0.0.215")),
+        Application("paperclip", Node("@paperclipai/server@2026.722.0")),
         Application("synapse", Python("matrix-synapse==1.163.2", "psycopg2-binary==2.9.13")),
         Application(
             "horde",
