@@ -11,8 +11,8 @@ from itertools import compress
 from scanner.discover.formulas import Guess
 from scanner.discover.found import Found
 from scanner.discover.links import Link, Links
-from scanner.discover.names import is_a_stamp, looks_derived, words
-from scanner.discover.naming import stem
+from scanner.discover.names import is_a_stamp, looks_derived, own_words, words
+from scanner.discover.naming import says_id, stem
 from scanner.discover.patterns import telling_column
 from scanner.discover.ranking import Claim, Evidence
 from scanner.discover.sample import Sample
@@ -30,6 +30,7 @@ _PERMISSIONS = {
     *("private", "public", "visible", "visibility", "authorize", "privilege"),
 }
 _LABELS = {"type", "kind", "status", "state", "mode", "level", "priority", "category", "role"}
+_OF_A_TREE = ("tree", "nesting", "nest", "hierarchy", "mptt", "cache")
 OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
 _SNAPSHOT = "it may be a snapshot, or a setting that only began as a copy"
 _MOST_DRIFT = 0.2  # of the informative rows, in a sure value that is no count
@@ -66,7 +67,7 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         scope = links.identifies(guess.path.start, guess.column) and _is_a_scope(evidence)
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
         pointed &= guess.likeness > 0 or not evidence.wrong
-        if not (scope or pointed or guess.names_its_function):
+        if not (scope or pointed or _is_a_depth(guess)):
             yield _SNAPSHOT
     elif guess.measure.kind == "boolean" and not guess.likeness:
         yield "its name does not say so, and a flag goes with many things"
@@ -169,7 +170,15 @@ def _is_a_scope(evidence: Evidence) -> bool:
     unique = any(i.unique and guess.column.name in i.columns for i in start.table.indexes)
     label = {*words(guess.column.name)} & _LABELS
     role = len(stem(hop.link.columns[-1].name)) > 1 and not _names_it(hop.link)
-    return not (evidence.wrong or role or optional or unique or label or hop.link.one_to_one)
+    direct = not guess.path.hops[1:] and (hop.link.declared or says_id(hop.link.columns[-1].name))
+    doubtful = evidence.wrong or role or optional or unique or label or hop.link.one_to_one
+    return direct and not doubtful
+
+
+def _is_a_depth(guess: Guess) -> bool:
+    """In its own tree. A `request_depth` may only have begun as one more than the parent's."""
+    name = own_words(guess.path.start, guess.column) - {*words(guess.path.start.bare)}
+    return guess.names_its_function and name <= {*guess.measure.words, *_OF_A_TREE}
 
 
 def _names_it(link: Link) -> bool:

@@ -21,6 +21,9 @@ _ORDERS = {
 }
 _BIRTHS = {"created", "creation", "create", "inserted", "added"}
 _STAMPS = {"updated", "update", "modified", "changed", "touched", "write", "mtime"}
+_WINDOW = re.compile(
+    r"window|recent|period|rolling|trailing|daily|hour|day|week|month|quarter|year|[mqy]td|\d[dhw]"
+)
 _NO_WORD = re.compile("v[0-9]+|tbl")  # as in `users_v2`
 _MEASURES = {
     *_DERIVED,
@@ -100,6 +103,11 @@ def has_its_tables_prefix(sample: Sample, column: Column) -> bool:
 def says_order(column: str) -> bool:
     """Whether a number reads as a time or a place in a sequence."""
     return bool(_ORDERS.intersection(words(column)))
+
+
+def says_a_window(column: str) -> bool:
+    """Whether a number may be of some recent time, as `rides_30d` and `monthly_spend` are."""
+    return bool(_WINDOW.search(column.lower()))
 
 
 def is_a_stamp(column: str) -> bool:

@@ -98,6 +98,9 @@ async def find_references(
     links = relations.links()
     ids = [c for c in ids if not (_pairs_the_same(c, links) or _is_summed_up_in(c))]
     found += (Reference(*choice) for choice in chosen_parents(ids, proved, counted))
+    for each in found:
+        if each.link.ends not in counted and _is_partly_declared(each.link, relations):
+            each.doubts.append("a part of it has a foreign key, so the rest may only be a copy")
     places = {name: n for n, name in enumerate(tables)}
     found = [each for each in found if each.link.child.table.name in places]
     found.sort(key=lambda each: places[each.link.child.table.name])
@@ -123,6 +126,11 @@ async def find_references(
         taken[name := plain_name("_".join(parts))[:58]] += 1
         each.name = f"{name}-{taken[name]}" if taken[name] > 1 else name
     return found
+
+
+def _is_partly_declared(link: Link, relations: Relations) -> bool:
+    keys = (key for key in relations.declared if key.child is link.child)
+    return not link.declared and any({*key.columns} & {*link.columns} for key in keys)
 
 
 def _pairs_the_same(candidate: Candidate, links: Links) -> bool:

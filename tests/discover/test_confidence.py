@@ -275,3 +275,27 @@ async def test_whole_lists_are_sure_only_if_rows_have_left_them(db, scanner, ste
         analyze
     """)
     assert (await claims(scanner))["public.cards.position"]["confidence"] == confidence
+
+
+@pytest.mark.parametrize(("column", "confidence"), [("depth", "sure"), ("retry_depth", "possible")])
+async def test_a_depth_is_sure_only_by_a_plain_name(db, scanner, column, confidence):
+    await db.execute(f"""
+        create table nodes (id int primary key, parent_id int references nodes, {column} int);
+        insert into nodes select id, nullif(id / 3, 0), floor(log(3, id) + 1e-9)
+        from generate_series(1, 300) id; analyze
+    """)
+    assert (await claims(scanner))[f"public.nodes.{column}"]["confidence"] == confidence
+
+
+async def test_a_row_does_not_follow_from_the_log_of_its_changes(db, scanner):
+    await db.execute("""
+        create table goals (id integer primary key, title text);
+        insert into goals select n, md5(n::text) from generate_series(1, 100) n;
+        create table audit_log (id serial primary key, goal_id int references goals, details jsonb);
+        insert into audit_log (goal_id, details)
+        select id, jsonb_build_object('title', case n when 2 then title else md5(title) end)
+        from goals, generate_series(1, 2) n order by n; analyze
+    """)
+    assert not await claims(scanner)
+    await db.execute("alter table audit_log rename to revisions")
+    assert [*by_name(await scanner("discover", "--json"))] == ["public.goals.title"]

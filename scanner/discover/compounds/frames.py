@@ -20,7 +20,7 @@ from scanner.discover.compounds.terms import (
 )
 from scanner.discover.links import Links
 from scanner.discover.names import is_secret, words
-from scanner.discover.paths import Path
+from scanner.discover.paths import Hop, Path
 from scanner.discover.reading import Reader
 from scanner.discover.sample import SQL, Row, Sample, is_whole
 from scanner.discover.walk import Walk, for_rows
@@ -28,6 +28,7 @@ from scanner.plan.tables import Column
 
 _LONGEST_DOCUMENT, _OF_A_CHILDS_DOCUMENT, _OF_A_CHILDS_TEXT = 20_000, 4000, 300
 _MOST_COLUMNS = 120  # of one table
+_LOGS = {"log", "audit", "activity", "history", "changelog"}
 _SIZES = {
     "length({})": "len length size char character depth level",
     "octet_length({})": "len length size byte",
@@ -123,7 +124,7 @@ class Frames:
         wanted = [
             each
             for hop in (path.hops[-1:] if path.single else reversed(path.hops))
-            for each in self._wanted(hop.sample, hop.alias, path.single, hop.columns)
+            for each in self._wanted(hop.sample, hop.alias, path.single, _left_out(hop))
         ]
         statement = SQL["frame"].format(values="".join(f", {sql}" for sql, _, _ in wanted))
         found = await walk.fetch(statement, rows, lambda row: 3 * (1 + walk.children[row]))
@@ -133,7 +134,7 @@ class Frames:
         return Frame(path, _filled(wanted, records), owners, len(rows))
 
     def _wanted(
-        self, sample: Sample, alias: str, few: bool, known: Sequence[Column] = ()
+        self, sample: Sample, alias: str, few: bool, left_out: Sequence[Column] = ()
     ) -> Iterator[tuple[str, Term, bool]]:
         """What to fetch, the term that it is to fill, and whether it holds documents.
 
@@ -141,7 +142,7 @@ class Frames:
         """
         for column in list(sample.table.columns.values())[:_MOST_COLUMNS]:
             kind, name = term_kind(column), f"{alias}.{column.quoted}"
-            if column in known or (kind in ("text", "json") and is_secret(column.name)):
+            if column in left_out or (kind in ("text", "json") and is_secret(column.name)):
                 continue
             means = self._links.meant_by(sample, column)
             term = Term(
@@ -163,6 +164,14 @@ class Frames:
                 yield fetching(name, kind, most), term, is_document
             if not column.is_array and not term.is_id:
                 yield from _sizes(term, column, self._sizes)
+
+
+def _left_out(hop: Hop) -> list[Column]:
+    """A log's documents say what was written to a row, and the row does not follow from them."""
+    sample = hop.sample
+    logged = hop.down and not _LOGS.isdisjoint(words(sample.bare)[-1:])
+    every = sample.table.columns.values() if logged else ()
+    return [*hop.columns, *(each for each in every if documents.holds_documents(sample, each))]
 
 
 def _sizes(term: Term, column: Column, ways: Mapping[str, str]) -> Iterator[tuple[str, Term, bool]]:

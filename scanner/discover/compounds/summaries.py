@@ -18,7 +18,8 @@ from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.picks import extreme, picks
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, combined
-from scanner.discover.compounds.windows import may_be_of_a_window, windows
+from scanner.discover.compounds.windows import windows
+from scanner.discover.names import says_a_window
 
 _COUNTS = ("count", "num", "number", "total", "cnt")
 _SUMS = ("sum", "total", "subtotal", "balance")
@@ -139,9 +140,9 @@ class Summaries:
                 yield term
 
     def _in_a_window(self, target: Target) -> Iterator[Term]:
-        if not may_be_of_a_window(target):
+        if not says_a_window(target.column.name):
             return
-        for field in (None, *self._amounts[:4]):
+        for field in (None, *sorted(self._amounts, key=target.likeness, reverse=True)[:4]):
             weights = field.or_zero.values if field else self.children.all * 1.0
             if (weights >= 0).all() and weights.sum() > target.term.or_zero.values.sum():
                 for conditions in windows(self.children, target, weights):

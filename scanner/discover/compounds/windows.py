@@ -4,7 +4,6 @@ The children are put in the order of their time, and each row's share is mixed i
 total. A window is then two places between which that total grows by the mix of the stored values.
 """
 
-import re
 import time
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
@@ -16,19 +15,10 @@ from scanner.discover.compounds.conditions import Condition
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, constant
 
-_NAMES = re.compile(
-    r"window|recent|period|today|yesterday|(hour|day|week|month|quarter|year)|[mqy]td|\d[dhw]"
-    r"|rolling|trailing|daily",
-    re.IGNORECASE,
-)
 _WORDS = ("window", "recent", "period", "current", "past", "last", "this")
 _DAYS = (0, 1, 6, 7, 13, 14, 28, 29, 30, 31, 60, 90, 180, 365)
 _DAY, _MOST_CONDITIONS, _MOST_MOMENTS = 86400, 24, 4
 _PROBES, _PROBE_SETS = 8, 4  # rows in a set: one of the sets should be free of drift
-
-
-def may_be_of_a_window(target: Target) -> bool:
-    return bool(_NAMES.search(target.column.name))
 
 
 def windows(children: Children, target: Target, weights: Values) -> Iterator[list[Condition]]:
