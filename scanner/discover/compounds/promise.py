@@ -7,7 +7,7 @@ from scanner.discover.compounds.conditions import MARKS
 from scanner.discover.compounds.documents import holds_documents
 from scanner.discover.compounds.target import SIBLINGS
 from scanner.discover.compounds.terms import term_kind
-from scanner.discover.names import is_reference, looks_derived, own_words, says_a_window, words
+from scanner.discover.names import is_reference, looks_derived, own_words, words
 from scanner.discover.paths import Path
 from scanner.discover.ranking import guessable
 from scanner.discover.sample import Sample, is_whole, kind_of
@@ -49,12 +49,11 @@ def _sign(start: Sample, column: Column, far: Sample, single: bool) -> float:
     ours, sign = _stems(start, column), 0.1
     # The tables around a parent all have its id, and that says nothing.
     an_id = is_reference(column.name) and not looks_derived(column.name)
-    windowed = kind_of(column) == "number" and says_a_window(column.name)
     for other in far.table.columns.values():
         theirs = _stems(far, other)
         namesake = len(ours & theirs) / len(ours | theirs) if ours & theirs else 0
         if holds_documents(far, other) or (single and _holds_long_texts(far, other)):
-            sign = max(sign, 2 if single else 0.3 if windowed else 1)
+            sign = max(sign, 2 if single else 1)
         if term_kind(other) == term_kind(column) and (single or not an_id):
             shares = _shares_values(start, column, far, other)
             added = not single and kind_of(column) == "number" and not is_reference(column.name)
@@ -67,7 +66,7 @@ def _sign(start: Sample, column: Column, far: Sample, single: bool) -> float:
                 kind_of(column) != "number" or (namesake > 0 and not common)
             )
             sign = max(sign, namesake * (2 if telling else 0.5) + by_values)
-    return sign + 0.75 * ((looks_derived(column.name) or windowed) and not single)
+    return sign + 0.75 * (looks_derived(column.name) and not single)
 
 
 @lru_cache(maxsize=4096)

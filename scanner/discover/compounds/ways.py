@@ -1,11 +1,10 @@
 """Which paths are worth reading into memory, for the columns that are still to be explained."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial
 
 from scanner.discover.compounds.promise import promise
 from scanner.discover.links import Link, Links
-from scanner.discover.names import looks_derived, says_a_window
+from scanner.discover.names import looks_derived
 from scanner.discover.paths import Hop, Path, aliased
 from scanner.discover.sample import Sample
 from scanner.discover.walk import why_unaffordable
@@ -26,15 +25,16 @@ def ways(
     plain = [p for p in known if p in needed or all(links.is_plain(h.link) for h in p.hops)]
     every = {_ends(path): path for path in (*_further(sample, links), *plain) if not path.period}
     worth = {path: promise(path, sought) for path in every.values() if _can_be_taken(path)}
-    # In a wide table, what suits many columns would crowd out what suits the one that needs it.
-    direct = [path for path in worth if not (path.single or path.hops[1:] or path.sideways)]
-    named = [c for c in sought if direct and (looks_derived(c.name) or says_a_window(c.name))]
-    suiting = {max(direct, key=partial(promise, sought=[column])) for column in named}
-    ranked = sorted(worth, key=lambda path: (path not in needed, path not in suiting, -worth[path]))
+    ranked = sorted(worth, key=lambda path: (path not in needed, -worth[path]))
     ranked = [path for path in ranked if path in needed or worth[path] > 0]
-    single = [path for path in ranked if path.single][:_MOST_SINGLE]
+    single = [path for path in ranked if path.single]
+    single[_MOST_SINGLE:] = filter(_is_to_a_declared_parent, single[_MOST_SINGLE:])
     several = [path for path in ranked if not path.single][:_MOST_SEVERAL]
     return sorted([*single, *several], key=lambda path: len(path.hops))
+
+
+def _is_to_a_declared_parent(path: Path) -> bool:
+    return not (path.down or path.hops[1:]) and path.last.link.declared
 
 
 def _ends(path: Path) -> object:
