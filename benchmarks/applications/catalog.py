@@ -30,6 +30,7 @@ APPLICATIONS = {
         Application("spirit", Python("django-spirit==0.14.3", "django==5.2.20", _DRIVER)),
         Application("misago", Python("misago==0.39.6")),
         Application("mediawiki", Php(f"mediawiki={_MEDIAWIKI}", f"mediawiki-classes={_MEDIAWIKI}")),
+        Application("zou", Python("zou==1.0.97", "fakeredis[lua]==2.42.1")),
         Application("vendure", Node("@vendure/core@3.5.7", "pg@8.16.3")),
         Application("bluesky", Node("@atproto/bsky@0.0.215")),
         Application("synapse", Python("matrix-synapse==1.163.2", "psycopg2-binary==2.9.13")),
