@@ -16,9 +16,9 @@ from scanner.wording import counted
 
 _LOOKED_FOR = (
     "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
-    "through two relations and under several conditions; for formulas over a row's own columns; "
-    "for sums, texts and cases made of those; for fields of documents; and for positions in a "
-    "list, named counters and counts over an array.",
+    "through two relations, by periods and under several conditions; for formulas over a row's own "
+    "columns; for sums, texts and cases made of those; for fields of documents; and for "
+    "positions in a list, named counters and counts over an array.",
     "To declare a value that it missed, put this in a profile, and run `scanner audit`:",
     "    [[derived]]",
     '    table = "albums"',

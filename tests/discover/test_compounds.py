@@ -66,6 +66,7 @@ OTHERS = {
     "labels": ("text", f"select coalesce(string_agg(label, ',' order by label), '') {ENTRIES}"),
     "label_list": ("text[]", f"select array_agg(label order by id) {ENTRIES}"),
     "path": ("text", f"'/' || lower({TOWN.format('name')}) || '/' || code"),
+    "town_slug": ("text", f"replace(lower({TOWN.format('name')}), ' ', '_')"),
     "town_key": ("text", f"upper({TOWN.format('name')})"),
     "status": (
         "text",

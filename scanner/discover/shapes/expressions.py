@@ -128,15 +128,12 @@ def _texts(texts: Sequence[Column], values: set[object]) -> Iterator[Expression]
 
 def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str], object], float]]:
     """Those that could give these values from one text, each with its cost."""
-    slug = "trim(both '-' from regexp_replace(lower({0}), '[^a-z0-9]+', '-', 'g'))"
     ways: list[tuple[Family, str, Callable[[str], object], float]] = [
         (Family.CASE, "lower({0})", str.lower, 1),
         (Family.CASE, "upper({0})", str.upper, 1),
         (Family.TRIM, "trim({0})", str.strip, 1),
         (Family.CASE, "lower(trim({0}))", lambda a: a.strip().lower(), 2),
         (Family.CASE, "upper(trim({0}))", lambda a: a.strip().upper(), 2),
-        (Family.SLUG, "replace(lower({0}), ' ', '-')", lambda a: a.lower().replace(" ", "-"), 2.5),
-        (Family.SLUG, slug, lambda a: re.sub("[^a-z0-9]+", "-", a.lower()).strip("-"), 2),
         (Family.PART, "substring({0} from '[.]([^./]+)$')", _extension, 2),
         (Family.PART, "substring({0} from '[.][^./]+$')", lambda a: f".{_extension(a)}", 2),
         (Family.PART, "lower(substring({0} from '[.]([^./]+)$'))", _lower_extension, 2.5),
@@ -144,6 +141,11 @@ def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str
         (Family.PART, "regexp_replace({0}, '[^/]+/?$', '')", partial(re.sub, "[^/]+/?$", ""), 2.5),
         (Family.PART, "upper(left({0}, 1))", lambda a: a[:1].upper(), 2.5),
     ]
+    for mark in "-_":
+        slug = f"trim(both '{mark}' from regexp_replace(lower({{0}}), '[^a-z0-9]+', '{mark}', 'g'))"
+        ways.append((Family.SLUG, slug, partial(_slug, mark), 2))
+        spaced = f"replace(lower({{0}}), ' ', '{mark}')"
+        ways.append((Family.SLUG, spaced, partial(_spaces_as, mark), 2.5))
     for mark, n in product("/:.", (1, 2, 3)):
         part = f"split_part({{0}}, '{mark}', {n})"
         ways.append((Family.PART, part, partial(_part, mark, n), 2.6))
@@ -165,6 +167,14 @@ def _digest(name: str, text: str) -> object:
     if len(text) == LONGEST_TEXT:
         return UNKNOWN
     return hashlib.new(name, text.encode(), usedforsecurity=False).hexdigest()
+
+
+def _slug(mark: str, text: str) -> str:
+    return re.sub("[^a-z0-9]+", mark, text.lower()).strip(mark)
+
+
+def _spaces_as(mark: str, text: str) -> str:
+    return text.lower().replace(" ", mark)
 
 
 def _left(length: int, text: str) -> str:
