@@ -156,8 +156,8 @@ def averages(at: Setting) -> Iterator[Measure]:
 
 def extremes(at: Setting) -> Iterator[Measure]:
     ends = {
-        "max": ("max", "last", "latest", "newest", "highest", "updated"),
-        "min": ("min", "first", "earliest", "oldest", "lowest"),
+        "max": ("max", "last", "latest", "newest", "highest", "longest", "largest", "updated"),
+        "min": ("min", "first", "earliest", "oldest", "lowest", "shortest", "smallest"),
     }
     for column in [*at.amounts, *(c for c in at.sources if c.type in TIMES)]:
         value = at.path.last.of(column)

@@ -113,3 +113,8 @@ select scanner_row{values} from {chosen} join {nested} on {joined}
 
 -- name: of_each_row
 select scanner_row{values} from {chosen}
+
+-- name: moments
+-- Each as seconds since 1970: with the session's time zone, and as a time that has no zone.
+select extract(epoch from at)::float8, extract(epoch from at::timestamp)::float8
+from unnest(array[{moments}]::timestamptz[]) with ordinality moments (at, n) order by n

@@ -75,15 +75,18 @@ RIDERS = """
     insert into rides (rider_id, at, meters, cancelled)
     select 1 + floor(random() * 150), {end} - random() * interval '90 days', 100 + random() * 9000,
         random() < 0.2
-    from generate_series(1, 2000);
+    from generate_series(1, {rides});
     create index on rides (rider_id);
     update riders set {column} = ({formula}) + (id % {nth} = 0)::integer; analyze
 """
 ITS = "from rides where rider_id = riders.id"
 WINDOWS = {
-    "rides_30d": ("now()", f"select count(*) {ITS} and at >= current_date - 30"),
+    "rides_30d": (
+        "current_date::timestamptz",
+        f"select count(*) {ITS} and at >= current_date - 30",
+    ),
     "recent_meters": (
-        "now()",
+        "current_date::timestamptz",
         f"select coalesce(sum(meters), 0) {ITS} and not cancelled and at >= current_date - 28",
     ),
     "rides_past_month": (
@@ -93,12 +96,27 @@ WINDOWS = {
 }
 
 
+def moves(formula):
+    return "current_date" in formula or "now()" in formula
+
+
 @pytest.mark.parametrize("nth", [1000, 25], ids=["clean", "drifted"])
 @pytest.mark.parametrize("column", WINDOWS)
 async def test_a_window_of_time_is_read_from_the_data(db, scanner, column, nth):
     end, formula = WINDOWS[column]
-    await db.execute(RIDERS.format(column=column, end=end, formula=formula, nth=nth))
+    await db.execute(RIDERS.format(column=column, end=end, formula=formula, nth=nth, rides=2000))
     ((name, claim),) = by_name(await scanner("discover", "--json")).items()
     assert (name, claim["confidence"]) == (f"public.riders.{column}", "possible")
     assert "window of time" in claim["doubts"][0] and await equal(db, claim, formula), claim
-    assert ("current_date" in claim["formula"]) == ("current_date" in formula)
+    assert moves(claim["formula"]) == moves(formula)
+
+
+async def test_a_window_in_a_long_history_and_in_the_sessions_time_zone(db, scanner):
+    name, (end, formula) = await db.fetchval("select current_database()"), WINDOWS["rides_30d"]
+    for where in (f"alter database {name} set", "set"):
+        await db.execute(f"{where} timezone = 'Asia/Tokyo'")
+    await db.execute(
+        RIDERS.format(column="rides_30d", end=end, formula=formula, nth=1000, rides=75000)
+    )
+    (claim,) = by_name(await scanner("discover", "--json")).values()
+    assert moves(claim["formula"]) and await equal(db, claim, formula), claim

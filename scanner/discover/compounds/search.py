@@ -8,10 +8,13 @@ import numpy as np
 from scanner.discover.compounds.building import Builder
 from scanner.discover.compounds.confirming import confirmed
 from scanner.discover.compounds.frames import Frames
+from scanner.discover.compounds.promise import promise
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import FEW_VALUES, term_kind
 from scanner.discover.compounds.ways import ways
+from scanner.discover.compounds.windows import moving_times
 from scanner.discover.found import Found
+from scanner.discover.names import says_a_window
 from scanner.discover.paths import Path
 from scanner.discover.ranking import Evidence, Verdict
 from scanner.discover.reading import Unreadable
@@ -22,6 +25,7 @@ from scanner.plan.tables import Column
 
 _ROWS, _FEWEST_ROWS, _OF_A_RARE_COLUMN = 160, 60, 24
 _MOST_CHILDREN, _MOST_OF_A_PATH = 1500, 2400  # of one row, and of all but the fewest rows
+_MOST_HISTORIES, _MOST_OF_A_HISTORY = 3, 20_000
 
 
 @dataclass
@@ -62,6 +66,52 @@ async def compounds(inquiry: Inquiry) -> list[Found]:
         return []
     paths = ways(sample, subject.links, inquiry.paths, inquiry.unexplained, inquiry.promising)
     rows, walks = await _within_reach(inquiry, _rows(inquiry, sought), paths)
+    found = await _built(inquiry, sought, rows, walks)
+    explained = {value.column for value in found}
+    if windowed := [c for c in inquiry.unexplained if _is_windowed(c) and c not in explained]:
+        for walk in _long_histories(inquiry, windowed, walks):
+            try:
+                if few := await _few_rows(inquiry, walk, windowed):
+                    found += await _built(inquiry, windowed, few, [walk])
+            except Unreadable as error:
+                subject.skip(f"formulas with {walk.path.last.sample.table.name}", error)
+    return found
+
+
+def _is_windowed(column: Column) -> bool:
+    return term_kind(column) == "number" and says_a_window(column.name)
+
+
+def _long_histories(inquiry: Inquiry, sought: Sequence[Column], read: list[Walk]) -> list[Walk]:
+    """Children that were too many to read, of which a window may hold only a few."""
+    taken = {walk.path for walk in read}
+    paths = [
+        path
+        for path in inquiry.paths
+        if path.down and path.indexed and not (path.hops[1:] or path.period or path in taken)
+        if _MOST_OF_A_PATH / _ROWS < path.reach <= _MOST_CHILDREN
+    ]
+    paths.sort(key=lambda path: -promise(path, sought))
+    return list(map(inquiry.walk_of, paths[:_MOST_HISTORIES]))
+
+
+async def _few_rows(inquiry: Inquiry, walk: Walk, sought: Sequence[Column]) -> list[Row]:
+    """Those that hold something come first."""
+    sample = inquiry.subject.sample
+    rows = sorted(
+        sample.rows, key=lambda row: not any(sample.values[c][sample.places[row]] for c in sought)
+    )
+    await walk.count(rows := rows[:_FEWEST_ROWS])
+    rows = walk.within(rows, 2 * _MOST_CHILDREN)
+    totals = np.cumsum([walk.children[row] for row in rows])
+    return rows[: np.searchsorted(totals, _MOST_OF_A_HISTORY)]
+
+
+async def _built(
+    inquiry: Inquiry, sought: Sequence[Column], rows: list[Row], walks: Sequence[Walk]
+) -> list[Found]:
+    subject, sample = inquiry.subject, inquiry.subject.sample
+    moving = await moving_times(subject.reader) if any(map(_is_windowed, sought)) else []
     frames = Frames(subject.reader, sample, subject.links, sought)
     rows, own = await frames.own(rows)
     read = []
@@ -74,7 +124,8 @@ async def compounds(inquiry: Inquiry) -> list[Found]:
     found, columns = [], {term.column: term for term in own if term.column}
     for column, term in columns.items():
         if column in sought and term.varies:
-            target = Target(sample, column, term, columns, column not in inquiry.unexplained)
+            contested = column not in inquiry.unexplained
+            target = Target(sample, column, term, columns, contested, moving * _is_windowed(column))
             with np.errstate(all="ignore"):
                 built = builder.compounds(target)
             found += await confirmed(subject, target, built, inquiry.walk_of)

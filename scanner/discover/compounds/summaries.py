@@ -19,7 +19,6 @@ from scanner.discover.compounds.picks import extreme, picks
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, combined
 from scanner.discover.compounds.windows import windows
-from scanner.discover.names import says_a_window
 
 _COUNTS = ("count", "num", "number", "total", "cnt")
 _SUMS = ("sum", "total", "subtotal", "balance")
@@ -140,7 +139,7 @@ class Summaries:
                 yield term
 
     def _in_a_window(self, target: Target) -> Iterator[Term]:
-        if not says_a_window(target.column.name):
+        if not target.moving:
             return
         for field in (None, *sorted(self._amounts, key=target.likeness, reverse=True)[:4]):
             weights = field.or_zero.values if field else self.children.all * 1.0

@@ -1,9 +1,10 @@
 """A column that is to be explained, in the rows that were read."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,14 @@ _MADE_UP = {
 }
 
 
+class Moving(NamedTuple):
+    """A time that moves with the clock, and where it stands now in seconds since 1970."""
+
+    sql: str
+    zoned: float
+    bare: float  # as a time with no zone
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
     sample: Sample
@@ -42,6 +51,7 @@ class Target:
     beside: Mapping[Column, Term]  # the row's other columns
     # It has a sure formula that some rows differ from, so another counts only if none do.
     contested: bool = False
+    moving: Sequence[Moving] = ()  # where it may begin, if its name speaks of a window of time
 
     @property
     def read(self) -> Read:

@@ -4,19 +4,19 @@ The children are put in the order of their time, and each row's share is mixed i
 total. A window is then two places between which that total grows by the mix of the stored values.
 """
 
-import time
-from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from scanner.discover.compounds.children import Children
 from scanner.discover.compounds.conditions import Condition
-from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.target import Moving, Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, constant
+from scanner.discover.reading import Reader
+from scanner.discover.sample import SQL
 
 _WORDS = ("window", "recent", "period", "current", "past", "last", "this")
-_DAYS = (0, 1, 6, 7, 13, 14, 28, 29, 30, 31, 60, 90, 180, 365)
+_DAYS = (1, 6, 7, 13, 14, 28, 29, 30, 31, 60, 90, 180, 365)
 _DAY, _MOST_CONDITIONS, _MOST_MOMENTS = 86400, 24, 4
 _PROBES, _PROBE_SETS = 8, 4  # rows in a set: one of the sets should be free of drift
 
@@ -39,8 +39,8 @@ def windows(children: Children, target: Target, weights: Values) -> Iterator[lis
                 counted = (children.passing(tests) * weights)[order]
                 totals = np.append(0, np.cumsum(counted * mix[frame.owners[order]]))[cuts]
                 if ends := _ends(totals, float(stored @ mix)):
-                    first, last = _fitted(target, frame.owners[order], counted, cuts, *ends)
-                    yield [*tests, *_bounds(moment, times[counted != 0], times, first, last)]
+                    fitted = _fitted(target, frame.owners[order], counted, cuts, *ends)
+                    yield [*tests, *_bounds(target, moment, times[counted != 0], times, fitted)]
                     found = True
                     break
             if found:
@@ -71,39 +71,38 @@ def _fitted(
     return max(reversed(starts), key=lambda place: hits(place, last)), last
 
 
-def _bounds(moment: Term, counted: Values, times: Values, first: int, last: int) -> list[Condition]:
+def _bounds(
+    target: Target, moment: Term, counted: Values, times: Values, ends: tuple[int, int]
+) -> list[Condition]:
     """Each lies between two children that count, and is as round as that allows."""
     bounds = []
-    for sign, place in ((">=", first), ("<", last)):
+    for sign, place in zip((">=", "<"), ends, strict=True):
         split = np.searchsorted(counted, times[place]) if place < len(times) else len(counted)
         if 0 < split < len(counted):
-            at, sql = _round_time(moment, counted[split - 1], counted[split])
+            at, sql = _round_time(moment, counted[split - 1], counted[split], target.moving)
             passes: Mask = moment.values >= at if sign == ">=" else moment.values < at
             bounds.append(Condition(f"{{0}} {sign} {{value}}", (moment,), passes, 3, sql, _WORDS))
     return bounds
 
 
-def _round_time(moment: Term, after: float, until: float) -> tuple[float, str]:
+def _round_time(
+    moment: Term, after: float, until: float, moving: Sequence[Moving]
+) -> tuple[float, str]:
     """One that moves with today's date, if such a one fits. Or else a constant."""
-    for at, sql in _moving_times():
-        if after < at <= until:
+    for sql, zoned, bare in moving:
+        if after < (at := zoned if moment.kind == TIMES[0] else bare) <= until:
             return at, sql
     steps = (until // step * step for step in (_DAY, 3600, 60, 1, 1e-6))
     at = next((each for each in steps if each > after), until)
     return at, constant(at, moment.kind)
 
 
-def _moving_times() -> Iterator[tuple[float, str]]:
-    now = time.time()
-    today = datetime.fromtimestamp(now, UTC).date()
-    starts = {
-        "year": date(today.year, 1, 1),
-        "month": today.replace(day=1),
-        "week": today - timedelta(today.weekday()),
-    }
-    for days in _DAYS:
-        yield (now // _DAY - days) * _DAY, f"current_date - {days}" if days else "current_date"
-    for unit, start in starts.items():
-        yield (now // _DAY - (today - start).days) * _DAY, f"date_trunc('{unit}', now())"
-    for days in _DAYS[1:]:
-        yield now - days * _DAY, f"now() - interval '{days} days'"
+async def moving_times(reader: Reader) -> list[Moving]:
+    """Where windows often begin, the likeliest first."""
+    moments = ["current_date", *(f"date_trunc('{unit}', now())" for unit in ("year", "month"))]
+    moments += [f"current_date - {days}" for days in _DAYS]
+    moments += [f"date_trunc('{unit}', now())" for unit in ("quarter", "week")]
+    moments += [f"now() - interval '{days} days'" for days in _DAYS]
+    statement = SQL["moments"].format(moments=", ".join(moments))
+    found = await reader.once(lambda tx: tx.fetch(statement))
+    return [Moving(sql, *row) for sql, row in zip(moments, found, strict=True)]
