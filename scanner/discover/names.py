@@ -89,12 +89,12 @@ def is_a_total(column: str) -> bool:
 
 def own_words(sample: Sample, column: Column) -> set[str]:
     """Those that say what a column holds: not `id` or `at`, nor what its table's all begin with."""
-    name = words(column.name)[has_its_tables_prefix(sample, column) :]
+    name = words(column.name)[_has_its_tables_prefix(sample, column) :]
     return {word for word in name if word[1:]} - _FILLER
 
 
 @lru_cache(maxsize=4096)
-def has_its_tables_prefix(sample: Sample, column: Column) -> bool:
+def _has_its_tables_prefix(sample: Sample, column: Column) -> bool:
     name = words(column.name)
     firsts = Counter(words(other)[:1] for other in sample.table.columns)
     return bool(name[1:]) and firsts[name[:1]] > max(2, 0.6 * firsts.total())

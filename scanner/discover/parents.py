@@ -7,10 +7,10 @@ from typing import NamedTuple
 from scanner.discover import naming
 from scanner.discover.candidates import FEWEST_VALUES, Candidate, Side
 from scanner.discover.links import Link
-from scanner.discover.names import has_its_tables_prefix, words
+from scanner.discover.names import words
 from scanner.discover.naming import Naming
 from scanner.discover.relations import Relations
-from scanner.discover.sample import Sample, is_whole
+from scanner.discover.sample import is_whole
 from scanner.plan.tables import Column
 
 # Points of evidence. A reference is listed from `_POSSIBLE`, and needs `_LEAD` over any rival.
@@ -30,27 +30,6 @@ class Choice(NamedTuple):
     doubts: list[str]  # each in words that can follow "but"
     rivals: list[Link]
     beside: Sequence[Side] = ()  # the keys that hold the values which this parent does not
-
-
-def follow_habits(relations: Relations) -> None:
-    """Where `links.l_from` and `tags.t_from` mean a page, `files.f_from` is likely to as well."""
-    candidates = [each for each in relations.candidates if not each.leads_to_itself]
-    links = [each.link for each in chosen_parents(candidates, set(), set()) if not each.rivals]
-    habits = Counter((_role(k.child, k.columns), k.parent) for k in links if not k.tag)
-    roles = Counter(_role(link.child, link.columns) for link in links if not link.tag)
-    for each in candidates:
-        role = _role(each.child.sample, each.child.columns)
-        times = habits[role, each.key.sample]
-        usual = role and times > 1 and times > 0.8 * roles[role]
-        if usual and each.key.is_main and each.contained > 0.9 and not each.child.tag:
-            each.naming = max(each.naming, Naming.LIKELY)
-
-
-def _role(sample: Sample, columns: Sequence[Column]) -> tuple[str, ...]:
-    if columns[1:] or naming.says_own_kind(columns[0].name):
-        return ()
-    name = words(columns[0].name)
-    return name[1:] if has_its_tables_prefix(sample, columns[0]) else name * (name != ("id",))
 
 
 def likeliest_links(relations: Relations) -> list[Link]:

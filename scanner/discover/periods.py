@@ -88,12 +88,13 @@ def calendar_of(rollup: Sample, column: Column, zones: Sequence[str]) -> Calenda
         return None
     try:
         starts = [datetime.fromisoformat(str(it)) for it in rollup.counts[column] if it]
-    except ValueError:  # infinity, or a year that Python lacks
+        in_utc = _unit([start.astimezone(UTC) for start in starts if start.tzinfo])
+    except (ValueError, OverflowError):  # infinity, or a year that Python lacks
         return Calendar(column, "day", zones) if column.type == "date" else None
     if column.type != TIMESTAMPTZ:
         unit = _unit(starts)
         return Calendar(column, unit, zones) if unit else None
-    in_utc, in_session = _unit([start.astimezone(UTC) for start in starts]), _unit(starts)
+    in_session = _unit(starts)
     if in_session and in_utc in (None, "hour") and in_utc != in_session:
         return Calendar(column, in_session, zones[-1:])
     return Calendar(column, in_utc, zones[:1]) if in_utc else None

@@ -7,7 +7,7 @@ from functools import partial
 from scanner.discover.account import Discovery
 from scanner.discover.examination import Examination
 from scanner.discover.found import Found
-from scanner.discover.parents import follow_habits, likeliest_links
+from scanner.discover.parents import likeliest_links
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.references import find_references
 from scanner.discover.relations import find_relations
@@ -47,7 +47,6 @@ async def discover(
     await _for_each(list(scope.needed), sample, at_once, partial(show, "sampling tables"))
     samples = {name: drawn[name] for name in scope.needed if name in drawn}
     relations = await find_relations(reader, samples, scope.foreign_keys)
-    follow_habits(relations)
     links = relations.links(likeliest_links(relations))
     examination = Examination(reader, links, scope.zones, found, samples)
 

@@ -120,3 +120,20 @@ async def test_a_window_in_a_long_history_and_in_the_sessions_time_zone(db, scan
     )
     (claim,) = by_name(await scanner("discover", "--json")).values()
     assert moves(claim["formula"]) and await equal(db, claim, formula), claim
+
+
+async def test_times_at_the_ends_of_their_range_stop_nothing(db, scanner):
+    name = await db.fetchval("select current_database()")
+    await db.execute(f"""{rollup(*ROLLUPS["a week"])}
+        alter database {name} set timezone = 'America/New_York';
+        insert into rides (city, mode, at, meters)
+        select 'city 0', 'bike', at, 1
+        from unnest('{{infinity, -infinity, 0001-01-01 BC, 10000-01-01 02:00Z}}'::timestamptz[]) at;
+        create table cities (city text primary key, rides_7d integer, due_at timestamptz unique);
+        insert into cities select city, count(*) / 9, min(at) from rides group by 1;
+        create table ends (at timestamptz primary key, ride_count integer);
+        insert into ends select at, id from rides where at > '9999-01-01' and isfinite(at);
+        analyze
+    """)
+    done = await scanner("discover", "--json")
+    assert "public.ride_totals.ride_count" in by_name(done) and "not examined" not in done.stderr

@@ -125,7 +125,8 @@ async def _built(
     for column, term in columns.items():
         if column in sought and term.varies:
             contested = column not in inquiry.unexplained
-            target = Target(sample, column, term, columns, contested, moving * _is_windowed(column))
+            bounds = moving if _is_windowed(column) else []
+            target = Target(sample, column, term, columns, contested, bounds)
             with np.errstate(all="ignore"):
                 built = builder.compounds(target)
             found += await confirmed(subject, target, built, inquiry.walk_of)
