@@ -2,6 +2,7 @@
 
 import math
 import random
+from contextlib import suppress
 
 import asyncpg
 
@@ -16,6 +17,6 @@ async def damage(db: asyncpg.Connection, truth: Truth) -> None:
     rows = await db.fetch(f"select ctid, {column} from {table} its order by its::text")
     for key, value in dice.sample(rows, math.ceil(len(rows) * SHARE)):
         others = [other for _, other in rows if other != value]
-        await db.execute(
-            f"update {table} set {column} = $1 where ctid = $2", dice.choice(others), key
-        )
+        update = f"update {table} set {column} = $1 where ctid = $2"
+        with suppress(asyncpg.IntegrityConstraintViolationError):  # such a row cannot drift so
+            await db.execute(update, dice.choice(others), key)
