@@ -65,6 +65,7 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         yield "rows with no parent have values of their own, so the others may have too"
     elif _is_copy(guess):
         scope = links.identifies(guess.path.start, guess.column) and _is_a_scope(evidence)
+        scope &= links.is_plain(guess.path.hops[0].link)
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
         pointed &= guess.likeness > 0 or not evidence.wrong
         if not (scope or pointed or _is_a_depth(guess)):

@@ -299,3 +299,16 @@ async def test_a_row_does_not_follow_from_the_log_of_its_changes(db, scanner):
     assert not await claims(scanner)
     await db.execute("alter table audit_log rename to revisions")
     assert [*by_name(await scanner("discover", "--json"))] == ["public.goals.title"]
+
+
+async def test_an_id_is_not_sure_through_a_table_that_its_column_does_not_mean(db, scanner):
+    await db.execute(f"""
+        create table coupons as select generate_series(1, 60) as id;
+        create table coupon_shelves as select id, {spread(25, 1)} as shop_id from coupons;
+        create table sales as
+        select row_number() over () as id, id as coupon_id, shop_id
+        from coupon_shelves, generate_series(1, 4);
+        alter table coupons add primary key (id); alter table coupon_shelves add primary key (id);
+        alter table sales add primary key (id); analyze
+    """)
+    assert (await claims(scanner))["public.sales.shop_id"]["confidence"] == "possible"
