@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import TIMES, Term, Values, combined, constant
+from scanner.discover.compounds.terms import TIMES, Term, Values, combined, constant, mixing
 from scanner.discover.compounds.weights import Weighted, added
 from scanner.discover.sample import is_whole
 
@@ -47,7 +47,7 @@ def signed_sums(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     telling, tried = np.flatnonzero(target.telling), set[tuple[tuple[int, int], ...]]()
     sets = [telling[first : first + _PROBES] for first in range(0, len(telling), _PROBES)]
     for rows in [np.flatnonzero(~target.term.nulls), *sets[: _PROBE_SETS * drifted]]:
-        mix = np.sqrt(np.arange(2, len(rows) + 2) + 0.37) % 1 + 0.5
+        mix = mixing(len(rows))
         mixed = (np.append(table[:, rows] @ mix, 0)[which] * signs).sum(axis=1)
         order = np.argsort(mixed)
         mixed, wanted = mixed[order], stored[rows] @ mix

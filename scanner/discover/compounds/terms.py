@@ -200,3 +200,8 @@ def _written_time(seconds: float, kind: str) -> str:
     moment = datetime(1970, 1, 1, tzinfo=UTC if kind == TIMES[0] else None)
     moment += timedelta(seconds=min(max(seconds, _FIRST_SECOND), _LAST_SECOND))
     return str(moment.date() if kind == "date" else moment)
+
+
+def mixing(rows: int) -> Values:
+    """Weights under which two lists of numbers have the same total only if they are the same."""
+    return np.asarray(np.sqrt(np.arange(2, rows + 2) + 0.37) % 1 + 0.5)

@@ -11,7 +11,7 @@ import numpy as np
 from scanner.discover.compounds.children import Children
 from scanner.discover.compounds.conditions import Condition
 from scanner.discover.compounds.target import Moving, Target
-from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, constant
+from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, constant, mixing
 from scanner.discover.reading import Reader
 from scanner.discover.sample import SQL
 
@@ -23,28 +23,37 @@ _PROBES, _PROBE_SETS = 8, 4  # rows in a set: one of the sets should be free of 
 
 def windows(children: Children, target: Target, weights: Values) -> Iterator[list[Condition]]:
     """Conditions under which the children's weights may add up to the column."""
-    frame, stored = children.frame, target.term.or_zero.values
-    moments = [field for field in frame.fields if field.kind in TIMES[:3] and field.varies]
+    moments = [field for field in children.frame.fields if field.kind in TIMES[:3] and field.varies]
+    for moment in moments[:_MOST_MOMENTS]:
+        if (conditions := _window(children, target, weights, moment)) is not None:
+            yield conditions
+
+
+def _window(
+    children: Children, target: Target, weights: Values, moment: Term
+) -> list[Condition] | None:
+    stored = target.term.or_zero.values
+    order = np.argsort(moment.values, kind="stable")[: np.count_nonzero(~moment.nulls)]
+    times, owners = moment.values[order], children.frame.owners[order]
+    cuts = np.flatnonzero(np.diff(times, prepend=-np.inf, append=np.inf) > 0)
+    for mix in _mixes(stored):
+        for tests in ([], *([each] for each in children.conditions[:_MOST_CONDITIONS])):
+            counted = (children.passing(tests) * weights)[order]
+            totals = np.append(0, np.cumsum(counted * mix[owners]))[cuts]
+            if ends := _ends(totals, float(stored @ mix)):
+                fitted = _fitted(target, owners, counted, cuts, *ends)
+                return [*tests, *_bounds(target, moment, times[counted != 0], times, fitted)]
+    return None
+
+
+def _mixes(stored: Values) -> Iterator[Values]:
+    """Of all rows, and then of a few at a time."""
     filled = np.flatnonzero(stored)
     sets = [filled[first : first + _PROBES] for first in range(0, len(filled), _PROBES)]
-    for moment in moments[:_MOST_MOMENTS]:
-        order = np.argsort(moment.values, kind="stable")[: np.count_nonzero(~moment.nulls)]
-        times = moment.values[order]
-        cuts = np.flatnonzero(np.diff(times, prepend=-np.inf, append=np.inf) > 0)
-        for rows in (np.arange(len(stored)), *sets[:_PROBE_SETS]):
-            mix = np.zeros(len(stored))
-            mix[rows] = np.sqrt(np.arange(2, len(rows) + 2) + 0.37) % 1 + 0.5
-            found = False
-            for tests in ([], *([each] for each in children.conditions[:_MOST_CONDITIONS])):
-                counted = (children.passing(tests) * weights)[order]
-                totals = np.append(0, np.cumsum(counted * mix[frame.owners[order]]))[cuts]
-                if ends := _ends(totals, float(stored @ mix)):
-                    fitted = _fitted(target, frame.owners[order], counted, cuts, *ends)
-                    yield [*tests, *_bounds(target, moment, times[counted != 0], times, fitted)]
-                    found = True
-                    break
-            if found:
-                break
+    for rows in (np.arange(len(stored)), *sets[:_PROBE_SETS]):
+        mix = np.zeros(len(stored))
+        mix[rows] = mixing(len(rows))
+        yield mix
 
 
 def _ends(totals: Values, wanted: float) -> tuple[range, range] | None:
