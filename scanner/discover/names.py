@@ -89,7 +89,9 @@ def is_a_total(column: str) -> bool:
 
 def own_words(sample: Sample, column: Column) -> set[str]:
     """Those that say what a column holds: not `id` or `at`, nor what its table's all begin with."""
-    name = words(column.name)[_has_its_tables_prefix(sample, column) :]
+    name = words(column.name)
+    if _has_its_tables_prefix(sample, column):
+        name = name[1:]
     return {word for word in name if word[1:]} - _FILLER
 
 

@@ -135,7 +135,7 @@ class Path:
         if not self.down:
             return 1
         starts = first.link.parent.size
-        if self.period and first.link.parent is self.start:
+        if self.period and self.by_shared_columns:
             starts = self._groups(self.period)
         elif self.period and first.sample.has_index(self.period.moment, after=first.columns[0]):
             starts = self.start.size
@@ -198,6 +198,11 @@ class Path:
     def beside_a_parent(self) -> bool:
         """Whether it starts at a side table or a rollup, which holds values for another's row."""
         return self.down and self.hops[0].link.parent is not self.start
+
+    @property
+    def by_shared_columns(self) -> bool:
+        """Whether it leads from a rollup to the rows that it sums up, with no parent between."""
+        return self.period is not None and not self.beside_a_parent
 
     @property
     def of_a_summary(self) -> bool:

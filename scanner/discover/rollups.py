@@ -32,9 +32,11 @@ def rollup_paths(
             theirs = [_counterpart(start, column, other, links) for column in shared]
             if None in theirs or (other, frozenset(shared)) in taken:
                 continue
+            if not (shared or _likeness(start, other)):
+                continue
             link = Link(other, tuple(filter(None, theirs)), start, shared, declared=False)
             for period in periods(calendar, other):
-                if (shared or _likeness(start, other)) and _may_sum_up(link, period, zones):
+                if _may_sum_up(link, period, zones):
                     hop = Hop(link, True, moment=period.moment)
                     paths.append(aliased(Path(start, shared, (hop,), period)))
     return sorted(paths, key=lambda path: -_likeness(start, path.last.sample))[:_MOST_PATHS]
@@ -61,9 +63,10 @@ def _counterpart(start: Sample, column: Column, other: Sample, links: Links) -> 
 def _may_sum_up(link: Link, period: Period, zones: Sequence[str]) -> bool:
     """Not a rollup of the same periods, and not rows that all lie outside them."""
     start, other = link.parent, link.child
-    theirs = calendar_of(other, period.moment, zones)
-    if theirs and theirs.unit == period.unit and other.is_unique((*link.columns, period.moment)):
-        return False
+    if other.is_unique((*link.columns, period.moment)):
+        theirs = calendar_of(other, period.moment, zones)
+        if theirs and theirs.unit == period.unit:
+            return False
     if period.ticks:
         return True
     ours, times = (

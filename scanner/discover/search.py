@@ -85,6 +85,6 @@ async def _for_each(
 
 def _is_a_proof(value: Found) -> bool:
     """Of the relations that it goes through. A flag goes with too many things."""
-    if value.guess and value.guess.path.period and not value.guess.path.beside_a_parent:
+    if value.guess and value.guess.path.by_shared_columns:
         return False  # a rollup is no parent of the rows that it sums up
     return not value.doubts or not (value.differed or kind_of(value.column) == "boolean")
