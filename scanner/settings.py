@@ -64,7 +64,7 @@ class Settings(BaseSettings):
     watch_interval: Timer = Field(0.5, description="Time between looks at the watch inbox.")
     page_target: Timer = Field(0.05, description="How long a page should take, under auto.")
     duty_cycle: Share = Field(0.1, description="The share of time to spend in transactions.")
-    jobs: int = Field(1, ge=1, le=32, description="Windows to check at once, each on a connection.")
+    jobs: int = Field(1, ge=1, le=32, description="Windows or tables to check at once.")
     max_replica_lag: Annotated[Seconds, OrOff] = Field(30, description="Hold beyond this, or off.")
     max_active_backends: Annotated[int, OrOff] = Field(
         0, ge=0, le=1_000_000, description="Hold beyond this many, or off."

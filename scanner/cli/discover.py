@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from scanner.discover.found import Found
 
 
-@paced(tenants=False)
+@paced("jobs", tenants=False)
 async def discover(
     settings: Settings,
     output: Output = None,

@@ -75,6 +75,14 @@ class Discovery:
         lines = [f"not examined: {what}: {why}" for what, why in self.not_examined.items()]
         return lines + [f"too few rows to tell: {column}" for column in self.thin]
 
+    def add(self, part: "Discovery") -> None:
+        """What the examination of one table found."""
+        self.claims += part.claims
+        self.not_examined |= part.not_examined
+        self.thin += part.thin
+        self.unexplained |= part.unexplained
+        self.looked_at += part.looked_at
+
     def account_for(
         self, sample: Sample, column: Column, evidence: Sequence[Evidence], links: Links
     ) -> None:

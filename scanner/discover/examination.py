@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 from scanner.discover import doubts, ranking, second_thoughts
 from scanner.discover.account import Discovery
@@ -28,17 +29,23 @@ _MOST_DRIFT_OF_A_RULE = 0.15
 _PRICE_OF_A_HABIT = 20  # what a row shares with the one that it points at gives way to other claims
 
 
-@dataclass
-class Examination:
-    reader: Reader
+class Ground(NamedTuple):
+    """What is known of the database before any formula is tried."""
+
+    samples: Mapping[str, Sample]
     links: Links
     zones: list[str]
-    found: Discovery
-    samples: Mapping[str, Sample]
 
-    async def examine(self, sample: Sample) -> None:
+
+class Examination:
+    def __init__(self, reader: Reader, ground: Ground) -> None:
+        self.reader = reader
+        self.samples, self.links, self.zones = ground
+
+    async def examine(self, table: str) -> Discovery:
         """A column's formulas are noted with the likeliest first. `in_order` keeps one."""
-        found, look = self.found, FirstLook(self.links, self.found)
+        sample, found = self.samples[table], Discovery()
+        look = FirstLook(self.links, found)
         skip = found.not_examined.__setitem__
         subject = Subject(self.reader, sample, self.links, self.samples, skip)
         every = [c for c in sample.table.columns.values() if _may_be_derived(sample, c)]
@@ -76,6 +83,7 @@ class Examination:
                 and not (sample.key and column in sample.key.columns)
             ):
                 found.account_for(sample, column, evidence[column], self.links)
+        return found
 
     async def on_sound_ground(self, values: Sequence[Found]) -> list[Found]:
         """In order. One that rests on a drifted value goes to the rows instead, or is doubted."""

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
 from functools import partial
+from typing import TypeVar
 
 from scanner.discover.account import Discovery
-from scanner.discover.examination import Examination
+from scanner.discover.examination import Examination, Ground
 from scanner.discover.found import Found
 from scanner.discover.parents import likeliest_links
 from scanner.discover.reading import Reader, Unreadable
@@ -13,10 +15,13 @@ from scanner.discover.references import find_references
 from scanner.discover.relations import find_relations
 from scanner.discover.sample import Sample, draw, kind_of
 from scanner.discover.scope import read_scope
+from scanner.discover.workers import Examine, worker
 from scanner.errors import ScannerError
 from scanner.runner.runner import Runner, ShowProgress
 
+T = TypeVar("T")
 _AT_ONCE = 3  # tables at full duty: one's results are compared while the others' statements run
+_WORTH_PROCESSES = 20  # tables. Starting one takes as long as a few of them do
 
 
 async def discover(
@@ -34,30 +39,37 @@ async def discover(
         )
     except Unreadable as error:
         raise ScannerError(f"cannot list the tables: {error}") from None
-    found, chosen = Discovery(scope.database), scope.chosen
-    at_once = _AT_ONCE if runner.duty.share == 1 else 1
-    drawn: dict[str, Sample] = {}
+    found, chosen, at_once = Discovery(scope.database), scope.chosen, _at_once(runner)
 
-    async def sample(name: str) -> None:
+    async def sample(name: str) -> Sample | None:
         try:
-            drawn[name] = await reader.once(partial(draw, name=name, bare=scope.needed[name]))
+            return await reader.once(partial(draw, name=name, bare=scope.needed[name]))
         except Unreadable as error:
             found.not_examined[name] = str(error)
+            return None
 
-    await _for_each(list(scope.needed), sample, at_once, partial(show, "sampling tables"))
-    samples = {name: drawn[name] for name in scope.needed if name in drawn}
+    drawn = await _for_each([*scope.needed], [sample] * at_once, partial(show, "sampling tables"))
+    samples = {name: each for name in scope.needed if (each := drawn[name])}
     relations = await find_relations(reader, samples, scope.foreign_keys)
-    links = relations.links(likeliest_links(relations))
-    examination = Examination(reader, links, scope.zones, found, samples)
+    ground = Ground(samples, relations.links(likeliest_links(relations)), scope.zones)
+    examination = Examination(reader, ground)
 
-    async def examine(name: str) -> None:
-        if name in samples:
-            found.looked_at["table" if samples[name].rows else "empty table"] += 1
-        if name in samples and samples[name].rows:
-            await examination.examine(samples[name])
+    filled = [name for name in chosen if name in samples and samples[name].rows]
+    found.looked_at["table"] = len(filled)
+    found.looked_at["empty table"] = len(samples.keys() & chosen) - len(filled)
+    # The widest take longest, and one that began last would keep the others waiting.
+    widest = sorted(filled, key=lambda name: -len(samples[name].table.columns))
+    async with AsyncExitStack() as stack:
+        examiners: list[Examine] = [examination.examine] * at_once
+        if at_once > 1 and len(filled) >= _WORTH_PROCESSES:
+            runner.db.close_idle()  # the workers' connections take their place
+            examiners = [
+                await stack.enter_async_context(worker(runner.settings, ground)) for _ in examiners
+            ]
+        parts = await _for_each(widest, examiners, partial(show, "testing formulas"))
+    for name in filled:
+        found.add(parts[name])
 
-    await _for_each(chosen, examine, at_once, partial(show, "testing formulas"))
-    found.claims.sort(key=lambda claim: chosen.index(claim.sample.table.name))
     found.claims, found.thin = await examination.on_sound_ground(found.claims), sorted(found.thin)
     proofs = [claim.guess for claim in found.claims if claim.guess and _is_a_proof(claim)]
     found.references = await find_references(reader, relations, proofs, chosen)
@@ -66,21 +78,27 @@ async def discover(
     return found
 
 
+def _at_once(runner: Runner) -> int:
+    """Rests are counted in one process, so a duty cycle takes one table at a time."""
+    if runner.duty.share < 1:
+        return 1
+    return runner.settings.jobs if "jobs" in runner.settings.model_fields_set else _AT_ONCE
+
+
 async def _for_each(
     tables: Sequence[str],
-    do: Callable[[str], Awaitable[None]],
-    at_once: int,
+    doers: Sequence[Callable[[str], Awaitable[T]]],
     show: Callable[[int, int], object],
-) -> None:
-    waiting, done = iter(tables), 0
+) -> dict[str, T]:
+    waiting, done = iter(tables), dict[str, T]()
 
-    async def work() -> None:
-        nonlocal done
+    async def work(do: Callable[[str], Awaitable[T]]) -> None:
         for name in waiting:
-            await do(name)
-            show(done := done + 1, len(tables))
+            done[name] = await do(name)
+            show(len(done), len(tables))
 
-    await asyncio.gather(*(work() for _ in range(at_once)))
+    await asyncio.gather(*map(work, doers))
+    return done
 
 
 def _is_a_proof(value: Found) -> bool:
