@@ -32,6 +32,7 @@ _PERMISSIONS = {
 _LABELS = {"type", "kind", "status", "state", "mode", "level", "priority", "category", "role"}
 _OF_A_TREE = ("tree", "nesting", "nest", "hierarchy", "mptt", "cache")
 OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
+_FEWEST_SURE = 30  # rows, among which a case that one row in ten has would show
 _SNAPSHOT = "it may be a snapshot, or a setting that only began as a copy"
 _MOST_DRIFT = 0.2  # of the informative rows, in a sure value that is no count
 _NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the name
@@ -45,7 +46,11 @@ def is_data(evidence: Evidence, links: Links) -> str | None:
     return _kind_of_data(guess, links)
 
 
-def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
+def doubts_about(claim: Claim, links: Links) -> list[str]:
+    return [*_doubts_of_the_formula(claim, links)] or [*_doubts_of_its_kind(claim.evidence)]
+
+
+def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
     evidence, guess = claim.evidence, claim.guess
     if 2 * evidence.informative_wrong > evidence.informative:
         yield "most of the rows that could tell disagree"
@@ -83,6 +88,17 @@ def doubts_about(claim: Claim, links: Links) -> Iterator[str]:
         yield "its name does not say so, and the children may as well be split from it"
     elif evidence.wrong and not (_looks_it(guess) or _is_overwhelming(evidence)):
         yield "some rows disagree, and nothing in its name says that they are the wrong ones"
+
+
+def _doubts_of_its_kind(evidence: Evidence) -> Iterator[str]:
+    """A count or a sum that fits is hardly ever chance. What picks one value often goes with it."""
+    guess = evidence.guess
+    if guess.adds_up:
+        return
+    if guess.path.hops[1:] and guess.path.down:
+        yield "it is two relations away, so it may only go with something nearer"
+    elif evidence.agreed < _FEWEST_SURE:
+        yield "so few rows show it that the formula may lack a case"
 
 
 def among_snapshots(values: Sequence[Found]) -> list[Found]:
@@ -148,7 +164,8 @@ def _kind_of_data(guess: Guess, links: Links) -> str | None:
     if names_a_person(guess.path.start, guess.column, links):
         return "the id of a person"
     is_label = guess.column.category == "E" or own & _LABELS
-    return "a type or a state" if is_label and not _is_copy(guess) else None
+    its_history = own & _LABELS & guess.path.described and guess.measure.direct
+    return "a type or a state" if is_label and not (_is_copy(guess) or its_history) else None
 
 
 def names_a_person(sample: Sample, column: Column, links: Links) -> bool:
@@ -173,7 +190,7 @@ def _is_a_scope(evidence: Evidence) -> bool:
     role = len(stem(hop.link.columns[-1].name)) > 1 and not _names_it(hop.link)
     direct = not guess.path.hops[1:] and (hop.link.declared or says_id(hop.link.columns[-1].name))
     doubtful = evidence.wrong or role or optional or unique or label or hop.link.one_to_one
-    return direct and not doubtful
+    return direct and not doubtful and evidence.agreed >= OVERWHELMING
 
 
 def _is_a_depth(guess: Guess) -> bool:

@@ -122,7 +122,7 @@ class Examination:
     def _found(self, claim: Claim) -> Found:
         evidence, guess = claim.evidence, claim.guess
         in_a_tree = guess.path.last.sample is guess.path.start
-        doubted = list(doubts.doubts_about(claim, self.links))
+        doubted = doubts.doubts_about(claim, self.links)
         if not (doubted or claim.convincing):
             doubted = ["too few rows agree for the data to show it"]
         return Found(
@@ -156,7 +156,13 @@ def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
     """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
     better = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
     ranked = [*better, *first, *(each for each in compound if each not in better)]
-    return [each for each in ranked if each.counter or each.drifted <= ranked[0].drifted + 0.02]
+    near = ranked[0].drifted + 0.02 if ranked else 0
+    return [each for each in ranked if each.counter or each.drifted <= near or _adds_up(each)]
+
+
+def _adds_up(value: Found) -> bool:
+    """A total that has drifted is still the formula, if what fits better follows from it."""
+    return bool(value.guess and value.guess.adds_up and value.guess.likeness)
 
 
 def _may_be_derived(sample: Sample, column: Column) -> bool:

@@ -171,6 +171,11 @@ class Guess:
         return own in self.reads
 
     @property
+    def adds_up(self) -> bool:
+        """Whether it is a count or a sum."""
+        return self.measure.kind != "boolean" and self.measure.call.startswith(("count(", "sum("))
+
+    @property
     def repeats_itself(self) -> bool:
         """Whether a filter leaves out only the NULLs that its aggregate ignores anyway."""
         nulls = [each.reads for each in self.filters if each.sql.endswith(" is not null")]

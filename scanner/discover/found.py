@@ -66,7 +66,8 @@ def in_order(values: Sequence[Found]) -> list[Found]:
         guess, fit = value.guess, round(value.drifted, 1) if value.doubts else 0
         if value.price is not None:
             return fit, 2, value.price
-        pointed, unlikeliness = (guess.measure.pointed, guess.unlikeliness) if guess else (False, 9)
+        pointed = bool(guess and (guess.measure.pointed or guess.path.by_a_pointer))
+        unlikeliness = guess.unlikeliness if guess else 9
         return fit, pointed, not guess and bool(value.doubts), round(value.drifted, 1), unlikeliness
 
     waiting: dict[object, list[Found]] = defaultdict(list)

@@ -61,8 +61,7 @@ async def by_their_names(
 
 def from_the_rows(outer: Guess, inner: Guess, paths: Sequence[Path]) -> Iterator[Guess]:
     """A sum of the children's counts or sums, as one count or sum over the grandchildren."""
-    adds_up = inner.measure.counts or inner.measure.call.startswith("sum(")
-    if outer.filters or not (adds_up and outer.measure.call.startswith("sum(")):
+    if outer.filters or not (inner.adds_up and outer.measure.call.startswith("sum(")):
         return
     if outer.measure.reads != ((inner.path.start, inner.column),) or inner.path.period:
         return

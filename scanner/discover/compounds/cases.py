@@ -26,6 +26,7 @@ _MOST_CASES, _MOST_CONSTANTS = 7, 12
 _BLANKS: dict[tuple[str, object], str] = {("interval", 0): "'0'", ("array", "[]"): "'{}'"}
 _DAY, _YEAR_2200 = 86400, 7.258e9
 _EXCEPTION = 15  # bits
+_STATES = {"status", "state", "stage"}
 _LABELS, _NEAR = {"type", "kind", "status", "state", "namespace", "class", "role"}, 8
 _MOST_WRONG = (0, 0.12)  # as a share of a case's rows: first with no drift, and then with some
 
@@ -42,7 +43,8 @@ def constants(target: Target) -> list[Term]:
         counts = Counter({at: times for at, times in counts.items() if not _DAY < at < _YEAR_2200})
     most = _MOST_CONSTANTS if target.is_few and not target.term.is_id else 1
     values = [value for value, times in counts.most_common(most) if times > 1 or target.is_few]
-    if target.term.is_id or target.kind == "interval":
+    # A state that is kept as an id has a default, as one that is kept as a word does.
+    if (target.term.is_id and not target.says(_STATES)) or target.kind == "interval":
         values = [value for value in values if value in (0, -1, "")]
     if target.kind in ("json", "array"):
         values = [value for value in values if value in ("[]", "{}")]

@@ -9,11 +9,13 @@ import numpy as np
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term
 from scanner.discover.names import is_a_setting, is_a_stamp
+from scanner.discover.patterns import telling_column
 from scanner.discover.shapes.expressions import PERMISSIONS
 
 # Bits of evidence beyond what a formula costs, by how many words of the name it accounts for.
 _BITS = (20, 5, 2, -1)
 _MOST_WRONG_IF_NAMED, MOST_WRONG = 0.3, 0.02  # of the rows that tell
+_MOST_WRONG_BLINDLY, _MOST_DRIFT = 0.4, 0.2  # of the rows that tell, and of all
 _FEWEST_TELLING, _FEWEST_ROWS = 3, 10
 _PLAIN, _MOST_COST, _MOST_PATHS = 12, 50, 3
 _REPEATED = {"final", "effective", "current", "cached", "copy", "display", "search", "sort"}
@@ -89,8 +91,11 @@ def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:
     simple = term.cost < 30 and len(term.paths) < 3
     lenient = (target.may_have_drifted and simple) or (term.in_document and not target.is_few)
     lenient |= term.windowed and not target.contested
-    thin = hits.sum() < _FEWEST_TELLING or len(right) < _FEWEST_ROWS
-    if thin or share > (_MOST_WRONG_IF_NAMED if lenient else MOST_WRONG):
+    if hits.sum() < _FEWEST_TELLING or len(right) < _FEWEST_ROWS:
+        return None
+    if share > (_MOST_WRONG_IF_NAMED if lenient else MOST_WRONG) and not (
+        simple and _looks_like_drift(target, term, right, share)
+    ):
         return None
     bits = target.surprise[rows & right & _independent(target, term)].sum()
     if not term.paths or not target.is_few:
@@ -98,6 +103,16 @@ def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:
     bits -= wrong * (2 + math.log2(rows.sum() / max(wrong, 1)))
     needed = term.cost + max(0, term.cost - _PLAIN) / 2 + _BITS[min(target.likeness(term), 3)]
     return share if bits >= needed else None
+
+
+def _looks_like_drift(target: Target, term: Term, right: Mask, share: float) -> bool:
+    """The name speaks for the formula, and the few rows that differ have nothing in common."""
+    if target.contested or share > _MOST_WRONG_BLINDLY or (~right).mean() > _MOST_DRIFT:
+        return False
+    if not (target.likeness(term) or term.in_document):
+        return False
+    others = {column: each.listed for column, each in target.beside.items()}
+    return not telling_column(right.tolist(), others | {target.column: term.listed})
 
 
 def _independent(target: Target, term: Term) -> Mask:

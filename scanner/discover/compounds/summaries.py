@@ -110,7 +110,7 @@ class Summaries:
                 some = self.frame.reduce(np.logical_or, masks, False)
                 return some == wanted, some | ~wanted
 
-            if self.frame.fertile[wanted].mean() < 0.95:
+            if not wanted.any() or self.frame.fertile[wanted].mean() < 0.95:
                 continue
             needed = self.children.only(self.children.all) & wanted[self.frame.owners]
             if (conditions := self.children.narrowed(target, judge, needed)) is not None:

@@ -118,17 +118,15 @@ class Target:
         return self.kind in ("boolean", "number") and {*self.term.counts} <= {0, 1}
 
     @cached_property
-    def _listed(self) -> list[object]:
-        return list(np.where(self.term.nulls, None, self.values).tolist())  # type: ignore[call-overload]
-
-    @cached_property
     def usual(self) -> object:
-        return Counter(self._listed).most_common(1)[0][0]
+        return Counter(self.term.listed).most_common(1)[0][0]
 
     @cached_property
     def telling(self) -> Mask:
         """The rows that hold something, and not what most rows do."""
-        return np.array([value is not None and value != self.usual for value in self._listed], bool)
+        return np.array(
+            [value is not None and value != self.usual for value in self.term.listed], bool
+        )
 
     @cached_property
     def rare(self) -> Values:
@@ -138,9 +136,9 @@ class Target:
     @cached_property
     def surprise(self) -> Values:
         """For each row: the bits that it takes to guess its value, knowing the other rows'."""
-        held, rows = Counter(self._listed), len(self._listed)
+        held, rows = Counter(self.term.listed), len(self.term.listed)
         chances = [
-            (held[value] - 1 + self._guessable(value)) / (rows + 1) for value in self._listed
+            (held[value] - 1 + self._guessable(value)) / (rows + 1) for value in self.term.listed
         ]
         return np.asarray(-np.log2(chances))
 

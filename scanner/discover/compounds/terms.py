@@ -105,6 +105,11 @@ class Term:
         return bool(self.nulls.any())
 
     @cached_property
+    def listed(self) -> list[object]:
+        """With None for NULL."""
+        return list(np.where(self.nulls, None, self.values).tolist())  # type: ignore[call-overload]
+
+    @cached_property
     def counts(self) -> Counter[Any]:
         """Without NULL."""
         return Counter(self.values[~self.nulls].tolist())
