@@ -72,6 +72,9 @@ class Examination:
 
         for column, values in best.items():
             values = _with_compounds(values, _of(column, more))
+            formulas = (each for each in evidence[column] if not doubts.is_data(each, self.links))
+            if not values and (named := second_thoughts.spelt_out([*formulas])):
+                values = [self._found(Claim(named, []))]
             if not sample.can_write(column):
                 values = [
                     _as_a_rule(each) for each in values if each.drifted < _MOST_DRIFT_OF_A_RULE
@@ -156,13 +159,7 @@ def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
     """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
     better = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
     ranked = [*better, *first, *(each for each in compound if each not in better)]
-    near = ranked[0].drifted + 0.02 if ranked else 0
-    return [each for each in ranked if each.counter or each.drifted <= near or _adds_up(each)]
-
-
-def _adds_up(value: Found) -> bool:
-    """A total that has drifted is still the formula, if what fits better follows from it."""
-    return bool(value.guess and value.guess.adds_up and value.guess.likeness)
+    return [each for each in ranked if each.counter or each.drifted <= ranked[0].drifted + 0.02]
 
 
 def _may_be_derived(sample: Sample, column: Column) -> bool:

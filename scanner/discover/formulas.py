@@ -215,6 +215,11 @@ class Guess:
         return len(self._explained & stems(self._own_words))
 
     @property
+    def is_spelt_out(self) -> bool:
+        """Whether it accounts for two words of the column's name, as for `fork` and `count`."""
+        return self.likeness > 1
+
+    @property
     def is_qualified(self) -> bool:
         """Whether its name has the children's and says more, as `num_basket_additions` does."""
         own = stems(self._own_words) - stems(words(self.path.start.bare))

@@ -16,7 +16,7 @@ _FEWEST_TELLING, _FEWEST_ONE_WAY = 5, 4
 _FEWEST_FOR_A_SHARE = 20
 _LEAST_BITS = 20  # about a million to one against chance
 _BITS_TO_WIN = 7
-_CLEAN, _ALL = 0.9, 0.97  # shares of rows that agree
+_MOST, _CLEAN, _ALL = 0.8, 0.9, 0.97  # shares of rows that agree
 _MOST_ALTERNATIVES = 3
 
 
@@ -125,7 +125,8 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
     apart = len({s.parent for s in telling if s.agrees})
     if apart >= _FEWEST_TELLING and _bits(guess, seen) >= _LEAST_BITS:
         return Verdict.BACKWARDS if guess.backwards else Verdict.CONVINCING
-    return Verdict.THIN if fit >= _CLEAN and _agreeing(fertile) else Verdict.REFUTED
+    enough = fit >= (_MOST if guess.is_spelt_out else _CLEAN)
+    return Verdict.THIN if enough and _agreeing(fertile) else Verdict.REFUTED
 
 
 def _depends_on_family_size(fertile: Sequence[Seen]) -> bool:

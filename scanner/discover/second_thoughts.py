@@ -1,4 +1,4 @@
-"""Two tests that the data alone would not ask for: from a column's name, and from another claim."""
+"""Claims that the data alone would not make: from a column's name, and from another claim."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +10,7 @@ from scanner.discover.formulas import Guess
 from scanner.discover.links import Links
 from scanner.discover.names import words
 from scanner.discover.paths import Path
-from scanner.discover.ranking import Evidence
+from scanner.discover.ranking import Evidence, Verdict
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import is_whole
 from scanner.discover.stems import stems
@@ -19,6 +19,7 @@ from scanner.plan.tables import Column
 
 _COUNTING = {"count", "cnt", "counter", "num", "number", "nb", "total"}
 _MOST_PATHS = 6
+_FEWEST_AGREEING, _FEWEST_ROWS = 3, 20
 _NEAR = 0.25  # as `Evidence.distance` has it. Unrelated counts of one size are about 0.4 apart
 _FAR = 0.9  # so that nearly nothing has been counted
 
@@ -57,6 +58,18 @@ async def by_their_names(
         elif unfilled and nearest.distance >= _FAR:
             chosen[column] = min(its, key=lambda each: each.guess.rank)
     return chosen
+
+
+def spelt_out(evidence: Sequence[Evidence]) -> Evidence | None:
+    """Where nearly all rows are 0, too few may be left to convince, and the name has to help."""
+    named = [
+        each
+        for each in evidence
+        if each.verdict is Verdict.THIN and each.guess.is_spelt_out
+        if each.informative - each.informative_wrong >= _FEWEST_AGREEING
+        if len(each.rows) >= _FEWEST_ROWS
+    ]
+    return min(named, key=lambda each: (len(each.wrong), each.guess.rank), default=None)
 
 
 def from_the_rows(outer: Guess, inner: Guess, paths: Sequence[Path]) -> Iterator[Guess]:

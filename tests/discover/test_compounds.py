@@ -314,3 +314,50 @@ async def test_infinite_numbers_are_equal_and_give_no_warning(db, scanner):
     """)
     done = await scanner("discover", "--json")
     assert by_name(done)["public.lids.level"]["differed"] == 0 and "Warning" not in done.stderr
+
+
+@pytest.mark.parametrize("blind", [True, False])
+async def test_a_named_compound_is_found_if_its_differences_are_blind(db, scanner, blind):
+    """Its name does not sound worked out, so only the word that it shares with its source helps."""
+    kind, formula = OTHERS["town_key"]
+    await db.execute(SHOP.format(column="town_key", kind=kind, formula=formula))
+    sort = "mode" if blind else "7"
+    await db.execute(f"update tills set town_key = md5(code), mode = {sort} where id % 9 = 0")
+    claim = by_name(await scanner("discover", "--json")).get("public.tills.town_key")
+    assert bool(claim) is blind
+    if blind:
+        assert (claim["confidence"], claim["differed"]) == ("possible", 33)
+        assert await equal(db, claim, formula)
+
+
+async def test_a_state_is_the_latest_in_its_history_where_many_rows_have_none(db, scanner):
+    latest = "(select status_id from notes where job_id = jobs.id order by id desc limit 1)"
+    await db.execute(f"""
+        select setseed(0.5);
+        create table statuses (id integer primary key);
+        insert into statuses select generate_series(1, 5);
+        create table jobs (id integer primary key, status_id integer references statuses);
+        insert into jobs select generate_series(1, 400);
+        create table notes (
+            id serial primary key, job_id integer references jobs,
+            status_id integer references statuses
+        );
+        insert into notes (job_id, status_id)
+        select 1 + floor(random() * 280), case when random() < 0.5 then 2 else 3 + n % 3 end
+        from generate_series(1, 1200) n;
+        update notes set status_id = 2 where id % 3 = 0;
+        update jobs set status_id = coalesce({latest}, 1);
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.jobs.status_id"]
+    differing = f"({claim.get('where', 'true')}) and ({claim['formula']}) <> status_id"
+    assert claim["agreed"] > 250
+    assert not await db.fetchval(f"select count(*) from jobs where {differing}")
+
+
+async def test_a_flag_that_is_never_false_gives_no_warning(db, scanner):
+    await db.execute(
+        SHOP.format(column="flagged", kind="boolean", formula="nullif(mode = 1, false)")
+    )
+    await db.execute("update tills set flagged = not flagged")
+    assert "Warning" not in (await scanner("discover", "--json")).stderr

@@ -312,3 +312,62 @@ async def test_an_id_is_not_sure_through_a_table_that_its_column_does_not_mean(d
         alter table sales add primary key (id); analyze
     """)
     assert (await claims(scanner))["public.sales.shop_id"]["confidence"] == "possible"
+
+
+@pytest.mark.parametrize(("rows", "confidence"), [(24, "possible"), (120, "sure")])
+async def test_a_latest_child_is_sure_only_with_enough_rows(db, scanner, rows, confidence):
+    await db.execute(f"""{family(rows=rows)}
+        alter table members add last_post_id integer;
+        update members set last_post_id = (select max(id) from posts where member_id = members.id)
+    """)
+    found = await claims(scanner)
+    assert found["public.members.last_post_id"]["confidence"] == confidence
+    assert found["public.members.post_count"]["confidence"] == "sure"
+
+
+async def test_of_two_relations_away_only_a_count_or_a_sum_is_sure(db, scanner):
+    below = (
+        "from threads join replies on thread_id = threads.id where threads.author_id = people.id"
+    )
+    await db.execute(f"""{THREADS}
+        alter table replies add cents integer; update replies set cents = {spread(9000, 7)};
+        alter table people add max_cents integer, add total_cents integer;
+        update people set (max_cents, total_cents) = (select max(cents), sum(cents) {below});
+        analyze
+    """)
+    found = await claims(scanner)
+    assert found["public.people.total_cents"]["confidence"] == "sure"
+    assert "two relations away" in found["public.people.max_cents"]["doubts"][0]
+
+
+async def test_a_counter_that_is_nearly_always_0_is_possible_by_its_name(db, scanner):
+    await db.execute("""
+        create table recipes (id integer primary key, fork_count integer not null);
+        create table forks (id serial primary key, recipe_id integer references recipes);
+        insert into recipes select n, 0 from generate_series(1, 60) n;
+        insert into forks (recipe_id) select unnest(array[3, 3, 9, 14, 14, 14, 22, 31, 40]);
+        update recipes set fork_count = (select count(*) from forks where recipe_id = recipes.id);
+        update recipes set fork_count = 1 where id in (5, 11, 17, 25, 33, 45, 52);
+        analyze
+    """)
+    claim = (await claims(scanner))["public.recipes.fork_count"]
+    assert (claim["confidence"], claim["differed"]) == ("possible", 7)
+    assert await equal(db, claim, "select count(*) from forks where recipe_id = recipes.id")
+
+
+async def test_a_latest_id_follows_from_its_rows_key_and_not_the_key_from_it(db, scanner):
+    latest = "select id from files where key = file_sets.key order by made desc limit 1"
+    await db.execute(f"""
+        create table files (id uuid primary key, key text not null, made timestamptz not null);
+        insert into files
+        select md5(id::text)::uuid, 'file-' || {spread(80, 1)}, to_timestamp({spread(10**9, 2)})
+        from generate_series(1, 500) id;
+        create index on files (key);
+        create table file_sets (id serial primary key, key text not null unique, latest_id uuid);
+        insert into file_sets (key) select distinct key from files order by 1;
+        update file_sets set latest_id = ({latest});
+        analyze
+    """)
+    found = await claims(scanner)
+    assert list(found) == ["public.file_sets.latest_id"]
+    assert await equal(db, found["public.file_sets.latest_id"], latest)

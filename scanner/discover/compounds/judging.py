@@ -111,6 +111,8 @@ def _looks_like_drift(target: Target, term: Term, right: Mask, share: float) -> 
         return False
     if not (target.likeness(term) or term.in_document):
         return False
+    if target.is_few and _is_of_children(term) and not target.looks_derived:
+        return False  # a type or a state goes with those of its children
     others = {column: each.listed for column, each in target.beside.items()}
     return not telling_column(right.tolist(), others | {target.column: term.listed})
 

@@ -1,8 +1,9 @@
 """A field of one child: the least or the greatest, or that of the first or the last in an order."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from scanner.discover.paths import Path
 
 _LAST = ("max", "last", "latest", "newest", "highest", "current", "updated")
 _FIRST = ("min", "first", "earliest", "oldest", "lowest", "created", "start")
-_MOST_SOURCES = 3
+_MOST_SOURCES, _MOST_WITH_A_DEFAULT = 3, 0.8
 
 
 def picks(children: Children, target: Target) -> Iterator[Term]:
@@ -43,7 +44,7 @@ def extreme(
 
 def _sources(frame: Frame, target: Target) -> list[tuple[Term, Mask]]:
     """The fields in which some child has its row's value, each with those children."""
-    wanted, sources = target.values[frame.owners], []
+    wanted, telling, sources = target.values[frame.owners], _telling(frame, target), []
     for field in frame.fields:
         if not (field.could_equal(target.term) and _may_pick(frame.path, target, field)):
             continue
@@ -51,7 +52,7 @@ def _sources(frame: Frame, target: Target) -> list[tuple[Term, Mask]]:
         found = frame.reduce(np.logical_or, hits, False)
         # If all children have it, they may as well have it from the row.
         chosen = found & frame.reduce(np.logical_or, ~hits, False)
-        share = found[target.rare].mean()
+        share = found[telling].mean()
         if share < (1 if target.contested else LEAST_REACHED) or chosen.sum() < 3:
             continue
         # Where the next row's children have it as often, so small a number is there by chance.
@@ -63,6 +64,14 @@ def _sources(frame: Frame, target: Target) -> list[tuple[Term, Mask]]:
             sources.append((-round(share, 1), -target.likeness(field), field, hits))
     sources.sort(key=lambda each: each[:2])
     return [(field, hits) for *_, field, hits in sources[:_MOST_SOURCES]]
+
+
+def _telling(frame: Frame, target: Target) -> Mask:
+    """Less the rows that have no children yet, if those hold a default, such as the first state."""
+    bare = Counter(compress(target.term.listed, ~frame.fertile))
+    default = max(bare.values(), default=0) >= _MOST_WITH_A_DEFAULT * bare.total()
+    fertile: Mask = target.telling & frame.fertile
+    return fertile if default and fertile.any() else target.telling
 
 
 def _may_pick(path: Path, target: Target, field: Term) -> bool:
