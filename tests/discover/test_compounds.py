@@ -74,6 +74,13 @@ OTHERS = {
     ),
     "subject": ("text", "substring(letter from 'Subject: (\\w+)')"),
     "pages": ("integer", "substring(letter from 'Pages: (\\d+)')::integer"),
+    "fee_cents": ("integer", "fee * 100"),
+    "is_busy": ("boolean", f"(select count(*) {ENTRIES}) >= 10"),
+    "kinds_seen": ("integer", f"select count(distinct kind) {ENTRIES}"),
+    "checked_pct": (
+        "integer",
+        f"select 100 * count(*) filter (where checked) / greatest(count(*), 1) {ENTRIES}",
+    ),
     "part_count": ("integer", "jsonb_array_length(body -> 'parts')"),
     "due_at": ("timestamptz", "opened_at + interval '14 days'"),
     "expires_at": ("timestamptz", "coalesce(closed_at + interval '90 minutes', 'epoch')"),
@@ -361,3 +368,35 @@ async def test_a_flag_that_is_never_false_gives_no_warning(db, scanner):
     )
     await db.execute("update tills set flagged = not flagged")
     assert "Warning" not in (await scanner("discover", "--json")).stderr
+
+
+OF_RIDES = {
+    "day_count": ("integer", "count(distinct (began at time zone 'UTC')::date)"),
+    "total_minutes": ("integer", "coalesce(extract(epoch from sum(ended - began)) / 60, 0)"),
+    "total_time": ("interval", "sum(ended - began)"),
+}
+
+
+@pytest.mark.parametrize("nth", [1000, 9], ids=["clean", "drifted"])
+@pytest.mark.parametrize("column", OF_RIDES)
+async def test_the_days_and_the_time_that_children_cover(db, scanner, column, nth):
+    kind, aggregate = OF_RIDES[column]
+    formula = f"select {aggregate} from rides where rider_id = riders.id"
+    await db.execute(f"""
+        select setseed(0.5);
+        create table riders (id integer primary key, {column} {kind});
+        insert into riders select generate_series(1, 200);
+        create table rides (
+            id serial primary key, rider_id integer references riders,
+            began timestamptz, ended timestamptz
+        );
+        insert into rides (rider_id, began)
+        select 1 + floor(random() * 190), to_timestamp(17e8 + floor(random() * 1e6))
+        from generate_series(1, 1500);
+        update rides set ended = began + ceil(random() * 90) * interval '1 minute';
+        update riders set {column} = ({formula});
+        update riders set {column} = {column} * (id % 4) where id % {nth} = 0;
+        analyze
+    """)
+    claim = await only_claim(db, scanner, f"public.riders.{column}")
+    assert await equal(db, claim, formula), claim

@@ -15,6 +15,7 @@ from scanner.runner.runner import Runner
 from scanner.settings import Settings
 from tests.discover.random_shapes import plant_shapes
 from tests.discover.scoring import Score, score
+from tests.discover.steps import by_name, equal
 
 
 async def shapes(url, skipped=None):
@@ -329,3 +330,17 @@ async def test_random_tables(databases):
     assert [(f.formula, f.agreed, f.doubts) for f in again] == [
         (f.formula, f.agreed, f.doubts) for f in found
     ]
+
+
+@pytest.mark.parametrize(("order", "found"), [("md5(id::text)", True), ("id", False)])
+async def test_a_whole_table_that_is_one_list(db, scanner, order, found):
+    await db.execute(f"""
+        create table menus (id integer primary key, sort_order integer);
+        insert into menus select id, row_number() over (order by {order})
+        from generate_series(1, 30) id;
+        analyze
+    """)
+    claims = by_name(await scanner("discover", "--json"))
+    assert [claim["confidence"] for claim in claims.values()] == ["possible"] * found
+    for claim in claims.values():
+        assert await equal(db, claim, "sort_order")

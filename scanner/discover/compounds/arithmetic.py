@@ -10,6 +10,7 @@ import numpy as np
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Term, Values, combined, constant, mixing
 from scanner.discover.compounds.weights import Weighted, added
+from scanner.discover.names import looks_derived
 from scanner.discover.sample import is_whole
 
 _MOST_TERMS, _MOST_TRIED = 40, 60
@@ -17,10 +18,11 @@ _PROBES, _PROBE_SETS = 12, 4  # rows in a set: one of the sets should be free of
 _RATES = {"percent", "percentage", "pct", "rate", "vat"}
 _SHARES = ("tax", "vat", "discount", "incl", "excl", "net", "gross", "fee")
 _RATIOS = ("percent", "percentage", "pct", "ratio", "avg", "average", "mean", "per", "rate", "unit")
-_SPANS = ("duration", "elapsed", "runtime", "second", "ms", "minute", "hour", "day", "length")
+SPANS = ("duration", "elapsed", "runtime", "second", "ms", "minute", "hour", "day", "length")
 _DEADLINES = {"due", "expire", "expiry", "expiration", "deadline", "until", "end", "start"}
 _STEPS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
-_UNITS = {"": 1, " * 1000": 1000, " / 60": 1 / 60, " / 3600": 1 / 3600, " / 86400": 1 / 86400}
+_CONVERSIONS = (60, 3600, 86400, 1024**2)
+UNITS = {"": 1, " * 1000": 1000, " / 60": 1 / 60, " / 3600": 1 / 3600, " / 86400": 1 / 86400}
 
 
 def amounts(terms: Sequence[Term]) -> list[Term]:
@@ -92,6 +94,42 @@ def shifted(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
             yield combined(sql, "number", term.values + gap, [term], 2 + np.log2(1 + abs(gap)))
 
 
+def scaled(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """One term in another unit, as cents are, or times a round number, as for a fixed tax."""
+    for term in (term for term in terms if term.column and target.likeness(term)):
+        ratios = (target.values / term.values)[target.rare]
+        if not len(ratios := ratios[np.isfinite(ratios) & (ratios != 0)]):
+            continue
+        ratio = float(np.median(ratios))
+        size = max(ratio, 1 / ratio, key=abs)
+        units = (unit for unit in _CONVERSIONS if abs(size / unit - 1) < 0.03)  # it may be cut
+        if (number := next(units, float(f"{size:.4g}"))) != 1:
+            sign, factor = ("*", number) if size == ratio else ("/", 1 / number)
+            sql = f"{term.operand}::numeric {sign} {constant(number, 'number')}"
+            yield combined(sql, "number", term.values * factor, [term], 8)
+
+
+def thresholds(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """A flag that is set once a count or a total reaches some number, or until it does."""
+    is_set = target.values == 1
+    for term in terms:
+        worked_out = term.aggregate or (term.column and looks_derived(term.column.name))
+        if not (worked_out and term.is_amount) or term.has_nulls or len(term.counts) < 3:
+            continue
+        for sign, above in ((">=", is_set), ("<", ~is_set)):
+            below, least = term.values[~above].max(initial=0), term.values[above].min(initial=1e15)
+            if 0 < below < least < 1e15:
+                sql = f"{term.operand} {sign} {constant(_roundest(below, least), 'number')}"
+                sql = sql if target.kind == "boolean" else f"({sql})::integer"
+                yield combined(sql, target.kind, is_set * 1.0, [term], 7)
+
+
+def _roundest(below: float, least: float) -> float:
+    """A number above the first, and no greater than the second."""
+    steps = (10.0**power * part for power in range(15, -3, -1) for part in (1, 0.5))
+    return next((least // step * step for step in steps if least // step * step > below), least)
+
+
 def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     """A term times another, or times what a rate or a division makes of another."""
     factors = [factor for term in numbers for factor in _factors(term)]
@@ -151,24 +189,22 @@ def spans(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                 yield combined(
                     f"{start.operand} + {span.operand}", start.kind, values, [start, span]
                 )
-    if not (
-        target.kind == "interval" or (target.term.is_amount and target.says({*_SPANS, "time"}))
-    ):
+    if not (target.kind == "interval" or (target.term.is_amount and target.says({*SPANS, "time"}))):
         return
     for end in moments:
         for start in (term for term in moments if term.kind == end.kind and term is not end):
             between, seconds = f"{end.operand} - {start.operand}", end.values - start.values
             if end.kind == "date":
-                yield combined(between, "number", seconds / 86400, [end, start], 1, _SPANS)
+                yield combined(between, "number", seconds / 86400, [end, start], 1, SPANS)
             elif target.kind == "interval":
-                yield combined(between, "interval", np.round(seconds, 6), [end, start], 1, _SPANS)
+                yield combined(between, "interval", np.round(seconds, 6), [end, start], 1, SPANS)
             else:
-                for sql, factor in _UNITS.items():
+                for sql, factor in UNITS.items():
                     sql, values = (
                         f"extract(epoch from {between}){sql}",
                         np.round(seconds, 6) * factor,
                     )
-                    yield combined(sql, "number", values, [end, start], 2, _SPANS)
+                    yield combined(sql, "number", values, [end, start], 2, SPANS)
 
 
 def deadlines(target: Target, terms: Sequence[Term]) -> Iterator[Term]:

@@ -14,6 +14,7 @@ from scanner.discover.compounds.excerpts import excerpts
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.judging import Compound, judged
 from scanner.discover.compounds.lists import lists
+from scanner.discover.compounds.statistics import statistics
 from scanner.discover.compounds.summaries import Summaries
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import Term
@@ -84,13 +85,18 @@ class Builder:
 
     def _numbers(self, target: Target, terms: Sequence[Term]) -> list[Term]:
         numbers = list(arithmetic.spans(target, terms))
-        if not target.term.is_amount or target.is_flag:
+        if target.is_flag:
+            return list(arithmetic.thresholds(target, terms))
+        if target.term.is_amount or target.kind == "interval":
+            numbers += (t for each in self._children for t in statistics(each.children, target))
+        if not target.term.is_amount:
             return numbers
         if not (amounts := arithmetic.amounts(terms)):
             return numbers
         groups = list(self._by_sort(target)) if target.may_have_drifted else []
         if target.goes_with(np.array([term.or_zero.values for term in amounts])).any():
             numbers += arithmetic.shifted(target, terms)
+            numbers += arithmetic.scaled(target, amounts)
             numbers += arithmetic.signed_sums(target, amounts)
             if not (target.contested or target.is_few):
                 numbers += arithmetic.products(target, amounts)

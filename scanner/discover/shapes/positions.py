@@ -121,7 +121,48 @@ async def positions(subject: Subject) -> list[Found]:
                 others = [other for other in dividers if other not in (column, shared)]
                 ways += [_Numbering(column, (shared, other), rows) for other in others]
             convincing[column] += [way for way in ways if way.convincing]
-    return [_found(sample, ways) for ways in convincing.values() if ways]
+    found = [_found(sample, ways) for ways in convincing.values() if ways]
+    alone = (column for column in columns if not convincing[column])
+    return found + [
+        _as_one_list(sample, column) for column in alone if _is_one_list(sample, column)
+    ]
+
+
+def _is_one_list(sample: Sample, column: Column) -> bool:
+    """Whether it numbers a small table, and in another order than its ids do."""
+    held: list[Any] = sample.values[column]
+    small = sample.whole and 2 * FEWEST_TELLING <= len(held) <= _LONGEST
+    if not (small and _says_position(column) and sample.can_write(column)) or None in held:
+        return False
+    ids = [sample.values[each] for each in sample.own_ids if is_whole(each)]
+    by_id = any(sorted(held) == [n for _, n in sorted(zip(i, held, strict=True))] for i in ids)
+    return not by_id and any(_runs_from(start, sorted(held)) for start in (0, 1))
+
+
+def _as_one_list(sample: Sample, column: Column) -> Found:
+    rows, start = len(sample.rows), 0 if sample.counts[column][0] else 1
+    doubt = "the whole table is one list, and the application may not mind a gap in it"
+    return Found(
+        sample, column, _place(sample, column, (), start), rows, 0, rows, 0, doubts=[doubt]
+    )
+
+
+def _place(sample: Sample, column: Column, together: Sequence[Column], start: int) -> str:
+    """SQL for a row's place in its list."""
+    alias = sample.table.alias
+    other = "sibling" if alias != "sibling" else "other"
+    tests: list[str] = []
+    for shared in together:
+        equals = "=" if shared.not_null or not tests else "is not distinct from"
+        tests.append(f"{other}.{shared.quoted} {equals} {alias}.{shared.quoted}")
+    order = _order(sample, column)
+    theirs, ours = (", ".join(f"{name}.{c.quoted}" for c in order) for name in (other, alias))
+    tests.append(f"({theirs}) {'<=' if start else '<'} ({ours})")
+    return f"select count(*) from {sample.table.name} {other} where {' and '.join(tests)}"
+
+
+def _order(sample: Sample, column: Column) -> list[Column]:
+    return [column, *sample.key.columns] if sample.key and sample.can_write(column) else [column]
 
 
 def _may_be_positions(sample: Sample, column: Column) -> bool:
@@ -187,18 +228,7 @@ async def _members(subject: Subject, shared: Column, wanted: Sequence[Column]) -
 def _found(sample: Sample, ways: Sequence[_Numbering]) -> Found:
     best = min(ways, key=lambda way: (way.wrong / way.sampled, len(way.together)))
     key = sample.key.columns if sample.key else []
-    column, alias = best.column, sample.table.alias
-    other = "sibling" if alias != "sibling" else "other"
-    order = [column, *key] if sample.can_write(column) else [column]
-    same: list[str] = []
-    for shared in best.together:
-        equals = "=" if shared.not_null or not same else "is not distinct from"
-        same.append(f"{other}.{shared.quoted} {equals} {alias}.{shared.quoted}")
-    theirs, ours = (", ".join(f"{name}.{c.quoted}" for c in order) for name in (other, alias))
-    formula = (
-        f"select count(*) from {sample.table.name} {other} where {' and '.join(same)}"
-        f" and ({theirs}) {'<=' if best.start else '<'} ({ours})"
-    )
+    column, order = best.column, _order(sample, best.column)
     # A row that has no position, or that is in no list, is left as it is.
     nullable = [c for c in (best.together[0], column) if not c.not_null]
     where = " and ".join(f"{c.quoted} is not null" for c in nullable)
@@ -218,7 +248,7 @@ def _found(sample: Sample, ways: Sequence[_Numbering]) -> Found:
     return Found(
         sample,
         column,
-        formula,
+        _place(sample, column, best.together, best.start),
         best.sampled - best.wrong - singles,
         best.wrong,
         best.sampled,

@@ -1,0 +1,95 @@
+"""What reports keep of a row's children: their different values, their times, and a share."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+
+from scanner.discover.compounds.arithmetic import SPANS, UNITS
+from scanner.discover.compounds.children import LEAST_REACHED, Children
+from scanner.discover.compounds.frames import Frame
+from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.terms import TIMES, Term, Values, combined
+
+_DISTINCT = ("distinct", "unique", "different", "count", "num")
+_SHARES = ("percent", "percentage", "pct", "ratio", "rate", "share", "progress", "completeness")
+_MOST_MOMENTS, _MOST_SHARES = 5, 3
+
+
+def statistics(children: Children, target: Target) -> Iterator[Term]:
+    """Those that give the column's values, or may once they are rounded."""
+    frame, terms = children.frame, list[Term]()
+    if target.term.whole:
+        terms += _distinct(frame, target)
+    if target.kind == "interval" or target.says({*SPANS, "time"}):
+        terms += _durations(frame, target)
+    if target.says({*_SHARES}):
+        terms += _shares(children, target)
+    for term in terms:
+        if target.may_read(term) and _nearness(target, term.values) >= 0.5:
+            yield term
+            if term.has_nulls and term.kind == "number":
+                yield replace(term.or_zero, cost=term.cost + 1, aggregate=None)
+
+
+def _nearness(target: Target, values: Values) -> Values:
+    """The share of the telling rows that are within a rounding, along the last axis."""
+    room = 0.9999 if target.term.whole else 0.051
+    return np.asarray((abs(values - target.values)[..., target.rare] < room).mean(axis=-1))
+
+
+def _distinct(frame: Frame, target: Target) -> Iterator[Term]:
+    stored, sizes = target.term.or_zero.values, frame.sums(np.ones(len(frame.owners)))
+    if ((stored <= sizes) & (stored > 0))[target.rare].mean() < LEAST_REACHED:
+        return
+    for field in frame.fields:
+        if field.kind in TIMES[:2]:
+            zoned = f"({field.sql} at time zone 'UTC')" if field.kind == TIMES[0] else field.sql
+            days = field.values // 86400
+            field = combined(f"{zoned}::date", "date", days, [field], 1, ("day", "date"), False)
+        if field.kind in ("text", "date") or field.is_id:
+            pairs = {*zip(frame.owners[~field.nulls], field.values[~field.nulls], strict=True)}
+            counts = np.bincount([owner for owner, _ in pairs], minlength=frame.size) * 1.0
+            if (counts < frame.sums(~field.nulls)).sum() >= 3 and counts.max() > 1:
+                call = f"count(distinct {field.sql})"
+                yield frame.summary(call, "number", counts, [field], (), _DISTINCT)
+
+
+def _durations(frame: Frame, target: Target) -> Iterator[Term]:
+    """The time from one moment of each child to another, added up or averaged."""
+    moments = [field for field in frame.fields if field.kind in TIMES[:2]][:_MOST_MOMENTS]
+    for start, end in permutations(moments, 2):
+        seconds = end.values - start.values
+        known = np.isfinite(seconds)
+        if start.kind != end.kind or not (seconds[known] > 0).any():
+            continue
+        total, sizes = frame.sums(np.where(known, seconds, 0)), frame.sums(known)
+        total[sizes == 0] = np.nan
+        ways = (
+            ("sum", total, ("sum", "total")),
+            ("avg", total / sizes, ("avg", "average", "mean")),
+        )
+        for function, values, names in ways:
+            call, values = f"{function}({end.sql} - {start.sql})", np.round(values, 6)
+            how = [start, end], (), (*names, *SPANS)
+            if target.kind == "interval":
+                yield frame.summary(call, "interval", values, *how)
+                continue
+            for unit, factor in UNITS.items():
+                sql = f"extract(epoch from {call}){unit}"
+                yield frame.summary(sql, "number", values * factor, *how)
+
+
+def _shares(children: Children, target: Target) -> Iterator[Term]:
+    """Of the children that pass one condition, as a fraction or in percent."""
+    frame, conditions = children.frame, children.conditions
+    if target.kind != "number" or not conditions:
+        return
+    whole = 100 if max(target.term.counts) > 1 else 1
+    passing = frame.sums(np.array([each.passes for each in conditions]))
+    table = whole * passing / frame.sums(children.all)
+    for n in np.argsort(-_nearness(target, table), kind="stable")[:_MOST_SHARES]:
+        test = conditions[n].term
+        call = f"{whole}.0 * count(*) filter (where {test.sql}) / nullif(count(*), 0)"
+        yield frame.summary(call, "number", table[n], [test], (), _SHARES)
