@@ -106,7 +106,7 @@ def scaled(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
         if (number := next(units, float(f"{size:.4g}"))) != 1:
             sign, factor = ("*", number) if size == ratio else ("/", 1 / number)
             sql = f"{term.operand}::numeric {sign} {constant(number, 'number')}"
-            yield combined(sql, "number", term.values * factor, [term], 8)
+            yield combined(sql, "number", term.values * factor, [term], 8 + (sign == "/"))
 
 
 def thresholds(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
