@@ -64,10 +64,18 @@ class Runtime(ABC):
 class Python(Runtime):
     suffix = "py"
 
+    def __init__(self, *packages: str, newer: tuple[str, ...] = ()) -> None:
+        """`newer` are pure wheels that ask for Python 3.12. `packages` must hold what they need."""
+        super().__init__(*packages, *newer)
+        self.ordinary, self.newer = packages, newer
+
     def install(self, folder: Path) -> None:
         uv = (sys.executable, "-m", "uv")
         run(*uv, "venv", "--python", sys.executable, "venv", folder=folder)
-        run(*uv, "pip", "install", "--python", "venv/bin/python", *self.packages, folder=folder)
+        install = (*uv, "pip", "install", "--python", "venv/bin/python")
+        run(*install, *self.ordinary, folder=folder)
+        if self.newer:
+            run(*install, "--no-deps", "--python-version", "3.12", *self.newer, folder=folder)
 
     def execute(self, script: Path, folder: Path, database: Environment) -> None:
         run(folder / "venv/bin/python", "-B", script, folder=folder, environment=database)
