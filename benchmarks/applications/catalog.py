@@ -32,6 +32,21 @@ APPLICATIONS = {
         Application("mediawiki", Php(f"mediawiki={_MEDIAWIKI}", f"mediawiki-classes={_MEDIAWIKI}")),
         Application("zou", Python("zou==1.0.97", "fakeredis[lua]==2.42.1")),
         Application("vendure", Node("@vendure/core@3.5.7", "pg@8.16.3")),
+        Application(
+            "flaskbb",
+            Python(
+                *("flask==3.1.3", "sqlalchemy==2.0.46", "psycopg2-binary==2.9.13", "attrs"),
+                *("babel", "celery", "click-log", "click-plugins", "email-validator"),
+                *("flask-alembic==3.2.0", "flask-caching", "flask-debugtoolbar", "flask-limiter"),
+                *("flask-login", "flask-mail", "flask-redis", "flask-sqlalchemy", "flask-whooshee"),
+                *("flask-wtf", "mistune", "pillow", "pluggy", "pygments", "pyjwt", "pytz"),
+                *("requests", "sqlalchemy-utils", "unidecode", "wtforms-sqlalchemy"),
+                newer=(
+                    *("flaskbb==2.2.0", "flaskbb-plugin-conversations==2.0.2"),
+                    *("flask-allows2==1.1.0", "flask-babelplus==2.4.1", "flask-themes2==1.0.1"),
+                ),
+            ),
+        ),
         Application("bluesky", Node("@atproto/bsky@0.0.215")),
         Application("paperclip", Node("@paperclipai/server@2026.722.0")),
         Application("synapse", Python("matrix-synapse==1.163.2", "psycopg2-binary==2.9.13")),
