@@ -74,6 +74,14 @@ APPLICATIONS = {
         Application("ozone", Node("@atproto/ozone@0.1.176", "@atproto/identity@0.5.0")),
         Application("unleash", Node("unleash-server@6.4.1")),
         Application("sqlledger", Perl("sql-ledger=3.2.6-1")),
+        Application(
+            "bacula",
+            Perl(
+                *("bacula-director=9.6.7-7", "bacula-director-pgsql=9.6.7-7", "bacula-sd=9.6.7-7"),
+                *("bacula-fd=9.6.7-7", "bacula-console=9.6.7-7", "bacula-common=9.6.7-7"),
+                *("bacula-common-pgsql=9.6.7-7", "libfaketime=0.9.10-2.1"),
+            ),
+        ),
         Application("medusa", Node("@medusajs/medusa@2.11.3", "@medusajs/framework@2.11.3")),
         # Mojolicious links to the two libraries' files, and does not load without them.
         Application(
