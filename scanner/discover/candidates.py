@@ -4,7 +4,7 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -214,11 +214,13 @@ def keys_of(sample: Sample) -> list[Side]:
     return [Side(sample, key) for key in keys if len(key) <= _MOST_PARTS and all(map(id_kind, key))]
 
 
-def referring(sample: Sample, declared: set[str]) -> Iterator[Side]:
+def referring(sample: Sample, declared: set[str], tables: Collection[str]) -> Iterator[Side]:
     """Each column that could hold ids, and again for each type if it may be polymorphic."""
     plain = [column.name for column in sample.values if id_kind(column) or column.category == "E"]
     for column in sample.values:
-        if column.name in declared or not id_kind(column) or _is_own_id(sample, column):
+        if column.name in declared or not id_kind(column):
+            continue
+        if _is_own_id(sample, column) and not _names_another(sample, column, tables):
             continue
         yield from _spelt(Side(sample, (column,)))
         for other in map(sample.table.column, naming.types_of(column.name, plain)):
@@ -257,6 +259,13 @@ def _is_own_id(sample: Sample, column: Column) -> bool:
     # The `event_id` of `state_events` may be that of `events`.
     own = name >= Naming.LIKELY and (name is not Naming.ENDING or is_whole(column))
     return plain or own or column.name in sample.stamped
+
+
+def _names_another(sample: Sample, column: Column, tables: Collection[str]) -> bool:
+    """The `pathid` of `pathinfo` reads as its own, unless there is a table `path`."""
+    about = naming.stem(column.name)
+    others = (words(table) for table in tables if table != sample.bare)
+    return column.name not in sample.stamped and about != words(sample.bare) and about in others
 
 
 def named(child: Side, key: Side) -> Naming:

@@ -75,15 +75,17 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
         pointed &= guess.likeness > 0 or not evidence.wrong
         if not (scope or pointed or _is_a_depth(guess)):
             yield _SNAPSHOT
-    elif guess.measure.kind == "boolean" and not guess.likeness:
+    elif guess.measure.is_flag and not guess.likeness:
         yield "its name does not say so, and a flag goes with many things"
-    elif guess.measure.kind == "boolean" and _is_handed_down(guess):
+    elif guess.measure.is_flag and _is_handed_down(guess):
         yield "its children may as well have that flag from it"
     elif _picks_a_child(guess) and not guess.names_its_function:
         yield "its name does not say so, and the child may as well have its value from it"
     elif guess.measure.counts:
         if evidence.wrong and evidence.only_above and guess.is_qualified:
             yield "it is never too low, so it may count events whose rows are gone"
+        elif evidence.wrong and guess.measure.cost and not guess.likeness:
+            yield "it is no plain count, some rows disagree, and its name does not speak for it"
     elif _may_be_split(guess):
         yield "its name does not say so, and the children may as well be split from it"
     elif evidence.wrong and not (_looks_it(guess) or _is_overwhelming(evidence)):
@@ -156,7 +158,7 @@ def _may_be_split(guess: Guess) -> bool:
 
 def _kind_of_data(guess: Guess, links: Links) -> str | None:
     """Only a formula that hands on a value, or a flag, can be mistaken for these."""
-    own, flag = {*words(guess.column.name)}, guess.measure.kind == "boolean"
+    own, flag = {*words(guess.column.name)}, guess.measure.is_flag
     if flag:
         return "a permission" if own & _PERMISSIONS else None
     if not (_is_copy(guess) or _picks_a_child(guess)):

@@ -13,7 +13,7 @@ from scanner.discover.compounds.terms import term_kind
 from scanner.discover.first_look import FirstLook
 from scanner.discover.found import Found, in_order
 from scanner.discover.links import Links
-from scanner.discover.names import is_a_birth
+from scanner.discover.names import are_archive_and_source, is_a_birth
 from scanner.discover.paths import Path, paths_from
 from scanner.discover.ranking import Claim, Evidence
 from scanner.discover.reading import Reader, Unreadable
@@ -74,7 +74,7 @@ class Examination:
             values = _with_compounds(values, _of(column, more))
             formulas = (each for each in evidence[column] if not doubts.is_data(each, self.links))
             if not values and (named := second_thoughts.spelt_out([*formulas])):
-                values = [self._found(Claim(named, []))]
+                values = _of(column, [self._found(Claim(named, []))])
             if not sample.can_write(column):
                 values = [
                     _as_a_rule(each) for each in values if each.drifted < _MOST_DRIFT_OF_A_RULE
@@ -146,7 +146,12 @@ class Examination:
 
 
 def _of(column: Column, values: Sequence[Found]) -> list[Found]:
-    return [value for value in values if value.column == column]
+    return [value for value in values if value.column == column and not _is_archived(value)]
+
+
+def _is_archived(value: Found) -> bool:
+    namesakes = (sample for sample, column in value.reads if column.name == value.column.name)
+    return any(are_archive_and_source(value.sample, sample) for sample in namesakes)
 
 
 def _better(along: list[Found], shaped: list[Found]) -> list[Found]:

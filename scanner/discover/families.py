@@ -68,6 +68,7 @@ class Setting:
             names,
             cost,
             reads=((self.path.last.sample, column),),
+            is_flag=kind == "boolean",
             whole=is_whole(column),
             real=column.type_oid == _REAL,
             telling=("{} < {}", f"min({value})", f"max({value})"),
@@ -103,7 +104,7 @@ def counts(at: Setting) -> Iterator[Measure]:
 
 
 def existence(at: Setting) -> Iterator[Measure]:
-    yield Measure(
+    exists = Measure(
         "count(*)",
         "boolean",
         at.targets("boolean"),
@@ -112,7 +113,22 @@ def existence(at: Setting) -> Iterator[Measure]:
         around=Around("", " > 0"),
         empties=(False, None),
         counts=True,
+        is_flag=True,
         direct=Around("exists (select", ")"),
+    )
+    yield exists
+    if at.path.single:
+        return  # the count is 0 or 1 already
+    counts = at.path.start.counts
+    yield replace(
+        exists,
+        kind="number",
+        targets=[c for c in at.targets("number") if is_whole(c) and {*counts[c]} <= {0, 1, None}],
+        cost=0.1,
+        whole=True,
+        around=Around("(", " > 0)::integer"),
+        empties=(0, None),
+        direct=Around("(exists (select", "))::integer"),
     )
 
 

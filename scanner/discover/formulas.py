@@ -62,6 +62,7 @@ class Measure:
     # What it may be where there are no rows. The likeliest comes first.
     empties: tuple[object, ...] = (None,)
     counts: bool = False  # over no rows it gives 0 or false, and not NULL
+    is_flag: bool = False  # it gives true or false, or 1 or 0 for those
     # If a subquery can stop at its first row: SQL before its FROM, and after its WHERE.
     direct: Around | None = None
     pointed: bool = False  # it is read from a child that the row points at, as by `last_post_id`
@@ -173,7 +174,7 @@ class Guess:
     @property
     def adds_up(self) -> bool:
         """Whether it is a count or a sum."""
-        return self.measure.kind != "boolean" and self.measure.call.startswith(("count(", "sum("))
+        return not self.measure.is_flag and self.measure.call.startswith(("count(", "sum("))
 
     @property
     def repeats_itself(self) -> bool:
@@ -187,9 +188,9 @@ class Guess:
 
         A pinned topic has a log entry that says so, and an order's largest payment is its total.
         """
-        if self.measure.kind == "boolean" and self.path.down and self.filters:
+        if self.measure.is_flag and self.path.down and self.filters:
             return is_a_cause(self.column.name, (w for each in self.filters for w in each.words))
-        if self.measure.kind == "boolean" and not self.path.down:
+        if self.measure.is_flag and not self.path.down:
             return not self.likeness and is_a_setting(self.measure.reads[0][1].name)
         extreme = self.measure.call.startswith(("min(", "max("))
         return extreme and is_a_total(self.column.name) and not self._accounted & self._own_words

@@ -24,6 +24,7 @@ _STAMPS = {"updated", "update", "modified", "changed", "touched", "write", "mtim
 _WINDOW = re.compile(
     r"window|recent|period|rolling|trailing|daily|hour|day|week|month|quarter|year|[mqy]td|\d[dhw]"
 )
+_ARCHIVE = re.compile("hist(o|ory|orical)?|archived?|audit|backup|bak|old|snapshot")
 _NO_WORD = re.compile("v[0-9]+|tbl")  # as in `users_v2`
 _MEASURES = {
     *_DERIVED,
@@ -121,6 +122,15 @@ def is_a_birth(sample: Sample, column: Column) -> bool:
     """Whether it says when its row was made, which many other rows may then have been too."""
     name = own_words(sample, column) - {"time", "date", "timestamp", "ts", "unix"}
     return bool(name) and name <= _BIRTHS and "by" not in words(column.name)
+
+
+@lru_cache(maxsize=4096)
+def are_archive_and_source(one: Sample, other: Sample) -> bool:
+    """As `jobs_history` and `jobs` are, either way round. Their namesakes are only snapshots."""
+    source, archive = sorted((one, other), key=lambda sample: len(sample.bare))
+    rest = "".join(words(archive.bare)).replace("".join(words(source.bare)), "", 1)
+    shared = source.table.columns.keys() & archive.table.columns.keys()
+    return bool(_ARCHIVE.fullmatch(rest)) and len(shared) > 0.6 * len(source.table.columns)
 
 
 def is_secret(name: str) -> bool:

@@ -199,8 +199,12 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
             found = [Naming.EXACT if whole else max(its, Naming.LIKELY)]
         elif says_id(key):
             found.append(Naming.HINT)
-    elif says_id(key) and stem(key) and about[-len(stem(key)) :] == stem(key):
+    elif says_id(key) and stem(key) and "".join(about).endswith("".join(stem(key))):
         found.append(Naming.ENDING if _of_words(stem(key), table) else Naming.HINT)
+    elif table and key.lower().startswith(table[-1]) and column.lower().endswith(key.lower()):
+        found.append(Naming.LIKELY)  # `last_username`, for the `username` of `users`
+    if says_id(column) and _ends_in(about[-1:], table):
+        found.append(Naming.LIKELY)
     last = {*about[-1:], *words(column)[-1:]} - (set() if says_person(column) else {"uid"})
     if last & {"to", "from", "of"}:
         last |= {*about[-2:]}
@@ -239,6 +243,12 @@ def _of_words(about: Words, table: Words) -> Naming:
     if len(last) > 1 and (_shortens(last, table[-1]) or last == _initials(table)):
         return Naming.LIKELY if len(last) > 2 else Naming.HINT
     return Naming.HINT if last == table[-1][0] else Naming.NONE
+
+
+def _ends_in(last: Words, table: Words) -> bool:
+    """PostgreSQL keeps an unquoted `BackupPoolId` as `backuppoolid`."""
+    word, spelt = "".join(last), "".join(table)
+    return word.endswith(spelt) and min(len(spelt), len(word) - len(spelt)) >= 3
 
 
 def _shortens(short: str, word: str) -> bool:

@@ -77,7 +77,7 @@ class Evidence:
         drift = (len(self.wrong) + 0.1) / len(self.rows)
         if drift >= 1:
             return False
-        lucky = drift * (1 if self.guess.measure.kind == "boolean" else 0.2)
+        lucky = drift * (1 if self.guess.measure.is_flag else 0.2)
         needed = _BITS_TO_WIN * max(1, len(self.guess.filters))
         lead = self.lead(likelier)
         return lead > 0 and lead * math.log2((1 - drift) / lucky) >= needed
@@ -120,7 +120,7 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
     one_way = any(len(sort) >= _FEWEST_FOR_A_SHARE and _share(sort) > _ALL for sort in sorts)
     if len(counts) <= 2 and one_way and fit < _CLEAN and not guess.likeness:
         return Verdict.REFUTED
-    if len(counts) == 1 and guess.measure.kind != "boolean" and not guess.likeness:
+    if len(counts) == 1 and not guess.measure.is_flag and not guess.likeness:
         return Verdict.REFUTED
     apart = len({s.parent for s in telling if s.agrees})
     if apart >= _FEWEST_TELLING and _bits(guess, seen) >= _LEAST_BITS:
@@ -180,7 +180,7 @@ def _bits(guess: Guess, seen: Sequence[Seen]) -> float:
     fit = (_agreeing(seen) + 0.5) / (len(seen) + 1)
     bits = 0.0
     for s in seen:
-        if not s.fertile and guess.measure.kind != "boolean":
+        if not s.fertile and not guess.measure.is_flag:
             continue
         value = s.stored if s.agrees else s.expected
         in_other_rows = held[value] - 1 if s.agrees else held[value]

@@ -107,7 +107,7 @@ def _proposed(
         schema, taken = sample.schema, declared[sample.table.name]
         # A schema for each tenant has the same names many times over.
         far = [k for each in keys.values() for k in each if k.sample.bare not in names[schema]]
-        for child in referring(sample, set().union(*taken)):
+        for child in referring(sample, set().union(*taken), names[schema]):
             near = list(_paired(child, keys[schema]))
             yield from near
             if (child.says_id or child.tag) and all(c.naming < Naming.LIKELY for c in near):

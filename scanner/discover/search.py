@@ -13,7 +13,7 @@ from scanner.discover.parents import likeliest_links
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.references import find_references
 from scanner.discover.relations import find_relations
-from scanner.discover.sample import Sample, draw, kind_of
+from scanner.discover.sample import Sample, draw
 from scanner.discover.scope import read_scope
 from scanner.discover.workers import Examine, worker
 from scanner.errors import ScannerError
@@ -105,4 +105,5 @@ def _is_a_proof(value: Found) -> bool:
     """Of the relations that it goes through. A flag goes with too many things."""
     if value.guess and value.guess.path.by_shared_columns:
         return False  # a rollup is no parent of the rows that it sums up
-    return not value.doubts or not (value.differed or kind_of(value.column) == "boolean")
+    flag = value.guess and value.guess.measure.is_flag
+    return not value.doubts or not (value.differed or flag)

@@ -254,7 +254,7 @@ class Trial:
                 same = (held == given) & (given != None)  # noqa: E711
             hits = read.count(same)
             # A flag's rarer value may be the one that it has where there are no children.
-            telling = measure.kind == "boolean" or read.count(same & rare) > 0
+            telling = measure.is_flag or read.count(same & rare) > 0
             if not (
                 fitting := np.flatnonzero(
                     (3 * hits >= read.sizes) & (read.sizes - hits <= most) & telling

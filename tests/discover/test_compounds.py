@@ -61,7 +61,10 @@ SUMS = {
 }
 OTHERS = {
     "all_checked": ("boolean", f"select coalesce(bool_and(checked), true) {ENTRIES}"),
-    "has_voids": ("smallint", f"(exists (select {ENTRIES} and kind = 'void' and checked))::int"),
+    "has_voids": (
+        "smallint",
+        f"(exists (select {ENTRIES} and kind = 'void' and checked and gone = 0))::int",
+    ),
     "last_by": ("text", f"select extra ->> 'by' {ENTRIES} and checked order by id desc limit 1"),
     "labels": ("text", f"select coalesce(string_agg(label, ',' order by label), '') {ENTRIES}"),
     "label_list": ("text[]", f"select array_agg(label order by id) {ENTRIES}"),
@@ -74,6 +77,8 @@ OTHERS = {
     ),
     "subject": ("text", "substring(letter from 'Subject: (\\w+)')"),
     "pages": ("integer", "substring(letter from 'Pages: (\\d+)')::integer"),
+    "opened_ts": ("bigint", "extract(epoch from opened_at)"),
+    "next_free": ("integer", "select max(sum) + 1 from refunds where till_id = tills.id"),
     "fee_cents": ("integer", "fee * 100"),
     "is_busy": ("boolean", f"(select count(*) {ENTRIES}) >= 10"),
     "kinds_seen": ("integer", f"select count(distinct kind) {ENTRIES}"),

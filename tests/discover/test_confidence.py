@@ -371,3 +371,43 @@ async def test_a_latest_id_follows_from_its_rows_key_and_not_the_key_from_it(db,
     found = await claims(scanner)
     assert list(found) == ["public.file_sets.latest_id"]
     assert await equal(db, found["public.file_sets.latest_id"], latest)
+
+
+@pytest.mark.parametrize(("column", "confidence"), [("authors", "sure"), ("opens", "possible")])
+async def test_a_count_of_distinct_ids_that_differs_needs_its_name(db, scanner, column, confidence):
+    await db.execute(f"""{THREADS}
+        update replies set author_id = 1 + author_id % 6;
+        alter table threads drop author_id, add {column} integer;
+        update threads set {column} = (
+            select count(distinct author_id) from replies where thread_id = threads.id
+        ) + (id % 11 = 0)::integer * (id % 3 * 2 - 1);
+        analyze
+    """)
+    assert (await claims(scanner))[f"public.threads.{column}"]["confidence"] == confidence
+
+
+async def test_an_archive_of_a_table_is_no_copy_to_keep_in_step(db, scanner):
+    await db.execute(f"""{family()}
+        create table posts_history as select * from posts where id % 5 > 0;
+        alter table posts_history rename id to post_id;
+        alter table posts_history add id serial primary key;
+        alter table posts_history add foreign key (post_id) references posts;
+        analyze
+    """)
+    assert list(await claims(scanner)) == ["public.members.post_count"]
+
+
+async def test_a_flag_of_0_and_1_over_large_families(db, scanner):
+    await db.execute("""
+        create table disks (id integer primary key, has_blocks smallint not null);
+        insert into disks select n, (n % 9 = 0)::integer from generate_series(1, 180) n;
+        create table blocks (id serial primary key, disk_id integer references disks);
+        insert into blocks (disk_id) select id from disks, generate_series(1, 1600 + id)
+        where has_blocks = 1;
+        create index on blocks (disk_id);
+        update disks set has_blocks = 0 where id = 9;
+        analyze
+    """)
+    (claim,) = (await claims(scanner)).values()
+    assert claim["differed"] == 1
+    assert await equal(db, claim, "(id % 9 = 0)::integer")

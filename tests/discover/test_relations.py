@@ -364,3 +364,23 @@ async def test_zero_is_a_reference_if_the_parent_has_it(db, scanner):
     """)
     done = await scanner("discover", "--json")
     assert {*references(done), *references(done, "possible")} == {("rules.user_id", "users")}
+
+
+async def test_names_that_were_run_together(db, scanner):
+    await db.execute("""
+        create table pool (poolid serial primary key, poolname text unique not null);
+        insert into pool (poolname) select md5(n::text) from generate_series(1, 40) n;
+        create table poolinfo (poolid integer primary key);
+        insert into poolinfo select poolid from pool where poolid % 3 > 0;
+        create table tape (tapeid serial primary key, sparepoolid integer, last_poolname text);
+        insert into tape (sparepoolid, last_poolname)
+        select 3 + n % 4 * 9, md5((1 + n % 30)::text) from generate_series(1, 200) n;
+        analyze
+    """)
+    lines = (await scanner("discover", "--json")).lines
+    found = {(each["table"], each["column"], each["to"]) for each in lines if "to" in each}
+    assert found == {
+        ("public.poolinfo", "poolid", "public.pool"),
+        ("public.tape", "sparepoolid", "public.pool"),
+        ("public.tape", "last_poolname", "public.pool"),
+    }

@@ -20,6 +20,7 @@ _SHARES = ("tax", "vat", "discount", "incl", "excl", "net", "gross", "fee")
 _RATIOS = ("percent", "percentage", "pct", "ratio", "avg", "average", "mean", "per", "rate", "unit")
 SPANS = ("duration", "elapsed", "runtime", "second", "ms", "minute", "hour", "day", "length")
 _DEADLINES = {"due", "expire", "expiry", "expiration", "deadline", "until", "end", "start"}
+_EPOCHS = ("epoch", "unix", "timestamp", "ts", "time", "date")
 _STEPS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
 _CONVERSIONS = (60, 3600, 86400, 1024**2)
 UNITS = {"": 1, " * 1000": 1000, " / 60": 1 / 60, " / 3600": 1 / 3600, " / 86400": 1 / 86400}
@@ -85,7 +86,8 @@ def _pairs(terms: int) -> tuple[Values, Values]:
 def shifted(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """One term and a constant, as a version that is one more than the last."""
     for term in terms:
-        if term.kind != "number" or not target.likeness(term):
+        extreme = (term.aggregate or "").startswith(("max(", "min("))
+        if term.kind != "number" or not (extreme or target.likeness(term)):
             continue
         gaps = np.sort((target.values - term.values)[target.telling & ~term.nulls])
         gap = gaps[len(gaps) // 2] if len(gaps) else 0
@@ -225,6 +227,11 @@ def deadlines(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
 def moments(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """The same moment in another type: with or without a zone, as its day, or as a number."""
     for term in terms:
+        if term.kind in TIMES[:2] and target.term.is_amount and max(target.term.counts) > 1e8:
+            for unit, by in ((1, ""), (1000, " * 1000")):
+                sql, values = f"floor(extract(epoch from {term.sql}){by})", term.values * unit
+                values = np.floor(np.round(values, 3))
+                yield combined(sql, "number", values, [term], 2, _EPOCHS, loose=False)
         if term.kind == target.kind or TIMES[0] not in (term.kind, target.kind):
             continue
         if {term.kind, target.kind} == {*TIMES[:2]}:

@@ -7,7 +7,13 @@ from scanner.discover.compounds.conditions import MARKS
 from scanner.discover.compounds.documents import holds_documents
 from scanner.discover.compounds.target import SIBLINGS
 from scanner.discover.compounds.terms import term_kind
-from scanner.discover.names import is_reference, looks_derived, own_words, words
+from scanner.discover.names import (
+    are_archive_and_source,
+    is_reference,
+    looks_derived,
+    own_words,
+    words,
+)
 from scanner.discover.paths import Path
 from scanner.discover.ranking import guessable
 from scanner.discover.sample import Sample, is_whole, kind_of
@@ -47,6 +53,8 @@ def promise(path: Path, sought: Sequence[Column]) -> float:
 def _sign(start: Sample, column: Column, far: Sample, single: bool) -> float:
     """How much speaks for the column's following from that table, up to about 3."""
     ours, sign = _stems(start, column), 0.1
+    if are_archive_and_source(start, far):
+        return sign
     # The tables around a parent all have its id, and that says nothing.
     an_id = is_reference(column.name) and not looks_derived(column.name)
     for other in far.table.columns.values():
