@@ -31,6 +31,7 @@ _MEASURES = {
     *("quantity", "qty", "unit", "amount", "price", "cent", "weight", "size", "length"),
     *("position", "pos", "sort", "ordering"),
 } - {"last", "latest", "cached", "has"}
+REMAINDERS = {"due", "outstanding", "remaining", "left", "unpaid", "owed", "owing", "available"}
 _GRADES = {"rating", "star", "score", "grade"}
 _SECRET = re.compile("passw|passphrase|pwd|secret|credential|(api|private)_?key|token$|salt$")
 _OPENING = re.compile("(last|first|num|total|parent|max|min|has|avg)([a-z]{4,})")

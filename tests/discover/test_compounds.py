@@ -1,5 +1,7 @@
 """Formulas that are put together from several terms."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -79,6 +81,11 @@ OTHERS = {
     "pages": ("integer", "substring(letter from 'Pages: (\\d+)')::integer"),
     "opened_ts": ("bigint", "extract(epoch from opened_at)"),
     "next_free": ("integer", "select max(sum) + 1 from refunds where till_id = tills.id"),
+    "number": ("text", "'T-' || lpad(id::text, 5, '0')"),
+    "month": ("text", "to_char(opened_at at time zone 'UTC', 'YYYY-MM')"),
+    "opened_day": ("integer", "to_char(opened_at at time zone 'UTC', 'YYYYMMDD')::integer"),
+    "week_start": ("date", "date_trunc('week', opened_at at time zone 'UTC')::date"),
+    "hour": ("timestamptz", "date_trunc('hour', opened_at, 'UTC')"),
     "fee_cents": ("integer", "fee * 100"),
     "is_busy": ("boolean", f"(select count(*) {ENTRIES}) >= 10"),
     "kinds_seen": ("integer", f"select count(distinct kind) {ENTRIES}"),
@@ -405,3 +412,31 @@ async def test_the_days_and_the_time_that_children_cover(db, scanner, column, nt
     """)
     claim = await only_claim(db, scanner, f"public.riders.{column}")
     assert await equal(db, claim, formula), claim
+
+
+async def test_an_invoices_amounts_each_follow_from_what_came_before(db, scanner):
+    formulas = {
+        "amount": "round(qty * price * (100 - discount_pct) / 100, 2)",
+        "tax": "round((amount + freight) * tax_rate / 100, 2)",
+        "total": "amount + freight + tax",
+        "due": "total - paid",
+    }
+    await db.execute(f"""
+        select setseed(0.5);
+        create table invoices as
+        select id, ceil(random() * 9)::integer as qty, (random() * 99)::numeric(8, 2) as price,
+            id % 4 * 5 as discount_pct, (random() * 9)::numeric(8, 2) as freight,
+            (array[0, 7, 19])[1 + id % 3] as tax_rate, (random() * 50)::numeric(8, 2) as paid
+        from generate_series(1, 300) id;
+        alter table invoices add primary key (id);
+        {"".join(f"alter table invoices add {c} numeric(9, 2);" for c in formulas)}
+        {"".join(f"update invoices set {c} = {sql};" for c, sql in formulas.items())}
+        analyze
+    """)
+    found = {each["column"]: each for each in by_name(await scanner("discover", "--json")).values()}
+    assert found.keys() == formulas.keys()
+    for column, claim in found.items():
+        later = [*formulas][[*formulas].index(column) + 1 :]
+        assert not {*later} & {*re.findall(r"\w+", claim["formula"])}, claim
+        claim["formula"] = f"round({claim['formula']}, 2)"
+        assert await equal(db, claim, formulas[column]), claim

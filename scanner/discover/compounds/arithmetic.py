@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import product
+from itertools import combinations, islice, product
 
 import numpy as np
 
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Term, Values, combined, constant, mixing
 from scanner.discover.compounds.weights import Weighted, added
-from scanner.discover.names import looks_derived
+from scanner.discover.names import REMAINDERS, looks_derived
 from scanner.discover.sample import is_whole
 
-_MOST_TERMS, _MOST_TRIED = 40, 60
+SUMS = ("sum", "total", "subtotal", "balance")
+_QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
+_MOST_TERMS, _MOST_TRIED, _MOST_BASES = 40, 60, 8
 _PROBES, _PROBE_SETS = 12, 4  # rows in a set: one of the sets should be free of drift
 _RATES = {"percent", "percentage", "pct", "rate", "vat"}
 _SHARES = ("tax", "vat", "discount", "incl", "excl", "net", "gross", "fee")
@@ -135,6 +137,8 @@ def _roundest(below: float, least: float) -> float:
 def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     """A term times another, or times what a rate or a division makes of another."""
     factors = [factor for term in numbers for factor in _factors(term)]
+    if any(term.words & _RATES for term in numbers):
+        numbers = [*numbers, *_bases(numbers)]
     rows = np.flatnonzero(target.telling)[: 2 * _PROBES]
     if not (numbers and len(rows)):
         return
@@ -144,9 +148,30 @@ def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     for place in np.argsort(-near, axis=None, kind="stable")[: _MOST_TRIED // 3]:
         a, b = divmod(int(place), len(factors))
         one, factor = numbers[a], factors[b]
-        if near[a, b] >= 0.5 and one.reads != factor.reads:
+        if near[a, b] >= 0.5 and not factor.reads <= one.reads:
             sql = f"{one.operand}::numeric {factor.sql}"
             yield combined(sql, "number", one.values * factor.values, [one, factor])
+
+
+def extended(amounts: Sequence[Term]) -> Iterator[Term]:
+    """A quantity times a price."""
+    for one, other in product(amounts, repeat=2):
+        if one.words & _QUANTITIES and any(word.endswith(_PRICES) for word in other.words):
+            sql, values = (
+                f"{one.operand}::numeric * {other.operand}::numeric",
+                one.values * other.values,
+            )
+            yield combined(sql, "number", values, [one, other], -1, (*SUMS, "amount"))
+
+
+def _bases(numbers: Sequence[Term]) -> Iterator[Term]:
+    """What a rate may be taken of: a quantity times a price, or two of the row's own amounts."""
+    own = [term for term in numbers if not (term.paths or term.words & (_RATES | REMAINDERS))]
+    del own[_MOST_BASES:]
+    yield from islice(extended(own), _MOST_BASES)
+    for one, other in combinations(own, 2):
+        yield added([Weighted(1, one), Weighted(1, other)])
+        yield added([Weighted(1, one), Weighted(-1, other)])
 
 
 @lru_cache(maxsize=256)

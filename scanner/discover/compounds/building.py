@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 
 from scanner.discover.compounds import arithmetic, cases, texts
+from scanner.discover.compounds.calendar import periods
 from scanner.discover.compounds.conditions import Conditions, comparisons, tests_of
 from scanner.discover.compounds.excerpts import excerpts
 from scanner.discover.compounds.frames import Frame
@@ -65,7 +66,7 @@ class Builder:
     @cached_property
     def _conditions(self) -> Conditions:
         tested = [
-            term for term in self._terms if term.aggregate in (None, "count(*)") or _is_a_sum(term)
+            term for term in self._terms if term.aggregate in (None, "count(*)") or term.is_a_sum
         ]
         found = [test for term in tested for test in tests_of(term)]
         for n, one in enumerate(self._own):
@@ -82,6 +83,7 @@ class Builder:
         yield from excerpts(target, terms)
         yield from arithmetic.moments(target, terms)
         yield from arithmetic.deadlines(target, terms)
+        yield from periods(target, terms)
 
     def _numbers(self, target: Target, terms: Sequence[Term]) -> list[Term]:
         numbers = list(arithmetic.spans(target, terms))
@@ -104,7 +106,8 @@ class Builder:
         exact = any(target.matches(term.values).all() for term in numbers)
         for group in groups if len(target.term.counts) > 2 and not exact else ():
             numbers += weighted_sums(target, group)
-        return numbers + list(arithmetic.roundings(target, [*amounts, *numbers]))
+        numbers += list(arithmetic.roundings(target, [*amounts, *numbers]))
+        return numbers + [t.zeroed for t in numbers if (target.values[t.nulls] == 0).any()]
 
     def _by_sort(self, target: Target) -> Iterator[list[Term]]:
         """Where children of each sort may count for something else."""
@@ -117,16 +120,12 @@ class Builder:
 
 def _groups(amounts: Sequence[Term]) -> list[list[Term]]:
     """Terms that may be weighed together. Least squares cannot choose among very many."""
-    added = [term for term in amounts if term.aggregate in (None, "count(*)") or _is_a_sum(term)]
+    added = [term for term in amounts if term.aggregate in (None, "count(*)") or term.is_a_sum]
     own = [term for term in added if not term.paths]
     groups = [own, added[:_MOST_WEIGHED]]
     for paths in dict.fromkeys(term.paths for term in added if term.paths):
         groups.append(own[:_MOST_OWN_WEIGHED] + [term for term in added if term.paths == paths])
     return [list(group) for group in dict.fromkeys(map(tuple, groups)) if group]
-
-
-def _is_a_sum(term: Term) -> bool:
-    return (term.aggregate or "").startswith("coalesce(sum(")
 
 
 def _lifted(frame: Frame) -> Iterator[Term]:

@@ -71,7 +71,7 @@ def with_cases(
 ) -> Iterator[Term]:
     """`terms` are right in some rows, and the best come first. `more` are for this column alone."""
     outcomes = [*terms, *constants(target)]
-    outcomes += [_or_zero(term) for term in terms[:3] if term.is_amount and term.nulls.any()]
+    outcomes += [term.zeroed for term in terms[:3] if term.is_amount and term.nulls.any()]
     tests = [Condition("{0} is not null", (term,), ~term.nulls, 0, strict=False) for term in terms]
     tests += more
     usable = np.flatnonzero(conditions.without(lambda term: not _may_test(target, term)))
@@ -90,10 +90,6 @@ def with_cases(
             *first, (_, last) = chosen
             yield _written(target, [_Case(tests[t], outcomes[o]) for t, o in first], outcomes[last])
             return
-
-
-def _or_zero(term: Term) -> Term:
-    return replace(term.or_zero, cost=term.cost + 1, column=None)
 
 
 def _may_test(target: Target, term: Term) -> bool:

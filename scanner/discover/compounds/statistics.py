@@ -1,7 +1,6 @@
 """What reports keep of a row's children: their different values, their times, and a share."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -29,8 +28,6 @@ def statistics(children: Children, target: Target) -> Iterator[Term]:
     for term in terms:
         if target.may_read(term) and _nearness(target, term.values) >= 0.5:
             yield term
-            if term.has_nulls and term.kind == "number":
-                yield replace(term.or_zero, cost=term.cost + 1, aggregate=None)
 
 
 def _nearness(target: Target, values: Values) -> Values:

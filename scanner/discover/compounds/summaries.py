@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
+from scanner.discover.compounds.arithmetic import SUMS, extended
 from scanner.discover.compounds.children import Children
 from scanner.discover.compounds.conditions import (
     Condition,
@@ -21,8 +21,6 @@ from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, combined
 from scanner.discover.compounds.windows import windows
 
 _COUNTS = ("count", "num", "number", "total", "cnt")
-_SUMS = ("sum", "total", "subtotal", "balance")
-_QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
 _MOST_AMOUNTS, _MOST_PRODUCTS, _LARGE_FAMILY = 12, 2, 10
 
 
@@ -36,7 +34,7 @@ class Summaries:
     def __init__(self, frame: Frame, own: Sequence[Term]) -> None:
         self.frame, self.children = frame, Children(frame, own)
         amounts = [field for field in frame.fields if field.is_amount][:_MOST_AMOUNTS]
-        self._amounts = [*amounts, *list(_extended(amounts))[:_MOST_PRODUCTS]]
+        self._amounts = [*amounts, *list(extended(amounts))[:_MOST_PRODUCTS]]
 
     @cached_property
     def plain(self) -> list[Term]:
@@ -94,13 +92,13 @@ class Summaries:
             return frame.summary("count(*)", "number", frame.sums(passing), (), tests, _COUNTS)
         values, zero = frame.sums(passing * field.or_zero.values), "0" if field.is_amount else "'0'"
         total = f"coalesce(sum({field.sql}), {zero})"
-        return frame.summary(total, field.kind, values, [field], tests, _SUMS)
+        return frame.summary(total, field.kind, values, [field], tests, SUMS)
 
     def _filtered_total(self, field: Term | None, test: Condition, values: Values) -> Term:
         only = f"filter (where {test.term.sql})"
         call = f"coalesce(sum({field.sql}) {only}, 0)" if field else f"count(*) {only}"
         parts = [replace(test.term, cost=1), *([field] if field else [])]
-        return self.frame.summary(call, "number", values, parts, (), _SUMS if field else _COUNTS)
+        return self.frame.summary(call, "number", values, parts, (), SUMS if field else _COUNTS)
 
     def _existence(self, target: Target) -> Iterator[Term]:
         """A count whose being 0 or not gives the flag, one way round or the other."""
@@ -131,7 +129,7 @@ class Summaries:
             return
         ways = [_Adding(None, less=0), _Adding(None, less=1)] if target.term.whole else []
         for field in self._amounts:
-            if target.likeness(field) or target.says({*_SUMS}) or _is_money(target, field):
+            if target.likeness(field) or target.says({*SUMS}) or _is_money(target, field):
                 signs = [sign for sign in (1, -1) if (sign * field.values > 0).any()]
                 ways += [_Adding(field, sign) for sign in signs]
         for way in ways:
@@ -173,14 +171,6 @@ class Summaries:
         if sign * target.term.or_zero.values.sum() < 0:
             return combined(f"-{term.sql}", "number", -term.values, [term], 1)
         return term
-
-
-def _extended(amounts: Sequence[Term]) -> Iterator[Term]:
-    """A quantity times a price."""
-    for one, other in product(amounts, repeat=2):
-        if one.words & _QUANTITIES and any(word.endswith(_PRICES) for word in other.words):
-            sql = f"{one.operand}::numeric * {other.operand}::numeric"
-            yield combined(sql, "number", one.values * other.values, [one, other], -1, _SUMS)
 
 
 def _is_money(target: Target, field: Term) -> bool:

@@ -128,6 +128,10 @@ class Term:
     def is_amount(self) -> bool:
         return self.kind == "number" and not self.is_id
 
+    @property
+    def is_a_sum(self) -> bool:
+        return (self.aggregate or "").startswith("coalesce(sum(")
+
     def holding(self, source: "Term") -> "Term":
         """The same, for one that only hands on the values of another."""
         return replace(
@@ -161,6 +165,11 @@ class Term:
             return self
         values = np.where(self.nulls, 0, self.values)
         return replace(self, sql=f"coalesce({self.sql}, 0)", values=values, loose=False)
+
+    @property
+    def zeroed(self) -> "Term":
+        """`or_zero` as a formula of its own, which has to be paid for."""
+        return replace(self.or_zero, cost=self.cost + 1, column=None, aggregate=None)
 
 
 def combined(

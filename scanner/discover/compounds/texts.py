@@ -1,5 +1,6 @@
 """Texts that are put together from terms and fixed pieces, or that are a function of one term."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import eq
@@ -59,9 +60,12 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                 pieces += _spellings(term, held, wholes, rows)
     pieces.sort(key=lambda piece: (-_times_in(_texts(piece, rows), folded), piece.cost))
     found = Counter(_cut(target.values[row], pieces, row) for row in rows)
+    own_ids = target.sample.own_ids
     for template, _ in found.most_common(_MOST_TEMPLATES):
         parts = [part for part in template if isinstance(part, Term)]
-        if 0 < len(parts) <= _MOST_PIECES:
+        # A number that is issued in step with the id does not follow from it.
+        in_step = len(template) == 1 and {c for p in parts for _, c in p.reads} == {*own_ids}
+        if 0 < len(parts) <= _MOST_PIECES and not in_step:
             yield _joined(template, parts)
             if any(part.nulls.any() for part in parts):
                 filled = tuple(p if isinstance(p, str) else _or_empty(p) for p in template)
@@ -91,11 +95,22 @@ def _spellings(
 ) -> Iterator[Term]:
     texts = _texts(term, slice(None))
     yield combined(term.text, "text", as_values(texts, "text"), [term], loose=False)
+    if term.whole and (width := _padded_to(held, wholes)):
+        values = as_values((text and text.zfill(width)[:width] for text in texts), "text")
+        yield combined(f"lpad({term.text}, {width}, '0')", "text", values, [term], 1, loose=False)
     for template, change in _CHANGES.items():
         pairs = [(part, whole) for part, whole in zip(held, wholes, strict=True) if part]
         if any(part not in whole and change(part) in whole for part, whole in pairs):
             values = as_values((text and change(text) for text in texts), "text")
             yield combined(template.format(term.text), "text", values, [term], 1, loose=False)
+
+
+def _padded_to(numbers: Sequence[str | None], wholes: Sequence[str]) -> int | None:
+    """The width of most of these numbers, where zeros stand before them."""
+    pairs = zip(numbers, wholes, strict=True)
+    found = (re.search(f"0+{number}(?![0-9])", whole) for number, whole in pairs if number)
+    widths = Counter(len(match[0]) for match in found if match)
+    return next((width for width, times in widths.items() if 2 * times > len(wholes)), None)
 
 
 def _cut(text: str, pieces: Sequence[Term], row: int) -> Template:

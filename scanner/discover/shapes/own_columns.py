@@ -10,7 +10,7 @@ from typing import Any
 
 from scanner.db.sql import literal
 from scanner.discover.found import Found
-from scanner.discover.names import looks_derived, words
+from scanner.discover.names import REMAINDERS, looks_derived, words
 from scanner.discover.patterns import telling_column
 from scanner.discover.sample import LONGEST_TEXT, Sample, fetched, is_whole, kind_of, stored
 from scanner.discover.shapes.expressions import (
@@ -55,7 +55,14 @@ class _Candidate:
         clear = 4 if expression.family in (Family.DIFFERENCE, Family.RATIO) else 3
         said = ours.intersection(expression.family.value.split())
         clarity = max((_WEAK_WORDS.get(word, clear) for word in said), default=0)
-        return clarity + bool(said.intersection(expression.words))
+        clarity += bool(said.intersection(expression.words))
+        return min(clarity, 2) if self.adds_a_remainder else clarity
+
+    @property
+    def adds_a_remainder(self) -> bool:
+        """A `total` is `paid + due` if `due` is what is left of it, too."""
+        names = (word for column in self.expression.reads for word in words(column.name))
+        return self.expression.family is Family.SUM and not REMAINDERS.isdisjoint(names)
 
     @property
     def _prefix(self) -> set[str]:
@@ -314,7 +321,7 @@ def _doubts_of_direction(chosen: _Candidate, every: Sequence[_Candidate]) -> Ite
     if family.reversible:
         columns = {chosen.column, *reads}
         rivals = [c for c in every if c.column in reads and {*c.expression.reads} < columns]
-        if chosen.named < 2 or any(rival.named >= 2 for rival in rivals):
+        if chosen.named < 2 or chosen.adds_a_remainder or any(rival.named >= 2 for rival in rivals):
             names = ", ".join(column.quoted for column in reads)
             yield f"the data cannot say whether it follows from {names}, or one of them from it"
     elif family is Family.SLUG:

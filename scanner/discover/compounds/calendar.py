@@ -1,0 +1,51 @@
+"""The period that a moment lies in, as a time, a text or a number. Days begin in UTC."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.terms import TIMES, Term, Values, as_values, combined
+
+_NAMES = ("period", "bucket", "date", "hour", "day", "week", "month", "quarter", "year")
+_STARTS = {"hour": "h", "day": "D", "month": "M", "year": "Y"}
+_PATTERNS = {"YYYY-MM": "M", "YYYY-MM-DD": "D", "YYYYMM": "M", "YYYYMMDD": "D"}
+_WEEK, _FIRST_MONDAY, _MOST_MOMENTS = 7 * 86400, 4 * 86400, 6
+
+
+def periods(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    if not target.says({*_NAMES}):
+        return
+    for term in [term for term in terms if term.kind in TIMES[:3] and term.column][:_MOST_MOMENTS]:
+        moment = f"{term.operand} at time zone 'UTC'" if term.kind == TIMES[0] else term.sql
+        if target.kind in TIMES[:3]:
+            yield from _starts(target.kind, term, moment)
+        elif target.kind in ("text", "number"):
+            yield from _labels(target.kind, term, moment)
+
+
+def _starts(kind: str, term: Term, moment: str) -> Iterator[Term]:
+    starts = {name: _cut(term, unit).astype("datetime64[s]") for name, unit in _STARTS.items()}
+    seconds = {name: np.where(np.isnat(v), np.nan, v.astype(float)) for name, v in starts.items()}
+    seconds["week"] = (term.values - _FIRST_MONDAY) // _WEEK * _WEEK + _FIRST_MONDAY
+    ending = {TIMES[0]: " at time zone 'UTC'", TIMES[1]: "", TIMES[2]: "::date"}[kind]
+    bare = f"{moment}::timestamp" if term.kind == "date" else moment
+    for name, values in seconds.items():
+        sql = f"date_trunc('{name}', {bare}){ending}"
+        yield combined(sql, kind, values, [term], 3, (name, *_NAMES[:3]), kind == TIMES[0])
+
+
+def _labels(kind: str, term: Term, moment: str) -> Iterator[Term]:
+    for pattern, unit in _PATTERNS.items():
+        if kind == "number" and "-" in pattern:
+            continue
+        texts = _cut(term, unit).astype(str).tolist()
+        mark = "-" if "-" in pattern else ""
+        values = as_values((None if t == "NaT" else t.replace("-", mark) for t in texts), kind)
+        sql = f"to_char({moment}, '{pattern}'){'::integer' if kind == 'number' else ''}"
+        yield combined(sql, kind, values, [term], 3, _NAMES, loose=False)
+
+
+def _cut(term: Term, unit: str) -> Values:
+    seconds = np.where(np.isfinite(term.values), np.floor(term.values), np.nan)
+    return np.asarray(seconds.astype("datetime64[s]").astype(f"datetime64[{unit}]"))
