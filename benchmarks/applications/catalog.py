@@ -75,6 +75,7 @@ APPLICATIONS = {
             ),
         ),
         Application("prefect", Python("prefect==3.9.1")),
+        Application("rucio", Python("rucio==38.6.4", "time-machine==3.6.0", _DRIVER)),
         Application(
             "rt",
             Perl(
