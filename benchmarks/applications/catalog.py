@@ -88,6 +88,8 @@ APPLICATIONS = {
         # The newest @atproto/identity needs Node.js 22.
         Application("ozone", Node("@atproto/ozone@0.1.176", "@atproto/identity@0.5.0")),
         Application("unleash", Node("unleash-server@6.4.1")),
+        # From 0.12 on it needs PostGIS.
+        Application("fittrackee", Python("fittrackee==0.11.2", "time-machine==3.6.0")),
         Application("sqlledger", Perl("sql-ledger=3.2.6-1")),
         Application(
             "bacula",
