@@ -210,8 +210,22 @@ def keys_of(sample: Sample) -> list[Side]:
         tuple(sample.table.column(name) for name in index.columns if name)
         for index in sample.table.whole_keys
     )
-    keys |= dict.fromkeys((column,) for column in sample.own_ids)
+    keys |= dict.fromkeys((column,) for column in (*sample.own_ids, *_natural_keys(sample)))
     return [Side(sample, key) for key in keys if len(key) <= _MOST_PARTS and all(map(id_kind, key))]
+
+
+def _natural_keys(sample: Sample) -> Iterator[Column]:
+    """As the `client_id` of `clients` is, which no index declares to be unique."""
+    in_a_key = {name for index in sample.table.whole_keys for name in index.columns}
+    for column, counts in sample.counts.items():
+        unique = len(counts) == len(sample.rows) > 1 and None not in counts
+        if not unique or column.category != "S" or column.name in in_a_key:
+            continue
+        name = naming.of_type("_".join(naming.stem(column.name)), sample.bare)
+        if (name is Naming.EXACT and sample.whole) or (
+            name >= Naming.ENDING and sample.has_index(column)
+        ):
+            yield column
 
 
 def referring(sample: Sample, declared: set[str], tables: Collection[str]) -> Iterator[Side]:
@@ -290,7 +304,7 @@ def named(child: Side, key: Side) -> Naming:
 
 def matching(sample: Sample, key: Side) -> Iterator[tuple[Column, ...]]:
     """The columns that could refer to a key of several. Names must give all of them but one."""
-    alike, others = [], []
+    alike, others, endings = [], [], []
     for part in key.columns:
         ending = words(part.name)
         kin = [column for column in sample.values if id_kind(column) == id_kind(part)]
@@ -299,10 +313,20 @@ def matching(sample: Sample, key: Side) -> Iterator[tuple[Column, ...]]:
         elif len(ending) > 1 and len({words(c.name)[:1] for c in key.columns}) == 1:
             ending = ending[1:]  # each has the table's prefix
         alike.append([c for c in kin if words(c.name)[-len(ending) :] == ending])
+        endings.append(ending)
         others.append([c for c in kin if not naming.says_amount(c.name)])
     choices = [alike, *([*alike[:n], others[n], *alike[n + 1 :]] for n in range(len(alike)))]
     for columns in dict.fromkeys(each for choice in choices for each in product(*choice)):
         itself = sample is key.sample and {*columns} == {*key.columns}
         fresh = not any(_is_own_id(sample, column) for column in columns)
-        if len({*columns}) == len(columns) and fresh and not itself:
+        whole = len({*columns}) == len(columns) and not _is_mixed(sample, columns, endings)
+        if whole and fresh and not itself:
             yield columns
+
+
+def _is_mixed(sample: Sample, columns: Sequence[Column], endings: Sequence[naming.Words]) -> bool:
+    """As `child_scope` with `name` is, where there is a `child_name` too."""
+    names, chosen = {words(c.name) for c in sample.values}, [words(c.name) for c in columns]
+    pairs = list(zip(chosen, endings, strict=True))
+    roles = {name[: -len(ending)] for name, ending in pairs if name[-len(ending) :] == ending}
+    return any(name == e and role and (*role, *e) in names for role in roles for name, e in pairs)

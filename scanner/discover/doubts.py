@@ -84,7 +84,7 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
     elif guess.measure.counts:
         if evidence.wrong and evidence.only_above and guess.is_qualified:
             yield "it is never too low, so it may count events whose rows are gone"
-        elif evidence.wrong and guess.measure.cost and not guess.likeness:
+        elif evidence.wrong and (guess.measure.cost or guess.path.hops[1:]) and not guess.likeness:
             yield "it is no plain count, some rows disagree, and its name does not speak for it"
     elif _may_be_split(guess):
         yield "its name does not say so, and the children may as well be split from it"

@@ -24,7 +24,7 @@ _STAMPS = {"updated", "update", "modified", "changed", "touched", "write", "mtim
 _WINDOW = re.compile(
     r"window|recent|period|rolling|trailing|daily|hour|day|week|month|quarter|year|[mqy]td|\d[dhw]"
 )
-_ARCHIVE = re.compile("hist(o|ory|orical)?|archived?|audit|backup|bak|old|snapshot")
+_ARCHIVE = re.compile("hist|archive|audit|backup|bak|deleted|old|snapshot")
 _NO_WORD = re.compile("v[0-9]+|tbl")  # as in `users_v2`
 _MEASURES = {
     *_DERIVED,
@@ -131,7 +131,7 @@ def are_archive_and_source(one: Sample, other: Sample) -> bool:
     source, archive = sorted((one, other), key=lambda sample: len(sample.bare))
     rest = "".join(words(archive.bare)).replace("".join(words(source.bare)), "", 1)
     shared = source.table.columns.keys() & archive.table.columns.keys()
-    return bool(_ARCHIVE.fullmatch(rest)) and len(shared) > 0.6 * len(source.table.columns)
+    return bool(_ARCHIVE.match(rest)) and len(shared) > 0.6 * len(source.table.columns)
 
 
 def is_secret(name: str) -> bool:

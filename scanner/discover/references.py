@@ -101,6 +101,10 @@ async def find_references(
     for each in found:
         if each.link.ends not in counted and _is_partly_declared(each.link, relations):
             each.doubts.append("a part of it has a foreign key, so the rest may only be a copy")
+    longer = [each.link for each in found if each.link.columns[1:] and not each.doubts]
+    for each in found:
+        if not each.doubts and _is_part_of_one(each.link, longer):
+            each.doubts.append("it is a part of a longer reference, which finds its orphans too")
     places = {name: n for n, name in enumerate(tables)}
     found = [each for each in found if each.link.child.table.name in places]
     found.sort(key=lambda each: places[each.link.child.table.name])
@@ -126,6 +130,11 @@ async def find_references(
         taken[name := plain_name("_".join(parts))[:58]] += 1
         each.name = f"{name}-{taken[name]}" if taken[name] > 1 else name
     return found
+
+
+def _is_part_of_one(link: Link, longer: Sequence[Link]) -> bool:
+    wholes = (other for other in longer if other.child is link.child)
+    return not link.declared and any({*link.columns} < {*other.columns} for other in wholes)
 
 
 def _is_partly_declared(link: Link, relations: Relations) -> bool:

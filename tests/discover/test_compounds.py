@@ -440,3 +440,15 @@ async def test_an_invoices_amounts_each_follow_from_what_came_before(db, scanner
         assert not {*later} & {*re.findall(r"\w+", claim["formula"])}, claim
         claim["formula"] = f"round({claim['formula']}, 2)"
         assert await equal(db, claim, formulas[column]), claim
+
+
+async def test_a_copy_into_another_enum_of_the_same_labels(db, scanner):
+    await db.execute(f"""
+        create type town_kind as enum ('port', 'spa', 'mine');
+        create type till_kind as enum ('port', 'spa', 'mine');
+        {SHOP.format(column="town_kind", kind="till_kind", formula="null")};
+        alter table towns add kind town_kind;
+        update towns set kind = (enum_range(null::town_kind))[1 + abs(hashint4(id)) % 3];
+        update tills set town_kind = {TOWN.format("kind")}::text::till_kind
+    """)
+    assert await equal(db, await only_claim(db, scanner, "public.tills.town_kind"), "town_kind")

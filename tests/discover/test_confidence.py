@@ -411,3 +411,13 @@ async def test_a_flag_of_0_and_1_over_large_families(db, scanner):
     (claim,) = (await claims(scanner)).values()
     assert claim["differed"] == 1
     assert await equal(db, claim, "(id % 9 = 0)::integer")
+
+
+async def test_a_count_over_two_hops_that_differs_needs_its_name(db, scanner):
+    below = "from threads t join replies on thread_id = t.id where t.author_id = people.id"
+    await db.execute(f"""{THREADS}
+        alter table people add extent integer;
+        update people set extent = (select count(*) {below}) + (id % 16 = 0)::integer * 40;
+        analyze
+    """)
+    assert (await claims(scanner))["public.people.extent"]["confidence"] == "possible"

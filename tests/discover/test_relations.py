@@ -384,3 +384,37 @@ async def test_names_that_were_run_together(db, scanner):
         ("public.tape", "sparepoolid", "public.pool"),
         ("public.tape", "last_poolname", "public.pool"),
     }
+
+
+async def test_a_key_of_two_columns_that_a_table_holds_twice(db, scanner):
+    """Most children share their parent's shelf, so `child_shelf` with `name` fits too."""
+    await db.execute("""
+        create table shelves (shelf text primary key);
+        insert into shelves select md5(n::text) from generate_series(1, 12) n;
+        create table boxes (shelf text references shelves, name text, primary key (shelf, name));
+        insert into boxes select md5((1 + n % 12)::text), md5((-n)::text)
+        from generate_series(1, 300) n;
+        create table nestings as
+        select n as id, md5((1 + n % 12)::text) as shelf, md5((-n)::text) as name,
+            md5((1 + n % 12)::text) as child_shelf, md5((-n - 24)::text) as child_name
+        from generate_series(1, 200) n;
+        alter table nestings add primary key (id), add foreign key (shelf, name) references boxes;
+        analyze
+    """)
+    lines = (await scanner("discover", "--json")).lines
+    assert {each["column"] for each in lines if "to" in each} >= {"child_shelf, child_name"}
+    assert not {each["column"] for each in lines} & {"child_shelf, name", "shelf, child_name"}
+
+
+async def test_a_key_that_no_index_declares_unique(db, scanner):
+    await db.execute("""
+        create table api_clients (id serial primary key, client_id text);
+        insert into api_clients (client_id) select md5(n::text) from generate_series(1, 30) n;
+        create index on api_clients (client_id);
+        create table grants (id serial primary key, client_id text);
+        insert into grants (client_id) select md5((1 + n % 31)::text) from generate_series(1, 93) n;
+        analyze
+    """)
+    (line,) = (await scanner("discover", "--json", "-o", "found.toml")).lines
+    assert (line["to"], line["to_column"]) == ("public.api_clients", ["client_id"])
+    assert len((await scanner("audit", "--json", profile="found.toml", code=1)).lines) == 3

@@ -104,7 +104,7 @@ def scaled(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
         ratios = (target.values / term.values)[target.rare]
         if not len(ratios := ratios[np.isfinite(ratios) & (ratios != 0)]):
             continue
-        ratio = float(np.median(ratios))
+        ratio = float(np.sort(ratios)[len(ratios) // 2])
         size = max(ratio, 1 / ratio, key=abs)
         units = (unit for unit in _CONVERSIONS if abs(size / unit - 1) < 0.03)  # it may be cut
         if (number := next(units, float(f"{size:.4g}"))) != 1:

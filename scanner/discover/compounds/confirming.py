@@ -97,7 +97,8 @@ def _formula(target: Target, term: Term) -> str:
     column = target.column
     if target.kind in ("text", "json", "array") and (column.category != "S" or column.is_array):
         if not (term.column and term.column.type == column.type):
-            return f"{term.operand}::{column.type}"
+            # PostgreSQL has no cast from one enum to another.
+            return f"{term.text if target.kind == 'text' else term.operand}::{column.type}"
     elif target.kind == "text" and term.text != term.operand:
         return term.text
     subquery = not term.loose and term.sql.startswith("(select ") and term.sql.endswith(")")
