@@ -31,8 +31,7 @@ SIBLINGS = {
 _MADE_UP = {
     *("path", "url", "uri", "link", "key", "ref", "reference", "identifier", "label", "display"),
     *("full", "qualified", "search", "index", "sort", "final", "effective", "copy", "current"),
-    *("number", "code"),
-    *("type", "kind", "status", "state", "discriminator", "class", "source", "is"),
+    *("type", "kind", "status", "state", "discriminator", "class", "source", "is", "number"),
 }
 
 
