@@ -104,7 +104,7 @@ async def find_references(
     longer = [each.link for each in found if each.link.columns[1:] and not each.doubts]
     for each in found:
         if not each.doubts and _is_part_of_one(each.link, longer):
-            each.doubts.append("it is a part of a longer reference, which finds its orphans too")
+            each.doubts.append("it is only one column of a longer reference")
     places = {name: n for n, name in enumerate(tables)}
     found = [each for each in found if each.link.child.table.name in places]
     found.sort(key=lambda each: places[each.link.child.table.name])

@@ -52,30 +52,38 @@ async def discover(
     samples = {name: each for name in scope.needed if (each := drawn[name])}
     relations = await find_relations(reader, samples, scope.foreign_keys)
     ground = Ground(samples, relations.links(likeliest_links(relations)), scope.zones)
-    examination = Examination(reader, ground)
 
     filled = [name for name in chosen if name in samples and samples[name].rows]
     found.looked_at["table"] = len(filled)
     found.looked_at["empty table"] = len(samples.keys() & chosen) - len(filled)
-    # The widest take longest, and one that began last would keep the others waiting.
-    widest = sorted(filled, key=lambda name: -len(samples[name].table.columns))
-    async with AsyncExitStack() as stack:
-        examiners: list[Examine] = [examination.examine] * at_once
-        if at_once > 1 and len(filled) >= _WORTH_PROCESSES:
-            runner.db.close_idle()  # the workers' connections take their place
-            examiners = [
-                await stack.enter_async_context(worker(runner.settings, ground)) for _ in examiners
-            ]
-        parts = await _for_each(widest, examiners, partial(show, "testing formulas"))
-    for name in filled:
-        found.add(parts[name])
+    for part in await _examine(runner, ground, filled, partial(show, "testing formulas")):
+        found.add(part)
 
+    examination = Examination(reader, ground)
     found.claims, found.thin = await examination.on_sound_ground(found.claims), sorted(found.thin)
     proofs = [claim.guess for claim in found.claims if claim.guess and _is_a_proof(claim)]
     found.references = await find_references(reader, relations, proofs, chosen)
     found.not_examined = dict(sorted((found.not_examined | relations.not_examined).items()))
     found.unexplained = dict(sorted(found.unexplained.items()))
     return found
+
+
+async def _examine(
+    runner: Runner, ground: Ground, tables: Sequence[str], show: Callable[[int, int], object]
+) -> list[Discovery]:
+    """In the order of the tables, whichever is done first."""
+    at_once = min(_at_once(runner), len(tables))
+    # The widest take longest, and one that began last would keep the others waiting.
+    widest = sorted(tables, key=lambda name: -len(ground.samples[name].table.columns))
+    async with AsyncExitStack() as stack:
+        examiners: list[Examine] = [Examination(Reader(runner), ground).examine] * at_once
+        if at_once > 1 and len(tables) >= _WORTH_PROCESSES:
+            runner.db.close_idle()  # the workers' connections take their place
+            examiners = [
+                await stack.enter_async_context(worker(runner.settings, ground)) for _ in examiners
+            ]
+        parts = await _for_each(widest, examiners, show)
+    return [parts[name] for name in tables]
 
 
 def _at_once(runner: Runner) -> int:
