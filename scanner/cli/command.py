@@ -14,7 +14,7 @@ from scanner.db.database import Database
 from scanner.errors import ScannerError
 from scanner.install.installing import require_installed
 from scanner.log import log, without_passwords
-from scanner.observe.logs import configure_logging
+from scanner.log_format import configure_logging
 from scanner.plan.binding import Binding
 from scanner.profile.loading import load_profiles
 from scanner.profile.model import Profile

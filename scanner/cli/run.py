@@ -1,8 +1,8 @@
 """`scanner run`."""
 
 from scanner.cli.command import HOLDS, command, opened
+from scanner.log_format import configure_logging
 from scanner.observe.background_stderr import BackgroundStderr
-from scanner.observe.logs import configure_logging
 from scanner.plan.binding import Binding
 from scanner.settings import Settings
 from scanner.tenants.finding import chosen_profiles

@@ -21,7 +21,7 @@ from scanner.discover.examination import Examination, Ground
 from scanner.discover.reading import Reader
 from scanner.discover.sample import Sample
 from scanner.errors import ScannerError
-from scanner.observe.logs import configure_logging
+from scanner.log_format import configure_logging
 from scanner.runner.runner import Runner
 from scanner.settings import Settings
 
