@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -40,7 +41,9 @@ async def held(db, scanner, tmp_path):
     log = tmp_path / "log"
     with log.open("w") as output:
         arguments = ["discover", "--max-active-backends", 4]
-        process = await scanner.spawn(arguments, {}, stdout=output, stderr=output)
+        # A shell's background job ignores SIGINT, and so would all that it starts.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        process = await scanner.spawn(arguments, {}, stdout=output, stderr=output, preexec_fn=heed)
     await until(lambda: children(process))
     waiting = [asyncio.create_task(c.execute("select pg_advisory_lock_shared(1)")) for c in waiters]
     await until(lambda: log.read_text().count("more than 4 backends") == 3)
