@@ -144,7 +144,7 @@ def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
         return
     ours, theirs = (np.array([t.values[rows] for t in terms]) for terms in (numbers, factors))
     gaps = abs(ours[:, None] * theirs[None] - target.values[rows])
-    near = (gaps < (0.9999 if target.term.whole else 0.051)).mean(axis=2)
+    near = (gaps < target.rounding).mean(axis=2)
     for place in np.argsort(-near, axis=None, kind="stable")[: _MOST_TRIED // 3]:
         a, b = divmod(int(place), len(factors))
         one, factor = numbers[a], factors[b]
@@ -157,10 +157,8 @@ def extended(amounts: Sequence[Term]) -> Iterator[Term]:
     """A quantity times a price."""
     for one, other in product(amounts, repeat=2):
         if one.words & _QUANTITIES and any(word.endswith(_PRICES) for word in other.words):
-            sql, values = (
-                f"{one.operand}::numeric * {other.operand}::numeric",
-                one.values * other.values,
-            )
+            sql = f"{one.operand}::numeric * {other.operand}::numeric"
+            values = one.values * other.values
             yield combined(sql, "number", values, [one, other], -1, (*SUMS, "amount"))
 
 
@@ -200,6 +198,10 @@ def _factors(term: Term) -> list[Term]:
     ]
 
 
+def is_a_span(target: Target) -> bool:
+    return target.kind == "interval" or (target.term.is_amount and target.says({*SPANS, "time"}))
+
+
 def spans(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """The time from one moment to another, or a moment that is some time after another."""
     moments = [term for term in terms if term.kind in TIMES[:3]][:_PROBES]
@@ -216,7 +218,7 @@ def spans(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                 yield combined(
                     f"{start.operand} + {span.operand}", start.kind, values, [start, span]
                 )
-    if not (target.kind == "interval" or (target.term.is_amount and target.says({*SPANS, "time"}))):
+    if not is_a_span(target):
         return
     for end in moments:
         for start in (term for term in moments if term.kind == end.kind and term is not end):

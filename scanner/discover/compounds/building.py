@@ -65,10 +65,9 @@ class Builder:
 
     @cached_property
     def _conditions(self) -> Conditions:
-        tested = [
-            term for term in self._terms if term.aggregate in (None, "count(*)") or term.is_a_sum
+        found = [
+            test for term in filter(_is_plain_or_a_total, self._terms) for test in tests_of(term)
         ]
-        found = [test for term in tested for test in tests_of(term)]
         for n, one in enumerate(self._own):
             for other in (*self._own[:n], *self._borrowed) if one.column else ():
                 found += comparisons(one, other, own=True)
@@ -86,9 +85,9 @@ class Builder:
         yield from periods(target, terms)
 
     def _numbers(self, target: Target, terms: Sequence[Term]) -> list[Term]:
-        numbers = list(arithmetic.spans(target, terms))
         if target.is_flag:
             return list(arithmetic.thresholds(target, terms))
+        numbers = list(arithmetic.spans(target, terms))
         if target.term.is_amount or target.kind == "interval":
             numbers += (t for each in self._children for t in statistics(each.children, target))
         if not target.term.is_amount:
@@ -120,12 +119,17 @@ class Builder:
 
 def _groups(amounts: Sequence[Term]) -> list[list[Term]]:
     """Terms that may be weighed together. Least squares cannot choose among very many."""
-    added = [term for term in amounts if term.aggregate in (None, "count(*)") or term.is_a_sum]
+    added = list(filter(_is_plain_or_a_total, amounts))
     own = [term for term in added if not term.paths]
     groups = [own, added[:_MOST_WEIGHED]]
     for paths in dict.fromkeys(term.paths for term in added if term.paths):
         groups.append(own[:_MOST_OWN_WEIGHED] + [term for term in added if term.paths == paths])
     return [list(group) for group in dict.fromkeys(map(tuple, groups)) if group]
+
+
+def _is_plain_or_a_total(term: Term) -> bool:
+    aggregate = term.aggregate
+    return aggregate is None or aggregate == "count(*)" or aggregate.startswith("coalesce(sum(")
 
 
 def _lifted(frame: Frame) -> Iterator[Term]:

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from scanner.discover.compounds.arithmetic import SPANS, UNITS
+from scanner.discover.compounds.arithmetic import SPANS, UNITS, is_a_span
 from scanner.discover.compounds.children import LEAST_REACHED, Children
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
@@ -21,7 +21,7 @@ def statistics(children: Children, target: Target) -> Iterator[Term]:
     frame, terms = children.frame, list[Term]()
     if target.term.whole:
         terms += _distinct(frame, target)
-    if target.kind == "interval" or target.says({*SPANS, "time"}):
+    if is_a_span(target):
         terms += _durations(frame, target)
     if target.says({*_SHARES}):
         terms += _shares(children, target)
@@ -32,8 +32,8 @@ def statistics(children: Children, target: Target) -> Iterator[Term]:
 
 def _nearness(target: Target, values: Values) -> Values:
     """The share of the telling rows that are within a rounding, along the last axis."""
-    room = 0.9999 if target.term.whole else 0.051
-    return np.asarray((abs(values - target.values)[..., target.rare] < room).mean(axis=-1))
+    gaps = abs(values - target.values)[..., target.rare]
+    return np.asarray((gaps < target.rounding).mean(axis=-1))
 
 
 def _distinct(frame: Frame, target: Target) -> Iterator[Term]:

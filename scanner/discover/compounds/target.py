@@ -163,6 +163,11 @@ class Target:
             half + abs(self.values) * (1e-5 if self.column.type_oid == _REAL else 1e-13)
         )
 
+    @property
+    def rounding(self) -> float:
+        """How far from it a number may be that has yet to be rounded."""
+        return 0.9999 if self.term.whole else 0.051
+
     def share(self, values: Values) -> float:
         """Of the telling rows, in which it holds these values."""
         return np.count_nonzero(self.matches(values) & self.telling) / len(self.rare)

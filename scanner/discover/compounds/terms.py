@@ -128,10 +128,6 @@ class Term:
     def is_amount(self) -> bool:
         return self.kind == "number" and not self.is_id
 
-    @property
-    def is_a_sum(self) -> bool:
-        return (self.aggregate or "").startswith("coalesce(sum(")
-
     def holding(self, source: "Term") -> "Term":
         """The same, for one that only hands on the values of another."""
         return replace(
