@@ -75,4 +75,5 @@ def _json_line(value: "Found") -> str:
         "confidence": value.confidence,
         "doubts": value.doubts,
     }
-    return json.dumps(fields | ({"where": value.where} if value.where else {}))
+    optional = {"where": value.where, "tolerance": value.tolerance}
+    return json.dumps(fields | {name: each for name, each in optional.items() if each})

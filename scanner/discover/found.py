@@ -29,6 +29,7 @@ class Found:
     keys: Mapping[str, str | list[str]] = field(default_factory=dict)
     guess: Guess | None = None  # if it comes by a path, which then gives its entry
     counter: str | None = None  # its name, in a table of many counters
+    tolerance: float = 0  # a difference up to this is not counted
     price: float | None = None  # of a formula that may be another turned round: lower is likelier
 
     @property

@@ -120,6 +120,9 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
     one_way = any(len(sort) >= _FEWEST_FOR_A_SHARE and _share(sort) > _ALL for sort in sorts)
     if len(counts) <= 2 and one_way and fit < _CLEAN and not guess.likeness:
         return Verdict.REFUTED
+    # Any sort of child goes with a flag that large families have.
+    if guess.measure.is_flag and guess.filters and fit < _MOST and not guess.likeness:
+        return Verdict.REFUTED
     if len(counts) == 1 and not guess.measure.is_flag and not guess.likeness:
         return Verdict.REFUTED
     apart = len({s.parent for s in telling if s.agrees})

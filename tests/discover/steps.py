@@ -81,3 +81,19 @@ async def audited(db, cli, profile, claims):
         differing |= {(table, column, *row) for row in rows}
     assert named == differing
     return len(named)
+
+
+async def only_claim(db, scanner, column):
+    found = by_name(await scanner("discover", "--json"))
+    assert [*found] == [column], found
+    return found[column]
+
+
+async def audited_when_taken_up(scanner):
+    """The keys that `audit` names, once the # is off the one possible entry."""
+    profile = scanner.folder / "found.toml"
+    head, mark, entry = profile.read_text().partition("\n# [[")
+    entry = (mark + entry).partition("\n\n")[0].replace("\n# ", "\n")
+    profile.write_text(head + entry)
+    done = await scanner("audit", "--json", profile="found.toml", code=1)
+    return [line.get("key") or line["owner"] for line in done.lines]

@@ -7,7 +7,7 @@ import pytest
 
 from scanner.discover.compounds.weights import weights_for
 from scanner.discover.names import words
-from tests.discover.steps import by_name, equal
+from tests.discover.steps import audited_when_taken_up, by_name, equal, only_claim
 
 SHOP = """
     select setseed(0.25);
@@ -70,6 +70,14 @@ OTHERS = {
     "last_by": ("text", f"select extra ->> 'by' {ENTRIES} and checked order by id desc limit 1"),
     "labels": ("text", f"select coalesce(string_agg(label, ',' order by label), '') {ENTRIES}"),
     "label_list": ("text[]", f"select array_agg(label order by id) {ENTRIES}"),
+    "kinds": ("text[]", f"select array_agg(distinct kind order by kind) {ENTRIES}"),
+    "kind_counts": (
+        "jsonb",
+        "select coalesce(jsonb_object_agg(kind, n), '{}')"
+        f" from (select kind, count(*) n {ENTRIES} group by 1) sorts",
+    ),
+    "fee_tier": ("text", "case when fee < 5 then 'low' when fee < 15 then 'mid' else 'top' end"),
+    "largest_entry_id": ("integer", f"select id {ENTRIES} order by amount desc, id desc limit 1"),
     "path": ("text", f"'/' || lower({TOWN.format('name')}) || '/' || code"),
     "town_slug": ("text", f"replace(lower({TOWN.format('name')}), ' ', '_')"),
     "town_key": ("text", f"upper({TOWN.format('name')})"),
@@ -85,6 +93,7 @@ OTHERS = {
     "month": ("text", "to_char(opened_at at time zone 'UTC', 'YYYY-MM')"),
     "opened_day": ("integer", "to_char(opened_at at time zone 'UTC', 'YYYYMMDD')::integer"),
     "week_start": ("date", "date_trunc('week', opened_at at time zone 'UTC')::date"),
+    "quarter": ("date", "date_trunc('quarter', opened_at at time zone 'UTC')::date"),
     "hour": ("timestamptz", "date_trunc('hour', opened_at, 'UTC')"),
     "fee_cents": ("integer", "fee * 100"),
     "is_busy": ("boolean", f"(select count(*) {ENTRIES}) >= 10"),
@@ -104,12 +113,6 @@ OTHERS = {
         " || setweight(to_tsvector('simple', letter), 'C')",
     ),
 }
-
-
-async def only_claim(db, scanner, column):
-    found = by_name(await scanner("discover", "--json"))
-    assert [*found] == [column], found
-    return found[column]
 
 
 @pytest.mark.parametrize("nth", [1000, 9], ids=["clean", "drifted"])
@@ -138,16 +141,6 @@ async def test_a_compound_is_found_and_its_entry_can_be_audited(db, scanner, col
         ) order by id limit 1) where id = 7
     """)
     assert await audited_when_taken_up(scanner) == [{"id": "7"}]
-
-
-async def audited_when_taken_up(scanner):
-    """The keys that `audit` names, once the # is off the one possible entry."""
-    profile = scanner.folder / "found.toml"
-    head, mark, entry = profile.read_text().partition("\n# [[")
-    entry = (mark + entry).partition("\n\n")[0].replace("\n# ", "\n")
-    profile.write_text(head + entry)
-    done = await scanner("audit", "--json", profile="found.toml", code=1)
-    return [line.get("key") or line["owner"] for line in done.lines]
 
 
 async def test_a_number_that_only_goes_with_the_others_is_not_claimed(db, scanner):
@@ -180,6 +173,15 @@ async def test_a_count_that_lacks_a_rare_condition_gives_way_to_the_whole_one(db
             "select max(id) from moves m where m.jar_id = moves.jar_id and m.id < moves.id",
         ),
         (
+            "next_id",
+            "select min(id) from moves m where m.jar_id = moves.jar_id and m.id > moves.id",
+        ),
+        (
+            "change",
+            "amount - (select amount from moves m"
+            " where m.jar_id = moves.jar_id and m.id < moves.id order by id desc limit 1)",
+        ),
+        (
             "unread_count",
             "select count(*) from notes n where n.jar_id = moves.jar_id and sent_at > read_at",
         ),
@@ -206,19 +208,28 @@ async def test_rows_that_share_a_parent(db, scanner, column, formula):
     assert await equal(db, claim, formula), claim
 
 
-async def test_a_path_in_a_tree(db, scanner):
-    await db.execute("""
+@pytest.mark.parametrize(
+    ("kind", "of_a_root", "of_a_child"),
+    [
+        ("text", "'/' || name", "p.path || '/' || n.name"),
+        ("text", "name", "p.path || ' > ' || n.name"),
+        ("integer[]", "array[id]", "p.path || n.id"),
+        ("integer[]", "'{}'::integer[]", "p.path || p.id"),
+    ],
+)
+async def test_a_path_in_a_tree(db, scanner, kind, of_a_root, of_a_child):
+    await db.execute(f"""
         select setseed(0.5);
         create table nodes (
-            id integer primary key, parent_id integer references nodes, name text, path text
+            id integer primary key, parent_id integer references nodes, name text, path {kind}
         );
         insert into nodes select n, case when n > 9 then 1 + floor(random() * (n - 1)) end,
             left(md5(n::text), 7)
         from generate_series(1, 200) n;
         with recursive paths as (
-            select id, '/' || name as path from nodes where parent_id is null
+            select id, {of_a_root} as path from nodes where parent_id is null
             union all
-            select n.id, p.path || '/' || n.name from paths p join nodes n on parent_id = p.id
+            select n.id, {of_a_child} from paths p join nodes n on parent_id = p.id
         ) update nodes set path = paths.path from paths where paths.id = nodes.id;
         analyze
     """)

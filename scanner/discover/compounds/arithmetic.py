@@ -1,6 +1,5 @@
 """Numbers that are sums, products or ratios of terms."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import combinations, islice, product
@@ -8,10 +7,11 @@ from itertools import combinations, islice, product
 import numpy as np
 
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import TIMES, Term, Values, combined, constant, mixing
+from scanner.discover.compounds.terms import Term, Values, combined, constant, mixing
+from scanner.discover.compounds.times import SPANS
 from scanner.discover.compounds.weights import Weighted, added
-from scanner.discover.names import REMAINDERS, looks_derived
-from scanner.discover.sample import is_whole
+from scanner.discover.names import REMAINDERS
+from scanner.discover.shapes.fit import unit
 
 SUMS = ("sum", "total", "subtotal", "balance")
 _QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
@@ -20,18 +20,16 @@ _PROBES, _PROBE_SETS = 12, 4  # rows in a set: one of the sets should be free of
 _RATES = {"percent", "percentage", "pct", "rate", "vat"}
 _SHARES = ("tax", "vat", "discount", "incl", "excl", "net", "gross", "fee")
 _RATIOS = ("percent", "percentage", "pct", "ratio", "avg", "average", "mean", "per", "rate", "unit")
-SPANS = ("duration", "elapsed", "runtime", "second", "ms", "minute", "hour", "day", "length")
-_DEADLINES = {"due", "expire", "expiry", "expiration", "deadline", "until", "end", "start"}
-_EPOCHS = ("epoch", "unix", "timestamp", "ts", "time", "date")
-_STEPS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
 _CONVERSIONS = (60, 3600, 86400, 1024**2)
-UNITS = {"": 1, " * 1000": 1000, " / 60": 1 / 60, " / 3600": 1 / 3600, " / 86400": 1 / 86400}
+_SPEEDS = ("speed", "velocity", "throughput", "pace", "rate", "per")
+_OF_A_SPEED = (3.6, 60, 1000, 3600)  # the first makes km/h of metres and seconds
 
 
-def amounts(terms: Sequence[Term]) -> list[Term]:
-    """The cheapest, and of those with the same values only one."""
+def amounts(target: Target, terms: Sequence[Term]) -> list[Term]:
+    """The cheapest or best named, and of those with the same values only one."""
     kept: dict[bytes, Term] = {}
-    for term in sorted((t for t in terms if t.is_amount and t.varies), key=lambda t: t.cost):
+    varied = (term for term in terms if term.is_amount and term.varies)
+    for term in sorted(varied, key=lambda term: term.cost - 2 * target.likeness(term)):
         if np.isfinite(term.or_zero.values).all():
             kept.setdefault(term.or_zero.values.tobytes(), term)
     return list(kept.values())[:_MOST_TERMS]
@@ -100,43 +98,28 @@ def shifted(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
 
 def scaled(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """One term in another unit, as cents are, or times a round number, as for a fixed tax."""
-    for term in (term for term in terms if term.column and target.likeness(term)):
+    for term in (term for term in terms if _is_one_column(term) and target.likeness(term)):
         ratios = (target.values / term.values)[target.rare]
         if not len(ratios := ratios[np.isfinite(ratios) & (ratios != 0)]):
             continue
         ratio = float(np.sort(ratios)[len(ratios) // 2])
         size = max(ratio, 1 / ratio, key=abs)
-        units = (unit for unit in _CONVERSIONS if abs(size / unit - 1) < 0.03)  # it may be cut
+        units = (each for each in _CONVERSIONS if abs(size / each - 1) < 0.03)  # it may be cut
         if (number := next(units, float(f"{size:.4g}"))) != 1:
             sign, factor = ("*", number) if size == ratio else ("/", 1 / number)
             sql = f"{term.operand}::numeric {sign} {constant(number, 'number')}"
             yield combined(sql, "number", term.values * factor, [term], 8 + (sign == "/"))
 
 
-def thresholds(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
-    """A flag that is set once a count or a total reaches some number, or until it does."""
-    is_set = target.values == 1
-    for term in terms:
-        worked_out = term.aggregate or (term.column and looks_derived(term.column.name))
-        if not (worked_out and term.is_amount) or term.has_nulls or len(term.counts) < 3:
-            continue
-        for sign, above in ((">=", is_set), ("<", ~is_set)):
-            below, least = term.values[~above].max(initial=0), term.values[above].min(initial=1e15)
-            if 0 < below < least < 1e15:
-                sql = f"{term.operand} {sign} {constant(_roundest(below, least), 'number')}"
-                sql = sql if target.kind == "boolean" else f"({sql})::integer"
-                yield combined(sql, target.kind, is_set * 1.0, [term], 7)
-
-
-def _roundest(below: float, least: float) -> float:
-    """A number above the first, and no greater than the second."""
-    steps = (10.0**power * part for power in range(15, -3, -1) for part in (1, 0.5))
-    return next((least // step * step for step in steps if least // step * step > below), least)
+def _is_one_column(term: Term) -> bool:
+    return bool(term.column) or (len(term.reads) == 1 and not term.in_document)
 
 
 def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     """A term times another, or times what a rate or a division makes of another."""
     factors = [factor for term in numbers for factor in _factors(term)]
+    if target.says({*_RATIOS}):
+        factors += [factor for whole in _wholes(numbers) for factor in _divisions(whole)]
     if any(term.words & _RATES for term in numbers):
         numbers = [*numbers, *_bases(numbers)]
     rows = np.flatnonzero(target.telling)[: 2 * _PROBES]
@@ -172,106 +155,53 @@ def _bases(numbers: Sequence[Term]) -> Iterator[Term]:
         yield added([Weighted(1, one), Weighted(-1, other)])
 
 
+def _wholes(numbers: Sequence[Term]) -> Iterator[Term]:
+    """What a share may be taken of: two or three of the row's counts, such as wins and losses."""
+    counts = [term for term in numbers if term.whole and term.column and not term.paths]
+    for size in (2, 3):
+        for some in combinations(counts[:_MOST_BASES], size):
+            yield added([Weighted(1, term) for term in some])
+
+
 @lru_cache(maxsize=256)
 def _factors(term: Term) -> list[Term]:
     """The SQL of each begins with its operator."""
     it, values = f"{term.operand}::numeric", term.values
-    inverse = 1 / np.where(values == 0, np.nan, values)
-    ways = [
-        (f"* {it}", values, ("total", "amount")),
-        (f"/ nullif({it}, 0)", inverse, _RATIOS),
-        (f"* 100 / nullif({it}, 0)", 100 * inverse, _RATIOS),
-    ]
+    plain = combined(f"* {it}", "number", values, [term], 2, ("total", "amount"))
+    factors = [plain, *_divisions(term)]
     if term.words & _RATES and not (values < 0).any():
         one = 100 if max(term.counts) > 1 else 1
         by = " / 100" if one == 100 else ""
-        ways += [
-            (f"* {it}{by}", values / one, _SHARES),
-            (f"* ({one} + {it}){by}", 1 + values / one, _SHARES),
-            (f"* ({one} - {it}){by}", 1 - values / one, _SHARES),
-            (f"* {one} / ({one} + {it})", one / (one + values), _SHARES),
-            (f"* {it} / ({one} + {it})", values / (one + values), _SHARES),
-        ]
-    return [
-        combined(sql, "number", factor, [term], 2 + (n > 0) + 4 * (names == _RATIOS), names)
-        for n, (sql, factor, names) in enumerate(ways)
-    ]
+        ways = {
+            f"* {it}{by}": values / one,
+            f"* ({one} + {it}){by}": 1 + values / one,
+            f"* ({one} - {it}){by}": 1 - values / one,
+            f"* {one} / ({one} + {it})": one / (one + values),
+            f"* {it} / ({one} + {it})": values / (one + values),
+        }
+        factors += [combined(sql, "number", ways[sql], [term], 3, _SHARES) for sql in ways]
+    return factors
 
 
-def is_a_span(target: Target) -> bool:
-    return target.kind == "interval" or (target.term.is_amount and target.says({*SPANS, "time"}))
+def _divisions(term: Term) -> Iterator[Term]:
+    """Also in percent, and by a time in the units of a speed."""
+    inverse = 1 / np.where(term.values == 0, np.nan, term.values)
+    speeds = _OF_A_SPEED if term.words.intersection(SPANS) else ()
+    for times in (1, 100, *speeds):
+        sql = f"{f'* {times} ' if times != 1 else ''}/ nullif({term.operand}::numeric, 0)"
+        names = (*_RATIOS, *_SPEEDS) if speeds else _RATIOS
+        yield combined(sql, "number", times * inverse, [term], 7, names)
 
 
-def spans(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
-    """The time from one moment to another, or a moment that is some time after another."""
-    moments = [term for term in terms if term.kind in TIMES[:3]][:_PROBES]
-    if target.kind == "date":
-        days = [term for term in terms if term.is_amount and term.whole and term.column]
-        for start, span in product((term for term in moments if term.kind == "date"), days):
-            if target.share(values := start.values + 86400 * span.values) > 0.5:
-                sql = f"{start.operand} + {span.operand}::integer"
-                yield combined(sql, "date", values, [start, span], 1, ("due", "end", "expire"))
-    if target.kind in TIMES[:2]:
-        for span in (term for term in terms if term.kind == "interval"):
-            for start in (term for term in moments if term.kind == target.kind):
-                values = np.round(start.values + span.values, 6)
-                yield combined(
-                    f"{start.operand} + {span.operand}", start.kind, values, [start, span]
-                )
-    if not is_a_span(target):
+def unsigned(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """For a column that is never negative: a term that is stopped at 0, or loses its sign."""
+    if (target.values < 0).any():
         return
-    for end in moments:
-        for start in (term for term in moments if term.kind == end.kind and term is not end):
-            between, seconds = f"{end.operand} - {start.operand}", end.values - start.values
-            if end.kind == "date":
-                yield combined(between, "number", seconds / 86400, [end, start], 1, SPANS)
-            elif target.kind == "interval":
-                yield combined(between, "interval", np.round(seconds, 6), [end, start], 1, SPANS)
-            else:
-                for sql, factor in UNITS.items():
-                    sql, values = (
-                        f"extract(epoch from {between}){sql}",
-                        np.round(seconds, 6) * factor,
-                    )
-                    yield combined(sql, "number", values, [end, start], 2, SPANS)
-
-
-def deadlines(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
-    """A moment that is a fixed time after another, or one of a few such times."""
-    if target.kind not in TIMES[:3] or not target.says(_DEADLINES):
-        return
-    for start in [term for term in terms if term.kind == target.kind and term.column][:_PROBES]:
-        gaps = Counter(np.round(target.values - start.values, 6)[target.telling].tolist())
-        for gap, times in gaps.most_common(4):
-            if gap > 0 and gap % 60 == 0 and times >= max(3, gaps.total() / 10):
-                size, name = next(pair for pair in _STEPS if gap % pair[0] == 0)
-                span = f"interval '{gap // size:.0f} {name}'"
-                sql = f"{start.operand} + {f'{gap // size:.0f}' if start.kind == 'date' else span}"
-                values = np.round(start.values + gap, 6)
-                yield combined(sql, target.kind, values, [start], 3, _DEADLINES)
-
-
-def moments(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
-    """The same moment in another type: with or without a zone, as its day, or as a number."""
-    for term in terms:
-        if term.kind in TIMES[:2] and target.term.is_amount and max(target.term.counts) > 1e8:
-            for unit, by in ((1, ""), (1000, " * 1000")):
-                sql, values = f"floor(extract(epoch from {term.sql}){by})", term.values * unit
-                values = np.floor(np.round(values, 3))
-                yield combined(sql, "number", values, [term], 2, _EPOCHS, loose=False)
-        if term.kind == target.kind or TIMES[0] not in (term.kind, target.kind):
-            continue
-        if {term.kind, target.kind} == {*TIMES[:2]}:
-            yield combined(
-                f"{term.operand} at time zone 'UTC'", target.kind, term.values, [term], 1
-            )
-        elif target.kind == "date":
-            day = f"({term.operand} at time zone 'UTC')::date"
-            yield combined(day, "date", term.values // 86400 * 86400, [term], 1, loose=False)
-        elif term.is_amount and np.nanmax(term.values) > 1e8:
-            for unit, by in ((1, ""), (1000, " / 1000.0")):
-                sql = f"to_timestamp({term.operand}{by})"
-                yield combined(sql, target.kind, term.values / unit, [term], 2, loose=False)
+    for term in (term for term in terms if term.kind == "number" and (term.values < 0).any()):
+        ways = {"greatest({}, 0)": np.fmax(term.values, 0), "abs({})": abs(term.values)}
+        for template, values in ways.items():
+            if target.matches(values)[term.values < 0].mean() > 0.5:
+                yield combined(template.format(term.sql), "number", values, [term], 2, loose=False)
 
 
 def roundings(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
@@ -286,12 +216,18 @@ def roundings(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
         yield from _rounded(target, terms[n])
 
 
+def rounded(values: Values, places: int) -> Values:
+    """A half goes away from 0, as it does in PostgreSQL's `numeric`."""
+    away = np.round(values * 10**places, 6) + np.copysign(0.5, values)
+    return np.asarray(np.trunc(away) / 10**places)
+
+
 def _rounded(target: Target, term: Term) -> Iterator[Term]:
     exact = np.round(term.values, 9)
     ways = {"trunc({})": np.trunc(exact), "ceil({})": np.ceil(exact)} if target.term.whole else {}
-    for places in (0,) if is_whole(target.column) else (2, 1, 0, 4):
-        rounded = np.trunc(np.round(exact * 10**places, 6) + np.copysign(0.5, exact)) / 10**places
-        ways[f"round({{}}, {places})" if places else "round({})"] = rounded
+    coarser = [places for places in (2, 1, 0, 4) if 10.0**-places > unit(target.column)]
+    for places in coarser or [0]:
+        ways[f"round({{}}, {places})" if places else "round({})"] = rounded(exact, places)
     for template, values in ways.items():
         sql = term.sql if "::numeric " in term.sql else f"{term.operand}::numeric"
         yield combined(template.format(sql), "number", values, [term], 1.5, loose=False)

@@ -8,13 +8,15 @@ from itertools import chain
 
 import numpy as np
 
-from scanner.discover.compounds import arithmetic, cases, texts
+from scanner.discover.compounds import arithmetic, cases, texts, times
+from scanner.discover.compounds.bands import bands
 from scanner.discover.compounds.calendar import periods
 from scanner.discover.compounds.conditions import Conditions, comparisons, tests_of
 from scanner.discover.compounds.excerpts import excerpts
 from scanner.discover.compounds.frames import Frame
-from scanner.discover.compounds.judging import Compound, judged
-from scanner.discover.compounds.lists import lists
+from scanner.discover.compounds.judging import Compound, judged, within_rounding
+from scanner.discover.compounds.lists import ancestors, lists, tallies
+from scanner.discover.compounds.states import state_tests
 from scanner.discover.compounds.statistics import statistics
 from scanner.discover.compounds.summaries import Summaries
 from scanner.discover.compounds.target import Target
@@ -41,7 +43,9 @@ class Builder:
             return _best(target, _partly_right(target, fields))
         sought = [term for each in self._children for term in each.sought(target)]
         terms += (sought := [term for term in sought if target.may_read(term)])
-        built = self._numbers(target, terms)
+        built = [*self._numbers(target, terms), *times.ends(target, terms)]
+        if not target.contested or target.is_flag:
+            built += bands(target, terms)
         if not target.contested:
             built += self._others(target, terms)
         pool = _partly_right(target, [*terms, *built])
@@ -54,9 +58,12 @@ class Builder:
         some = pool[:_MOST_PARTLY_RIGHT]
         more = list(cases.either_end(target, [term for term in some if term.column]))
         if cases.may_have_cases(target, some):
-            flags = [test for term in sought if term.kind == "boolean" for test in tests_of(term)]
-            more += cases.with_cases(target, some, self._conditions, flags)
-        return _best(target, [*(compound.term for compound in best), *more])
+            tests = [test for term in sought if term.kind == "boolean" for test in tests_of(term)]
+            tests += state_tests(target, [each.frame for each in self._children], terms)
+            more += cases.with_cases(target, some, self._conditions, tests)
+        nearest = sorted([] if exact else some, key=lambda term: -target.share(term.values))
+        near = next(filter(None, (within_rounding(target, term) for term in nearest)), [])
+        return _best(target, [*(compound.term for compound in best), *more], near)
 
     @cached_property
     def _terms(self) -> list[Term]:
@@ -76,23 +83,25 @@ class Builder:
     def _others(self, target: Target, terms: Sequence[Term]) -> Iterator[Term]:
         for each in self._children:
             yield from filter(target.may_read, lists(target, each.frame, each.children.orders))
+            yield from filter(target.may_read, tallies(target, each.frame))
+        yield from ancestors(target, terms)
         if target.kind == "text":
             yield from texts.functions(target, terms)
             yield from texts.templates(target, terms)
         yield from excerpts(target, terms)
-        yield from arithmetic.moments(target, terms)
-        yield from arithmetic.deadlines(target, terms)
+        yield from times.moments(target, terms)
+        yield from times.deadlines(target, terms)
         yield from periods(target, terms)
 
     def _numbers(self, target: Target, terms: Sequence[Term]) -> list[Term]:
         if target.is_flag:
-            return list(arithmetic.thresholds(target, terms))
-        numbers = list(arithmetic.spans(target, terms))
+            return []
+        numbers = list(times.spans(target, terms))
         if target.term.is_amount or target.kind == "interval":
             numbers += (t for each in self._children for t in statistics(each.children, target))
         if not target.term.is_amount:
             return numbers
-        if not (amounts := arithmetic.amounts(terms)):
+        if not (amounts := arithmetic.amounts(target, [*terms, *times.in_seconds(terms)])):
             return numbers
         groups = list(self._by_sort(target)) if target.may_have_drifted else []
         if target.goes_with(np.array([term.or_zero.values for term in amounts])).any():
@@ -105,6 +114,7 @@ class Builder:
         exact = any(target.matches(term.values).all() for term in numbers)
         for group in groups if len(target.term.counts) > 2 and not exact else ():
             numbers += weighted_sums(target, group)
+        numbers += list(arithmetic.unsigned(target, [*amounts, *numbers]))
         numbers += list(arithmetic.roundings(target, [*amounts, *numbers]))
         return numbers + [t.zeroed for t in numbers if (target.values[t.nulls] == 0).any()]
 
@@ -128,8 +138,7 @@ def _groups(amounts: Sequence[Term]) -> list[list[Term]]:
 
 
 def _is_plain_or_a_total(term: Term) -> bool:
-    aggregate = term.aggregate
-    return aggregate is None or aggregate == "count(*)" or aggregate.startswith("coalesce(sum(")
+    return term.aggregate is None or term.is_a_total
 
 
 def _lifted(frame: Frame) -> Iterator[Term]:
@@ -142,8 +151,8 @@ def _lifted(frame: Frame) -> Iterator[Term]:
         if path.single or not each.is_id:
             term = frame.lifted(each, places, ending=ending)
             yield replace(term, aggregate=None, cost=term.cost + cost)
-    there = frame.summary("", "boolean", frame.fertile * 1.0, names=("has",))
-    yield replace(there, sql=f"exists (select {frame.rows()})", aggregate=None, cost=there.cost + 3)
+    there = frame.exists()
+    yield replace(there, cost=there.cost + 3)
 
 
 def _partly_right(target: Target, terms: Iterable[Term]) -> list[Term]:
@@ -162,9 +171,9 @@ def _partly_right(target: Target, terms: Iterable[Term]) -> list[Term]:
     return sorted(scored, key=scored.__getitem__)
 
 
-def _best(target: Target, terms: Iterable[Term]) -> list[Compound]:
+def _best(target: Target, terms: Iterable[Term], more: Iterable[Compound] = ()) -> list[Compound]:
     """Of those that read the same columns, only one."""
-    found = chain.from_iterable(judged(target, term) for term in terms)
+    found = chain(*(judged(target, term) for term in terms), more)
     best: dict[object, Compound] = {}
     for each in sorted(found, key=lambda each: each.rank):
         best.setdefault(each.term.reads, each)

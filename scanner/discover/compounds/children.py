@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,9 @@ from scanner.discover.compounds.conditions import (
     Condition,
     Conditions,
     comparisons,
+    in_order,
     one_of,
     tests_of,
-    up_to,
 )
 from scanner.discover.compounds.documents import are_moments
 from scanner.discover.compounds.frames import Frame
@@ -28,7 +28,7 @@ from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, as_values
 from scanner.discover.names import looks_derived, says_order
 
-_MOST_CONDITIONS, _MOST_ORDERS = 4, 5
+_MOST_CONDITIONS, _MOST_ORDERS, _MOST_COMPARED = 4, 5, 6
 _MOST_LOST = 0.02  # of the rows, which drift may have put out of a true condition's reach
 LEAST_REACHED = 0.75  # of the telling rows, that all their children together could give
 
@@ -72,7 +72,7 @@ class Children:
         if unreached > excused or possible[target.rare].mean() < LEAST_REACHED:
             return None
         # Where drift has put some rows out of reach, it will have left others just within it.
-        spare, conditions = _MOST_LOST + min(2 * unreached, 0.2), self._conditions
+        spare, conditions = _MOST_LOST + min(2 * unreached, 0.2), self.conditions
         usable = conditions.without(lambda term: term.sql == target.term.sql)
         usable &= (~conditions.passes[:, needed]).sum(axis=1) <= 2 * spare * needed.sum()
         while len(chosen) < _MOST_CONDITIONS and (possible & ~right).any() and usable.any():
@@ -103,23 +103,26 @@ class Children:
     @cached_property
     def earlier(self) -> list[Condition]:
         """Of a row's siblings: those that come before it, and those with the row itself."""
+        return self._in_order("<", "<=")
+
+    def _in_order(self, *signs: str) -> list[Condition]:
         orders = self.orders[:3] if self.frame.path.sideways else []
         return [
-            test
-            for theirs, ours in product(orders, self._own)
+            in_order(theirs, sign, replace(ours, values=ours.values[self.frame.owners], cost=0))
+            for theirs, ours, sign in product(orders, self._own, signs)
             if ours.column and ours.reads == theirs.reads and ours.kind != "text"
-            for test in up_to(theirs, replace(ours, values=ours.values[self.frame.owners], cost=0))
         ]
 
-    @property
-    def conditions(self) -> list[Condition]:
-        """The cheapest first."""
-        return self._conditions.each
-
     @cached_property
-    def _conditions(self) -> Conditions:
+    def conditions(self) -> Conditions:
         frame = self.frame
-        found = [*(test for field in frame.fields for test in tests_of(field)), *self.earlier]
+        found = [test for field in frame.fields for test in tests_of(field)]
+        found += [*self.earlier, *self._in_order(">")]
+        plain = [field for field in frame.fields if field.column and not field.is_id]
+        for kind in ("number", *TIMES):
+            alike = [field for field in plain if field.kind == kind][:_MOST_COMPARED]
+            for one, other in combinations(alike, 2):
+                found += comparisons(one, other, own=kind == "number")
         for ours in self._own:
             # Choosing a child by what was copied from it would explain nothing.
             copied = ours.column and looks_derived(ours.column.name) and not ours.words & MARKS

@@ -22,6 +22,8 @@ from scanner.discover.names import is_a_grade, is_a_measure, words
 _LONGEST_VALUE = 64
 MARKS = {"read", "seen", "viewed", "since"}  # of how far someone has come
 _RUNNING = ("running", "cumulative", "previous", "prev", "position", "rank", "sequence", "seq")
+LATER = ("next", "following", "superseded", "replaced", "until", "valid", "effective")
+_LIMITS = {"due", "deadline", "expected", "planned", "promised"}
 _COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
@@ -163,7 +165,7 @@ def comparisons(one: Term, other: Term, own: bool = False) -> Iterator[Condition
     """Of two ids or texts: whether they are the same. Of two times or numbers: which is greater."""
     if one.kind not in ("number", "text", *TIMES) or not one.could_equal(other):
         return
-    marks = any(term.words & MARKS and not term.is_amount for term in (one, other))
+    marks = any(term.words & (MARKS | _LIMITS) and not term.is_amount for term in (one, other))
     if not (one.is_like(other) or one.means & other.means or marks) or one.sql == other.sql:
         return
     known = ~(one.nulls | other.nulls)
@@ -174,12 +176,19 @@ def comparisons(one: Term, other: Term, own: bool = False) -> Iterator[Condition
     if own and one.is_amount and same.any():
         yield Condition("{0} = {1}", (one, other), same, 3)
     if one.kind != "text" and (marks or (own and not one.is_id and same.any())):
-        for sign, compare in _COMPARISONS.items():
-            passes = compare(one.values, other.values)
-            yield Condition(f"{{0}} {sign} {{1}}", (one, other), passes, 3)
+        yield from ordered(one, other)
 
 
-def up_to(one: Term, other: Term) -> Iterator[Condition]:
-    for sign in ("<", "<="):
-        passes = _COMPARISONS[sign](one.values, other.values)
-        yield Condition(f"{{0}} {sign} {{1}}", (one, other), passes, 1, names=_RUNNING)
+def in_order(theirs: Term, sign: str, ours: Term) -> Condition:
+    """Of a sibling's place and the row's own."""
+    passes, names = (
+        _COMPARISONS[sign](theirs.values, ours.values),
+        LATER if sign == ">" else _RUNNING,
+    )
+    return Condition(f"{{0}} {sign} {{1}}", (theirs, ours), passes, 1, names=names)
+
+
+def ordered(one: Term, other: Term) -> Iterator[Condition]:
+    """Which of two is the greater."""
+    for sign, compare in _COMPARISONS.items():
+        yield Condition(f"{{0}} {sign} {{1}}", (one, other), compare(one.values, other.values), 3)

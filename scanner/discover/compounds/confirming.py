@@ -18,6 +18,7 @@ from scanner.discover.walk import Walk, for_rows
 _MOST_READ, _LONGEST = 2_000_000, 20_000  # rows, to test one formula; characters of a value
 _DOUBT = "it was put together from what fits the sample, so it may lack a case, or only go with it"
 _MOVES = "its window of time was read from the data, so make its bounds move as yours do"
+_ROUNDS = "some rows differ from it in their last digit, as if the application rounds another way"
 
 
 async def confirmed(
@@ -65,7 +66,8 @@ async def _tested(
     if not found:
         return None
     stored, given = (as_values((r[0][n] for r in found.values()), target.kind) for n in (1, 2))
-    whole = Target(sample, column, Term("", target.kind, stored, is_id=target.term.is_id), {})
+    held = Term("", target.kind, stored, is_id=target.term.is_id)
+    whole = Target(sample, column, held, {}, tolerance=compound.tolerance)
     if is_whole(column):
         given = np.round(given)
     with np.errstate(all="ignore"):
@@ -87,7 +89,8 @@ async def _tested(
         int(about.sum()),
         wrong / max(int(about.sum()), 1),
         term.reads,
-        doubts=[_MOVES if term.windowed else _DOUBT],
+        doubts=[_ROUNDS if compound.tolerance else _MOVES if term.windowed else _DOUBT],
+        tolerance=compound.tolerance,
         where=f"({formula}) is not null" if compound.partial else None,
         price=compound.rank[0] - list(sample.table.columns).index(column.name) / 100,
     )

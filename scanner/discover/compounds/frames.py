@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from scanner.discover.compounds import documents
+from scanner.discover.compounds.conditions import Condition
 from scanner.discover.compounds.terms import (
     LONGEST_TEXT,
     Term,
@@ -90,6 +91,14 @@ class Frame:
         sql = f"(select {aggregate} {self.rows(conditions)}{ending})"
         term = combined(sql, kind, values, [self._way, *parts, *conditions], 0, names, loose=False)
         return replace(term, aggregate=None if conditions or ending else aggregate)
+
+    def exists(self, conditions: Sequence[Condition] = ()) -> Term:
+        tests, passing = [each.term for each in conditions], np.ones(len(self.owners), bool)
+        passing = np.logical_and.reduce([passing, *(each.passes for each in conditions)])
+        term = self.summary(
+            "", "boolean", (self.sums(passing) > 0) * 1.0, (), tests, ("has", "any")
+        )
+        return replace(term, sql=f"exists (select {self.rows(tests)})", aggregate=None)
 
     def lifted(self, field: Term, places: Values, **how: Any) -> Term:
         """A field of one row for each owner, as a term of the owners."""

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term
-from scanner.discover.names import is_a_setting, is_a_stamp
+from scanner.discover.names import REMAINDERS, is_a_setting, is_a_stamp, is_a_total
 from scanner.discover.patterns import telling_column
 from scanner.discover.shapes.expressions import PERMISSIONS
 
@@ -17,6 +17,7 @@ _BITS = (20, 5, 2, -1)
 _MOST_WRONG_IF_NAMED, MOST_WRONG = 0.3, 0.02  # of the rows that tell
 _MOST_WRONG_BLINDLY, _MOST_DRIFT = 0.4, 0.2  # of the rows that tell, and of all
 _FEWEST_TELLING, _FEWEST_ROWS = 3, 10
+_MOST_STEPS, _LEAST_EXACT = 5, 0.3  # of a rounding: in the last digit, and as a share of the rows
 _PLAIN, _MOST_COST, _MOST_PATHS = 12, 50, 3
 _REPEATED = {"final", "effective", "current", "cached", "copy", "display", "search", "sort"}
 
@@ -27,10 +28,11 @@ class Compound:
     wrong: float  # as a share of the rows that tell
     price: float  # its cost, less what the column's name says for it
     partial: bool  # it says nothing of the rows in which it is NULL
+    tolerance: float = 0
 
     @property
     def exact(self) -> bool:
-        return not (self.wrong or self.partial)
+        return not (self.wrong or self.partial or self.tolerance)
 
     @property
     def rank(self) -> tuple[float, str]:
@@ -44,7 +46,7 @@ def judged(target: Target, term: Term) -> Iterator[Compound]:
         return
     right = target.matches(term.values)
     said = 3 * min(target.likeness(term), 2) + 4 * target.sounds_made_up
-    price = term.cost + 20 * term.cut_out - said
+    price = term.cost + 20 * term.cut_out + 10 * _undoes_a_total(target, term) - said
     wrong = _wrong(target, term, right, np.ones(len(right), bool))
     if wrong is not None:
         yield Compound(term, wrong, price, False)
@@ -52,6 +54,34 @@ def judged(target: Target, term: Term) -> Iterator[Compound]:
     if wrong != 0 and plain and _wrong(target, term, right, ~term.nulls) == 0:
         # If few rows are left out, they are those whose parent is gone.
         yield Compound(term, 0, price + (25 if wrong is None else 10), True)
+
+
+def within_rounding(target: Target, term: Term) -> list[Compound]:
+    """Where it is often right, and otherwise off by no more than the last of the column's digits.
+
+    An application that keeps rounded parts and a total of the exact ones leaves such differences.
+    """
+    if not target.term.is_amount or target.term.whole or target.matches(term.values).all():
+        return []
+    numbers = target.values[np.isfinite(target.values)]
+    steps = (10.0**-places for places in range(1, 7))
+    step = next((s for s in steps if (abs(numbers / s - np.round(numbers / s)) < 1e-4).all()), 0)
+    given = ~term.nulls & ~target.term.nulls
+    gap = abs(term.values - target.values)[given].max(initial=0)
+    if not (step and gap <= 1.01 * _MOST_STEPS * step < np.median(abs(numbers[numbers != 0])) / 20):
+        return []
+    if gap < step / 2 or target.share(term.values) < _LEAST_EXACT:
+        return []
+    tolerance = round(_MOST_STEPS * step, 6)
+    loosely = judged(replace(target, tolerance=tolerance), term)
+    return [replace(each, price=each.price + 6, tolerance=tolerance) for each in loosely]
+
+
+def _undoes_a_total(target: Target, term: Term) -> bool:
+    """A total follows from its parts, and they fit its formula turned round just as well."""
+    own = (column for sample, column in term.reads if sample is target.sample)
+    a_part = target.term.is_amount and not target.says({"total", *REMAINDERS})
+    return a_part and any(is_a_total(column.name) for column in own)
 
 
 def _may_follow(target: Target, term: Term) -> bool:

@@ -1,16 +1,18 @@
-"""Lists of a row's children: an array, a JSON list, or a text with a mark between its items."""
+"""Lists of a row's children: an array, a JSON list or tally, or a text with marks in it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from scanner.db.sql import literal
-from scanner.discover.compounds.documents import canonical
+from scanner.discover.compounds.documents import canonical, parsed
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import LONGEST_TEXT, Term, as_values
+from scanner.discover.compounds.terms import LONGEST_TEXT, Term, as_values, combined
 
 _MARKS = (",", ", ", " ", "|", ";", "\n", ":")
 _PROBES = 12
@@ -34,6 +36,42 @@ def lists(target: Target, frame: Frame, orders: list[Term]) -> Iterator[Term]:
             if sum(held) >= 0.6 * len(held):
                 for order in dict.fromkeys([field, *orders]):
                     yield from _written(target, frame, field, order, marks)
+                yield from _written(target, frame, field, field, marks, distinct=True)
+
+
+def tallies(target: Target, frame: Frame) -> Iterator[Term]:
+    """A JSON object that says how many children there are of each sort."""
+    documents = map(parsed, target.values[target.rare]) if target.kind == "json" else ()
+    names = {name for each in documents if isinstance(each, dict) for name in each}
+    for sort in (field for field in frame.fields if names and field.kind == "text"):
+        if sort.has_nulls or len(names & sort.counts.keys()) < 0.8 * len(names):
+            continue
+        counts = [Counter[str]() for _ in range(frame.size)]
+        for owner, name in zip(frame.owners.tolist(), sort.values, strict=True):
+            counts[owner][name] += 1
+        ending = f" group by {sort.sql}"
+        groups = frame.summary(
+            f"{sort.sql} as name, count(*)", "", frame.owners, [sort], ending=ending
+        )
+        sql = f"(select coalesce(jsonb_object_agg(name, count), '{{}}') from {groups.sql} sorts)"
+        values = as_values(map(canonical, counts), "json")
+        yield combined(sql, "json", values, [groups], 4, ("count", "total"), loose=False)
+
+
+def ancestors(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """In a tree: the parent's array, and then the parent's id or the row's own."""
+    if target.kind != "array":
+        return
+    ids = [term for term in terms if term.is_id and term.column and not term.paths]
+    for above, last in product((term for term in terms if term.column == target.column), ids):
+        items = [_items(last, [n]) for n in range(len(last.values))]
+        arrays = (
+            [*(parsed(text) or ()), *item] for text, item in zip(above.values, items, strict=True)
+        )
+        sql = f"array_append({above.sql}, {last.sql})"
+        sql = f"array_remove({sql}, null)" if last.has_nulls else sql
+        values = as_values(map(canonical, arrays), "array")
+        yield combined(sql, "array", values, [above, last], 2, ("path", "ancestor"), loose=False)
 
 
 def _is_made_of(text: str, items: list[Any]) -> bool:
@@ -48,7 +86,7 @@ def _items(field: Term, places: Any) -> list[Any]:
 
 
 def _written(
-    target: Target, frame: Frame, field: Term, order: Term, marks: list[str]
+    target: Target, frame: Frame, field: Term, order: Term, marks: list[str], distinct: bool = False
 ) -> Iterator[Term]:
     known = np.flatnonzero(~order.nulls)
     places = known[np.argsort(order.values[known], kind="stable")]
@@ -56,17 +94,21 @@ def _written(
     groups: list[list[Any]] = [[] for _ in range(frame.size)]
     for owner, item in zip(frame.owners[places].tolist(), _items(field, places), strict=True):
         groups[owner].append(item)
-    by = f"order by {order.sql}"
+    by, once = f"order by {order.sql}", "distinct " * distinct
+    if distinct:
+        groups = [list(dict.fromkeys(items)) for items in groups]
+        if sum(len(items) > 1 for items in groups) < 2:
+            return  # it is a copy of any one child's
     ways = {}
     if target.kind == "text":
         for mark in marks:
             texts = [mark.join(map(str, items))[:LONGEST_TEXT] or None for items in groups]
-            ways[f"string_agg({field.text}, {literal(mark)} {by})"] = texts
+            if not distinct or field.text == field.sql:  # PostgreSQL orders those by their text
+                ways[f"string_agg({once}{field.text}, {literal(mark)} {by})"] = texts
     else:
         texts = [canonical(items or None) for items in groups]
-        ways[f"{'jsonb' if target.kind == 'json' else 'array'}_agg({field.sql} {by})"] = texts
+        ways[f"{'jsonb' if target.kind == 'json' else 'array'}_agg({once}{field.sql} {by})"] = texts
     for call, values in ways.items():
         term = frame.summary(call, target.kind, as_values(values, "text"), [field], (), ("list",))
-        yield replace(
-            term, reads=term.reads | order.reads, cost=term.cost + 3 + (order is not field)
-        )
+        cost = term.cost + 3 + (distinct or order is not field)
+        yield replace(term, reads=term.reads | order.reads, cost=cost)

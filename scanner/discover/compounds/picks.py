@@ -8,9 +8,7 @@ from itertools import compress, product
 import numpy as np
 
 from scanner.discover.compounds.children import LEAST_REACHED, Children, ranked
-from scanner.discover.compounds.conditions import (
-    Condition,
-)
+from scanner.discover.compounds.conditions import Condition
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, Values
@@ -18,13 +16,21 @@ from scanner.discover.paths import Path
 
 _LAST = ("max", "last", "latest", "newest", "highest", "current", "updated")
 _FIRST = ("min", "first", "earliest", "oldest", "lowest", "created", "start")
-_MOST_SOURCES, _MOST_WITH_A_DEFAULT = 3, 0.8
+_RECORDS = {
+    *("best", "worst", "top", "winning", "leading", "max", "min", "highest", "lowest", "largest"),
+    *("biggest", "smallest", "longest", "shortest", "fastest", "slowest", "cheapest", "nearest"),
+}
+_MOST_SOURCES, _MOST_MEASURES, _MOST_WITH_A_DEFAULT = 3, 6, 0.8
 
 
 def picks(children: Children, target: Target) -> Iterator[Term]:
+    known = children.orders
+    if target.says(_RECORDS):
+        measures = (f for f in children.frame.fields if f.is_amount or f.kind == "interval")
+        known = [*[each for each in measures if each.column][:_MOST_MEASURES], *known]
     for field, hits in _sources(children.frame, target):
         ordered = field.kind == "number" or field.kind in TIMES
-        orders = [*([field] if ordered else []), *(o for o in children.orders if o is not field)]
+        orders = [*([field] if ordered else []), *(o for o in known if o is not field)]
         for order, last in product(orders or [ranked(field)], (True, False)):
             if term := _pick(children, target, field, hits, order, last):
                 yield term

@@ -1,19 +1,21 @@
-"""What reports keep of a row's children: their different values, their times, and a share."""
+"""What reports keep of a row's children: their different values, times, averages and shares."""
 
 from collections.abc import Iterator
 from itertools import permutations
 
 import numpy as np
 
-from scanner.discover.compounds.arithmetic import SPANS, UNITS, is_a_span
 from scanner.discover.compounds.children import LEAST_REACHED, Children
 from scanner.discover.compounds.frames import Frame
+from scanner.discover.compounds.histories import stays
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Term, Values, combined
+from scanner.discover.compounds.times import SPANS, in_units, is_a_span
 
 _DISTINCT = ("distinct", "unique", "different", "count", "num")
 _SHARES = ("percent", "percentage", "pct", "ratio", "rate", "share", "progress", "completeness")
-_MOST_MOMENTS, _MOST_SHARES = 5, 3
+_AVERAGES = ("avg", "average", "mean", "weighted", "median", "p50", "typical")
+_MOST_MOMENTS, _MOST_SHARES, _MOST_NUMBERS = 5, 3, 8
 
 
 def statistics(children: Children, target: Target) -> Iterator[Term]:
@@ -22,7 +24,9 @@ def statistics(children: Children, target: Target) -> Iterator[Term]:
     if target.term.whole:
         terms += _distinct(frame, target)
     if is_a_span(target):
-        terms += _durations(frame, target)
+        terms += [*_durations(frame, target), *stays(children, target)]
+    if target.kind == "number" and target.says({*_AVERAGES}):
+        terms += _averages(frame)
     if target.says({*_SHARES}):
         terms += _shares(children, target)
     for term in terms:
@@ -69,24 +73,37 @@ def _durations(frame: Frame, target: Target) -> Iterator[Term]:
         )
         for function, values, names in ways:
             call, values = f"{function}({end.sql} - {start.sql})", np.round(values, 6)
-            how = [start, end], (), (*names, *SPANS)
-            if target.kind == "interval":
-                yield frame.summary(call, "interval", values, *how)
-                continue
-            for unit, factor in UNITS.items():
-                sql = f"extract(epoch from {call}){unit}"
-                yield frame.summary(sql, "number", values * factor, *how)
+            span = frame.summary(call, "interval", values, [start, end], (), (*names, *SPANS))
+            yield from in_units(target, span)
+
+
+def _averages(frame: Frame) -> Iterator[Term]:
+    """A median, and a mean in which each child counts for as much as another of its numbers."""
+    numbers = [field for field in frame.fields if field.is_amount and field.varies][:_MOST_NUMBERS]
+    for field in numbers:
+        families = np.split(field.values, np.searchsorted(frame.owners, np.arange(1, frame.size)))
+        known = (family[~np.isnan(family)] for family in families)
+        medians = np.array([np.median(each) if len(each) else np.nan for each in known])
+        call = f"percentile_cont(0.5) within group (order by {field.sql})"
+        yield frame.summary(call, "number", medians, [field], (), _AVERAGES)
+    for field, weight in permutations(numbers, 2):
+        weights = frame.sums(weight.or_zero.values)
+        totals = frame.sums(weight.or_zero.values * field.or_zero.values)
+        total = f"sum({weight.operand}::numeric * {field.operand}::numeric)"
+        call = f"{total} / nullif(sum({weight.sql})::numeric, 0)"
+        means = totals / np.where(weights == 0, np.nan, weights)
+        yield frame.summary(call, "number", means, [field, weight], (), _AVERAGES)
 
 
 def _shares(children: Children, target: Target) -> Iterator[Term]:
     """Of the children that pass one condition, as a fraction or in percent."""
     frame, conditions = children.frame, children.conditions
-    if target.kind != "number" or not conditions:
+    if target.kind != "number" or not conditions.each:
         return
     whole = 100 if max(target.term.counts) > 1 else 1
-    passing = frame.sums(np.array([each.passes for each in conditions]))
+    passing = frame.sums(conditions.passes)
     table = whole * passing / frame.sums(children.all)
     for n in np.argsort(-_nearness(target, table), kind="stable")[:_MOST_SHARES]:
-        test = conditions[n].term
+        test = conditions.each[n].term
         call = f"{whole}.0 * count(*) filter (where {test.sql}) / nullif(count(*), 0)"
         yield frame.summary(call, "number", table[n], [test], (), _SHARES)

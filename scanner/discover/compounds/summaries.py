@@ -7,14 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scanner.discover.compounds.arithmetic import SUMS, extended
+from scanner.discover.compounds.arithmetic import SUMS, extended, rounded
 from scanner.discover.compounds.children import Children
-from scanner.discover.compounds.conditions import (
-    Condition,
-    is_a_sort,
-    one_of,
-)
+from scanner.discover.compounds.conditions import Condition, is_a_sort, one_of
 from scanner.discover.compounds.frames import Frame
+from scanner.discover.compounds.histories import changes, switches
 from scanner.discover.compounds.picks import extreme, picks
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, combined
@@ -35,12 +32,12 @@ class Summaries:
         self.frame, self.children = frame, Children(frame, own)
         amounts = [field for field in frame.fields if field.is_amount][:_MOST_AMOUNTS]
         self._amounts = [*amounts, *list(extended(amounts))[:_MOST_PRODUCTS]]
+        self._spans = [field for field in frame.fields if field.kind == "interval"]
 
     @cached_property
     def plain(self) -> list[Term]:
         times = [field for field in self.frame.fields if field.kind in TIMES]
-        spans = [field for field in times if field.kind == "interval"]
-        terms = [self._total(None), *map(self._total, [*self._amounts, *spans])]
+        terms = [self._total(None), *map(self._total, [*self._amounts, *self._spans])]
         for test in self.children.earlier:
             terms += [self._total(field, [test]) for field in (None, *self._amounts[:4])]
         for field in [*self._amounts, *times]:
@@ -82,6 +79,12 @@ class Summaries:
         if target.term.is_amount:
             yield from self._totals(target)
             yield from self._in_a_window(target)
+            yield from self._sums_of_rounded(target)
+            yield from changes(self.children, target)
+        if target.term.is_amount or target.kind == "interval":
+            yield from self._sums_unless_entered(target)
+        if not path.sideways or path.hops[0].link.one_to_one:
+            yield from switches(self.children, target)
         if not target.is_flag or target.looks_derived:
             yield from picks(self.children, target)
 
@@ -92,6 +95,7 @@ class Summaries:
             return frame.summary("count(*)", "number", frame.sums(passing), (), tests, _COUNTS)
         values, zero = frame.sums(passing * field.or_zero.values), "0" if field.is_amount else "'0'"
         total = f"coalesce(sum({field.sql}), {zero})"
+        values = values if field.is_amount else np.round(values, 6)
         return frame.summary(total, field.kind, values, [field], tests, SUMS)
 
     def _filtered_total(self, field: Term | None, test: Condition, values: Values) -> Term:
@@ -112,11 +116,8 @@ class Summaries:
                 continue
             needed = self.children.only(self.children.all) & wanted[self.frame.owners]
             if (conditions := self.children.narrowed(target, judge, needed)) is not None:
-                tests = [each.term for each in conditions]
-                some = self.frame.sums(self.children.passing(conditions)) > 0
-                term = self.frame.summary("", "boolean", some * 1.0, (), tests, ("has", "any"))
-                sql = f"exists (select {self.frame.rows(tests)})"
-                yield replace(term, sql=sql, aggregate=None, cost=term.cost + 1)
+                term = self.frame.exists(conditions)
+                yield replace(term, cost=term.cost + 1)
 
     def _totals(self, target: Target) -> Iterator[Term]:
         """A thread's replies are one fewer than its posts."""
@@ -129,12 +130,31 @@ class Summaries:
             return
         ways = [_Adding(None, less=0), _Adding(None, less=1)] if target.term.whole else []
         for field in self._amounts:
-            if target.likeness(field) or target.says({*SUMS}) or _is_money(target, field):
+            if _may_add_up_to(target, field) or _is_money(target, field):
                 signs = [sign for sign in (1, -1) if (sign * field.values > 0).any()]
                 ways += [_Adding(field, sign) for sign in signs]
         for way in ways:
             if term := self._added(target, way):
                 yield term
+
+    def _sums_of_rounded(self, target: Target) -> Iterator[Term]:
+        places = 0 if target.term.whole else 2
+        for field in self._amounts:
+            values = rounded(field.values, places)
+            if _may_add_up_to(target, field) and (abs(values - field.values) > 1e-9).any():
+                sql = f"round({field.operand}::numeric, {places})"
+                yield self._total(combined(sql, "number", values, [field], 2, loose=False))
+
+    def _sums_unless_entered(self, target: Target) -> Iterator[Term]:
+        """Where rows with no children hold amounts of their own, someone may have entered them."""
+        frame = self.frame
+        if target.contested or not target.term.or_zero.values[~frame.fertile].any():
+            return
+        for field in (*self._amounts, *self._spans):
+            if field.kind == target.kind and _may_add_up_to(target, field):
+                totals = np.where(frame.sums(~field.nulls), self._total(field).values, np.nan)
+                term = frame.summary(f"sum({field.sql})", field.kind, totals, [field], (), SUMS)
+                yield replace(term, aggregate=None, cost=term.cost + 1)
 
     def _in_a_window(self, target: Target) -> Iterator[Term]:
         if not target.moving:
@@ -171,6 +191,10 @@ class Summaries:
         if sign * target.term.or_zero.values.sum() < 0:
             return combined(f"-{term.sql}", "number", -term.values, [term], 1)
         return term
+
+
+def _may_add_up_to(target: Target, field: Term) -> bool:
+    return bool(target.likeness(field)) or target.says({*SUMS})
 
 
 def _is_money(target: Target, field: Term) -> bool:

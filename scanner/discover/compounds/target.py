@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scanner.discover.compounds.conditions import LATER
 from scanner.discover.compounds.terms import FEW_VALUES, TIMES, Mask, Term, Values, nulls_of
 from scanner.discover.formulas import Read
 from scanner.discover.names import looks_derived, own_words, words
@@ -24,9 +25,12 @@ _WORKED_OUT = {
     *("reserved", "used", "usage", "score", "point", "karma", "reputation", "rating", "rank"),
     *("vote", "incl", "excl", "tax", "vat", "depth", "level", "flag", "progress", "weight"),
 }
+CHANGES = {"delta", "change", "diff", "difference"}
 SIBLINGS = {
     *("previous", "prev", "first", "origin", "latest", "current", "before", "after"),
     *("running", "cumulative", "balance", "sequence", "seq", "number", "index"),
+    *LATER,
+    *CHANGES,
 }
 _MADE_UP = {
     *("path", "url", "uri", "link", "key", "ref", "reference", "identifier", "label", "display"),
@@ -52,6 +56,7 @@ class Target:
     # It has a sure formula that some rows differ from, so another counts only if none do.
     contested: bool = False
     moving: Sequence[Moving] = ()  # where it may begin, if its name speaks of a window of time
+    tolerance: float = 0  # how far the application's own rounding may leave it from its formula
 
     @property
     def read(self) -> Read:
@@ -159,9 +164,8 @@ class Target:
     def _room(self) -> Values:
         """A whole column is not taken to round, since small counts are near any fraction."""
         half = 1e-9 if is_whole(self.column) else 0.5000001 * unit(self.column) or 1e-9
-        return np.asarray(
-            half + abs(self.values) * (1e-5 if self.column.type_oid == _REAL else 1e-13)
-        )
+        share = 1e-5 if self.column.type_oid == _REAL else 1e-13
+        return np.asarray(half + self.tolerance + share * abs(self.values))
 
     @property
     def rounding(self) -> float:

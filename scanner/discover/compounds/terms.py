@@ -128,6 +128,11 @@ class Term:
     def is_amount(self) -> bool:
         return self.kind == "number" and not self.is_id
 
+    @property
+    def is_a_total(self) -> bool:
+        """Whether it counts or adds up all the rows of a path."""
+        return self.aggregate == "count(*)" or (self.aggregate or "").startswith("coalesce(sum(")
+
     def holding(self, source: "Term") -> "Term":
         """The same, for one that only hands on the values of another."""
         return replace(

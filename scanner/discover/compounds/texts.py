@@ -70,6 +70,18 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
             if any(part.nulls.any() for part in parts):
                 filled = tuple(p if isinstance(p, str) else _or_empty(p) for p in template)
                 yield _joined(filled, [part for part in filled if isinstance(part, Term)])
+                yield from _with_one_mark(template, parts)
+
+
+def _with_one_mark(template: Template, parts: Sequence[Term]) -> Iterator[Term]:
+    """Where a part that is NULL takes its mark with it, as a root's parent does in a path."""
+    marks = {*template[1::2]}
+    if template[::2] != tuple(parts) or len(template) % 2 == 0 or len(marks) != 1:
+        return
+    mark, rows = str(marks.pop()), zip(*(part.values for part in parts), strict=True)
+    texts = (mark.join(text for text in row if text is not None)[:LONGEST_TEXT] for row in rows)
+    sql = f"concat_ws({literal(mark)}, {', '.join(part.sql for part in parts)})"
+    yield combined(sql, "text", as_values(texts, "text"), parts, 2 * len(parts), loose=False)
 
 
 def _or_empty(term: Term) -> Term:

@@ -37,7 +37,7 @@ def _window(
     times, owners = moment.values[order], children.frame.owners[order]
     cuts = np.flatnonzero(np.diff(times, prepend=-np.inf, append=np.inf) > 0)
     for mix in _mixes(stored):
-        for tests in ([], *([each] for each in children.conditions[:_MOST_CONDITIONS])):
+        for tests in ([], *([each] for each in children.conditions.each[:_MOST_CONDITIONS])):
             counted = (children.passing(tests) * weights)[order]
             totals = np.append(0, np.cumsum(counted * mix[owners]))[cuts]
             if ends := _ends(totals, float(stored @ mix)):

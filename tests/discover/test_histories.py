@@ -1,0 +1,108 @@
+"""Values that follow from the steps of a job: their order, their states, and their measures."""
+
+import pytest
+
+from tests.discover.steps import audited_when_taken_up, by_name, equal, only_claim
+
+JOBS = """
+    select setseed(0.4);
+    create table jobs (
+        id integer primary key, began_at timestamptz not null, budget numeric(8, 2) not null,
+        limit_minutes integer not null, took interval not null, idle interval not null,
+        metres integer not null, passes integer not null, misses integer not null, {column} {kind}
+    );
+    insert into jobs
+    select n, '2030-01-01'::timestamptz + floor(random() * 1e7) * interval '1 second',
+        20 + random() * 120, 5 + random() * 200, floor(300 + random() * 900) * interval '1 second',
+        floor(random() * 200) * interval '1 second', random() * 9000, random() * 30, random() * 30
+    from generate_series(1, 300) n;
+    create table steps (
+        id serial primary key, job_id integer not null references jobs, result text not null,
+        action text not null, at timestamptz not null, due_at timestamptz not null,
+        cost numeric(10, 4) not null, weight integer not null, mark integer not null
+    );
+    insert into steps (job_id, result, action, at, due_at, cost, weight, mark)
+    select id, (array['ok', 'ok', 'ok', 'ok', 'ok', 'failed', 'waiting'])[1 + floor(random() * 7)],
+        (array['lock', 'unlock', 'note'])[1 + floor(random() * 3)],
+        began_at + (k * 3600 + floor(random() * 1800)) * interval '1 second',
+        began_at + (k * 3600 + 900) * interval '1 second',
+        random() * 40, 1 + random() * 9, random() * 100
+    from jobs, generate_series(1, abs(hashint4(id)) % 7) k order by 4;
+    create index on steps (job_id);
+    update jobs set {column} = ({formula});
+    analyze
+"""
+STEPS = "from steps where job_id = jobs.id"
+SPENT = f"(select coalesce(sum(cost), 0) {STEPS})"
+LAST_SWITCH = f"{STEPS} and action <> 'note' order by id desc limit 1"
+VALUES = {
+    "locked_at": ("timestamptz", f"select case when action = 'lock' then at end {LAST_SWITCH}"),
+    "is_locked": ("boolean", f"coalesce((select action = 'lock' {LAST_SWITCH}), false)"),
+    "waiting_time": (
+        "interval",
+        "select coalesce(sum(lasted), '0') from"
+        f" (select result, lead(at) over (order by at) - at as lasted {STEPS}) every"
+        " where result = 'waiting'",
+    ),
+    "status": (
+        "text",
+        "select case when count(*) = 0 then 'new' when bool_or(result = 'failed') then 'failed'"
+        f" when bool_and(result = 'ok') then 'done' else 'running' end {STEPS}",
+    ),
+    "is_spent": ("boolean", f"{SPENT} >= budget"),
+    "remaining": ("numeric(12, 4)", f"greatest(budget - {SPENT}, 0)"),
+    "late_count": ("integer", f"select count(*) {STEPS} and at > due_at"),
+    "average_mark": ("numeric(6, 2)", f"select sum(weight * mark)::numeric / sum(weight) {STEPS}"),
+    "median_mark": ("numeric", f"select percentile_cont(0.5) within group (order by mark) {STEPS}"),
+    "total_cost": ("numeric(8, 2)", f"select coalesce(sum(round(cost, 2)), 0) {STEPS}"),
+    "deadline": ("timestamptz", "began_at + limit_minutes * interval '1 minute'"),
+    "busy": ("interval", "took - idle"),
+    "took_ms": ("integer", "extract(epoch from took) * 1000"),
+    "speed": ("numeric(6, 2)", "metres * 3.6 / extract(epoch from took)"),
+    "pass_rate": ("numeric(5, 2)", "100.0 * passes / nullif(passes + misses, 0)"),
+}
+
+
+@pytest.mark.parametrize("column", VALUES)
+async def test_it_is_found_and_is_only_possible(db, scanner, column):
+    kind, formula = VALUES[column]
+    await db.execute(JOBS.format(column=column, kind=kind, formula=formula))
+    claim = await only_claim(db, scanner, f"public.jobs.{column}")
+    assert (claim["confidence"], claim["differed"]) == ("possible", 0)
+    assert claim.keys().isdisjoint({"where", "tolerance"}), claim
+    assert await equal(db, claim | {"formula": f"({claim['formula']})::{kind}"}, column), claim
+
+
+async def test_a_total_that_differs_by_rounding_gets_a_tolerance(db, scanner):
+    """Taken as drift, those cents would be written over."""
+    await db.execute(JOBS.format(column="total_cost", kind="numeric(8, 2)", formula=SPENT))
+    await db.execute("alter table steps alter cost type numeric(8, 2); analyze")
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    (claim,) = by_name(done).values()
+    assert (claim["confidence"], claim["differed"], claim["tolerance"]) == ("possible", 0, 0.05)
+    assert await equal(db, claim, SPENT) and not await equal(db, claim, "total_cost")
+
+    await db.execute("update jobs set total_cost = total_cost + 0.1 where id = 7")
+    assert await audited_when_taken_up(scanner) == [{"id": "7"}]
+
+
+async def test_a_larger_difference_in_one_row_is_drift_and_no_rounding(db, scanner):
+    formula = f"{SPENT} + (id % 9 = 0)::integer * id"
+    await db.execute(JOBS.format(column="total_cost", kind="numeric(10, 4)", formula=formula))
+    claim = await only_claim(db, scanner, "public.jobs.total_cost")
+    assert (claim["differed"], "tolerance" in claim) == (33, False)
+
+
+async def test_a_total_that_was_entered_where_there_are_no_steps_is_left_alone(db, scanner):
+    formula = f"select coalesce(sum(cost), 1 + random() * 90) {STEPS}"
+    await db.execute(JOBS.format(column="total_cost", kind="numeric(10, 4)", formula=formula))
+    claim = await only_claim(db, scanner, "public.jobs.total_cost")
+    about = await db.fetchval(f"select count(*) from jobs where {claim['where']}")
+    assert about == claim["agreed"] == await db.fetchval("select count(distinct job_id) from steps")
+    assert (claim["confidence"], claim["differed"]) == ("possible", 0)
+
+
+async def test_a_flag_that_large_families_have_is_not_claimed_from_one_sort_of_child(db, scanner):
+    formula = f"(select count(*) {STEPS}) + random() * 2 > 4"
+    await db.execute(JOBS.format(column="heavy", kind="boolean", formula=formula))
+    assert not by_name(await scanner("discover", "--json"))
