@@ -106,6 +106,13 @@ APPLICATIONS = {
             "openqa", Perl("openqa=4.6.1674490999.b00c12673-2", "libjs-jquery", "libjs-bootstrap4")
         ),
         Application(
+            "icinga",
+            Perl(
+                *(f"icinga2-{part}=2.13.6-2+deb12u2" for part in ("bin", "common", "ido-pgsql")),
+                *("libio-socket-ssl-perl=2.081-2", "libfaketime=0.9.10-2.1"),
+            ),
+        ),
+        Application(
             "tryton",
             Python(
                 *("trytond==7.6.20", "trytond-sale==7.6.4", "trytond-purchase==7.6.4"),
