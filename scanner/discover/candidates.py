@@ -314,7 +314,7 @@ def matching(sample: Sample, key: Side) -> Iterator[tuple[Column, ...]]:
             ending = ending[1:]  # each has the table's prefix
         alike.append([c for c in kin if words(c.name)[-len(ending) :] == ending])
         endings.append(ending)
-        others.append([c for c in kin if not naming.says_amount(c.name)])
+        others.append([column for column in kin if _may_be_unnamed(column, part, key)])
     choices = [alike, *([*alike[:n], others[n], *alike[n + 1 :]] for n in range(len(alike)))]
     for columns in dict.fromkeys(each for choice in choices for each in product(*choice)):
         itself = sample is key.sample and {*columns} == {*key.columns}
@@ -322,6 +322,14 @@ def matching(sample: Sample, key: Side) -> Iterator[tuple[Column, ...]]:
         whole = len({*columns}) == len(columns) and not _is_mixed(sample, columns, endings)
         if whole and fresh and not itself:
             yield columns
+
+
+def _may_be_unnamed(column: Column, part: Column, key: Side) -> bool:
+    """With one tenant, any flag fits that part of a key, and any small number the rest."""
+    varied = [each for each in key.columns if len(key.sample.counts[each]) > 1]
+    if part not in varied or naming.says_amount(column.name):
+        return False
+    return bool(varied[1:]) or naming.says_id(column.name) or not is_whole(column)
 
 
 def _is_mixed(sample: Sample, columns: Sequence[Column], endings: Sequence[naming.Words]) -> bool:

@@ -215,6 +215,10 @@ class Guess:
         """How many words of the column's name the formula accounts for."""
         return len(self._explained & stems(self._own_words))
 
+    def is_said(self, condition: Filter) -> bool:
+        """Whether it is one that goes without saying, as a NULL test does, or the name has it."""
+        return not condition.is_one_sort or bool(stems(condition.words) & stems(self._own_words))
+
     @property
     def is_spelt_out(self) -> bool:
         """Whether it accounts for two words of the column's name, as for `fork` and `count`."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from scanner.discover.formulas import Guess, Read
+from scanner.discover.names import is_a_side_table
 from scanner.discover.sample import Sample
 from scanner.plan.tables import Column
 
@@ -65,11 +66,13 @@ def in_order(values: Sequence[Found]) -> list[Found]:
 
     def weakness(value: Found) -> tuple[float, ...]:
         guess, fit = value.guess, round(value.drifted, 1) if value.doubts else 0
+        backwards = any(is_a_side_table(sample, value.sample) for sample, _ in value.reads)
         if value.price is not None:
-            return fit, 2, value.price
+            return fit, backwards, 2, value.price
         pointed = bool(guess and (guess.measure.pointed or guess.path.by_a_pointer))
         unlikeliness = guess.unlikeliness if guess else 9
-        return fit, pointed, not guess and bool(value.doubts), round(value.drifted, 1), unlikeliness
+        shaped = not guess and bool(value.doubts)
+        return fit, backwards, pointed, shaped, round(value.drifted, 1), unlikeliness
 
     waiting: dict[object, list[Found]] = defaultdict(list)
     for value in values:

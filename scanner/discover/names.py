@@ -25,6 +25,10 @@ _WINDOW = re.compile(
     r"window|recent|period|rolling|trailing|daily|hour|day|week|month|quarter|year|[mqy]td|\d[dhw]"
 )
 _ARCHIVE = re.compile("hist|archive|audit|backup|bak|deleted|old|snapshot")
+BESIDE = {
+    *("agg", "aggregate", "stat", "statistic", "summary", "count", "counter", "total", "meta"),
+    *("metadata", "sync", "cache", "index", "json", "data", "extra", "detail", "setting"),
+}
 _NO_WORD = re.compile("v[0-9]+|tbl")  # as in `users_v2`
 _MEASURES = {
     *_DERIVED,
@@ -129,9 +133,19 @@ def is_a_birth(sample: Sample, column: Column) -> bool:
 def are_archive_and_source(one: Sample, other: Sample) -> bool:
     """As `jobs_history` and `jobs` are, either way round. Their namesakes are only snapshots."""
     source, archive = sorted((one, other), key=lambda sample: len(sample.bare))
-    rest = "".join(words(archive.bare)).replace("".join(words(source.bare)), "", 1)
+    rest = _added_to(source, archive)
     shared = source.table.columns.keys() & archive.table.columns.keys()
     return bool(_ARCHIVE.match(rest)) and len(shared) > 0.6 * len(source.table.columns)
+
+
+@lru_cache(maxsize=4096)
+def is_a_side_table(side: Sample, main: Sample) -> bool:
+    """By their names, as `host_stats` and `hoststatus` are of `hosts`."""
+    return _added_to(main, side) in {*BESIDE, "status", "state", "search"}
+
+
+def _added_to(short: Sample, long: Sample) -> str:
+    return "".join(words(long.bare)).replace("".join(words(short.bare)), "", 1)
 
 
 def is_secret(name: str) -> bool:

@@ -7,7 +7,7 @@ from functools import cache
 
 import inflection
 
-from scanner.discover.names import own_words, words
+from scanner.discover.names import BESIDE, own_words, words
 from scanner.discover.sample import Sample
 
 Words = tuple[str, ...]
@@ -68,10 +68,6 @@ _OWN_KIND = {
     "duplicate",
     "fork",
     "origin",
-}
-_BESIDE = {
-    *("agg", "aggregate", "stat", "statistic", "summary", "count", "counter", "total", "meta"),
-    *("metadata", "sync", "cache", "index", "json", "data", "extra", "detail", "setting"),
 }
 _DEFINITIONS = {"def", "definition", "desc", "info", "master", "main", "base", "table", "tbl"}
 _TYPE_WORDS = {"type", "kind", "class", "model", "table"}
@@ -149,7 +145,7 @@ def is_people(table: Sample) -> bool:
 def is_beside_another(table: Sample) -> bool:
     """As `post_stats` is. Whatever fits its key means the table that it is beside."""
     name = words(table.bare)
-    return len(name) > 1 and name[-1] in _BESIDE
+    return len(name) > 1 and name[-1] in BESIDE
 
 
 def types_of(column: str, others: Sequence[str]) -> list[str]:

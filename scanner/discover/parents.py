@@ -7,7 +7,7 @@ from typing import NamedTuple
 from scanner.discover import naming
 from scanner.discover.candidates import FEWEST_VALUES, Candidate, Side
 from scanner.discover.links import Link
-from scanner.discover.names import words
+from scanner.discover.names import are_archive_and_source, is_a_side_table, words
 from scanner.discover.naming import Naming
 from scanner.discover.relations import Relations
 from scanner.discover.sample import is_whole
@@ -120,6 +120,8 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
     """For a relation that no count or sum has proved."""
     child, key = chosen.child, chosen.key
     pairs = list(zip(child.columns, key.columns, strict=True))
+    if _follows_its_child(chosen):
+        return [f"{key.sample.table.name} may as well refer to this table"]
     if child.columns[1:] and not all(_names_it(a, b, key) for a, b in pairs):
         return ["one of its columns is not named after the key's"]
     if naming.is_beside_another(key.sample) and chosen.naming < Naming.EXACT:
@@ -140,6 +142,15 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
     if chosen.naming < Naming.LIKELY and holding:
         return [f"its name does not say so, and {holding[0].key.sample.table.name} fits too"]
     return []
+
+
+def _follows_its_child(candidate: Candidate) -> bool:
+    """Whether the key is in the child's own archive, or in a side table that has the same key."""
+    child, parent = candidate.child.sample, candidate.key.sample
+    if len(parent.bare) <= len(child.bare):
+        return False
+    beside = candidate.child.unique and is_a_side_table(parent, child)
+    return beside or are_archive_and_source(parent, child)
 
 
 def _may_be_the_parent(candidate: Candidate) -> bool:
@@ -262,6 +273,8 @@ def _points(candidate: Candidate, proved: bool) -> float:
         ):
             return 0
         points -= 1 if column.name == key.columns[-1].name else 0
+    if _follows_its_child(candidate):
+        points -= 2 * _LEAD
     if naming.says_foreign(column.name) and not (proved or candidate.gap_bits > _TELLING_GAPS):
         points -= 1.5
     if not key.is_main:

@@ -46,10 +46,12 @@ class Relations:
         explained = {c.child for c in self.candidates if c.naming >= Naming.ENDING}
         plain = {c.child for c in self.candidates if c.naming is Naming.EXACT and c.contained > 0.8}
         typed = {_place(side) for side in explained if side.tag}
+        whole = {_place(side) for side in plain if not side.tag}
         links, doubtful = list(self.declared), set()
         for each in (each for each in self.candidates if not each.leads_to_itself):
             child, parent = each.child, each.key.sample
-            if not child.tag and _place(child) in typed and each.naming < Naming.ENDING:
+            # A column is read as a whole or by its type, whichever the names speak for.
+            if _place(child) in (whole if child.tag else typed) and each.naming < Naming.ENDING:
                 continue
             if each.naming >= Naming.LIKELY or each.associated:
                 # A second hop is costly, and not taken where the name plainly means another table.

@@ -421,3 +421,18 @@ async def test_a_count_over_two_hops_that_differs_needs_its_name(db, scanner):
         analyze
     """)
     assert (await claims(scanner))["public.people.extent"]["confidence"] == "possible"
+
+
+async def test_a_count_of_an_unnamed_sort_that_many_rows_differ_from_is_not_sure(db, scanner):
+    await db.execute(family(count="post_number"))
+    await db.execute("""
+        alter table posts add kind integer;
+        update posts set kind = abs(hashint4(id * 5)) % 3;
+        update members set post_number = (
+            select count(*) from posts where member_id = members.id and kind = 1
+        );
+        update members set post_number = abs(post_number - 1) where id % 5 = 0;
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.members.post_number"]
+    assert "kind = 1" in claim["formula"] and "may lack a rule" in claim["doubts"][0]

@@ -418,3 +418,31 @@ async def test_a_key_that_no_index_declares_unique(db, scanner):
     (line,) = (await scanner("discover", "--json", "-o", "found.toml")).lines
     assert (line["to"], line["to_column"]) == ("public.api_clients", ["client_id"])
     assert len((await scanner("audit", "--json", profile="found.toml", code=1)).lines) == 3
+
+
+async def test_a_side_table_follows_its_main_table_and_not_the_other_way(db, scanner):
+    await db.execute("""
+        create table hosts (id integer primary key, code text not null unique, label text);
+        insert into hosts select n, md5(n || 'c'), md5(n::text) from generate_series(1, 120) n;
+        create table hoststatus (id integer primary key, code text not null unique, label text);
+        insert into hoststatus select 300 - id, code, label from hosts;
+        analyze
+    """)
+    lines = (await scanner("discover", "--json")).lines
+    assert {line["table"] for line in lines} == {"public.hoststatus"}
+
+
+async def test_a_flag_is_not_taken_for_a_part_of_a_key_that_is_always_one(db, scanner):
+    await db.execute("""
+        create table hosts (
+            edition integer, host_id integer, probe_count integer, primary key (edition, host_id)
+        );
+        create table probes (id serial primary key, is_on integer, up integer, host_id integer);
+        insert into probes (up, host_id)
+        select 1, 1 + abs(hashint4(n)) % 100 from generate_series(1, 400) n;
+        insert into hosts select 1, n, (select count(*) from probes where host_id = n)
+        from generate_series(1, 100) n;
+        analyze
+    """)
+    lines = (await scanner("discover", "--json")).lines
+    assert not [line for line in lines if "probes.up" in line["formula"]]

@@ -11,7 +11,7 @@ import numpy as np
 from scanner.discover.compounds import arithmetic, cases, texts, times
 from scanner.discover.compounds.bands import bands
 from scanner.discover.compounds.calendar import periods
-from scanner.discover.compounds.conditions import Conditions, comparisons, tests_of
+from scanner.discover.compounds.conditions import Condition, Conditions, comparisons, tests_of
 from scanner.discover.compounds.excerpts import excerpts
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.judging import Compound, judged, within_rounding
@@ -60,7 +60,7 @@ class Builder:
         if cases.may_have_cases(target, some):
             tests = [test for term in sought if term.kind == "boolean" for test in tests_of(term)]
             tests += state_tests(target, [each.frame for each in self._children], terms)
-            more += cases.with_cases(target, some, self._conditions, tests)
+            more += self._with_cases(target, some, tests)
         nearest = sorted([] if exact else some, key=lambda term: -target.share(term.values))
         near = next(filter(None, (within_rounding(target, term) for term in nearest)), [])
         return _best(target, [*(compound.term for compound in best), *more], near)
@@ -78,7 +78,14 @@ class Builder:
         for n, one in enumerate(self._own):
             for other in (*self._own[:n], *self._borrowed) if one.column else ():
                 found += comparisons(one, other, own=True)
-        return Conditions(found, len(self._own[0].values))
+        return Conditions(found, len(self._own[0].values), alike=2)
+
+    def _with_cases(self, target: Target, terms: list[Term], tests: list[Condition]) -> list[Term]:
+        """Other terms give a few values by chance, so for those constants are tried alone first."""
+        found = list(cases.with_cases(target, [], self._conditions, tests)) if target.is_few else []
+        if target.is_few and (not terms or (target.is_flag and _best(target, found))):
+            return found
+        return [*found, *cases.with_cases(target, terms, self._conditions, tests)]
 
     def _others(self, target: Target, terms: Sequence[Term]) -> Iterator[Term]:
         for each in self._children:

@@ -60,15 +60,20 @@ class Condition:
 
 
 class Conditions:
-    """The cheapest first, and of those that the same rows pass only one."""
+    """The cheapest first. Of those that the same rows pass it keeps one, or as many as `alike`.
 
-    def __init__(self, every: Iterable[Condition], rows: int) -> None:
-        kept: dict[bytes, Condition] = {}
+    A column's own test passes the same rows as the test that it follows from, so that takes two.
+    """
+
+    def __init__(self, every: Iterable[Condition], rows: int, alike: int = 1) -> None:
+        kept: dict[bytes, list[Condition]] = defaultdict(list)
         for each in sorted(every, key=lambda each: each.full_cost):
-            kept.setdefault(each.passes.tobytes(), each)
+            same = kept[each.passes.tobytes()]
+            if len(same) < alike and not any({*each.terms} & {*other.terms} for other in same):
+                same.append(each)
         for trivial in (np.zeros(rows, bool), np.ones(rows, bool)):
             kept.pop(trivial.tobytes(), None)
-        self.each = list(kept.values())
+        self.each = [each for same in kept.values() for each in same]
         self.passes: Mask = np.array([each.passes for each in self.each], bool).reshape(-1, rows)
 
     @cached_property

@@ -49,8 +49,8 @@ class Inquiry:
             return
         if not values or values[0].doubts:
             self.unexplained.append(column)
-            thin = [each for each in evidence if each.verdict is Verdict.THIN and each.agreed > 1]
-            nearest = sorted(thin, key=lambda each: (len(each.wrong), each.guess.rank))[:2]
+            fitting = [e for e in evidence if e.verdict is not Verdict.REFUTED and e.agreed > 1]
+            nearest = sorted(fitting, key=lambda each: (len(each.wrong), each.guess.rank))[:2]
             self.promising.update(each.guess.path for each in nearest)
         if values and values[0].differed:
             its = [each for each in evidence if each.guess == values[0].guess]
