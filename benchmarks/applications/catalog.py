@@ -18,6 +18,7 @@ class Application:
 _DRIVER = "psycopg[binary]==3.3.11"
 _MEDIAWIKI = "1:1.39.17-1+deb12u2"
 _REDMINE = "5.0.4-5+deb12u1"
+_ZABBIX = "1:6.0.14+dfsg-1"
 
 APPLICATIONS = {
     application.name: application
@@ -119,6 +120,14 @@ APPLICATIONS = {
                 *("trytond-account==7.6.11", "trytond-account-invoice==7.6.3"),
                 *("trytond-stock==7.6.8", "trytond-product==7.6.4", "trytond-party==7.6.3"),
                 *("proteus==7.6.2", "psycopg2-binary==2.9.13", "phonenumbers==9.0.46"),
+            ),
+        ),
+        Application(
+            "zabbix",
+            Php(
+                *(f"zabbix-server-pgsql={_ZABBIX}+b1", f"zabbix-frontend-php={_ZABBIX}"),
+                "php8.2-bcmath",
+                settings=tuple(f"extension = {name}" for name in ("bcmath", "gettext", "sockets")),
             ),
         ),
     )
