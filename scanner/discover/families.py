@@ -12,7 +12,7 @@ from scanner.discover.names import is_a_stamp, words
 from scanner.discover.overlap import Overlap
 from scanner.discover.paths import Path
 from scanner.discover.periods import TIMES
-from scanner.discover.sample import Sample, is_whole, kind_of
+from scanner.discover.sample import Sample, is_whole, kind_of, unit
 from scanner.plan.tables import Column
 
 _MOST_FACTORS = 12
@@ -168,6 +168,9 @@ def averages(at: Setting) -> Iterator[Measure]:
         for places in (1, 2):
             around = Around("round(", f"::numeric, {places})")
             yield replace(mean, cost=2, around=around, targets=unrounded)
+        if unit(column) == 1:  # as a division of two integers leaves it
+            cut, whole = Around("trunc(", ")"), [each for each in varied if unit(each) == 1]
+            yield replace(mean, cost=2, around=cut, targets=whole)
 
 
 def extremes(at: Setting) -> Iterator[Measure]:

@@ -53,7 +53,7 @@ _ROLES = {
     *("follower", "followee", "followed", "following", "follow", "friend", "inviter", "invitee"),
     *("uploader", "publisher", "buyer", "seller", "manager", "admin", "member", "modifier"),
     *("updater", "resolver", "requester", "submitter", "voter", "watcher", "subscriber", "by"),
-    *("commenter", "blocker", "blocked", "uid"),
+    *("commenter", "blocker", "blocked", "uid", "who"),
 }
 _DEEDS = _ROLES | {"create", "created", "write", "update", "updated", "modify", "modified", "last"}
 _OWN_KIND = {
@@ -71,6 +71,7 @@ _OWN_KIND = {
 }
 _DEFINITIONS = {"def", "definition", "desc", "info", "master", "main", "base", "table", "tbl"}
 _TYPE_WORDS = {"type", "kind", "class", "model", "table"}
+_OF_ANYTHING = {"type", "kind", "status", "state"}
 _NAMES_OF_A_VALUE = ("type", "kind", "field", "key", "name")
 _ANYTHING = {
     *("object", "target", "item", "entity", "record", "subject", "resource", "ref", "source"),
@@ -115,7 +116,8 @@ def says_amount(column: str) -> bool:
     """A plural, such as `posts`, is a count."""
     last = inflection.underscore(column).rpartition("_")[2]
     plural = last.endswith("s") and words(last) != (last,)
-    return not says_id(column) and (plural or bool(_AMOUNTS.intersection(words(column))))
+    amount = plural or bool(_AMOUNTS.intersection(words(column)))
+    return amount and not (says_id(column) or words(column)[-1:] == ("by",))
 
 
 def says_foreign(column: str) -> bool:
@@ -182,6 +184,8 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         and column in parent.table.columns.keys() - {key}
     ):
         found = [min(found[0], Naming.HINT)]  # `team_tags` has a `tag_id` too, so it holds no tags
+    if found[0] is Naming.ENDING and _are_of_different_things(about, table):
+        found = [Naming.HINT]
     if child is parent and len(about) == 1:
         found = [min(found[0], Naming.HINT)]  # `friends.friend_id` is seldom a row of `friends`
     elif about and about[-1] in table[:-1] and table[-1] in _DEFINITIONS:
@@ -195,7 +199,7 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
             found = [Naming.EXACT if whole else max(its, Naming.LIKELY)]
         elif says_id(key):
             found.append(Naming.HINT)
-    elif says_id(key) and stem(key) and "".join(about).endswith("".join(stem(key))):
+    elif says_id(key) and _ends_with(about, stem(key)):
         found.append(Naming.ENDING if _of_words(stem(key), table) else Naming.HINT)
     elif table and key.lower().startswith(table[-1]) and column.lower().endswith(key.lower()):
         found.append(Naming.LIKELY)  # `last_username`, for the `username` of `users`
@@ -209,7 +213,8 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     if last & _ROLES and is_people(parent):
         found.append(Naming.LIKELY)
     if len(about) > 1 and _of_words(about[:-1], table) >= Naming.ENDING and says_id(column):
-        found.append(Naming.HINT)  # `user_from_id`
+        # `user_from_id` may be a user's, and `id_user_from` more so where the key is `id_user`.
+        found.append(Naming.LIKELY if words(column)[:-1] == words(key) else Naming.HINT)
     if "id" in (name := words(column))[1:-1]:
         found.append(min(_of_words(name[: name.index("id")], table), Naming.LIKELY))  # `tag_id_old`
     best = max(found)
@@ -221,6 +226,18 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     ):
         return Naming.EXACT
     return best
+
+
+def _ends_with(about: Words, ending: Words) -> bool:
+    """Any word may end in the letter that is left of a key such as `nid`."""
+    spelt = "".join(ending)
+    return "".join(about).endswith(spelt) if spelt[2:] else bool(ending) and about[-1:] == ending
+
+
+def _are_of_different_things(about: Words, table: Words) -> bool:
+    """As a `resource_type` and `media_types` are. Nearly anything has a type or a status."""
+    both = about[1:] and table[1:] and about[-1] == table[-1] and about[-1] in _OF_ANYTHING
+    return bool(both) and not "".join(table).endswith("".join(about[-2:]))
 
 
 @cache

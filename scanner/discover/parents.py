@@ -22,7 +22,7 @@ _FOR_A_NAME = {
     Naming.EXACT: 4.5,
 }
 _POSSIBLE, _SURE, _LEAD = 2.5, 3, 0.5
-_TELLING_GAPS = 16  # bits
+_SOME_GAPS, _TELLING_GAPS = 4, 16  # bits
 
 
 class Choice(NamedTuple):
@@ -204,10 +204,16 @@ def _replaces(other: Side, child: Side, points: dict[Side, float]) -> bool:
 
 
 def _spans(candidate: Candidate) -> bool:
-    """Whether it is an id whose many values begin and end where the parent's keys do."""
+    """Whether its many values begin and end where the parent's keys do.
+
+    Unless its name says that they are ids, they must also keep out of some gaps among those.
+    """
     child = candidate.child
-    many = child.says_id and len(child.tried) >= 20 and not (child.unique or child.columns[1:])
-    return many and candidate.contained == 1 and candidate.covered > 0.97
+    many = len(child.tried) >= 20 and not (child.unique or child.columns[1:])
+    if not (many and candidate.contained == 1 and candidate.covered > 0.97):
+        return False
+    amount = naming.says_amount(child.columns[0].name)
+    return child.says_id or (candidate.gap_bits > _SOME_GAPS and not amount)
 
 
 def _may_be_a_copy(candidate: Candidate) -> bool:

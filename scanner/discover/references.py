@@ -101,6 +101,8 @@ async def find_references(
     for each in found:
         if each.link.ends not in counted and _is_partly_declared(each.link, relations):
             each.doubts.append("a part of it has a foreign key, so the rest may only be a copy")
+        elif not each.link.declared and _runs_beside_a_foreign_key(each.link, relations):
+            each.doubts.append("it may be the row's own id, in step with the one that it refers to")
     longer = [each.link for each in found if each.link.columns[1:] and not each.doubts]
     for each in found:
         if not each.doubts and _is_part_of_one(each.link, longer):
@@ -140,6 +142,11 @@ def _is_part_of_one(link: Link, longer: Sequence[Link]) -> bool:
 def _is_partly_declared(link: Link, relations: Relations) -> bool:
     keys = (key for key in relations.declared if key.child is link.child)
     return not link.declared and any({*key.columns} & {*link.columns} for key in keys)
+
+
+def _runs_beside_a_foreign_key(link: Link, relations: Relations) -> bool:
+    own = link.columns[0] in link.child.own_ids and not link.columns[1:]
+    return own and any((k.child, k.parent) == (link.child, link.parent) for k in relations.declared)
 
 
 def _pairs_the_same(candidate: Candidate, links: Links) -> bool:

@@ -38,6 +38,12 @@ def is_whole(column: Column) -> bool:
     return column.type_oid in INTEGERS or column.type in _WHOLE_NUMERICS
 
 
+def unit(column: Column) -> float:
+    """The step to which a number is rounded when the column stores it, or 0."""
+    scale = "0" if is_whole(column) else column.type.partition(",")[2].rstrip(")")
+    return 10.0 ** -int(scale) if scale else 0
+
+
 def fetched(value: str, kind: str | None, whole: bool) -> str:
     """SQL for a value as it is compared here. As text, any date can be read."""
     if kind == "number":

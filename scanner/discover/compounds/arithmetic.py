@@ -11,7 +11,7 @@ from scanner.discover.compounds.terms import Term, Values, combined, constant, m
 from scanner.discover.compounds.times import SPANS
 from scanner.discover.compounds.weights import Weighted, added
 from scanner.discover.names import REMAINDERS
-from scanner.discover.shapes.fit import unit
+from scanner.discover.sample import unit
 
 SUMS = ("sum", "total", "subtotal", "balance")
 _QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")

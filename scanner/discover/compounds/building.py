@@ -172,8 +172,12 @@ def _partly_right(target: Target, terms: Iterable[Term]) -> list[Term]:
     scored = {}
     for term, hits in zip(alike, right.tolist(), strict=True):
         share = hits / len(target.rare)
-        if share >= _LEAST_SHARE and (not term.column or term.could_equal(target.term)):
-            purity = hits / (telling & ~term.nulls).sum()
+        purity = hits and hits / (telling & ~term.nulls).sum()
+        # Few rows may have a template or an original, and all of those its value.
+        inherited = purity == 1 and term.column == target.column
+        if (share >= _LEAST_SHARE or inherited) and (
+            not term.column or term.could_equal(target.term)
+        ):
             scored[term] = term.cost - 3 * target.likeness(term) - 40 * share - 20 * purity
     return sorted(scored, key=scored.__getitem__)
 

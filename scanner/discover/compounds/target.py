@@ -13,8 +13,7 @@ from scanner.discover.compounds.terms import FEW_VALUES, TIMES, Mask, Term, Valu
 from scanner.discover.formulas import Read
 from scanner.discover.names import looks_derived, own_words, words
 from scanner.discover.ranking import guessable
-from scanner.discover.sample import Sample, is_whole
-from scanner.discover.shapes.fit import unit
+from scanner.discover.sample import Sample, is_whole, unit
 from scanner.discover.stems import stems
 from scanner.plan.tables import Column
 

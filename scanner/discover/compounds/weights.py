@@ -9,7 +9,7 @@ import numpy as np
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import Term, Values, combined, constant
 from scanner.discover.paths import Path
-from scanner.discover.shapes.fit import unit
+from scanner.discover.sample import unit
 
 _ROUNDS, _ROWS_FOR_A_TERM, _MOST_TERMS = 14, 3, 5
 _CLOSING_IN = 0.75  # a true formula's misses shrink at least this much each time round

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scanner.discover.sample import Sample
-from scanner.discover.shapes.fit import unit
+from scanner.discover.sample import Sample, unit
 from scanner.plan.tables import Column
 
 _COMPARED = 600  # rows

@@ -7,19 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from scanner.discover.sample import is_whole, kind_of
+from scanner.discover.sample import kind_of, unit
 from scanner.plan.tables import Column
 
 LEAST_BITS = 20  # about a million to one against chance
 FEWEST_TELLING = 5
 _LEAST_SHARE = 0.6  # two thirds, less some room for the luck of the sample
 _REAL = 700
-
-
-def unit(column: Column) -> float:
-    """The step to which a number is rounded when the column stores it, or 0."""
-    scale = "0" if is_whole(column) else column.type.partition(",")[2].rstrip(")")
-    return 10.0 ** -int(scale) if scale else 0
 
 
 def sameness(column: Column) -> Callable[[Any, Any], bool]:

@@ -12,14 +12,14 @@ from scanner.db.sql import literal
 from scanner.discover.found import Found
 from scanner.discover.names import REMAINDERS, looks_derived, words
 from scanner.discover.patterns import telling_column
-from scanner.discover.sample import LONGEST_TEXT, Sample, fetched, is_whole, kind_of, stored
+from scanner.discover.sample import LONGEST_TEXT, Sample, fetched, is_whole, kind_of, stored, unit
 from scanner.discover.shapes.expressions import (
     UNKNOWN,
     Expression,
     Family,
     expressions,
 )
-from scanner.discover.shapes.fit import FEWEST_TELLING, Fit, sameness, unit
+from scanner.discover.shapes.fit import FEWEST_TELLING, Fit, sameness
 from scanner.discover.shapes.subject import Subject, computed
 from scanner.plan.tables import Column
 

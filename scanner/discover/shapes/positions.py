@@ -15,7 +15,8 @@ from scanner.discover.shapes.fit import FEWEST_TELLING, LEAST_BITS
 from scanner.discover.shapes.subject import SQL, Subject
 from scanner.plan.tables import Column
 
-_POSITION = {"position", "pos", "order", "ordering", "rank", "sort", "sorting", "sortorder"}
+_PLACES = {"position", "pos"}
+_POSITION = {*_PLACES, "order", "ordering", "rank", "sort", "sorting", "sortorder"}
 _KEPT = {"number", "num", "no", "nr", "version", "revision", "sequence", "seq"}
 _IN_A_KEY = {"count", "index", "idx", "ordinal", "line"}
 _AMOUNTS = {"count", "cnt", "total", "sum", "quantity", "qty"}
@@ -275,6 +276,8 @@ def _has_lost_rows(sample: Sample) -> bool:
 def _doubts(sample: Sample, way: _Numbering) -> Iterator[str]:
     if not _says_position(way.column):
         yield "it may be a number that people see, which has to keep its gaps"
+    elif _PLACES.isdisjoint(words(way.column.name)):
+        yield "rows can be sorted by it with gaps and repeats, so the application may not mind them"
     if not way.broken:
         if not _has_lost_rows(sample):
             yield "nothing shows that the application closes the gap that a delete leaves"
