@@ -51,10 +51,10 @@ async def discover(
             print(_json_line(claim), flush=True)
         for reference in found.references:
             print(json.dumps(reference.as_json), flush=True)
-    elif not (output and (found.claims or found.has_references)):
+    elif not (output and (found.claims or found.references)):
         print_source(text)
     print_claims(found)
-    if output and (found.claims or found.has_references):
+    if output and (found.claims or found.references):
         step = "To list the rows that differ, run"
         if not (found.has_sure_values or found.has_references):
             step = "Nothing in it is sure. Take the # off the entries that you agree with, then run"

@@ -177,6 +177,17 @@ class Guess:
         return not self.measure.is_flag and self.measure.call.startswith(("count(", "sum("))
 
     @property
+    def gives_an_id(self) -> bool:
+        """Whether it is the id of the row that its path leads to."""
+        last, measure = self.path.last.sample, self.measure
+        return measure.among is not None and measure.reads[0] in ((last, c) for c in last.own_ids)
+
+    @property
+    def looks_up_an_id(self) -> bool:
+        """As a `user_id` may be by a `username`, which more often follows from the id."""
+        return self.gives_an_id and not self.path.down
+
+    @property
     def repeats_itself(self) -> bool:
         """Whether a filter leaves out only the NULLs that its aggregate ignores anyway."""
         nulls = [each.reads for each in self.filters if each.sql.endswith(" is not null")]

@@ -67,6 +67,7 @@ def in_order(values: Sequence[Found]) -> list[Found]:
     def weakness(value: Found) -> tuple[float, ...]:
         guess, fit = value.guess, round(value.drifted, 1) if value.doubts else 0
         backwards = any(is_a_side_table(sample, value.sample) for sample, _ in value.reads)
+        backwards |= bool(guess and guess.looks_up_an_id)
         if value.price is not None:
             return fit, backwards, 2, value.price
         pointed = bool(guess and (guess.measure.pointed or guess.path.by_a_pointer))

@@ -24,7 +24,7 @@ _STAMPS = {"updated", "update", "modified", "changed", "touched", "write", "mtim
 _WINDOW = re.compile(
     r"window|recent|period|rolling|trailing|daily|hour|day|week|month|quarter|year|[mqy]td|\d[dhw]"
 )
-_ARCHIVE = re.compile("hist|archive|audit|backup|bak|deleted|old|snapshot")
+_ARCHIVE = re.compile("hist|archive|aud|backup|bak|deleted|old|snapshot")
 BESIDE = {
     *("agg", "aggregate", "stat", "statistic", "summary", "count", "counter", "total", "meta"),
     *("metadata", "sync", "cache", "index", "json", "data", "extra", "detail", "setting"),

@@ -1,5 +1,6 @@
 """The hour, day, week or month that a rollup's row is about."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +13,14 @@ from scanner.plan.tables import TIMESTAMPTZ, Column
 TIMES = (TIMESTAMPTZ, "timestamp without time zone", "date")
 _SECONDS = {"day": 86400, "hour": 3600}
 _EARLIEST, _LATEST = 10**9, 4 * 10**9  # the years 2001 and 2096
+_YEAR, _MONTH, _DAY = "20[0-9][0-9]", "(0[1-9]|1[0-2])", "(0[1-9]|[12][0-9]|3[01])"
+_LABELS = {
+    "YYYYMMDD": ("day", _YEAR + _MONTH + _DAY),
+    "YYYY-MM-DD": ("day", f"{_YEAR}-{_MONTH}-{_DAY}"),
+    "YYYYMM": ("month", _YEAR + _MONTH),
+    "YYYY-MM": ("month", f"{_YEAR}-{_MONTH}"),
+    "YYYY": ("year", _YEAR),
+}
 _FEWEST_PERIODS = 3  # different ones, before they are taken for more than days
 
 
@@ -22,6 +31,7 @@ class Calendar(NamedTuple):
     unit: str
     zones: Sequence[str]  # in which they may begin
     ticks: int = 0
+    pattern: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class Period:
     zone: str
     unit: str
     ticks: int = 0  # its length, where times are numbers
+    pattern: str = ""  # for `to_char`, where the column holds a label such as 20260314
 
     def start_of(self, moment: str) -> str:
         """In the type of the rollup's column."""
@@ -40,6 +51,9 @@ class Period:
             return f"({moment} - {moment} % {self.ticks})"
         if self.moment.type == TIMESTAMPTZ:
             moment = f"({moment}{self._in_zone})"
+        if self.pattern:
+            label = f"to_char({moment}::timestamp, '{self.pattern}')"
+            return f"{label}::integer" if is_whole(self.column) else label
         if self.unit != "day":
             start = f"date_trunc('{self.unit}', {moment}::timestamp)"
             start += "::date" * (self.column.type == "date")
@@ -51,6 +65,8 @@ class Period:
         """As a range, which an index on the time can serve."""
         if self.ticks:
             return f"{moment} >= {start} and {moment} < {start} + {self.ticks}"
+        if self.pattern:
+            start = f"to_date({start}::text, '{self.pattern}')"
         if self.moment.type == "date" and self.unit == "day" and self.column.type != TIMESTAMPTZ:
             return f"{moment} = {start}"
         step = "3 months" if self.unit == "quarter" else f"1 {self.unit}"
@@ -68,13 +84,13 @@ class Period:
 
 
 def periods(calendar: Calendar, summed: Sample) -> Iterator[Period]:
-    column, unit, zones, ticks = calendar
+    column, unit, zones, ticks, pattern = calendar
     for moment in summed.values:
         if ticks and _ticks_in_a_second(summed, moment) * _SECONDS[unit] == ticks:
             yield Period(column, moment, "UTC", unit, ticks)
         elif not ticks and moment.type in TIMES and (moment.type, unit) != ("date", "hour"):
             for zone in zones if TIMESTAMPTZ in (moment.type, column.type) else zones[:1]:
-                yield Period(column, moment, zone, unit)
+                yield Period(column, moment, zone, unit, pattern=pattern)
 
 
 def calendar_of(rollup: Sample, column: Column, zones: Sequence[str]) -> Calendar | None:
@@ -85,7 +101,7 @@ def calendar_of(rollup: Sample, column: Column, zones: Sequence[str]) -> Calenda
             if not any(number % (seconds * each_second) for number in numbers):
                 return Calendar(column, name, zones[:1], seconds * each_second)
     if column.type not in TIMES:
-        return None
+        return _of_labels(rollup, column, zones)
     try:
         starts = [datetime.fromisoformat(str(it)) for it in rollup.counts[column] if it]
         in_utc = _unit([start.astimezone(UTC) for start in starts if start.tzinfo])
@@ -98,6 +114,15 @@ def calendar_of(rollup: Sample, column: Column, zones: Sequence[str]) -> Calenda
     if in_session and in_utc in (None, "hour") and in_utc != in_session:
         return Calendar(column, in_session, zones[-1:])
     return Calendar(column, in_utc, zones[:1]) if in_utc else None
+
+
+def _of_labels(rollup: Sample, column: Column, zones: Sequence[str]) -> Calendar | None:
+    labels = [str(value) for value in rollup.counts[column] if value is not None]
+    if len(labels) >= _FEWEST_PERIODS and (is_whole(column) or column.category == "S"):
+        for pattern, (unit, spelling) in _LABELS.items():
+            if all(re.fullmatch(spelling, label) for label in labels):
+                return Calendar(column, unit, zones, pattern=pattern)
+    return None
 
 
 def _unit(starts: Sequence[datetime]) -> str | None:

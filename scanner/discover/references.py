@@ -91,6 +91,7 @@ async def find_references(
         guess for guess in fitting if guess.path.down or not guess.path.hops[0].link.one_to_one
     ]
     proved = {hop.link.ends for guess in proofs for hop in guess.path.hops}
+    proved |= {_what_it_holds(guess).ends for guess in proofs if guess.gives_an_id}
     # A copy fits through any table that has the same value, so only children make a relation sure.
     counted = {hop.link.ends for guess in proofs if guess.path.down for hop in guess.path.hops}
     counts = {(guess.path.start, guess.column) for guess in fitting if guess.measure.counts}
@@ -132,6 +133,12 @@ async def find_references(
         taken[name := plain_name("_".join(parts))[:58]] += 1
         each.name = f"{name}-{taken[name]}" if taken[name] > 1 else name
     return found
+
+
+def _what_it_holds(guess: Guess) -> Link:
+    """A column that is the id of its latest child refers to that child."""
+    parent, key = guess.measure.reads[0]
+    return Link(guess.path.start, (guess.column,), parent, (key,))
 
 
 def _is_part_of_one(link: Link, longer: Sequence[Link]) -> bool:

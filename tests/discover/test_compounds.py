@@ -482,3 +482,26 @@ async def test_a_flag_of_one_numbered_sort_is_not_put_together_from_other_flags(
     """)
     claim = await only_claim(db, scanner, "public.tills.is_held")
     assert claim["formula"] == "(tills.mode = 1)::integer"
+
+
+async def test_a_word_that_says_whether_a_row_is_the_latest_of_its_siblings(db, scanner):
+    later = "exists (select from entries e where e.till_id = entries.till_id and e.id > entries.id)"
+    await db.execute(SHOP.format(column="spare", kind="integer", formula="0"))
+    await db.execute(f"""
+        alter table entries add is_latest text;
+        update entries set is_latest = case when {later} then 'N' else 'Y' end; analyze
+    """)
+    claim = await only_claim(db, scanner, "public.entries.is_latest")
+    assert await equal(db, claim, "is_latest"), claim
+
+
+async def test_a_value_that_few_rows_inherit_from_a_template(db, scanner):
+    await db.execute("""
+        select setseed(0.5);
+        create table forms (id int primary key, template_id int references forms, title text);
+        insert into forms select n, case when n > 138 then n - 130 end, md5(n::text)
+        from generate_series(1, 150) n;
+        update forms set title = t.title from forms t where t.id = forms.template_id; analyze
+    """)
+    claim = await only_claim(db, scanner, "public.forms.title")
+    assert (claim["agreed"], claim["differed"], claim["confidence"]) == (12, 0, "possible")

@@ -436,3 +436,26 @@ async def test_a_count_of_an_unnamed_sort_that_many_rows_differ_from_is_not_sure
     """)
     claim = by_name(await scanner("discover", "--json"))["public.members.post_number"]
     assert "kind = 1" in claim["formula"] and "may lack a rule" in claim["doubts"][0]
+
+
+@pytest.mark.parametrize(
+    ("column", "confidence"), [("position", "sure"), ("sort_order", "possible")]
+)
+async def test_a_sort_order_may_have_repeats(db, scanner, column, confidence):
+    await db.execute(f"""
+        create table cards (id serial primary key, board_id integer, {column} integer);
+        insert into cards (board_id, {column})
+        select board, place from generate_series(1, 60) board, generate_series(1, 8) place;
+        update cards set {column} = 1 where id % 97 = 0; analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))[f"public.cards.{column}"]
+    assert (claim["confidence"], bool(claim["differed"])) == (confidence, True)
+
+
+async def test_an_average_of_integers_may_be_cut(db, scanner):
+    await db.execute(family())
+    formula = "select sum(cents) / count(*) from posts where member_id = members.id"
+    await db.execute("alter table members add avg_cents integer")
+    await db.execute(f"update members set avg_cents = ({formula})")
+    claim = by_name(await scanner("discover", "--json"))["public.members.avg_cents"]
+    assert await equal(db, claim, formula), claim

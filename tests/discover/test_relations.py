@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from tests.discover.steps import by_name, equal, family
+from tests.discover.steps import audited_when_taken_up, by_name, equal, family
 
 
 def pick(salt, most):
@@ -446,3 +446,83 @@ async def test_a_flag_is_not_taken_for_a_part_of_a_key_that_is_always_one(db, sc
     """)
     lines = (await scanner("discover", "--json")).lines
     assert not [line for line in lines if "probes.up" in line["formula"]]
+
+
+def table(name, rows, key="id", **columns):
+    """With a few rows deleted. Each column is given as the table whose ids it holds."""
+    added = "".join(
+        f"""alter table {name} add {column} integer;
+            update {name} set {column} = ids[1 + floor(random() * cardinality(ids))]
+            from (select array_agg({its_key}) as ids from {parent}) every;"""
+        for column, (parent, its_key) in columns.items()
+    )
+    return f"""
+        create table {name} ({key} integer primary key);
+        insert into {name} select n from generate_series(1, {rows}) n where random() > 0.04;
+        {added}
+    """
+
+
+async def references_in(db, scanner, *tables):
+    await db.execute(f"select setseed(0.3); {''.join(tables)} analyze")
+    lines = (await scanner("discover", "--json")).lines
+    return {
+        (line["column"], line["to"].removeprefix("public."), line["confidence"])
+        for line in lines
+        if line["kind"] == "reference"
+    }
+
+
+async def test_a_name_that_ends_in_the_letter_of_a_key_does_not_mean_that_key(db, scanner):
+    found = await references_in(
+        db,
+        scanner,
+        table("nodes", 520, "nid"),
+        table("bugs", 500),
+        table("needs", 400, dependson=("bugs", "id")),
+    )
+    assert found == {("dependson", "bugs", "possible")}
+
+
+async def test_the_type_of_one_thing_is_not_sure_to_be_the_type_of_another(db, scanner):
+    types = table("media_types", 30), table("logs", 400, resource_type=("media_types", "id"))
+    assert "sure" not in {confidence for *_, confidence in await references_in(db, scanner, *types)}
+
+
+async def test_an_id_in_step_with_a_foreign_key_is_not_sure_to_be_a_second_one(db, scanner):
+    windows = """
+        create table windows (window_period_id int primary key, period_id int references periods);
+        insert into windows select id, id from periods;
+    """
+    found = await references_in(db, scanner, table("periods", 40), windows)
+    assert "sure" not in {confidence for *_, confidence in found}
+
+
+async def test_the_id_of_a_first_child_refers_to_that_child_and_not_to_what_it_is_named(
+    db, scanner
+):
+    first = """
+        alter table topics add first_post integer;
+        update topics set first_post = (select min(id) from messages where topic_id = topics.id);
+    """
+    messages = table("messages", 900, topic_id=("topics", "id"))
+    found = await references_in(db, scanner, table("topics", 200), messages, first)
+    assert ("first_post", "messages") in {each[:2] for each in found}
+
+
+async def test_a_name_follows_from_the_id_beside_it_and_not_the_id_from_the_name(db, scanner):
+    await db.execute(f"""
+        select setseed(0.3);
+        {table("members", 200, "mid")}
+        {table("notes", 900, mid=("members", "mid"))}
+        alter table members add username text unique; update members set username = md5(mid::text);
+        alter table notes add username text; update notes set username = md5(mid::text); analyze
+    """)
+    assert [*by_name(await scanner("discover", "--json"))] == ["public.notes.username"]
+
+
+async def test_a_possible_reference_can_be_audited_once_its_marks_are_off(db, scanner):
+    await references_in(db, scanner, table("bugs", 500), table("needs", 400, upon=("bugs", "id")))
+    assert "Nothing in it is sure" in (await scanner("discover", "-o", "found.toml")).stderr
+    await db.execute("update needs set upon = 999 where id = 7")
+    assert len(await audited_when_taken_up(scanner)) == 1

@@ -23,6 +23,9 @@ ROLLUPS = {
     "a week": ("city,", f"date_trunc('week', {UTC})::date", "2 years"),
     "a month with a zone": ("city, mode,", "date_trunc('month', at, 'UTC')", "3 years"),
     "an hour": ("mode,", f"date_trunc('hour', {UTC})", "10 days"),
+    "a day as a number": ("city,", f"to_char({UTC}, 'YYYYMMDD')::integer", "90 days"),
+    "a month as a text": ("city, mode,", f"to_char({UTC}, 'YYYY-MM')", "3 years"),
+    "a year": ("city, mode,", f"extract(year from {UTC})::integer", "20 years"),
     "an hour as a number": ("mode,", "clock - clock % 3600", "10 days"),
 }
 

@@ -75,7 +75,9 @@ class Summaries:
         if path.sideways and path.last.sample is path.start and not target.is_about_siblings:
             return
         if target.is_flag:
-            yield from self._existence(target)
+            yield from self._existence(target, target.values == 1)
+        elif target.is_few and target.kind == "text" and len(target.term.counts) == 2:
+            yield from self._existence(target, target.telling)  # as with 'Y' and 'N'
         if target.term.is_amount:
             yield from self._totals(target)
             yield from self._in_a_window(target)
@@ -104,9 +106,9 @@ class Summaries:
         parts = [replace(test.term, cost=1), *([field] if field else [])]
         return self.frame.summary(call, "number", values, parts, (), SUMS if field else _COUNTS)
 
-    def _existence(self, target: Target) -> Iterator[Term]:
+    def _existence(self, target: Target, is_set: Mask) -> Iterator[Term]:
         """A count whose being 0 or not gives the flag, one way round or the other."""
-        for wanted in (target.values == 1, target.values != 1):
+        for wanted in (is_set, ~is_set):
 
             def judge(masks: Mask, wanted: Mask = wanted) -> tuple[Mask, Mask]:
                 some = self.frame.reduce(np.logical_or, masks, False)
