@@ -175,9 +175,8 @@ def _partly_right(target: Target, terms: Iterable[Term]) -> list[Term]:
         purity = hits and hits / (telling & ~term.nulls).sum()
         # Few rows may have a template or an original, and all of those its value.
         inherited = purity == 1 and term.column == target.column
-        if (share >= _LEAST_SHARE or inherited) and (
-            not term.column or term.could_equal(target.term)
-        ):
+        comparable = not term.column or term.could_equal(target.term)
+        if comparable and (share >= _LEAST_SHARE or inherited):
             scored[term] = term.cost - 3 * target.likeness(term) - 40 * share - 20 * purity
     return sorted(scored, key=scored.__getitem__)
 

@@ -63,6 +63,8 @@ def within_rounding(target: Target, term: Term) -> list[Compound]:
     """
     if not target.term.is_amount or target.term.whole or target.matches(term.values).all():
         return []
+    if not target.sample.can_write(target.column):
+        return []  # it would be printed as a rule, which has no tolerance
     numbers = target.values[np.isfinite(target.values)]
     steps = (10.0**-places for places in range(1, 7))
     step = next((s for s in steps if (abs(numbers / s - np.round(numbers / s)) < 1e-4).all()), 0)

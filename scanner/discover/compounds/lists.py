@@ -62,7 +62,8 @@ def ancestors(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """In a tree: the parent's array, and then the parent's id or the row's own."""
     if target.kind != "array":
         return
-    ids = [term for term in terms if term.is_id and term.column and not term.paths]
+    own = (term for term in terms if term.is_id and term.column and not term.paths)
+    ids = [term for term in own if term.kind == "text" or term.whole]
     for above, last in product((term for term in terms if term.column == target.column), ids):
         items = [_items(last, [n]) for n in range(len(last.values))]
         arrays = (
