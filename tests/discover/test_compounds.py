@@ -465,15 +465,6 @@ async def test_a_copy_into_another_enum_of_the_same_labels(db, scanner):
     assert await equal(db, await only_claim(db, scanner, "public.tills.town_kind"), "town_kind")
 
 
-async def test_of_two_equal_columns_the_later_may_follow_from_the_earlier(db, scanner):
-    await db.execute(SHOP.format(column="alias", kind="text", formula="code"))
-    claim = await only_claim(db, scanner, "public.tills.alias")
-    assert (claim["formula"], claim["confidence"]) == ("tills.code", "possible")
-
-    await db.execute("update tills set alias = md5(alias) where id % 20 = 0")
-    assert not by_name(await scanner("discover", "--json"))
-
-
 async def test_a_flag_of_one_numbered_sort_is_not_put_together_from_other_flags(db, scanner):
     await db.execute(SHOP.format(column="is_held", kind="integer", formula="(mode = 1)::integer"))
     await db.execute("""

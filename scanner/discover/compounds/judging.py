@@ -103,21 +103,13 @@ def _may_follow(target: Target, term: Term) -> bool:
     named = target.likeness(term) or target.looks_derived
     if not term.paths:
         if term.column:  # most that are equal today are a snapshot, or a default
-            repeated = target.says(_REPEATED) and target.kind not in TIMES and not target.is_flag
-            return repeated or _is_a_twin(target, term)
+            return target.says(_REPEATED) and target.kind not in TIMES and not target.is_flag
         # Columns of one row go together for many reasons, so the name has to speak for it.
         return bool(named or target.sounds_made_up)
     few = target.is_few and (target.kind != "number" or len(target.term.counts) < 5)
     if named or not (few or target.term.is_id):
         return True
     return not target.term.is_id and term.cost <= (20 if target.sounds_made_up else 13)
-
-
-def _is_a_twin(target: Target, term: Term) -> bool:
-    """It is equal in every row to a column before it. An editor often is the author, by chance."""
-    columns = list(target.beside)
-    later = term.column in columns[: columns.index(target.column)]
-    return later and not target.says({"by"}) and bool(target.matches(term.values).all())
 
 
 def _is_of_children(term: Term) -> bool:
