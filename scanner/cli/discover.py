@@ -46,19 +46,20 @@ async def discover(
             runner = Runner.to_the_end(settings, db)
             found = await search.discover(runner, schema or [], table or [], show, relation or [])
     text = entries.profile_text(found, found.database)
+    file = output if found.claims or found.references else None
     if as_json:
         for claim in found.claims:
             print(_json_line(claim), flush=True)
         for reference in found.references:
             print(json.dumps(reference.as_json), flush=True)
-    elif not (output and (found.claims or found.references)):
+    elif not file:
         print_source(text)
     print_claims(found)
-    if output and (found.claims or found.references):
+    if file:
         step = "To list the rows that differ, run"
         if not (found.has_sure_values or found.has_references):
             step = "Nothing in it is sure. Take the # off the entries that you agree with, then run"
-        hint = save(output, text, f"{step}: scanner audit")
+        hint = save(file, text, f"{step}: scanner audit")
         print(hint, file=sys.stderr)
 
 

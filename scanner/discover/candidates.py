@@ -305,6 +305,7 @@ def named(child: Side, key: Side) -> Naming:
 def matching(sample: Sample, key: Side) -> Iterator[tuple[Column, ...]]:
     """The columns that could refer to a key of several. Names must give all of them but one."""
     alike, others, endings = [], [], []
+    varied = [part for part in key.columns if len(key.sample.counts[part]) > 1]
     for part in key.columns:
         ending = words(part.name)
         kin = [column for column in sample.values if id_kind(column) == id_kind(part)]
@@ -314,7 +315,7 @@ def matching(sample: Sample, key: Side) -> Iterator[tuple[Column, ...]]:
             ending = ending[1:]  # each has the table's prefix
         alike.append([c for c in kin if words(c.name)[-len(ending) :] == ending])
         endings.append(ending)
-        others.append([column for column in kin if _may_be_unnamed(column, part, key)])
+        others.append([column for column in kin if _may_be_unnamed(column, part, varied)])
     choices = [alike, *([*alike[:n], others[n], *alike[n + 1 :]] for n in range(len(alike)))]
     for columns in dict.fromkeys(each for choice in choices for each in product(*choice)):
         itself = sample is key.sample and {*columns} == {*key.columns}
@@ -324,9 +325,8 @@ def matching(sample: Sample, key: Side) -> Iterator[tuple[Column, ...]]:
             yield columns
 
 
-def _may_be_unnamed(column: Column, part: Column, key: Side) -> bool:
+def _may_be_unnamed(column: Column, part: Column, varied: Sequence[Column]) -> bool:
     """With one tenant, any flag fits that part of a key, and any small number the rest."""
-    varied = [each for each in key.columns if len(key.sample.counts[each]) > 1]
     if part not in varied or naming.says_amount(column.name):
         return False
     return bool(varied[1:]) or naming.says_id(column.name) or not is_whole(column)

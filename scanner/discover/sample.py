@@ -44,6 +44,11 @@ def unit(column: Column) -> float:
     return 10.0 ** -int(scale) if scale else 0
 
 
+def half_a_unit(column: Column) -> float:
+    """How far a number may be from what the column holds once it is given that number."""
+    return 0.5000001 * unit(column) or 1e-9
+
+
 def fetched(value: str, kind: str | None, whole: bool) -> str:
     """SQL for a value as it is compared here. As text, any date can be read."""
     if kind == "number":

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scanner.discover.formulas import Filter, Guess, Measure
 from scanner.discover.paths import Path
 from scanner.discover.reading import Reader
-from scanner.discover.sample import SQL, Row, drawn, is_whole, kind_of, stored, unit
+from scanner.discover.sample import SQL, Row, drawn, half_a_unit, is_whole, kind_of, stored
 from scanner.discover.walk import MOST_CHILDREN, Walk
 from scanner.plan.tables import Column
 
@@ -427,8 +427,7 @@ def _tolerance(column: Column, measure: Measure) -> tuple[float, float]:
     """As a share of a number, and outright."""
     if measure.whole and is_whole(column):
         return 0, 0
-    half = 0.5000001 * unit(column) or 1e-9
-    return 1e-5 if measure.real or column.type_oid == _REAL else 1e-12, half
+    return 1e-5 if measure.real or column.type_oid == _REAL else 1e-12, half_a_unit(column)
 
 
 def _or_nan(value: Any) -> Any:

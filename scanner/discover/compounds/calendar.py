@@ -25,11 +25,12 @@ def periods(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
 
 
 def _starts(kind: str, term: Term, moment: str) -> Iterator[Term]:
-    starts = {name: _cut(term, unit).astype("datetime64[s]") for name, unit in _STARTS.items()}
-    seconds = {name: np.where(np.isnat(v), np.nan, v.astype(float)) for name, v in starts.items()}
-    months = _cut(term, "M")
-    quarters = (months - months.astype(int) % 3).astype("datetime64[s]").astype(float)
-    seconds["quarter"] = np.where(np.isnat(months), np.nan, quarters)
+    starts = {name: _cut(term, unit) for name, unit in _STARTS.items()}
+    starts["quarter"] = starts["month"] - starts["month"].astype(int) % 3
+    seconds = {
+        name: np.where(np.isnat(start), np.nan, start.astype("datetime64[s]").astype(float))
+        for name, start in starts.items()
+    }
     seconds["week"] = (term.values - _FIRST_MONDAY) // _WEEK * _WEEK + _FIRST_MONDAY
     ending = {TIMES[0]: " at time zone 'UTC'", TIMES[1]: "", TIMES[2]: "::date"}[kind]
     bare = f"{moment}::timestamp" if term.kind == "date" else moment

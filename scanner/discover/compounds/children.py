@@ -42,9 +42,6 @@ class Children:
         self.frame, self._own = frame, own
         self.all = np.ones(len(frame.owners), bool)
 
-    def passing(self, conditions: Sequence[Condition]) -> Mask:
-        return np.asarray(np.logical_and.reduce([self.all, *(c.passes for c in conditions)]))
-
     def only(self, some: Mask) -> Mask:
         """Those of them that have no sibling among them."""
         return np.asarray(some & (self.frame.sums(some) == 1)[self.frame.owners])
@@ -96,7 +93,7 @@ class Children:
             left, right, possible = masks[best], rights[best], possibles[best]
         for each in reversed(list(chosen)):
             others = [other for other in chosen if other is not each]
-            if judge(self.passing(others)[None])[0].sum() >= right.sum():
+            if judge(self.frame.passing(others)[None])[0].sum() >= right.sum():
                 chosen = others
         return chosen if right[target.rare].mean() >= 0.6 else None
 

@@ -11,6 +11,7 @@ from scanner.discover.compounds import documents
 from scanner.discover.compounds.conditions import Condition
 from scanner.discover.compounds.terms import (
     LONGEST_TEXT,
+    Mask,
     Term,
     Values,
     as_values,
@@ -60,6 +61,14 @@ class Frame:
         """Whether no owner has more than one."""
         return bool(self.fertile.sum() == len(self.owners))
 
+    def passing(self, conditions: Sequence[Condition]) -> Mask:
+        every = np.ones(len(self.owners), bool)
+        return np.asarray(np.logical_and.reduce([every, *(each.passes for each in conditions)]))
+
+    def families(self, values: Values) -> list[Values]:
+        """Those of each owner."""
+        return np.split(values, self._bounds[1:-1])
+
     def reduce(self, how: np.ufunc, values: Values, empty: float) -> Values:
         """One value for each owner, along the last axis."""
         result = np.full((*values.shape[:-1], self.size), empty, values.dtype)
@@ -93,11 +102,8 @@ class Frame:
         return replace(term, aggregate=None if conditions or ending else aggregate)
 
     def exists(self, conditions: Sequence[Condition] = ()) -> Term:
-        tests, passing = [each.term for each in conditions], np.ones(len(self.owners), bool)
-        passing = np.logical_and.reduce([passing, *(each.passes for each in conditions)])
-        term = self.summary(
-            "", "boolean", (self.sums(passing) > 0) * 1.0, (), tests, ("has", "any")
-        )
+        tests, some = [each.term for each in conditions], self.sums(self.passing(conditions)) > 0
+        term = self.summary("", "boolean", some * 1.0, (), tests, ("has", "any"))
         return replace(term, sql=f"exists (select {self.rows(tests)})", aggregate=None)
 
     def lifted(self, field: Term, places: Values, **how: Any) -> Term:

@@ -61,18 +61,15 @@ def within_rounding(target: Target, term: Term) -> list[Compound]:
 
     An application that keeps rounded parts and a total of the exact ones leaves such differences.
     """
-    if not target.term.is_amount or target.term.whole or target.matches(term.values).all():
-        return []
     if not target.sample.can_write(target.column):
         return []  # it would be printed as a rule, which has no tolerance
-    numbers = target.values[np.isfinite(target.values)]
-    steps = (10.0**-places for places in range(1, 7))
-    step = next((s for s in steps if (abs(numbers / s - np.round(numbers / s)) < 1e-4).all()), 0)
+    if not (step := target.last_digit) or target.matches(term.values).all():
+        return []
     given = ~term.nulls & ~target.term.nulls
     gap = abs(term.values - target.values)[given].max(initial=0)
-    if not (step and gap <= 1.01 * _MOST_STEPS * step < np.median(abs(numbers[numbers != 0])) / 20):
+    if not step / 2 <= gap <= 1.01 * _MOST_STEPS * step < target.usual_size / 20:
         return []
-    if gap < step / 2 or target.share(term.values) < _LEAST_EXACT:
+    if target.share(term.values) < _LEAST_EXACT:
         return []
     tolerance = round(_MOST_STEPS * step, 6)
     loosely = judged(replace(target, tolerance=tolerance), term)

@@ -41,7 +41,8 @@ def picks(children: Children, target: Target) -> Iterator[Term]:
 def extreme(
     children: Children, field: Term, last: bool, conditions: Sequence[Condition] = ()
 ) -> Term:
-    frame, values = children.frame, np.where(children.passing(conditions), field.values, np.nan)
+    frame = children.frame
+    values = np.where(frame.passing(conditions), field.values, np.nan)
     values = frame.reduce(np.fmax if last else np.fmin, values, np.nan)
     call, names = (f"max({field.sql})", _LAST) if last else (f"min({field.sql})", _FIRST)
     term = frame.summary(call, field.kind, values, [field], [c.term for c in conditions], names)
@@ -120,6 +121,6 @@ def _pick(
     if by.nulls.any():
         tests.append(replace(by, sql=f"{by.operand} is not null", cost=0))
     ending = f" order by {', '.join(each.sql + ' desc' * last for each in keys)} limit 1"
-    (picked,), names = first(children.passing(conditions)[None]), _LAST if last else _FIRST
+    (picked,), names = first(frame.passing(conditions)[None]), _LAST if last else _FIRST
     term = frame.lifted(field, picked, conditions=tests, names=names, ending=ending)
     return replace(term, reads=term.reads | by.reads, cost=term.cost + 2 + (by is not key) / 2)

@@ -81,8 +81,7 @@ def _averages(frame: Frame) -> Iterator[Term]:
     """A median, and a mean in which each child counts for as much as another of its numbers."""
     numbers = [field for field in frame.fields if field.is_amount and field.varies][:_MOST_NUMBERS]
     for field in numbers:
-        families = np.split(field.values, np.searchsorted(frame.owners, np.arange(1, frame.size)))
-        known = (family[~np.isnan(family)] for family in families)
+        known = (family[~np.isnan(family)] for family in frame.families(field.values))
         medians = np.array([np.median(each) if len(each) else np.nan for each in known])
         call = f"percentile_cont(0.5) within group (order by {field.sql})"
         yield frame.summary(call, "number", medians, [field], (), _AVERAGES)

@@ -91,7 +91,7 @@ class Summaries:
             yield from picks(self.children, target)
 
     def _total(self, field: Term | None, conditions: Sequence[Condition] = ()) -> Term:
-        frame, passing = self.frame, self.children.passing(conditions)
+        frame, passing = self.frame, self.frame.passing(conditions)
         tests = [each.term for each in conditions]
         if not field:
             return frame.summary("count(*)", "number", frame.sums(passing), (), tests, _COUNTS)
@@ -141,9 +141,9 @@ class Summaries:
 
     def _sums_of_rounded(self, target: Target) -> Iterator[Term]:
         places = 0 if target.term.whole else 2
-        for field in self._amounts:
+        for field in (each for each in self._amounts if _may_add_up_to(target, each)):
             values = rounded(field.values, places)
-            if _may_add_up_to(target, field) and (abs(values - field.values) > 1e-9).any():
+            if (abs(values - field.values) > 1e-9).any():
                 sql = f"round({field.operand}::numeric, {places})"
                 yield self._total(combined(sql, "number", values, [field], 2, loose=False))
 
@@ -183,7 +183,7 @@ class Summaries:
         conditions = self.children.narrowed(target, judge, needed, weights if large else None)
         if conditions is None:
             return None
-        if field and (sign * field.values[self.children.passing(conditions)] < 0).any():
+        if field and (sign * field.values[self.frame.passing(conditions)] < 0).any():
             test = "{0} > 0" if sign > 0 else "{0} < 0"
             conditions.append(Condition(test, (replace(field, cost=0),), weights > 0, 1))
         term = self._total(field, conditions)

@@ -13,7 +13,7 @@ from scanner.discover.compounds.terms import FEW_VALUES, TIMES, Mask, Term, Valu
 from scanner.discover.formulas import Read
 from scanner.discover.names import looks_derived, own_words, words
 from scanner.discover.ranking import guessable
-from scanner.discover.sample import Sample, is_whole, unit
+from scanner.discover.sample import Sample, half_a_unit, is_whole
 from scanner.discover.stems import stems
 from scanner.plan.tables import Column
 
@@ -162,7 +162,7 @@ class Target:
     @cached_property
     def _room(self) -> Values:
         """A whole column is not taken to round, since small counts are near any fraction."""
-        half = 1e-9 if is_whole(self.column) else 0.5000001 * unit(self.column) or 1e-9
+        half = 1e-9 if is_whole(self.column) else half_a_unit(self.column)
         share = 1e-5 if self.column.type_oid == _REAL else 1e-13
         return np.asarray(half + self.tolerance + share * abs(self.values))
 
@@ -170,6 +170,25 @@ class Target:
     def rounding(self) -> float:
         """How far from it a number may be that has yet to be rounded."""
         return 0.9999 if self.term.whole else 0.051
+
+    @cached_property
+    def last_digit(self) -> float:
+        """What the last of its values' decimals is worth. 0 if they have none, or very many."""
+        if not self.term.is_amount or self.term.whole:
+            return 0
+        numbers, steps = self._finite, (10.0**-places for places in range(1, 7))
+        return next(
+            (s for s in steps if (abs(numbers / s - np.round(numbers / s)) < 1e-4).all()), 0
+        )
+
+    @cached_property
+    def usual_size(self) -> float:
+        """Of its numbers other than 0."""
+        return float(np.median(abs(self._finite[self._finite != 0])))
+
+    @cached_property
+    def _finite(self) -> Values:
+        return np.asarray(self.values[np.isfinite(self.values)])
 
     def share(self, values: Values) -> float:
         """Of the telling rows, in which it holds these values."""

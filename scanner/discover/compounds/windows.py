@@ -38,7 +38,7 @@ def _window(
     cuts = np.flatnonzero(np.diff(times, prepend=-np.inf, append=np.inf) > 0)
     for mix in _mixes(stored):
         for tests in ([], *([each] for each in children.conditions.each[:_MOST_CONDITIONS])):
-            counted = (children.passing(tests) * weights)[order]
+            counted = (children.frame.passing(tests) * weights)[order]
             totals = np.append(0, np.cumsum(counted * mix[owners]))[cuts]
             if ends := _ends(totals, float(stored @ mix)):
                 fitted = _fitted(target, owners, counted, cuts, *ends)

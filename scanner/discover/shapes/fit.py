@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from scanner.discover.sample import kind_of, unit
+from scanner.discover.sample import half_a_unit, kind_of
 from scanner.plan.tables import Column
 
 LEAST_BITS = 20  # about a million to one against chance
@@ -20,7 +20,7 @@ def sameness(column: Column) -> Callable[[Any, Any], bool]:
     """Whether the column would hold the first value if it were given the second."""
     if kind_of(column) != "number":
         return lambda held, given: bool(held == given)
-    half = 0.5000001 * unit(column) or 1e-9
+    half = half_a_unit(column)
     share = 1e-5 if column.type_oid == _REAL else 1e-12
 
     def same(held: Any, given: Any) -> bool:
