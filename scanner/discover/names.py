@@ -24,7 +24,7 @@ _STAMPS = {"updated", "update", "modified", "changed", "touched", "write", "mtim
 _WINDOW = re.compile(
     r"window|recent|period|rolling|trailing|daily|hour|day|week|month|quarter|year|[mqy]td|\d[dhw]"
 )
-_ARCHIVE = re.compile("hist|archive|aud|backup|bak|deleted|old|snapshot")
+_ARCHIVE = re.compile("hist|archive|audit|backup|deleted|snapshot|(aud|bak|old)[0-9]*$")
 BESIDE = {
     *("agg", "aggregate", "stat", "statistic", "summary", "count", "counter", "total", "meta"),
     *("metadata", "sync", "cache", "index", "json", "data", "extra", "detail", "setting"),
@@ -145,7 +145,9 @@ def is_a_side_table(side: Sample, main: Sample) -> bool:
 
 
 def _added_to(short: Sample, long: Sample) -> str:
-    return "".join(words(long.bare)).replace("".join(words(short.bare)), "", 1)
+    """What stands around the short name in the long one. Nothing if it is not in there."""
+    before, inside, after = "".join(words(long.bare)).partition("".join(words(short.bare)) or " ")
+    return before + after if inside else ""
 
 
 def is_secret(name: str) -> bool:

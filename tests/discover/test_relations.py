@@ -526,3 +526,19 @@ async def test_a_possible_reference_can_be_audited_once_its_marks_are_off(db, sc
     assert "Nothing in it is sure" in (await scanner("discover", "-o", "found.toml")).stderr
     await db.execute("update needs set upon = 999 where id = 7")
     assert len(await audited_when_taken_up(scanner)) == 1
+
+
+@pytest.mark.parametrize("name", ["settings", "hosts_audio"])
+async def test_a_table_is_beside_another_only_if_its_name_says_which(db, scanner, name):
+    await db.execute(f"""
+        create table {name} (id integer primary key, label text);
+        insert into {name} select n, md5(n::text) from generate_series(1, 200) n;
+        create table hosts (id integer primary key, {name}_id integer unique, label text);
+        insert into hosts select 300 - id, id, label from {name} where id % 5 > 0;
+        analyze
+    """)
+    lines = (await scanner("discover", "--json")).lines
+    assert {(line["table"], line["column"], line["confidence"]) for line in lines} == {
+        ("public.hosts", "label", "possible"),
+        ("public.hosts", f"{name}_id", "sure"),
+    }

@@ -78,7 +78,7 @@ class Builder:
         for n, one in enumerate(self._own):
             for other in (*self._own[:n], *self._borrowed) if one.column else ():
                 found += comparisons(one, other, own=True)
-        return Conditions(found, len(self._own[0].values), alike=2)
+        return Conditions.of(found, len(self._own[0].values))
 
     def _with_cases(self, target: Target, terms: list[Term], tests: list[Condition]) -> list[Term]:
         """Other terms give a few values by chance, so for those constants are tried alone first."""

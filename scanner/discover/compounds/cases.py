@@ -74,10 +74,10 @@ def with_cases(
     outcomes += [term.zeroed for term in terms[:3] if term.is_amount and term.nulls.any()]
     tests = [Condition("{0} is not null", (term,), ~term.nulls, 0, strict=False) for term in terms]
     tests += more
-    usable = np.flatnonzero(conditions.without(lambda term: not _may_test(target, term)))
-    passes = np.vstack([*(test.passes for test in tests), conditions.passes[usable]])
-    costs = np.append([test.full_cost for test in tests], conditions.costs[usable])
-    tests += [conditions.each[n] for n in usable]
+    usable = conditions.without(lambda term: not _may_test(target, term))
+    passes = np.vstack([*(test.passes for test in tests), usable.passes])
+    tests += usable.each
+    costs = np.array([test.full_cost for test in tests])
     if not (outcomes and tests):
         return
     prices = costs[:, None] + np.array([outcome.cost for outcome in outcomes])

@@ -69,9 +69,8 @@ class Children:
         if unreached > excused or possible[target.rare].mean() < LEAST_REACHED:
             return None
         # Where drift has put some rows out of reach, it will have left others just within it.
-        spare, conditions = _MOST_LOST + min(2 * unreached, 0.2), self.conditions
-        usable = conditions.without(lambda term: term.sql == target.term.sql)
-        usable &= (~conditions.passes[:, needed]).sum(axis=1) <= 2 * spare * needed.sum()
+        spare, conditions = _MOST_LOST + min(2 * unreached, 0.2), self.conditions_for(target)
+        usable = (~conditions.passes[:, needed]).sum(axis=1) <= 2 * spare * needed.sum()
         while len(chosen) < _MOST_CONDITIONS and (possible & ~right).any() and usable.any():
             places = np.flatnonzero(usable)
             masks = conditions.passes[places] & left
@@ -110,8 +109,11 @@ class Children:
             if ours.column and ours.reads == theirs.reads and ours.kind != "text"
         ]
 
+    def conditions_for(self, target: Target) -> Conditions:
+        return self._conditions.without(lambda term: term.sql == target.term.sql)
+
     @cached_property
-    def conditions(self) -> Conditions:
+    def _conditions(self) -> Conditions:
         frame = self.frame
         found = [test for field in frame.fields for test in tests_of(field)]
         found += [*self.earlier, *self._in_order(">")]
@@ -129,7 +131,7 @@ class Children:
                 unique = len(ours.counts) > 0.9 * ours.counts.total()
                 others = [f for f in frame.fields if not (unique and f.reads == ours.reads)]
                 found += (test for field in others for test in comparisons(field, beside))
-        return Conditions(found, len(frame.owners))
+        return Conditions.of(found, len(frame.owners))
 
     @cached_property
     def orders(self) -> list[Term]:

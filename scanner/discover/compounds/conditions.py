@@ -13,7 +13,6 @@ from scanner.discover.compounds.terms import (
     TIMES,
     Mask,
     Term,
-    Values,
     combined,
     constant,
 )
@@ -45,7 +44,7 @@ class Condition:
     strict: bool = True  # it is NULL where one of its terms is
     leaves_out: Sequence[object] = ()  # the values of its term, if that is all that it does
 
-    @property
+    @cached_property
     def full_cost(self) -> float:
         return self.cost + sum(term.cost for term in self.terms)
 
@@ -60,41 +59,34 @@ class Condition:
 
 
 class Conditions:
-    """The cheapest first. Of those that the same rows pass it keeps one, or as many as `alike`.
+    """Of the tests that the same rows pass, the cheapest stands for all."""
 
-    A column's own test passes the same rows as the test that it follows from, so that takes two.
-    """
+    def __init__(self, alike: Sequence[list[Condition]], passes: Mask) -> None:
+        self._alike, self.passes = alike, passes
+        self.each = [same[0] for same in alike]
 
-    def __init__(self, every: Iterable[Condition], rows: int, alike: int = 1) -> None:
-        kept: dict[bytes, list[Condition]] = defaultdict(list)
+    @classmethod
+    def of(cls, every: Iterable[Condition], rows: int) -> "Conditions":
+        """The cheapest first. Those that no row passes, or every row, are left out."""
+        alike: dict[bytes, list[Condition]] = defaultdict(list)
         for each in sorted(every, key=lambda each: each.full_cost):
-            same = kept[each.passes.tobytes()]
-            if len(same) < alike and not any({*each.terms} & {*other.terms} for other in same):
-                same.append(each)
+            alike[each.passes.tobytes()].append(each)
         for trivial in (np.zeros(rows, bool), np.ones(rows, bool)):
-            kept.pop(trivial.tobytes(), None)
-        self.each = [each for same in kept.values() for each in same]
-        self.passes: Mask = np.array([each.passes for each in self.each], bool).reshape(-1, rows)
+            alike.pop(trivial.tobytes(), None)
+        passes = np.array([same[0].passes for same in alike.values()], bool)
+        return cls(list(alike.values()), passes.reshape(-1, rows))
+
+    def without(self, unusable: Callable[[Term], bool]) -> "Conditions":
+        """Where a test of such a term is left out, the next that the same rows pass stands in."""
+        if not (barred := {*filter(unusable, self._terms)}):
+            return self
+        alike = [[each for each in same if barred.isdisjoint(each.terms)] for same in self._alike]
+        left = [n for n, same in enumerate(alike) if same]
+        return Conditions([alike[n] for n in left], self.passes[left])
 
     @cached_property
-    def costs(self) -> Values:
-        return np.array([each.full_cost for each in self.each])
-
-    def without(self, unusable: Callable[[Term], bool]) -> Mask:
-        """Which of them test no such term."""
-        usable = np.ones(len(self.each), bool)
-        for term, places in self._by_term.items():
-            if unusable(term):
-                usable[places] = False
-        return usable
-
-    @cached_property
-    def _by_term(self) -> dict[Term, list[int]]:
-        places = defaultdict(list)
-        for n, each in enumerate(self.each):
-            for term in each.terms:
-                places[term].append(n)
-        return places
+    def _terms(self) -> set[Term]:
+        return {term for same in self._alike for each in same for term in each.terms}
 
 
 def tests_of(term: Term) -> Iterator[Condition]:

@@ -96,7 +96,7 @@ def _averages(frame: Frame) -> Iterator[Term]:
 
 def _shares(children: Children, target: Target) -> Iterator[Term]:
     """Of the children that pass one condition, as a fraction or in percent."""
-    frame, conditions = children.frame, children.conditions
+    frame, conditions = children.frame, children.conditions_for(target)
     if target.kind != "number" or not conditions.each:
         return
     whole = 100 if max(target.term.counts) > 1 else 1

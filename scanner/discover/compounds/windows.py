@@ -36,8 +36,9 @@ def _window(
     order = np.argsort(moment.values, kind="stable")[: np.count_nonzero(~moment.nulls)]
     times, owners = moment.values[order], children.frame.owners[order]
     cuts = np.flatnonzero(np.diff(times, prepend=-np.inf, append=np.inf) > 0)
+    conditions = children.conditions_for(target).each[:_MOST_CONDITIONS]
     for mix in _mixes(stored):
-        for tests in ([], *([each] for each in children.conditions.each[:_MOST_CONDITIONS])):
+        for tests in ([], *([each] for each in conditions)):
             counted = (children.frame.passing(tests) * weights)[order]
             totals = np.append(0, np.cumsum(counted * mix[owners]))[cuts]
             if ends := _ends(totals, float(stored @ mix)):
