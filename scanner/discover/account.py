@@ -14,6 +14,7 @@ from scanner.discover.sample import Sample
 from scanner.plan.tables import Column
 from scanner.wording import counted
 
+_MAY_NOT_FOLLOW = "it fits, and may not follow from"
 _LOOKED_FOR = (
     "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
     "through two relations, by periods and under several conditions; for formulas over a row's own "
@@ -83,20 +84,24 @@ class Discovery:
         self.unexplained |= part.unexplained
         self.looked_at += part.looked_at
 
+    def keep(self, values: list[Found]) -> None:
+        """Of the claims. A column that is left with none gave way to one that it explains."""
+        kept = {value.target for value in values}
+        for value in (value for value in self.claims if value.target not in kept):
+            why = f"{_MAY_NOT_FOLLOW}: {value.formula}"
+            self.unexplained.setdefault(_label(*value.target), why)
+        self.claims = values
+
     def account_for(
         self, sample: Sample, column: Column, evidence: Sequence[Evidence], links: Links
     ) -> None:
         """Say why a column that might be derived has no claim."""
-        label = f"{sample.table.name}.{column.quoted}"
+        label = _label(sample, column)
         thin = [each for each in evidence if each.verdict is Verdict.THIN]
         fitting = [e for e in evidence if e.verdict in (Verdict.BACKWARDS, Verdict.CONVINCING)]
         if fitting:
             kind = doubts.is_data(fitting[0], links)
-            why = (
-                f"it is {kind}, and may only go with"
-                if kind
-                else "it fits, and may not follow from"
-            )
+            why = f"it is {kind}, and may only go with" if kind else _MAY_NOT_FOLLOW
             self.unexplained[label] = f"{why}: {fitting[0].guess.formula}"
         elif any(looks_derived(column.name) or _suggestive(each) for each in thin):
             self.thin.append(label)
@@ -104,6 +109,10 @@ class Discovery:
             varied = len(sample.counts[column]) > 1
             constant = "it is the same in every sampled row"
             self.unexplained[label] = "no formula fits" if varied else constant
+
+
+def _label(sample: Sample, column: Column) -> str:
+    return f"{sample.table.name}.{column.quoted}"
 
 
 def _suggestive(evidence: Evidence) -> bool:

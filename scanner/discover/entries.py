@@ -54,7 +54,7 @@ class Entry:
         path, first = guesses[0].path, guesses[0].path.hops[0]
         keys = dict(zip(path.columns, map(first.of, first.columns), strict=True))
         if period := path.period:
-            keys[period.column] = period.start_of(path.last.of(period.moment))
+            keys |= period.keys(path.last.of(period.moment))
         shared = guesses[0].condition if len({g.condition for g in guesses}) == 1 else ""
         listed = [f"{sql} as {column.quoted}" for column, sql in keys.items()]
         listed += [
@@ -140,7 +140,7 @@ def _query_key(guess: Guess) -> list[Column] | None:
         return None
     if path.indexed and by_rows and not path.of_a_summary:
         return None
-    columns = {*path.columns, *([path.period.column] if path.period else [])}
+    columns = {*path.columns, *(path.period.columns if path.period else ())}
     for index in path.start.table.whole_keys:
         key = [path.start.table.column(name) for name in index.columns if name]
         if {*key} == columns and all(column.not_null for column in key):

@@ -10,7 +10,7 @@ from scanner.discover.formulas import Around, Measure
 from scanner.discover.links import Links
 from scanner.discover.names import is_a_stamp, words
 from scanner.discover.overlap import Overlap
-from scanner.discover.paths import Path
+from scanner.discover.paths import Hop, Path
 from scanner.discover.periods import TIMES
 from scanner.discover.sample import Sample, is_whole, kind_of, unit
 from scanner.plan.tables import Column
@@ -33,9 +33,7 @@ class Setting:
     @cached_property
     def sources(self) -> list[Column]:
         """The columns at the path's end that hold something."""
-        hop = self.path.last
-        filled = [c for c, counts in hop.sample.counts.items() if counts.keys() != {None}]
-        return [column for column in filled if column not in hop.columns]
+        return _filled(self.path.last)
 
     @cached_property
     def _plain(self) -> dict[str | None, list[Column]]:
@@ -53,21 +51,20 @@ class Setting:
     def targets(self, kind: str | None) -> list[Column]:
         return self._plain.get(kind, [])
 
-    @cached_property
-    def amounts(self) -> list[Column]:
-        numbers = [c for c in self.sources if kind_of(c) in ("number", "interval")]
-        return [c for c in numbers if not self.links.identifies(self.path.last.sample, c)]
+    def amounts(self, hop: Hop) -> list[Column]:
+        numbers = [c for c in _filled(hop) if kind_of(c) in ("number", "interval")]
+        return [c for c in numbers if not self.links.identifies(hop.sample, c)]
 
-    def over(self, column: Column, cost: float, *names: str) -> Measure:
+    def over(self, hop: Hop, column: Column, cost: float, *names: str) -> Measure:
         """A start for a measure that gives one of this column's values. It lacks its `call`."""
-        kind, value = kind_of(column), self.path.last.of(column)
+        kind, value = kind_of(column), hop.of(column)
         return Measure(
             "",
             kind,
             self.targets(kind),
             names,
             cost,
-            reads=((self.path.last.sample, column),),
+            reads=((hop.sample, column),),
             is_flag=kind == "boolean",
             whole=is_whole(column),
             real=column.type_oid == _REAL,
@@ -75,6 +72,11 @@ class Setting:
             empties=(None, 0) if kind == "number" else (None,),
             among=value,
         )
+
+
+def _filled(hop: Hop) -> list[Column]:
+    counts = hop.sample.counts
+    return [c for c in counts if counts[c].keys() != {None} and c not in hop.columns]
 
 
 def counts(at: Setting) -> Iterator[Measure]:
@@ -91,16 +93,18 @@ def counts(at: Setting) -> Iterator[Measure]:
         between=("0", "count(*)"),
     )
     yield count
-    if at.path.single or at.path.across:
+    if at.path.single:
         return
-    # As the replies of a thread are, whose first post is none.
-    yield replace(
-        count, around=Around("greatest(", " - 1, 0)"), cost=2, telling=("{} > 1", "count(*)")
-    )
-    for column in at.sources:
-        if at.links.parents(hop.sample, column):
-            call, reads = f"count(distinct {hop.of(column)})", ((hop.sample, column),)
-            yield replace(count, call=call, cost=2, reads=reads, telling=("{} > 1", call))
+    ids = [column for column in at.sources if at.links.parents(hop.sample, column)]
+    if not at.path.across:
+        # As the replies of a thread are, whose first post is none.
+        less_one = Around("greatest(", " - 1, 0)")
+        yield replace(count, around=less_one, cost=2, telling=("{} > 1", "count(*)"))
+    elif not (at.path.hops[0].pairs_once or hop.columns[1:]):
+        ids += hop.columns  # an order may have two lines of one product
+    for column in ids:
+        call, reads = f"count(distinct {hop.of(column)})", ((hop.sample, column),)
+        yield replace(count, call=call, cost=2, reads=reads, telling=("{} > 1", call))
 
 
 def existence(at: Setting) -> Iterator[Measure]:
@@ -133,10 +137,14 @@ def existence(at: Setting) -> Iterator[Measure]:
 
 
 def sums(at: Setting) -> Iterator[Measure]:
-    hop = at.path.last
+    """Through a join table also of its own amounts, as of the lines whose order is paid."""
+    for hop in at.path.hops if at.path.across else at.path.hops[-1:]:
+        yield from _sums_in(at, hop)
 
+
+def _sums_in(at: Setting, hop: Hop) -> Iterator[Measure]:
     def total(column: Column, value: str) -> Measure:
-        measure = at.over(column, 1, "sum", "total", "subtotal", "balance")
+        measure = at.over(hop, column, 1, "sum", "total", "subtotal", "balance")
         measure = replace(measure, call=f"sum({value})", telling=("{} > 1", "count(*)"), among=None)
         if measure.kind != "number":
             return measure
@@ -144,8 +152,9 @@ def sums(at: Setting) -> Iterator[Measure]:
         between = least, f"sum(greatest({value}, 0))"
         return replace(measure, empties=(0, None), between=between)
 
-    yield from (total(column, hop.of(column)) for column in at.amounts)
-    numbers = [column for column in at.amounts if kind_of(column) == "number"]
+    amounts = at.amounts(hop)
+    yield from (total(column, hop.of(column)) for column in amounts)
+    numbers = [column for column in amounts if kind_of(column) == "number"]
     for a, b in combinations(numbers[:_MOST_FACTORS], 2):
         whole, types = is_whole(a) and is_whole(b), (a.type_oid, b.type_oid)
         wider = ""
@@ -160,8 +169,9 @@ def averages(at: Setting) -> Iterator[Measure]:
     varied = [c for c in at.targets("number") if len(at.path.start.counts[c]) > 2]
     # A column with a scale of its own rounds what it is given.
     unrounded = [c for c in varied if not is_whole(c) and "," not in c.type]
-    for column in (column for column in at.amounts if kind_of(column) == "number"):
-        value, measure = at.path.last.of(column), at.over(column, 1.2, "avg", "average", "mean")
+    hop = at.path.last
+    for column in (column for column in at.amounts(hop) if kind_of(column) == "number"):
+        value, measure = hop.of(column), at.over(hop, column, 1.2, "avg", "average", "mean")
         measure = replace(measure, targets=varied)
         between = f"min({value})", f"max({value})"
         yield (mean := replace(measure, call=f"avg({value})", whole=False, between=between))
@@ -178,10 +188,11 @@ def extremes(at: Setting) -> Iterator[Measure]:
         "max": ("max", "last", "latest", "newest", "highest", "longest", "largest", "updated"),
         "min": ("min", "first", "earliest", "oldest", "lowest", "shortest", "smallest"),
     }
-    for column in [*at.amounts, *(c for c in at.sources if c.type in TIMES)]:
-        value = at.path.last.of(column)
+    hop = at.path.last
+    for column in [*at.amounts(hop), *(c for c in at.sources if c.type in TIMES)]:
+        value = hop.of(column)
         for function, names in ends.items():
-            yield (end := replace(at.over(column, 1.1, *names), call=f"{function}({value})"))
+            yield (end := replace(at.over(hop, column, 1.1, *names), call=f"{function}({value})"))
             if column.type in TIMES[:2]:
                 dates, day = at.targets("date"), f"{value}::date"
                 yield replace(end, cost=1.5, targets=dates, around=Around("", "::date"), among=day)
@@ -220,7 +231,7 @@ def latest(at: Setting) -> Iterator[Measure]:
                 order = f"{hop.of(moment)}{way}{nulls}, {order}"
                 cost += 0.25
             yield replace(
-                at.over(column, cost, *ends[way]),
+                at.over(hop, column, cost, *ends[way]),
                 call=f"array_agg({value} order by {order})",
                 around=_FIRST_ELEMENT,
                 targets=targets,
@@ -259,7 +270,7 @@ def copies(at: Setting) -> Iterator[Measure]:
         if not targets:
             continue
         yield replace(
-            at.over(column, 1.3),
+            at.over(hop, column, 1.3),
             call=f"array_agg({hop.of(column)})",
             around=_FIRST_ELEMENT,
             targets=targets,
@@ -275,7 +286,7 @@ def depths(at: Setting) -> Iterator[Measure]:
         if is_whole(column) and {*words(column.name)} & {*_DEPTHS}:
             call = f"array_agg({at.path.last.of(column)} + 1)"
             direct = Around(f"select {at.path.last.of(column)} + 1", "")
-            measure = at.over(column, 1.3, *_DEPTHS)
+            measure = at.over(at.path.last, column, 1.3, *_DEPTHS)
             yield replace(
                 measure,
                 call=call,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 
 from scanner.db.sql import literal
 from scanner.discover.links import SPELLINGS, Link, Links
@@ -144,15 +144,16 @@ class Path:
     def _groups(self, period: Period) -> int:
         """Into how many parts the best index divides the rows that a rollup sums up."""
         first = self.hops[0]
-        ours = {c.name: its for c, its in zip(first.columns, self.columns, strict=True)}
-        ours[period.moment.name] = period.column
+        ours = {period.moment.name: period.columns}
+        ours |= {c.name: (its,) for c, its in zip(first.columns, self.columns, strict=True)}
         groups = []
         for index in first.sample.table.indexes:
             served = [ours[str(name)] for name in takewhile(ours.__contains__, index.columns)]
-            if period.column in served:
-                served = served[: served.index(period.column) + 1]
+            if period.columns in served:
+                served = served[: served.index(period.columns) + 1]
             if served and not index.partial:
-                groups.append(len({*zip(*(self.start.values[c] for c in served), strict=True)}))
+                values = (self.start.values[column] for column in chain(*served))
+                groups.append(len({*zip(*values, strict=True)}))
         return max(groups) if groups and first.indexed else self.start.size
 
     @cached_property
@@ -180,7 +181,7 @@ class Path:
         alias = self.start.table.alias
         ties = self.hops[0].on(alias, self.columns)
         if period := self.period:
-            moment, start = self.last.of(period.moment), f"{alias}.{period.column.quoted}"
+            moment, start = self.last.of(period.moment), period.stored(alias)
             ties.append(
                 period.holds(moment, start) if by_range else f"{period.start_of(moment)} = {start}"
             )
@@ -191,7 +192,7 @@ class Path:
         """Of a rollup's rows: those after the period of the oldest row that they could sum up."""
         assert self.period
         oldest = self.period.start_of(f"min({self.last.of(self.period.moment)})")
-        start = f"{self.start.table.alias}.{self.period.column.quoted}"
+        start = self.period.stored(self.start.table.alias)
         return f"{start} > (select {oldest} from {self.last.source})"
 
     @property
@@ -231,7 +232,7 @@ class Path:
     def reads(self) -> frozenset[tuple[Sample, Column]]:
         """The columns that it goes by."""
         read = {(self.start, column) for column in self.columns}
-        read |= {(self.start, self.period.column)} if self.period else set()
+        read |= {(self.start, column) for column in self.period.columns} if self.period else set()
         for hop in self.hops:
             read |= {
                 (hop.link.child, column)
@@ -293,14 +294,13 @@ def _is_join_table(hop: Hop, links: Links) -> bool:
 
 def _calendars(rollup: Sample, link: Link, zones: Sequence[str]) -> list[Calendar]:
     """Of the periods that are, with this link, a key of the table."""
-    found = (
-        calendar_of(rollup, column, zones)
-        for column in rollup.values
-        if not link.one_to_one
-        and rollup.is_unique((*link.columns, column))
-        and not rollup.is_unique((column,))
-    )
-    return list(filter(None, found))
+    columns = () if link.one_to_one else rollup.values
+    return [
+        calendar
+        for calendar in filter(None, (calendar_of(rollup, column, zones) for column in columns))
+        if rollup.is_unique((*link.columns, *calendar.columns))
+        and not rollup.is_unique(calendar.columns)
+    ]
 
 
 def aliased(path: Path) -> Path:

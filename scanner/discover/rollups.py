@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from scanner.discover.links import Link, Links
 from scanner.discover.names import own_words, words
 from scanner.discover.paths import Hop, Path, aliased
-from scanner.discover.periods import Calendar, Period, calendar_of, periods
+from scanner.discover.periods import Calendar, Period, calendar_of, periods, years
 from scanner.discover.sample import Sample, kind_of
 from scanner.discover.stems import stems
 from scanner.plan.tables import Column
@@ -47,7 +47,8 @@ def _keys(start: Sample, zones: Sequence[str]) -> Iterator[tuple[Calendar, tuple
         key = [start.table.column(name) for name in index.columns if name]
         if all(column in start.values for column in key):
             for calendar in filter(None, (calendar_of(start, column, zones) for column in key)):
-                yield calendar, tuple(column for column in key if column != calendar.column)
+                if {*calendar.columns} <= {*key}:
+                    yield calendar, tuple(c for c in key if c not in calendar.columns)
 
 
 def _counterpart(start: Sample, column: Column, other: Sample, links: Links) -> Column | None:
@@ -65,14 +66,9 @@ def _may_sum_up(link: Link, period: Period, zones: Sequence[str]) -> bool:
     start, other = link.parent, link.child
     if other.is_unique((*link.columns, period.moment)):
         theirs = calendar_of(other, period.moment, zones)
-        if theirs and theirs.unit == period.unit:
+        if theirs and theirs.unit == period.calendar.unit:
             return False
-    if period.ticks:
-        return True
-    ours, times = (
-        [str(value)[:4] for value in sample.counts[column] if value]  # the years
-        for sample, column in ((start, period.column), (other, period.moment))
-    )
+    ours, times = years(start, period.columns[0]), years(other, period.moment)
     return bool(ours and times) and min(times) <= max(ours) and min(ours) <= max(times)
 
 

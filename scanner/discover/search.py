@@ -60,7 +60,8 @@ async def discover(
         found.add(part)
 
     examination = Examination(reader, ground)
-    found.claims, found.thin = await examination.on_sound_ground(found.claims), sorted(found.thin)
+    found.keep(await examination.on_sound_ground(found.claims))
+    found.thin.sort()
     proofs = [claim.guess for claim in found.claims if claim.guess and _is_a_proof(claim)]
     found.references = await find_references(reader, relations, proofs, chosen)
     found.not_examined = dict(sorted((found.not_examined | relations.not_examined).items()))

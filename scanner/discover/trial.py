@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from scanner.discover.formulas import Filter, Guess, Measure
 from scanner.discover.paths import Path
+from scanner.discover.periods import Period
 from scanner.discover.reading import Reader
 from scanner.discover.sample import SQL, Row, drawn, half_a_unit, is_whole, kind_of, stored
 from scanner.discover.walk import MOST_CHILDREN, Walk
@@ -101,7 +102,7 @@ class Trial:
         if not self._path.down:
             return list(columns)
         if self._path.period:
-            await self._leave_out_the_pruned(self._path.period.column, columns)
+            await self._leave_out_the_pruned(self._path.period, columns)
         await self._count(self._rows[: _FIRST_LOOK if self._path.indexed else None])
         places = self._path.start.places
         bare = [places[row] for row in self._rows if self._children.get(row) == 0]
@@ -198,10 +199,12 @@ class Trial:
         alone = bool(outcome.alone)
         return replace(guess, empty=outcome.empty, own_if_alone=alone, pruned=self._pruned)
 
-    async def _leave_out_the_pruned(self, period: Column, columns: Sequence[Column]) -> None:
+    async def _leave_out_the_pruned(self, period: Period, columns: Sequence[Column]) -> None:
         """A rollup often outlives its oldest rows. The first period with some may lack others."""
         start = self._path.start
-        when = dict(zip(self._rows, map(str, start.values[period]), strict=False))
+        parts = zip(*(start.values[column] for column in period.columns), strict=True)
+        starts = ("".join(str(part).zfill(2) for part in each) for each in parts)
+        when = dict(zip(self._rows, starts, strict=False))
         oldest = sorted(self._rows, key=when.__getitem__)
         await self._count(oldest[:_FEWEST_ROWS])
         if not self._fertile(oldest[:_FEWEST_ROWS]):

@@ -104,7 +104,7 @@ class Page:
             yield what, "reading it failed" if may_quote else why
         for column, why in found.unexplained.items():
             because = f" ({why})" if self.values else ""
-            yield column, f"it looks computed, but no formula fits{because}"
+            yield column, f"it looks computed, but has no formula{because}"
         for column in found.thin:
             yield column, "too few rows to tell"
 

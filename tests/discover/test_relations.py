@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from tests.discover.steps import audited_when_taken_up, by_name, equal, family
+from tests.discover.steps import audited, audited_when_taken_up, by_name, equal, family
 
 
 def pick(salt, most):
@@ -542,3 +542,30 @@ async def test_a_table_is_beside_another_only_if_its_name_says_which(db, scanner
         ("public.hosts", "label", "possible"),
         ("public.hosts", f"{name}_id", "sure"),
     }
+
+
+async def test_lines_are_added_up_and_their_orders_counted_by_the_orders_state(db, scanner):
+    sold = "from lines join orders on orders.id = order_id where good_id = goods.id and not is_void"
+    await db.execute(f"""
+        create table goods (id integer primary key, total integer, order_count integer);
+        create table orders (id integer primary key, is_void boolean not null);
+        create table lines (
+            id serial primary key, order_id integer references orders,
+            good_id integer references goods, qty integer
+        );
+        insert into goods select generate_series(1, 150);
+        insert into orders select n, hashint4(n) % 4 = 0 from generate_series(1, 60) n;
+        insert into lines (order_id, good_id, qty)
+        select 1 + abs(hashint4(n)) % 60, 1 + abs(hashint4(-n)) % 150, 1 + abs(hashint8(n * 7)) % 9
+        from generate_series(1, 1500) n;
+        create index on lines (good_id);
+        update goods set total = (select coalesce(sum(qty), 0) {sold}) + (id % 25 = 0)::integer,
+            order_count = (select count(distinct order_id) {sold});
+        analyze
+    """)
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    assert {line["column"]: (line["confidence"], line["differed"]) for line in done.lines} == {
+        "total": ("sure", 6),
+        "order_count": ("sure", 0),
+    }
+    assert await audited(db, scanner, "found.toml", done.lines) == 6

@@ -140,3 +140,51 @@ async def test_times_at_the_ends_of_their_range_stop_nothing(db, scanner):
     """)
     done = await scanner("discover", "--json")
     assert "public.ride_totals.ride_count" in by_name(done) and "not examined" not in done.stderr
+
+
+def part(pattern, name):
+    return f"to_char({UTC}, '{pattern}')::smallint as {name}"
+
+
+PARTS = {
+    "a month": {"YYYY": "year", "MM": "month"},
+    "a week": {"IYYY": "stat_year", "IW": "stat_week"},
+    "a day": {"YYYY": "year", "MM": "month", "DD": "day"},
+}
+
+
+@pytest.mark.parametrize("index", ["", "create index on rides (city, at)"], ids=["scan", "probe"])
+@pytest.mark.parametrize("shape", PARTS)
+async def test_a_period_in_several_columns(db, scanner, shape, index):
+    names = ", ".join(PARTS[shape].values())
+    await db.execute(f"""{RIDES.format(span="500 days")}
+        alter table rides drop clock;
+        create table ride_totals as
+        select city, {", ".join(part(*each) for each in PARTS[shape].items())}, sum(meters) meters
+        from rides group by city, {names};
+        alter table ride_totals add primary key (city, {names});
+        {index}
+    """)
+    status = await db.execute("update ride_totals set meters = meters + 1 where meters % 17 = 0")
+    await db.execute("analyze")
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    assert [(line["column"], line["confidence"]) for line in done.lines] == [("meters", "sure")]
+    assert await audited(db, scanner, "found.toml", done.lines) == int(status.split()[1]) > 0
+
+
+@pytest.mark.parametrize(
+    "index", ["", "create index on rides (city, clock)"], ids=["scan", "probe"]
+)
+@pytest.mark.parametrize("ticks", [1, 1000])
+@pytest.mark.parametrize("shape", ["a week", "a month with a zone", "a day as a number"])
+async def test_a_rollup_of_times_that_are_numbers(db, scanner, shape, ticks, index):
+    await db.execute(f"""{rollup(*ROLLUPS[shape])}
+        update rides set clock = floor(extract(epoch from at) * {ticks});
+        alter table rides drop at;
+        {index}
+    """)
+    status = await db.execute("update ride_totals set meters = meters + 1 where meters % 17 = 0")
+    await db.execute("analyze")
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    assert [line["confidence"] for line in done.lines] == ["sure", "sure"]
+    assert await audited(db, scanner, "found.toml", done.lines) == int(status.split()[1]) > 0

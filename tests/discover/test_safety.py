@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import tomllib
 import uuid
 
 import pytest
@@ -194,3 +195,18 @@ async def test_no_password_becomes_a_constant(db, scanner):
     assert "Looked at 5 columns" in done.stderr
     saved = "".join(path.read_text() for path in scanner.folder.glob("found.toml"))
     assert "hunter" not in done.stdout + done.stderr + saved
+
+
+async def test_a_formula_in_a_closing_comment_stays_in_it(db, scanner):
+    name = quote("label\n[[derived]]\ntable = 'hosts'\n#")
+    await db.execute(f"""
+        create table hosts (id integer primary key, code text not null unique, {name} text);
+        insert into hosts select n, md5(n || 'c'), md5(n::text) from generate_series(1, 120) n;
+        create table host_stats (id integer primary key, code text not null unique, {name} text);
+        insert into host_stats select 300 - id, code, {name} from hosts;
+        analyze
+    """)
+    profile = (await scanner("discover")).stdout
+    (closing,) = (line for line in profile.splitlines() if line.startswith('#   public.hosts."'))
+    assert "may not follow from" in closing and closing.endswith("hosts.code")
+    assert "derived" not in tomllib.loads(profile)

@@ -15,6 +15,7 @@ from scanner.discover.compounds.conditions import Condition, Conditions, compari
 from scanner.discover.compounds.excerpts import excerpts
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.judging import Compound, judged, within_rounding
+from scanner.discover.compounds.ledgers import two_totals
 from scanner.discover.compounds.lists import ancestors, lists, tallies
 from scanner.discover.compounds.states import state_tests
 from scanner.discover.compounds.statistics import statistics
@@ -119,8 +120,9 @@ class Builder:
                 numbers += arithmetic.products(target, amounts)
             groups += _groups(amounts) if target.may_have_drifted else []
         exact = any(target.matches(term.values).all() for term in numbers)
-        for group in groups if len(target.term.counts) > 2 and not exact else ():
-            numbers += weighted_sums(target, group)
+        if len(target.term.counts) > 2 and not exact:
+            numbers += (term for group in groups for term in weighted_sums(target, group))
+            numbers += two_totals(target, self._children) if not target.contested else ()
         numbers += list(arithmetic.unsigned(target, [*amounts, *numbers]))
         numbers += list(arithmetic.roundings(target, [*amounts, *numbers]))
         return numbers + [t.zeroed for t in numbers if (target.values[t.nulls] == 0).any()]

@@ -6,10 +6,10 @@ import numpy as np
 
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Term, Values, as_values, combined
+from scanner.discover.periods import LABELS
 
 _NAMES = ("period", "bucket", "date", "hour", "day", "week", "month", "quarter", "year")
 _STARTS = {"hour": "h", "day": "D", "month": "M", "year": "Y"}
-_PATTERNS = {"YYYY-MM": "M", "YYYY-MM-DD": "D", "YYYYMM": "M", "YYYYMMDD": "D"}
 _WEEK, _FIRST_MONDAY, _MOST_MOMENTS = 7 * 86400, 4 * 86400, 6
 
 
@@ -40,10 +40,10 @@ def _starts(kind: str, term: Term, moment: str) -> Iterator[Term]:
 
 
 def _labels(kind: str, term: Term, moment: str) -> Iterator[Term]:
-    for pattern, unit in _PATTERNS.items():
+    for pattern, (unit, _) in LABELS.items():
         if kind == "number" and "-" in pattern:
             continue
-        texts = _cut(term, unit).astype(str).tolist()
+        texts = _cut(term, _STARTS[unit]).astype(str).tolist()
         mark = "-" if "-" in pattern else ""
         values = as_values((None if t == "NaT" else t.replace("-", mark) for t in texts), kind)
         sql = f"to_char({moment}, '{pattern}'){'::integer' if kind == 'number' else ''}"

@@ -26,7 +26,7 @@ def statistics(children: Children, target: Target) -> Iterator[Term]:
     if is_a_span(target):
         terms += [*_durations(frame, target), *stays(children, target)]
     if target.kind == "number" and target.says({*_AVERAGES}):
-        terms += _averages(frame)
+        terms += [*_averages(frame), *_means_of_some(children, target)]
     if target.says({*_SHARES}):
         terms += _shares(children, target)
     for term in terms:
@@ -92,6 +92,18 @@ def _averages(frame: Frame) -> Iterator[Term]:
         call = f"{total} / nullif(sum({weight.sql})::numeric, 0)"
         means = totals / np.where(weights == 0, np.nan, weights)
         yield frame.summary(call, "number", means, [field, weight], (), _AVERAGES)
+
+
+def _means_of_some(children: Children, target: Target) -> Iterator[Term]:
+    """Of the children that pass one condition."""
+    frame, conditions = children.frame, children.conditions_for(target)
+    numbers = [field for field in frame.fields if field.is_amount and target.likeness(field)]
+    for field in numbers[:_MOST_NUMBERS] if conditions.each else ():
+        passes = conditions.passes & ~field.nulls
+        table = frame.sums(passes * field.or_zero.values) / frame.sums(passes)
+        best = int(np.argmax(_nearness(target, table)))
+        test = conditions.each[best].term
+        yield frame.summary(f"avg({field.sql})", "number", table[best], [field], [test], _AVERAGES)
 
 
 def _shares(children: Children, target: Target) -> Iterator[Term]:

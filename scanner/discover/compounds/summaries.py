@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, combined
 from scanner.discover.compounds.windows import windows
 
 _COUNTS = ("count", "num", "number", "total", "cnt")
-_MOST_AMOUNTS, _MOST_PRODUCTS, _LARGE_FAMILY = 12, 2, 10
+_MOST_AMOUNTS, _MOST_PRODUCTS, _MOST_ADDENDS, _LARGE_FAMILY = 12, 2, 4, 10
 
 
 class _Adding(NamedTuple):
@@ -37,9 +38,9 @@ class Summaries:
     @cached_property
     def plain(self) -> list[Term]:
         times = [field for field in self.frame.fields if field.kind in TIMES]
-        terms = [self._total(None), *map(self._total, [*self._amounts, *self._spans])]
+        terms = [self.total(None), *map(self.total, [*self._amounts, *self._spans])]
         for test in self.children.earlier:
-            terms += [self._total(field, [test]) for field in (None, *self._amounts[:4])]
+            terms += [self.total(field, [test]) for field in (None, *self._amounts[:4])]
         for field in [*self._amounts, *times]:
             least, most = (extreme(self.children, field, last) for last in (False, True))
             if (least.values < most.values).sum() >= 3:
@@ -90,7 +91,7 @@ class Summaries:
         if not target.is_flag or target.looks_derived:
             yield from picks(self.children, target)
 
-    def _total(self, field: Term | None, conditions: Sequence[Condition] = ()) -> Term:
+    def total(self, field: Term | None, conditions: Sequence[Condition] = ()) -> Term:
         frame, passing = self.frame, self.frame.passing(conditions)
         tests = [each.term for each in conditions]
         if not field:
@@ -99,6 +100,23 @@ class Summaries:
         total = f"coalesce(sum({field.sql}), {zero})"
         values = values if field.is_amount else np.round(values, 6)
         return frame.summary(total, field.kind, values, [field], tests, SUMS)
+
+    def ways_to_add(self, target: Target) -> list[tuple[Term | None, list[Condition]]]:
+        """What may be counted or added up, of all children and under each condition."""
+        tests = self.children.conditions_for(target).each
+        return list(product(self._addends(target), [[], *([test] for test in tests)]))
+
+    def mixed_totals(self, target: Target, mixes: Values) -> Values:
+        """For each mix of the rows: what each of `ways_to_add` comes to."""
+        passes = np.vstack([self.children.all, self.children.conditions_for(target).passes])
+        fields = self._addends(target)
+        weights = np.array([f.or_zero.values if f else self.children.all for f in fields], float)
+        mixed = (mixes[:, None, self.frame.owners] * weights) @ passes.T
+        return np.asarray(mixed.reshape(len(mixes), -1))
+
+    def _addends(self, target: Target) -> list[Term | None]:
+        finite = (each for each in self._amounts if np.isfinite(each.or_zero.values).all())
+        return [None, *sorted(finite, key=target.likeness, reverse=True)[:_MOST_ADDENDS]]
 
     def _filtered_total(self, field: Term | None, test: Condition, values: Values) -> Term:
         only = f"filter (where {test.term.sql})"
@@ -145,7 +163,7 @@ class Summaries:
             values = rounded(field.values, places)
             if (abs(values - field.values) > 1e-9).any():
                 sql = f"round({field.operand}::numeric, {places})"
-                yield self._total(combined(sql, "number", values, [field], 2, loose=False))
+                yield self.total(combined(sql, "number", values, [field], 2, loose=False))
 
     def _sums_unless_entered(self, target: Target) -> Iterator[Term]:
         """Where rows with no children hold amounts of their own, someone may have entered them."""
@@ -154,7 +172,7 @@ class Summaries:
             return
         for field in (*self._amounts, *self._spans):
             if field.kind == target.kind and _may_add_up_to(target, field):
-                totals = np.where(frame.sums(~field.nulls), self._total(field).values, np.nan)
+                totals = np.where(frame.sums(~field.nulls), self.total(field).values, np.nan)
                 term = frame.summary(f"sum({field.sql})", field.kind, totals, [field], (), SUMS)
                 yield replace(term, aggregate=None, cost=term.cost + 1)
 
@@ -165,7 +183,7 @@ class Summaries:
             weights = field.or_zero.values if field else self.children.all * 1.0
             if (weights >= 0).all() and weights.sum() > target.term.or_zero.values.sum():
                 for conditions in windows(self.children, target, weights):
-                    yield replace(self._total(field, conditions), windowed=True)
+                    yield replace(self.total(field, conditions), windowed=True)
 
     def _added(self, target: Target, way: _Adding) -> Term | None:
         """Only children of one sign, so that each condition takes the total one way."""
@@ -186,7 +204,7 @@ class Summaries:
         if field and (sign * field.values[self.frame.passing(conditions)] < 0).any():
             test = "{0} > 0" if sign > 0 else "{0} < 0"
             conditions.append(Condition(test, (replace(field, cost=0),), weights > 0, 1))
-        term = self._total(field, conditions)
+        term = self.total(field, conditions)
         if less:
             sql, values = f"greatest({term.sql} - 1, 0)", np.maximum(term.values - 1, 0)
             return replace(term, sql=sql, values=values, cost=term.cost + 2, aggregate=None)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scanner.discover.compounds.conditions import LATER
-from scanner.discover.compounds.terms import FEW_VALUES, TIMES, Mask, Term, Values, nulls_of
+from scanner.discover.compounds.terms import FEW_VALUES, TIMES, Mask, Term, Values, mixing, nulls_of
 from scanner.discover.formulas import Read
 from scanner.discover.names import looks_derived, own_words, words
 from scanner.discover.ranking import guessable
@@ -18,6 +18,7 @@ from scanner.discover.stems import stems
 from scanner.plan.tables import Column
 
 _REAL = 700
+_PROBES, _PROBE_SETS = 8, 4  # rows in a set: one of the sets should be free of drift
 _LEAST_CORRELATION = 0.3
 _WORKED_OUT = {
     *("net", "gross", "due", "outstanding", "remaining", "available", "stock", "hand", "allocated"),
@@ -189,6 +190,17 @@ class Target:
     @cached_property
     def _finite(self) -> Values:
         return np.asarray(self.values[np.isfinite(self.values)])
+
+    @cached_property
+    def mixes(self) -> Values:
+        """Weights that make one number of its values: in all rows, and then in a few at a time."""
+        filled = np.flatnonzero(self.term.or_zero.values)
+        sets = [filled[first : first + _PROBES] for first in range(0, len(filled), _PROBES)]
+        sets = [np.arange(len(self.values)), *sets[:_PROBE_SETS]]
+        mixes = np.zeros((len(sets), len(self.values)))
+        for mix, rows in zip(mixes, sets, strict=True):
+            mix[rows] = mixing(len(rows))
+        return mixes
 
     def share(self, values: Values) -> float:
         """Of the telling rows, in which it holds these values."""

@@ -11,14 +11,13 @@ import numpy as np
 from scanner.discover.compounds.children import Children
 from scanner.discover.compounds.conditions import Condition
 from scanner.discover.compounds.target import Moving, Target
-from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, constant, mixing
+from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, constant
 from scanner.discover.reading import Reader
 from scanner.discover.sample import SQL
 
 _WORDS = ("window", "recent", "period", "current", "past", "last", "this")
 _DAYS = (1, 6, 7, 13, 14, 28, 29, 30, 31, 60, 90, 180, 365)
 _DAY, _MOST_CONDITIONS, _MOST_MOMENTS = 86400, 24, 4
-_PROBES, _PROBE_SETS = 8, 4  # rows in a set: one of the sets should be free of drift
 
 
 def windows(children: Children, target: Target, weights: Values) -> Iterator[list[Condition]]:
@@ -37,7 +36,7 @@ def _window(
     times, owners = moment.values[order], children.frame.owners[order]
     cuts = np.flatnonzero(np.diff(times, prepend=-np.inf, append=np.inf) > 0)
     conditions = children.conditions_for(target).each[:_MOST_CONDITIONS]
-    for mix in _mixes(stored):
+    for mix in target.mixes:
         for tests in ([], *([each] for each in conditions)):
             counted = (children.frame.passing(tests) * weights)[order]
             totals = np.append(0, np.cumsum(counted * mix[owners]))[cuts]
@@ -45,16 +44,6 @@ def _window(
                 fitted = _fitted(target, owners, counted, cuts, *ends)
                 return [*tests, *_bounds(target, moment, times[counted != 0], times, fitted)]
     return None
-
-
-def _mixes(stored: Values) -> Iterator[Values]:
-    """Of all rows, and then of a few at a time."""
-    filled = np.flatnonzero(stored)
-    sets = [filled[first : first + _PROBES] for first in range(0, len(filled), _PROBES)]
-    for rows in (np.arange(len(stored)), *sets[:_PROBE_SETS]):
-        mix = np.zeros(len(stored))
-        mix[rows] = mixing(len(rows))
-        yield mix
 
 
 def _ends(totals: Values, wanted: float) -> tuple[range, range] | None:

@@ -37,7 +37,7 @@ class Family(Enum):
     """Each with the words that a column which holds such a value is called by."""
 
     CASE = "lower lowercase lc upper uppercase normalized normalised canonical clean folded ci"
-    TRIM = "trim trimmed stripped normalized normalised clean"
+    TRIM = "trim trimmed stripped normalized normalised clean digit compact"
     SLUG = "slug"
     JOINED = "full fullname qualified combined search"
     PART = "ext extension suffix prefix initial letter domain"
@@ -141,6 +141,9 @@ def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str
         (Family.PART, "regexp_replace({0}, '[^/]+/?$', '')", partial(re.sub, "[^/]+/?$", ""), 2.5),
         (Family.PART, "upper(left({0}, 1))", lambda a: a[:1].upper(), 2.5),
     ]
+    for kept in ("0-9", "0-9+", "a-z0-9"):
+        only = f"regexp_replace(lower({{0}}), '[^{kept}]', '', 'g')"
+        ways.append((Family.TRIM, only, partial(_only, kept), 2.5))
     for mark in "-_":
         slug = f"trim(both '{mark}' from regexp_replace(lower({{0}}), '[^a-z0-9]+', '{mark}', 'g'))"
         ways.append((Family.SLUG, slug, partial(_slug, mark), 2))
@@ -171,6 +174,10 @@ def _digest(name: str, text: str) -> object:
 
 def _slug(mark: str, text: str) -> str:
     return re.sub("[^a-z0-9]+", mark, text.lower()).strip(mark)
+
+
+def _only(kept: str, text: str) -> str:
+    return re.sub(f"[^{kept}]", "", text.lower())
 
 
 def _spaces_as(mark: str, text: str) -> str:
@@ -219,11 +226,17 @@ def _calendar(moments: Sequence[Column]) -> Iterator[Expression]:
         "quarter": lambda a: (int(a[5:7]) + 2) // 3,
         "month": lambda a: int(a[5:7]),
         "week": lambda a: date.fromisoformat(a[:10]).isocalendar().week,
+        "day": lambda a: int(a[8:10]),
+        "isodow": lambda a: date.fromisoformat(a[:10]).isoweekday(),
+        "dow": lambda a: date.fromisoformat(a[:10]).isoweekday() % 7,
+        "hour": lambda a: int(a[11:13]),
     }
     for column, (part, compute) in product(moments, parts.items()):
         moment = "({0} at time zone 'UTC')" if column.type == TIMESTAMPTZ else "{0}"
         template = f"extract({part} from {moment})"
-        yield Expression(Family.CALENDAR, template, (column,), compute, 1.5, words=(part,))
+        names = ("weekday", "dow") if part.endswith("dow") else (part,)
+        if (column.type, part) != ("date", "hour"):
+            yield Expression(Family.CALENDAR, template, (column,), compute, 1.5, words=names)
 
 
 def _lengths(texts: Sequence[Column], arrays: Sequence[Column]) -> Iterator[Expression]:
