@@ -3,6 +3,7 @@
 A sure claim is one that could be left to write, so the test is what harm that would do.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -31,6 +32,7 @@ _PERMISSIONS = {
 }
 _LABELS = {"type", "kind", "status", "state", "mode", "level", "priority", "category", "role"}
 _OF_A_TREE = ("tree", "nesting", "nest", "hierarchy", "mptt", "cache")
+_ZONE = re.compile("time_?zone|utc_?offset|(^|_)tz")
 OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
 _FEWEST_SURE = 30  # rows, among which a case that one row in ten has would show
 _SNAPSHOT = "it may be a snapshot, or a setting that only began as a copy"
@@ -60,6 +62,11 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
         yield pattern
     elif evidence.two_empties and guess.empty is None:
         yield "rows with no children hold NULL in most rows and not in all, which may mean the same"
+    if period := guess.path.period:
+        if period.is_shifted:
+            yield f"its time zone was read from the data, and yours may only be like {period.zone}"
+        elif evidence.wrong and period.may_be_shifted and _has_zones(guess, links):
+            yield "some rows disagree, and their periods may begin in their own time zones"
     if rival := next((other for other in claim.alternatives if _is_rival(other, guess)), None):
         yield f"another reading fits as well: {rival.formula}"
     if (kind := _kind_of_data(guess, links)) and (evidence.wrong or not guess.names_its_function):
@@ -147,6 +154,13 @@ def _pattern_of_differences(evidence: Evidence) -> str | None:
     if evidence.leaves_some_out and not _is_overwhelming(evidence):
         return "the rows that differ would be right if some of their children did not count"
     return None
+
+
+def _has_zones(guess: Guess, links: Links) -> bool:
+    """Whether the rollup, the rows that it sums up or one of its parents keeps a time zone."""
+    start = guess.path.start
+    tables = (start, guess.path.last.sample, *(k.parent for k in links.up[start] if k.named))
+    return any(_ZONE.search(name.lower()) for each in tables for name in each.table.columns)
 
 
 def _may_be_split(guess: Guess) -> bool:

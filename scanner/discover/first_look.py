@@ -46,7 +46,7 @@ class FirstLook:
         paths: Sequence[Path],
         trial_of: Callable[[Path], Trial],
     ) -> dict[Column, list[Evidence]]:
-        evidence: dict[Column, list[Evidence]] = defaultdict(list)
+        evidence = defaultdict(list, {column: list[Evidence]() for column in columns})
         key = sample.key.columns if sample.key else []
         for path in paths:
             # A longer way cannot fit better than a shorter one that fits every row.

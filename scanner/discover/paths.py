@@ -182,9 +182,8 @@ class Path:
         ties = self.hops[0].on(alias, self.columns)
         if period := self.period:
             moment, start = self.last.of(period.moment), period.stored(alias)
-            ties.append(
-                period.holds(moment, start) if by_range else f"{period.start_of(moment)} = {start}"
-            )
+            same = f"{period.start_of(moment)} = {start}"
+            ties.append(period.holds(moment, start) if by_range or period.widened else same)
         return " and ".join(ties)
 
     @property

@@ -33,6 +33,7 @@ _RANGES = {
     "week": range(1, 54),
     "day": range(1, 32),
 }
+_IN_UTC, _A_DAY = " at time zone 'UTC'", "interval '1 day'"
 _NO_HOURS = ("date", "hour")
 _FEWEST_PERIODS = 3  # different ones, before they are taken for more than days
 
@@ -55,6 +56,18 @@ class Period:
     moment: Column  # theirs
     zone: str
     each_second: int = 0  # where theirs is a number since 1970
+    widened: bool = False  # by a day at each end, so that it holds the period in any zone
+
+    @property
+    def may_be_shifted(self) -> bool:
+        """Whether it would hold other rows in another zone, and the rollup cannot say which."""
+        open_ended = self.columns[0].type != TIMESTAMPTZ and not self.calendar.ticks
+        return open_ended and self.calendar.unit != "hour" and self.moment.type != "date"
+
+    @property
+    def is_shifted(self) -> bool:
+        """Whether only the data speaks for its zone. A time that has none is then taken as UTC."""
+        return self.zone not in self.calendar.zones
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -101,7 +114,11 @@ class Period:
             return f"{moment} = {start}"
         step = "interval '3 months'" if unit == "quarter" else f"interval '1 {unit}'"
         zone = self._in_zone if self.moment.type == TIMESTAMPTZ or self.each_second else ""
-        if kind == TIMESTAMPTZ and zone and unit == "hour":
+        if self.is_shifted and not zone:
+            zone = self._in_zone + _IN_UTC
+        if self.widened:
+            bounds = [f"({start} - {_A_DAY}){zone}", f"({start} + {step} + {_A_DAY}){zone}"]
+        elif kind == TIMESTAMPTZ and zone and unit == "hour":
             bounds = [start, f"{start} + {step}"]
         else:
             start = f"({start}{self._in_zone})" if kind == TIMESTAMPTZ else start
@@ -115,7 +132,9 @@ class Period:
         if self.each_second:
             by = f" / {self.each_second}" if self.each_second > 1 else ""
             return f"(to_timestamp({moment}{by}){self._in_zone})"
-        return f"({moment}{self._in_zone})" if self.moment.type == TIMESTAMPTZ else moment
+        if self.moment.type == TIMESTAMPTZ:
+            return f"({moment}{self._in_zone})"
+        return f"({moment}{_IN_UTC}{self._in_zone})" if self.is_shifted else moment
 
     def _label(self, moment: str, pattern: str) -> str:
         label = f"to_char({self._local(moment)}::timestamp, '{pattern}')"

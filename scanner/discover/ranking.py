@@ -18,6 +18,7 @@ _LEAST_BITS = 20  # about a million to one against chance
 _BITS_TO_WIN = 7
 _MOST, _CLEAN, _ALL = 0.8, 0.9, 0.97  # shares of rows that agree
 _MOST_ALTERNATIVES = 3
+NEAR = 0.25  # as `Evidence.distance` has it. Unrelated counts of one size are about 0.4 apart
 
 
 class Verdict(Enum):
@@ -47,7 +48,8 @@ class Evidence:
         agreed = sum(s.agrees and s.fertile for s in seen)
         usual = guess.path.start.commonest(guess.column)
         informative = [s for s in seen if not (s.agrees and s.stored == usual)]
-        numbers = _whole_pairs(seen) if guess.measure.counts else []
+        adds_numbers = guess.adds_up and guess.measure.kind == "number"
+        numbers = _number_pairs(seen) if guess.measure.counts or adds_numbers else []
         return cls(
             guess,
             _verdict(guess, seen),
@@ -153,12 +155,12 @@ def _leaves_some_out(guess: Guess, seen: Sequence[Seen]) -> bool:
     return all(given is not None and (held is None or held < given) for held, given in wrong)
 
 
-def _whole_pairs(seen: Sequence[Seen]) -> list[tuple[int, int]]:
-    pairs = [(s.stored or 0, s.expected or 0) for s in seen]
-    return [(a, b) for a, b in pairs if isinstance(a, int) and isinstance(b, int)]
+def _number_pairs(seen: Sequence[Seen]) -> list[tuple[float, float]]:
+    pairs: list[Any] = [(s.stored or 0, s.expected or 0) for s in seen]
+    return [(float(a), float(b)) for a, b in pairs]
 
 
-def _distance(numbers: Sequence[tuple[int, int]]) -> float:
+def _distance(numbers: Sequence[tuple[float, float]]) -> float:
     return sum(abs(a - b) for a, b in numbers) / (sum(abs(a) + abs(b) for a, b in numbers) or 1)
 
 

@@ -10,7 +10,7 @@ from scanner.discover.formulas import Guess
 from scanner.discover.links import Links
 from scanner.discover.names import words
 from scanner.discover.paths import Path
-from scanner.discover.ranking import Evidence, Verdict
+from scanner.discover.ranking import NEAR, Evidence, Verdict
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import is_whole
 from scanner.discover.stems import stems
@@ -20,8 +20,7 @@ from scanner.plan.tables import Column
 _COUNTING = {"count", "cnt", "counter", "num", "number", "nb", "total"}
 _MOST_PATHS = 6
 _FEWEST_AGREEING, _FEWEST_ROWS = 3, 20
-_NEAR = 0.25  # as `Evidence.distance` has it. Unrelated counts of one size are about 0.4 apart
-_FAR = 0.9  # so that nearly nothing has been counted
+_FAR = 0.9  # as `Evidence.distance` has it, so that nearly nothing has been counted
 
 
 def named_counts(column: Column, paths: Sequence[Path], links: Links) -> list[Guess]:
@@ -53,7 +52,7 @@ async def by_their_names(
     for column, its in tried.items():
         nearest = min(its, key=lambda each: each.distance)
         unfilled = nearest.guess.path.start.commonest(column) in (None, 0)
-        if nearest.distance <= _NEAR:
+        if nearest.distance <= NEAR:
             chosen[column] = nearest
         elif unfilled and nearest.distance >= _FAR:
             chosen[column] = min(its, key=lambda each: each.guess.rank)

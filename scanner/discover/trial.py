@@ -133,9 +133,14 @@ class Trial:
     async def mending(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> list[Guess]:
         """Those that fit some of these rows."""
         rows = self._fertile(rows)[:_ENOUGH]
-        read = await self._read_for(guesses, rows)
-        fitting = {guess: len(rows) - len(self._compare(read, guess).wrong) for guess in guesses}
-        return [guess for guess in guesses if fitting[guess] >= 2]
+        missed = await self.misses(guesses, rows)
+        return [guess for guess in guesses if len(rows) - len(missed[guess]) >= 2]
+
+    async def misses(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> dict[Guess, set[Row]]:
+        """Those of these rows that each gets wrong."""
+        await self._count(rows)
+        read = await self._read_for(guesses, self.walk.within(rows))
+        return {guess: self._compare(read, guess).wrong for guess in guesses}
 
     async def test(
         self, guesses: Sequence[Guess], bars: Mapping[Column, float]

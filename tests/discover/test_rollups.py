@@ -188,3 +188,40 @@ async def test_a_rollup_of_times_that_are_numbers(db, scanner, shape, ticks, ind
     done = await scanner("discover", "--json", "-o", "found.toml")
     assert [line["confidence"] for line in done.lines] == ["sure", "sure"]
     assert await audited(db, scanner, "found.toml", done.lines) == int(status.split()[1]) > 0
+
+
+LOCAL = {
+    "a few rows differ": ("Europe/Berlin", "date_trunc('month', {})::date", "12 years"),
+    "many differ": ("Europe/London", "{}::date", "300 days"),
+    "nearly all differ": ("America/Los_Angeles", "{}::date", "30 days"),
+}
+KEPT_AS = {
+    "with a zone": "alter table rides drop clock",
+    "in UTC": "alter table rides drop clock, alter at type timestamp using at at time zone 'UTC'",
+    "as a number": "alter table rides drop at; create index on rides (city, clock)",
+}
+
+
+@pytest.mark.parametrize("kept", KEPT_AS)
+@pytest.mark.parametrize("shape", LOCAL)
+async def test_a_rollup_in_another_time_zone_has_not_drifted(db, scanner, shape, kept):
+    zone, period, span = LOCAL[shape]
+    local = period.format(f"(at at time zone '{zone}')")
+    await db.execute(f"{rollup('city,', local, span)} {KEPT_AS[kept]}; analyze")
+    lines = (await scanner("discover", "--json")).lines
+    assert [(line["confidence"], line["differed"]) for line in lines] == [("possible", 0)] * 2
+    for line in lines:
+        assert await equal(db, line, line["column"])
+
+
+async def test_months_may_begin_in_each_rows_own_time_zone(db, scanner):
+    zone = "(array['UTC', 'Asia/Tokyo', 'America/Denver'])[1 + right(city, 1)::integer % 3]"
+    month = f"date_trunc('month', at at time zone {zone})::date"
+    await db.execute(f"""{rollup("city,", month, "12 years")}
+        alter table rides drop clock, add time_zone text;
+        update rides set time_zone = {zone};
+        analyze
+    """)
+    lines = (await scanner("discover", "--json")).lines
+    totals = [line for line in lines if line["table"] == "public.ride_totals"]
+    assert [line["confidence"] for line in totals] == ["possible"] * 2

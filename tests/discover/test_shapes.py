@@ -344,3 +344,23 @@ async def test_a_whole_table_that_is_one_list(db, scanner, order, found):
     assert [claim["confidence"] for claim in claims.values()] == ["possible"] * found
     for claim in claims.values():
         assert await equal(db, claim, "sort_order")
+
+
+@pytest.mark.parametrize(("zone", "confidence"), [("UTC", "sure"), ("Europe/Berlin", "possible")])
+async def test_a_part_of_a_time_that_another_zone_explains(db, scanner, zone, confidence):
+    local = f"at at time zone '{zone}'"
+    await db.execute(f"""
+        create table visits as
+        select n as id, at, extract(week from {local})::integer as week,
+            extract(isodow from {local})::integer as weekday
+        from generate_series(1, 900) n,
+            to_timestamp(1.7e9 + abs(hashint4(n)) % 60000000) at;
+        alter table visits add primary key (id);
+        update visits set week = 1 + (week + 20) % 50 where id = 5;
+        analyze
+    """)
+    found = by_name(await scanner("discover", "--json"))
+    assert {name: line["confidence"] for name, line in found.items()} == {
+        "public.visits.week": confidence,
+        "public.visits.weekday": confidence,
+    }

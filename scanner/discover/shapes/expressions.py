@@ -141,8 +141,8 @@ def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str
         (Family.PART, "regexp_replace({0}, '[^/]+/?$', '')", partial(re.sub, "[^/]+/?$", ""), 2.5),
         (Family.PART, "upper(left({0}, 1))", lambda a: a[:1].upper(), 2.5),
     ]
-    for kept in ("0-9", "0-9+", "a-z0-9"):
-        only = f"regexp_replace(lower({{0}}), '[^{kept}]', '', 'g')"
+    for text, kept in (("{0}", "0-9"), ("{0}", "0-9+"), ("lower({0})", "a-z0-9")):
+        only = f"regexp_replace({text}, '[^{kept}]', '', 'g')"
         ways.append((Family.TRIM, only, partial(_only, kept), 2.5))
     for mark in "-_":
         slug = f"trim(both '{mark}' from regexp_replace(lower({{0}}), '[^a-z0-9]+', '{mark}', 'g'))"

@@ -3,8 +3,9 @@
 import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -355,6 +356,8 @@ def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:
         yield "it differs in one direction only, as a flag does that is also set by hand"
     elif family is Family.DATE and 2 * sum(_a_day_apart(*pair) for pair in pairs) > len(pairs):
         yield "most rows that differ are a day off, so its day may begin in another time zone"
+    elif family is Family.CALENDAR and _may_be_shifted(chosen, rows):
+        yield "most rows that differ would be right in another time zone"
     elif family.reversible and len(pairs) > 2 and len({held for held, _ in pairs}) == 1:
         yield "the rows that differ hold one value, which may be a limit"
     elif _rounds(chosen):
@@ -366,6 +369,17 @@ def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:
 def _rounds(chosen: _Candidate) -> bool:
     family, reads = chosen.expression.family, chosen.expression.reads
     return family is Family.RATIO or (family.reversible and not all(map(is_whole, reads)))
+
+
+def _may_be_shifted(chosen: _Candidate, rows: Rows) -> bool:
+    """Of a part of a time: whether the rows that differ hold that of some hours before or after."""
+    (column,), fit, mended = chosen.expression.reads, chosen.fit, 0
+    for n in fit.wrong if column.type != "date" else ():
+        with suppress(ValueError, OverflowError):  # NULL or infinity
+            moment = datetime.fromisoformat(str(rows[column][n]))
+            near = (str(moment + timedelta(hours=hours)) for hours in range(-24, 25))
+            mended += fit.stored[n] in map(chosen.expression.compute, near)
+    return 2 * mended > len(fit.wrong)
 
 
 def _a_day_apart(held: str | None, expected: str | None) -> bool:
