@@ -150,10 +150,16 @@ def _pattern_of_differences(evidence: Evidence) -> str | None:
     labels = (c for c in start.values if c != guess.column and not looks_derived(c.name))
     others = {column: list(compress(start.values[column], tried)) for column in labels}
     if column := telling_column(agrees, others):
-        return f"the rows that differ go with {column.quoted}, so the formula may lack a case"
+        return goes_with(column.quoted)
+    if evidence.at_a_limit:
+        return "the rows that differ hold the column's greatest value, which may be a limit"
     if evidence.leaves_some_out and not _is_overwhelming(evidence):
         return "the rows that differ would be right if some of their children did not count"
     return None
+
+
+def goes_with(mark: str) -> str:
+    return f"the rows that differ go with {mark}, so the formula may lack a case"
 
 
 def _has_zones(guess: Guess, links: Links) -> bool:

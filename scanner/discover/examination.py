@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from scanner.discover import doubts, ranking, second_thoughts, zones
 from scanner.discover.account import Discovery
-from scanner.discover.compounds.search import Inquiry, compounds
+from scanner.discover.compounds.search import Inquiry, SecondLook, compounds
 from scanner.discover.compounds.terms import term_kind
 from scanner.discover.first_look import FirstLook
 from scanner.discover.found import Found, in_order
@@ -77,10 +77,12 @@ class Examination:
             built = await compounds(inquiry)
         except Unreadable as error:
             subject.skip("compound formulas", error)
-            built = []
+            built = SecondLook()
 
         for column, values in best.items():
-            values = _with_compounds(values, _of(column, built))
+            if mark := built.marks.get(column):
+                values = [replace(each, doubts=[doubts.goes_with(mark)]) for each in values]
+            values = _with_compounds(values, _of(column, built.values))
             formulas = (each for each in evidence[column] if not doubts.is_data(each, self.links))
             if not values and (named := second_thoughts.spelt_out([*formulas])):
                 values = _of(column, [self._found(Claim(named, []))])

@@ -40,6 +40,7 @@ class Evidence:
     two_empties: bool  # some rows with no children hold NULL, and some 0 or false
     only_above: bool  # each stored number that differs is the larger
     leaves_some_out: bool  # each stored value that differs is one that fewer children could give
+    at_a_limit: bool  # several numbers differ, and each is the greatest stored, and too low
     distance: float  # how far a number is from the formula's, as a share of the two
 
     @classmethod
@@ -61,6 +62,7 @@ class Evidence:
             {None, 0} <= {s.stored for s in seen if not s.fertile},
             all(a >= b for a, b in numbers),
             _leaves_some_out(guess, seen),
+            _are_at_a_limit(numbers),
             _distance(numbers),
         )
 
@@ -158,6 +160,12 @@ def _leaves_some_out(guess: Guess, seen: Sequence[Seen]) -> bool:
 def _number_pairs(seen: Sequence[Seen]) -> list[tuple[float, float]]:
     pairs: list[Any] = [(s.stored or 0, s.expected or 0) for s in seen]
     return [(float(a), float(b)) for a, b in pairs]
+
+
+def _are_at_a_limit(numbers: Sequence[tuple[float, float]]) -> bool:
+    most = max((held for held, _ in numbers), default=0)
+    wrong = [(held, given) for held, given in numbers if not math.isclose(held, given)]
+    return most > 0 and len(wrong) > 1 and all(most == held < given for held, given in wrong)
 
 
 def _distance(numbers: Sequence[tuple[float, float]]) -> float:

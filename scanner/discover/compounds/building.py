@@ -12,6 +12,7 @@ from scanner.discover.compounds import arithmetic, cases, texts, times
 from scanner.discover.compounds.bands import bands
 from scanner.discover.compounds.calendar import periods
 from scanner.discover.compounds.conditions import Condition, Conditions, comparisons, tests_of
+from scanner.discover.compounds.exceptions import common_mark
 from scanner.discover.compounds.excerpts import excerpts
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.judging import Compound, judged, within_rounding
@@ -21,7 +22,7 @@ from scanner.discover.compounds.states import state_tests
 from scanner.discover.compounds.statistics import statistics
 from scanner.discover.compounds.summaries import Summaries
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import Term
+from scanner.discover.compounds.terms import Mask, Term
 from scanner.discover.compounds.weights import weighted_sums
 from scanner.discover.names import is_a_birth
 
@@ -32,7 +33,8 @@ _LEAST_SHARE = 0.1  # of a column's telling rows, that a term must give to be on
 class Builder:
     def __init__(self, own: list[Term], frames: Sequence[Frame]) -> None:
         self._own = own
-        self._children = [Summaries(frame, own) for frame in frames if not frame.single]
+        self._families = [Summaries(frame, own) for frame in frames if frame.path.down]
+        self._children = [each for each in self._families if not each.frame.single]
         self._borrowed = [term for frame in frames if frame.single for term in _lifted(frame)]
 
     def compounds(self, target: Target) -> list[Compound]:
@@ -65,6 +67,10 @@ class Builder:
         nearest = sorted([] if exact else some, key=lambda term: -target.share(term.values))
         near = next(filter(None, (within_rounding(target, term) for term in nearest)), [])
         return _best(target, [*(compound.term for compound in best), *more], near)
+
+    def common_mark(self, target: Target, wrong: Mask) -> str | None:
+        """Of the rows that differ from the column's formula."""
+        return common_mark(target, wrong, self._conditions, self._families)
 
     @cached_property
     def _terms(self) -> list[Term]:

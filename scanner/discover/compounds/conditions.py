@@ -1,6 +1,7 @@
 """The tests that a formula may put to a row, as terms that are true, false or NULL."""
 
 import operator
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,8 +18,10 @@ from scanner.discover.compounds.terms import (
     constant,
 )
 from scanner.discover.names import is_a_grade, is_a_measure, words
+from scanner.discover.sample import is_whole
 
-_LONGEST_VALUE = 64
+_LONGEST_VALUE, _DAY = 64, 86400
+_BITS, _MOST_BITS = {"flag", "bit", "mask", "bitmask", "bitfield", "option", "action"}, 16
 MARKS = {"read", "seen", "viewed", "since"}  # of how far someone has come
 _RUNNING = ("running", "cumulative", "previous", "prev", "position", "rank", "sequence", "seq")
 LATER = ("next", "following", "superseded", "replaced", "until", "valid", "effective")
@@ -105,8 +108,18 @@ def tests_of(term: Term) -> Iterator[Condition]:
         if nulls:
             yield test("{0} is false", values == 0, 2)
         return
+    if term.kind in TIMES[:3] and term.column:
+        clock, step = ("current_date", _DAY) if term.kind == "date" else ("now()", 1)
+        if (ahead := values > (now := time.time() // step * step)).any() and (values <= now).any():
+            yield test(f"{{0}} > {clock}", ahead, 2.5, "active", "valid", "upcoming", "scheduled")
+            yield test(f"{{0}} <= {clock}", values <= now, 2.5, "expired", "overdue", "published")
     if term.kind not in ("number", "text"):
         return
+    if term.words & _BITS and term.column and is_whole(term.column) and not term.is_id:
+        numbers = np.clip(term.or_zero.values, 0, 2**_MOST_BITS - 1).astype(int)
+        for bit in (1 << place for place in range(int(numbers.max()).bit_length())):
+            yield test(f"{{0}} & {bit} > 0", numbers & bit > 0, 4)
+            yield test(f"{{0}} & {bit} = 0", (numbers & bit == 0) & ~term.nulls, 4)
     if is_a_sort(term):
         for value in sorted(term.counts):
             yield one_of(term, [value])

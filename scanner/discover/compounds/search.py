@@ -23,7 +23,7 @@ from scanner.discover.shapes.subject import Subject
 from scanner.discover.walk import Walk
 from scanner.plan.tables import Column
 
-_ROWS, _FEWEST_ROWS, _OF_A_RARE_COLUMN = 160, 60, 24
+_ROWS, _FEWEST_ROWS, _OF_A_RARE_COLUMN, _OF_THE_WRONG = 160, 60, 24, 10
 _MOST_CHILDREN, _MOST_OF_A_PATH = 1500, 2400  # of one row, and of all but the fewest rows
 _MOST_HISTORIES, _MOST_OF_A_HISTORY = 3, 20_000
 
@@ -39,6 +39,7 @@ class Inquiry:
     # Columns whose formula differs in some rows, with those rows if they are known.
     inexact: dict[Column, Collection[Row]] = field(default_factory=dict)
     promising: set[Path] = field(default_factory=set)  # some formula along each nearly fits
+    contested: set[Path] = field(default_factory=set)  # those of the sure formulas among them
 
     def add(self, column: Column, values: Sequence[Found], evidence: Sequence[Evidence]) -> None:
         """`values` are the column's formulas so far."""
@@ -56,23 +57,30 @@ class Inquiry:
             its = [each for each in evidence if each.guess == values[0].guess]
             self.inexact[column] = its[0].wrong if its else ()
             self.promising.update(each.guess.path for each in its)
+            self.contested.update(each.guess.path for each in its if not values[0].doubts)
 
 
-async def compounds(inquiry: Inquiry) -> list[Found]:
-    """For each column the best few, the likeliest first."""
+@dataclass
+class SecondLook:
+    values: list[Found] = field(default_factory=list)  # for each column, the likeliest first
+    # For a sure formula: what the rows that differ from it have in common.
+    marks: dict[Column, str] = field(default_factory=dict)
+
+
+async def compounds(inquiry: Inquiry) -> SecondLook:
     subject, sample = inquiry.subject, inquiry.subject.sample
     sought = list(dict.fromkeys([*inquiry.unexplained, *inquiry.inexact]))
     if not sought:
-        return []
-    paths = ways(sample, subject.links, inquiry.paths, inquiry.unexplained, inquiry.promising)
+        return SecondLook()
+    paths = ways(sample, subject.links, inquiry.paths, sought, inquiry.promising, inquiry.contested)
     rows, walks = await _within_reach(inquiry, _rows(inquiry, sought), paths)
     found = await _built(inquiry, sought, rows, walks)
-    explained = {value.column for value in found}
+    explained = {value.column for value in found.values}
     if windowed := [c for c in inquiry.unexplained if _is_windowed(c) and c not in explained]:
         for walk in _long_histories(inquiry, windowed, walks):
             try:
                 if few := await _few_rows(inquiry, walk, windowed):
-                    found += await _built(inquiry, windowed, few, [walk])
+                    found.values += (await _built(inquiry, windowed, few, [walk])).values
             except Unreadable as error:
                 subject.skip(f"formulas with {walk.path.last.sample.table.name}", error)
     return found
@@ -109,7 +117,7 @@ async def _few_rows(inquiry: Inquiry, walk: Walk, sought: Sequence[Column]) -> l
 
 async def _built(
     inquiry: Inquiry, sought: Sequence[Column], rows: list[Row], walks: Sequence[Walk]
-) -> list[Found]:
+) -> SecondLook:
     subject, sample = inquiry.subject, inquiry.subject.sample
     moving = await moving_times(subject.reader) if any(map(_is_windowed, sought)) else []
     frames = Frames(subject.reader, sample, subject.links, sought)
@@ -121,7 +129,7 @@ async def _built(
         except Unreadable as error:
             subject.skip(f"formulas with {walk.path.last.sample.table.name}", error)
     builder = Builder(own, [frame for frame in read if len(frame.owners)])
-    found, columns = [], {term.column: term for term in own if term.column}
+    found, columns = SecondLook(), {term.column: term for term in own if term.column}
     for column, term in columns.items():
         if column in sought and term.varies:
             contested = column not in inquiry.unexplained
@@ -129,7 +137,10 @@ async def _built(
             target = Target(sample, column, term, columns, contested, bounds)
             with np.errstate(all="ignore"):
                 built = builder.compounds(target)
-            found += await confirmed(subject, target, built, inquiry.walk_of)
+                wrong = np.array([row in inquiry.inexact.get(column, ()) for row in rows], bool)
+                if contested and wrong.any() and (mark := builder.common_mark(target, wrong)):
+                    found.marks[column] = mark
+            found.values += await confirmed(subject, target, built, inquiry.walk_of)
     return found
 
 
@@ -137,7 +148,7 @@ def _rows(inquiry: Inquiry, sought: Sequence[Column]) -> list[Row]:
     """The first of the sample, and those that show a rare value or speak against a formula."""
     sample, telling = inquiry.subject.sample, []
     for wrong in inquiry.inexact.values():
-        telling += [row for row in sample.rows if row in wrong][:6]
+        telling += [row for row in sample.rows if row in wrong][:_OF_THE_WRONG]
     for column in (column for column in sought if column in sample.values):
         counts, held = sample.counts[column], sample.values[column]
         if len(counts) <= FEW_VALUES:

@@ -10,7 +10,7 @@ from scanner.discover.sample import Sample
 from scanner.discover.walk import why_unaffordable
 from scanner.plan.tables import Column
 
-_MOST_SINGLE, _MOST_SEVERAL = 12, 10
+_MOST_SINGLE, _MOST_SEVERAL, _MOST_FURTHER = 12, 10, 6
 _MOST_SCANNED, _MOST_REACHED = 20_000, 400
 
 
@@ -20,8 +20,12 @@ def ways(
     known: Sequence[Path],
     sought: Sequence[Column],
     needed: Collection[Path],
+    contested: Collection[Path],
 ) -> list[Path]:
-    """`known` are the paths that have been tried. Those that are `needed` come first."""
+    """`known` are the paths that have been tried. Those that are `needed` come first.
+
+    A formula along a `contested` one differs in some rows, and a step further may show why.
+    """
     plain = [p for p in known if p in needed or all(links.is_plain(h.link) for h in p.hops)]
     every = {_ends(path): path for path in (*_further(sample, links), *plain) if not path.period}
     worth = {path: promise(path, sought) for path in every.values() if _can_be_taken(path)}
@@ -30,7 +34,18 @@ def ways(
     single = [path for path in ranked if path.single]
     single[_MOST_SINGLE:] = filter(_is_to_a_declared_parent, single[_MOST_SINGLE:])
     several = [path for path in ranked if not path.single][:_MOST_SEVERAL]
-    return sorted([*single, *several], key=lambda path: len(path.hops))
+    further = [path for path in worth if any(_goes_on_from(path, each) for each in contested)]
+    chosen = dict.fromkeys([*single, *several, *further[:_MOST_FURTHER]])
+    return sorted(chosen, key=lambda path: len(path.hops))
+
+
+def _goes_on_from(path: Path, shorter: Path) -> bool:
+    """Or goes the same way from the row's own children in a tree."""
+    links, theirs = ([(hop.link, hop.down) for hop in each.hops] for each in (path, shorter))
+    in_a_tree = path.hops[0].sample is path.start and path.down and not path.sideways
+    return (links[:-1] == theirs and path.columns == shorter.columns) or (
+        in_a_tree and links[1:] == theirs
+    )
 
 
 def _is_to_a_declared_parent(path: Path) -> bool:

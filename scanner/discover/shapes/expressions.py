@@ -27,6 +27,8 @@ _MOST_PAIRED, _MOST_IN_THREES, _MOST_STATES = 16, 8, 12
 _MOMENTS = (TIMESTAMPTZ, "timestamp without time zone")
 _BIGINT, _FOR_A_CLUE = 20, 9
 _SEPARATORS = (" ", "", ", ", "-", "_", "/", ":", ".", "@", " - ")
+_COMPACTED = (("{0}", "0-9"), ("{0}", "0-9+"), ("lower({0})", "a-z0-9"))  # and what each keeps
+_LONGEST_NUMBER = 4  # digits, that two texts have in common by habit
 PERMISSIONS = {
     *("admin", "administrator", "superuser", "staff", "moderator", "permission", "allowed"),
     *("enabled", "disabled", "notify", "may", "access", "required"),
@@ -141,9 +143,6 @@ def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str
         (Family.PART, "regexp_replace({0}, '[^/]+/?$', '')", partial(re.sub, "[^/]+/?$", ""), 2.5),
         (Family.PART, "upper(left({0}, 1))", lambda a: a[:1].upper(), 2.5),
     ]
-    for text, kept in (("{0}", "0-9"), ("{0}", "0-9+"), ("lower({0})", "a-z0-9")):
-        only = f"regexp_replace({text}, '[^{kept}]', '', 'g')"
-        ways.append((Family.TRIM, only, partial(_only, kept), 2.5))
     for mark in "-_":
         slug = f"trim(both '{mark}' from regexp_replace(lower({{0}}), '[^a-z0-9]+', '{mark}', 'g'))"
         ways.append((Family.SLUG, slug, partial(_slug, mark), 2))
@@ -157,6 +156,9 @@ def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str
     for length in dict.fromkeys((usual, lengths[-1])):
         if length < LONGEST_TEXT:
             ways.append((Family.PART, f"left({{0}}, {length})", partial(_left, length), 2))
+    for text, kept in _COMPACTED if usual > _LONGEST_NUMBER else ():
+        only = f"regexp_replace({text}, '[^{kept}]', '', 'g')"
+        ways.append((Family.TRIM, only, partial(_only, kept), 2.5))
     if usual == 32:
         ways.append((Family.HASH, "md5({0})", partial(_digest, "md5"), 1))
         ways.append((Family.HASH, "md5(lower({0}))", lambda a: _digest("md5", a.lower()), 2))

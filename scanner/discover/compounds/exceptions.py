@@ -1,0 +1,98 @@
+"""What the rows that differ from a formula have in common, in themselves or among their relatives.
+
+Drift is blind. If those rows are the ones that have some sort of child, the application more likely
+has a rule for that sort, even where no formula for it is found.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scanner.discover.compounds.conditions import Conditions
+from scanner.discover.compounds.summaries import Summaries
+from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.terms import Mask, Term, Values
+from scanner.discover.names import looks_derived
+
+_LEAST_COVERED, _LEAST_PURE = 0.7, 0.5  # of the rows that differ; of those that have the mark
+_SPARE_BITS, _MOST_FLAGS = 5, 16
+
+
+class _Marks(NamedTuple):
+    """Some things that a row may have."""
+
+    names: list[str]
+    held: Mask  # by mark and row
+    chances: Values  # the same: how likely it was, given how many children the row has
+
+
+def common_mark(
+    target: Target, wrong: Mask, own: Conditions, children: Sequence[Summaries]
+) -> str | None:
+    """The table or the column that tells the rows which differ from the rest."""
+    informative = target.telling | wrong
+    every = [_of_rows(target, own, children, informative)]
+    every += (_of_children(target, each, wrong) for each in children)
+    names = [name for each in every for name in each.names]
+    held, chances = (np.vstack([each[n] for each in every]) for n in (1, 2))
+    hits, differing = held[:, wrong].sum(axis=1), int(wrong.sum())
+    likely = (hits >= _LEAST_COVERED * differing) & (
+        hits >= _LEAST_PURE * held[:, informative].sum(axis=1)
+    )
+    bits = {
+        n: -np.log2(chances[n, held[n] & wrong]).sum() - math.log2(math.comb(differing, hits[n]))
+        for n in np.flatnonzero(likely)
+    }
+    best = max(bits, key=bits.__getitem__, default=None)
+    convincing = best is not None and bits[best] >= math.log2(len(names)) + _SPARE_BITS
+    return names[best] if best is not None and convincing else None
+
+
+def _of_rows(target: Target, own: Conditions, children: Sequence[Summaries], among: Mask) -> _Marks:
+    """The tests of the row and its parents, and having any children along each path."""
+    tests = own.without(lambda term: not target.may_read(term) or _may_have_drifted_too(term))
+    names = [_name(each.terms[0]) for each in tests.each]
+    names += [each.frame.path.last.sample.table.name for each in children]
+    held = np.vstack([tests.passes, *(each.frame.fertile for each in children)])
+    return _Marks(names, held, np.broadcast_to(held[:, among].mean(axis=1)[:, None], held.shape))
+
+
+def _may_have_drifted_too(term: Term) -> bool:
+    return term.aggregate is not None or bool(term.column and looks_derived(term.column.name))
+
+
+def _of_children(target: Target, summaries: Summaries, wrong: Mask) -> _Marks:
+    frame, tests = summaries.frame, summaries.children.conditions_for(target)
+    found = [(each.terms[0], mask) for each in tests.each for mask in (each.passes, ~each.passes)]
+    for field in frame.fields:
+        found += ((field, mask) for mask in _peculiar(field, wrong[frame.owners], wrong.sum()))
+    found = [(term, mask) for term, mask in found if target.read not in term.reads]
+    passes = np.array([mask for _, mask in found], bool).reshape(-1, len(frame.owners))
+    sizes = frame.sums(summaries.children.all)
+    chances = 1 - (1 - passes.mean(axis=1)[:, None]) ** sizes
+    held = frame.reduce(np.logical_or, passes, False)
+    return _Marks([_name(term) for term, _ in found], held, chances)
+
+
+def _peculiar(field: Term, suspect: Mask, rows: int) -> Iterator[Mask]:
+    """What the `suspect` children may have alone: a value, a first word, an extreme or a bit."""
+    values = field.values
+    if field.kind == "text":
+        values = np.array([text and text.partition(" ")[0] for text in values], object)
+    for value, times in Counter(values[suspect & ~field.nulls].tolist()).items():
+        if times >= _LEAST_COVERED * rows:
+            yield values == value
+    if values.dtype != object and len(usual := values[~suspect & ~field.nulls]):
+        yield from (values > usual.max(), values < usual.min())
+    if field.is_amount and field.whole and np.nanmax(abs(values)) < 2**_MOST_FLAGS:
+        numbers = field.or_zero.values.astype(int)
+        yield from (numbers >> place & 1 > 0 for place in range(int(numbers.max()).bit_length()))
+
+
+def _name(term: Term) -> str:
+    if term.column:
+        return min(f"{s.table.name}.{c.quoted}" for s, c in term.reads if c == term.column)
+    return term.sql
