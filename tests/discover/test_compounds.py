@@ -42,6 +42,8 @@ SHOP = """
     create table refunds (id serial primary key, till_id integer references tills, sum integer);
     insert into refunds (till_id, sum)
     select 1 + floor(random() * 300), random() * 50 from generate_series(1, 400);
+    alter table refunds add is_paid boolean;
+    update refunds set is_paid = random() < 0.7;
     create index on entries (till_id);
     create index on refunds (till_id);
     update tills set {column} = ({formula});
@@ -57,6 +59,8 @@ SUMS = {
     "net": f"{SUM} - (select coalesce(sum(sum), 0) from refunds where till_id = tills.id)",
     "score": "select 1 + 5 * count(*) filter (where kind = 'in')"
     f" - 2 * count(*) filter (where kind = 'out') {ENTRIES}",
+    "remaining": f"(select coalesce(sum(amount), 0) {ENTRIES} and checked)"
+    " - (select coalesce(sum(sum), 0) from refunds where till_id = tills.id and is_paid)",
     "fee_incl_tax": "round(fee * 1.175, 2)",
     "vat": f"round(fee * {TOWN.format('vat_rate')} / 100, 2)",
     "entry_count": f"select count(*) {ENTRIES} and checked and gone = 0 and kind in ('in', 'out')",
@@ -496,3 +500,47 @@ async def test_a_value_that_few_rows_inherit_from_a_template(db, scanner):
     """)
     claim = await only_claim(db, scanner, "public.forms.title")
     assert (claim["agreed"], claim["differed"], claim["confidence"]) == (12, 0, "possible")
+
+
+async def test_a_mean_of_the_children_that_share_two_parents_with_the_row(db, scanner):
+    formula = """
+        select avg(score) from marks join lessons on lessons.id = lesson_id
+        where (pupil_id, course_id) = (places.pupil_id, places.course_id)
+    """
+    await db.execute(f"""
+        create table pupils (id integer primary key);
+        create table courses (id integer primary key);
+        insert into pupils select generate_series(1, 60);
+        insert into courses select generate_series(1, 9);
+        create table lessons (id serial primary key, course_id integer references courses);
+        insert into lessons (course_id) select 1 + n % 9 from generate_series(1, 45) n;
+        create table places (
+            id serial primary key, pupil_id integer references pupils,
+            course_id integer references courses, average_score numeric(5, 2)
+        );
+        insert into places (pupil_id, course_id) select p.id, c.id from pupils p, courses c
+        where hashint4(p.id * 10 + c.id) % 3 = 0;
+        create table marks (
+            id serial primary key, pupil_id integer references pupils,
+            lesson_id integer references lessons, score integer
+        );
+        insert into marks (pupil_id, lesson_id, score)
+        select pupil_id, l.id, abs(hashint4(places.id * 50 + l.id)) % 100
+        from places join lessons l using (course_id);
+        update places set average_score = ({formula});
+        analyze
+    """)
+    claim = await only_claim(db, scanner, "public.places.average_score")
+    assert await equal(db, claim, formula), claim
+
+
+async def test_a_phone_number_without_its_marks(db, scanner):
+    await db.execute("""
+        create table contacts (id integer primary key, phone text, phone_digits text);
+        insert into contacts select n, to_char(abs(hashint4(n)), '"+1 ("000") "000"-"0000')
+        from generate_series(1, 80) n;
+        update contacts set phone_digits = translate(phone, '+() -', '');
+        analyze
+    """)
+    claim = await only_claim(db, scanner, "public.contacts.phone_digits")
+    assert await equal(db, claim, "phone_digits"), claim

@@ -14,8 +14,8 @@ import numpy as np
 from scanner.discover.compounds.conditions import Conditions
 from scanner.discover.compounds.summaries import Summaries
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import Mask, Term, Values
-from scanner.discover.names import looks_derived
+from scanner.discover.compounds.terms import TIMES, Mask, Term, Values
+from scanner.discover.names import is_a_birth, looks_derived
 
 _LEAST_COVERED, _LEAST_PURE = 0.7, 0.5  # of the rows that differ; of those that have the mark
 _SPARE_BITS, _MOST_FLAGS = 5, 16
@@ -34,8 +34,9 @@ def common_mark(
 ) -> str | None:
     """The table or the column that tells the rows which differ from the rest."""
     informative = target.telling | wrong
-    every = [_of_rows(target, own, children, informative)]
-    every += (_of_children(target, each, wrong) for each in children)
+    peers = informative & _as_old_as(target, wrong)
+    every = [_of_rows(target, own, children, peers)]
+    every += (_of_children(target, each, wrong, peers) for each in children)
     names = [name for each in every for name in each.names]
     held, chances = (np.vstack([each[n] for each in every]) for n in (1, 2))
     hits, differing = held[:, wrong].sum(axis=1), int(wrong.sum())
@@ -51,20 +52,32 @@ def common_mark(
     return names[best] if best is not None and convincing else None
 
 
-def _of_rows(target: Target, own: Conditions, children: Sequence[Summaries], among: Mask) -> _Marks:
+def _as_old_as(target: Target, wrong: Mask) -> Mask:
+    """A fault strikes for a while, so a mark has to tell the rows from others of their age."""
+    sample = target.sample
+    for column, term in target.beside.items():
+        if (column in sample.own_ids and term.whole) or (
+            term.kind in TIMES and is_a_birth(sample, column) and not term.has_nulls
+        ):
+            ages = term.values[wrong]
+            return np.asarray((ages.min() <= term.values) & (term.values <= ages.max()))
+    return np.ones(len(wrong), bool)
+
+
+def _of_rows(target: Target, own: Conditions, children: Sequence[Summaries], peers: Mask) -> _Marks:
     """The tests of the row and its parents, and having any children along each path."""
     tests = own.without(lambda term: not target.may_read(term) or _may_have_drifted_too(term))
     names = [_name(each.terms[0]) for each in tests.each]
     names += [each.frame.path.last.sample.table.name for each in children]
     held = np.vstack([tests.passes, *(each.frame.fertile for each in children)])
-    return _Marks(names, held, np.broadcast_to(held[:, among].mean(axis=1)[:, None], held.shape))
+    return _Marks(names, held, np.broadcast_to(held[:, peers].mean(axis=1)[:, None], held.shape))
 
 
 def _may_have_drifted_too(term: Term) -> bool:
     return term.aggregate is not None or bool(term.column and looks_derived(term.column.name))
 
 
-def _of_children(target: Target, summaries: Summaries, wrong: Mask) -> _Marks:
+def _of_children(target: Target, summaries: Summaries, wrong: Mask, peers: Mask) -> _Marks:
     frame, tests = summaries.frame, summaries.children.conditions_for(target)
     found = [(each.terms[0], mask) for each in tests.each for mask in (each.passes, ~each.passes)]
     for field in frame.fields:
@@ -72,7 +85,8 @@ def _of_children(target: Target, summaries: Summaries, wrong: Mask) -> _Marks:
     found = [(term, mask) for term, mask in found if target.read not in term.reads]
     passes = np.array([mask for _, mask in found], bool).reshape(-1, len(frame.owners))
     sizes = frame.sums(summaries.children.all)
-    chances = 1 - (1 - passes.mean(axis=1)[:, None]) ** sizes
+    shares = passes[:, peers[frame.owners]].sum(axis=1) / sizes[peers].sum()
+    chances = 1 - (1 - shares[:, None]) ** sizes
     held = frame.reduce(np.logical_or, passes, False)
     return _Marks([_name(term) for term, _ in found], held, chances)
 
@@ -85,7 +99,7 @@ def _peculiar(field: Term, suspect: Mask, rows: int) -> Iterator[Mask]:
     for value, times in Counter(values[suspect & ~field.nulls].tolist()).items():
         if times >= _LEAST_COVERED * rows:
             yield values == value
-    if values.dtype != object and len(usual := values[~suspect & ~field.nulls]):
+    if field.is_amount and len(usual := values[~suspect & ~field.nulls]):
         yield from (values > usual.max(), values < usual.min())
     if field.is_amount and field.whole and np.nanmax(abs(values)) < 2**_MOST_FLAGS:
         numbers = field.or_zero.values.astype(int)

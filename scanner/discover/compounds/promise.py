@@ -43,10 +43,33 @@ def promise(path: Path, sought: Sequence[Column]) -> float:
         named += any(
             looks_derived(column.name) or "unread" in words(column.name) for column in columns
         )
-    steps = len(path.hops) + (path.sideways and not path.hops[0].link.one_to_one)
+    aside = path.sideways and not path.hops[0].link.one_to_one
+    if aside and _meets_both_parents(path):
+        aside, named = False, max(named, any(looks_derived(column.name) for column in columns))
+    steps = len(path.hops) + aside
     best = max([named, *signs]) + min(named, *signs[:1], 0.5) if signs else 0
     margin = best - (0.7 if path.single else 0.9) * (steps - 1)
     return margin + sum(signs[1:4]) / 10 + 2 * (steps == 1) if margin > 0 else margin
+
+
+def _meets_both_parents(path: Path) -> bool:
+    """A row for a pupil and a course has for its children that pupil's marks in that course."""
+    start, theirs = path.start, [words(name) for name in path.last.sample.table.columns]
+    others = (c for c in start.values if is_reference(c.name) and c not in start.own_ids)
+    return path.last.sample is not start and any(
+        _is_a_pair(start, (*path.columns, column))
+        for column in others
+        if column not in path.columns
+        and any(name[-len(ours := words(column.name)) :] == ours for name in theirs)
+    )
+
+
+@lru_cache(maxsize=4096)
+def _is_a_pair(sample: Sample, columns: tuple[Column, ...]) -> bool:
+    """Whether the sampled rows differ in these columns together, and in none of them alone."""
+    values = [sample.values.get(column, []) for column in columns]
+    repeat = all(0 < len({*each}) < 0.9 * len(each) for each in values)
+    return repeat and len({*zip(*values, strict=True)}) == len(sample.rows)
 
 
 @lru_cache(maxsize=4096)

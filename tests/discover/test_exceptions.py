@@ -1,0 +1,85 @@
+"""Right values that follow a rule for a few rows, and so look like a plain formula with drift."""
+
+import pytest
+
+from tests.discover.steps import by_name, equal
+
+BLOG = """
+    select setseed(0.2);
+    create function rare() returns boolean language sql as 'select random() < 0.02';
+    create function upto(n integer) returns integer language sql
+    as 'select 1 + floor(random() * n)::integer';
+    create table users (id integer primary key, is_banned boolean);
+    insert into users select n, n % 50 = 7 from generate_series(1, 1000) n;
+    create table posts (id integer primary key, {column} {kind});
+    insert into posts select generate_series(1, 400);
+    create table comments (
+        id serial primary key, post_id integer references posts, user_id integer references users,
+        created_at timestamptz, edited_at timestamptz, flags integer, amount numeric(10, 2),
+        discounted numeric(10, 2), rating integer, topic text
+    );
+    insert into comments
+    select n, upto(400), upto(1000),
+        now() + case when rare() then 9 else -upto(200) end * interval '1 day 1 second',
+        case when rare() then now() - random() * interval '1 day' end,
+        8 * upto(30) + upto(3) + 4 * rare()::integer,
+        case when rare() then -1 else 1 end * upto(9000) / 100.0,
+        case when rare() then upto(900) / 100.0 end,
+        upto(5), case when rare() then 'spam' else 'topic' || upto(25) end
+    from generate_series(1, 1600) n;
+    create index on comments (post_id);
+    create table old_remarks (id serial primary key, post_id integer references posts);
+    insert into old_remarks (post_id) select upto(400) from generate_series(1, 30);
+    update posts set {column} = ({formula});
+    analyze
+"""
+ITS = "from comments where post_id = posts.id"
+COUNT, TOTAL = ("comment_count", "integer"), ("total_amount", "numeric(12, 2)")
+AVERAGE, LAST = ("average_rating", "numeric(4, 2)"), ("last_comment_at", "timestamptz")
+RULES = {
+    "a limit": (COUNT, f"select least(count(*), 7) {ITS}"),
+    "another table": (
+        COUNT,
+        f"(select count(*) {ITS}) + (select count(*) from old_remarks where post_id = posts.id)",
+    ),
+    "no sign": (TOTAL, f"select coalesce(sum(abs(amount)), 0) {ITS}"),
+    "another amount": (TOTAL, f"select coalesce(sum(coalesce(discounted, amount)), 0) {ITS}"),
+    "one of many labels": (AVERAGE, f"select avg(rating) {ITS} and topic <> 'spam'"),
+    "another time": (LAST, f"select max(coalesce(edited_at, created_at)) {ITS}"),
+}
+FOUND = {
+    "a bit": (COUNT, f"select count(*) {ITS} and flags & 4 = 0"),
+    "the clock": (COUNT, f"select count(*) {ITS} and created_at <= now()"),
+    "a child's parent": (
+        AVERAGE,
+        f"select avg(rating) {ITS} and not (select is_banned from users where id = user_id)",
+    ),
+}
+
+
+async def claim_of(db, scanner, its, formula):
+    column, kind = its
+    await db.execute(BLOG.format(column=column, kind=kind, formula=formula))
+    claim = by_name(await scanner("discover", "--json", "--table", "posts"))[
+        f"public.posts.{column}"
+    ]
+    return claim | {"formula": f"({claim['formula']})::{kind}"}
+
+
+@pytest.mark.parametrize("rule", RULES)
+async def test_a_formula_that_lacks_a_rule_is_not_sure(db, scanner, rule):
+    claim = await claim_of(db, scanner, *RULES[rule])
+    assert claim["confidence"] == "possible", claim
+
+
+@pytest.mark.parametrize("rule", FOUND)
+async def test_a_rare_condition_is_found(db, scanner, rule):
+    claim = await claim_of(db, scanner, *FOUND[rule])
+    assert await equal(db, claim, claim["column"]), claim
+
+
+@pytest.mark.parametrize("rows", ["id % 13 = 0", "id < 30", "id > 370"])
+async def test_drift_among_the_same_rows_is_sure_even_if_it_keeps_to_one_age(db, scanner, rows):
+    drifted = f"select count(*) + (posts.{rows})::integer * (1 + posts.id % 3) {ITS}"
+    claim = await claim_of(db, scanner, COUNT, drifted)
+    assert claim["confidence"] == "sure" and claim["differed"] > 20, claim
