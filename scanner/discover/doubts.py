@@ -36,6 +36,8 @@ _ZONE = re.compile("time_?zone|utc_?offset|(^|_)tz")
 OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
 _FEWEST_SURE = 30  # rows, among which a case that one row in ten has would show
 _SNAPSHOT = "it may be a snapshot, or a setting that only began as a copy"
+_EVENTS = {"view", "hit", "visit", "click", "download", "play", "impression", "login", "lifetime"}
+_OUTLIVES = "it is never too low, so it may count events whose rows are gone"
 _MOST_DRIFT = 0.2  # of the informative rows, in a sure value that is no count
 _NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the name
 
@@ -90,7 +92,7 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
         yield "its name does not say so, and the child may as well have its value from it"
     elif guess.measure.counts:
         if evidence.wrong and evidence.only_above and guess.is_qualified:
-            yield "it is never too low, so it may count events whose rows are gone"
+            yield _OUTLIVES
         elif evidence.wrong and (guess.measure.cost or guess.path.hops[1:]) and not guess.likeness:
             yield "it is no plain count, some rows disagree, and its name does not speak for it"
     elif _may_be_split(guess):
@@ -151,6 +153,8 @@ def _pattern_of_differences(evidence: Evidence) -> str | None:
     others = {column: list(compress(start.values[column], tried)) for column in labels}
     if column := telling_column(agrees, others):
         return goes_with(column.quoted)
+    if guess.adds_up and evidence.only_above and _EVENTS.intersection(words(guess.column.name)):
+        return _OUTLIVES
     if evidence.at_a_limit:
         return "the rows that differ hold the column's greatest value, which may be a limit"
     if evidence.leaves_some_out and not _is_overwhelming(evidence):

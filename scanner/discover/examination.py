@@ -152,6 +152,7 @@ class Examination:
             doubted,
             where=guess.where,
             guess=guess,
+            wrong=evidence.wrong,
             price=_PRICE_OF_A_HABIT if guess.own_if_alone and in_a_tree else None,
         )
 

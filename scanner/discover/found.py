@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from scanner.discover.formulas import Guess, Read
 from scanner.discover.names import is_a_side_table
-from scanner.discover.sample import Sample
+from scanner.discover.sample import Row, Sample
 from scanner.plan.tables import Column
 
 
@@ -32,6 +32,7 @@ class Found:
     counter: str | None = None  # its name, in a table of many counters
     tolerance: float = 0  # a difference up to this is not counted
     price: float | None = None  # of a formula that may be another turned round: lower is likelier
+    wrong: frozenset[Row] = frozenset()  # the rows that differ, where they are known
 
     @property
     def target(self) -> Read:

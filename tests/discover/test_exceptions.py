@@ -83,3 +83,42 @@ async def test_drift_among_the_same_rows_is_sure_even_if_it_keeps_to_one_age(db,
     drifted = f"select count(*) + (posts.{rows})::integer * (1 + posts.id % 3) {ITS}"
     claim = await claim_of(db, scanner, COUNT, drifted)
     assert claim["confidence"] == "sure" and claim["differed"] > 20, claim
+
+
+OTHERS = {
+    "total": ("integer", "fee + tax - coalesce((select off from coupons where id = visits.id), 0)"),
+    "full_name": (
+        "text",
+        "case when id % 15 = 0 then 'Mx ' || id else first || ' ' || last end",
+    ),
+    "normalized_email": ("text", "replace(lower(email), '+tag', '')"),
+    "view_count": (
+        "integer",
+        "(select count(*) from views where visit_id = visits.id) + (id % 9 = 0)::integer * id",
+    ),
+}
+
+
+@pytest.mark.parametrize("column", OTHERS)
+async def test_other_rules_that_look_like_drift(db, scanner, column):
+    kind, formula = OTHERS[column]
+    await db.execute(f"""
+        create table visits (
+            id integer primary key, fee integer, tax integer, first text, last text, email text,
+            {column} {kind}
+        );
+        insert into visits
+        select n, abs(hashint4(n)) % 9000, abs(hashint4(-n)) % 700, left(md5(n || 'f'), 7),
+            left(md5(n || 'l'), 9),
+            upper(left(md5(n || 'e'), 8)) || repeat('+tag', (n % 16 = 0)::integer) || '@example.org'
+        from generate_series(1, 400) n;
+        create table coupons (id integer primary key references visits, off integer);
+        insert into coupons select id, 1 + id % 90 from visits where hashint4(id * 3) % 14 = 0;
+        create table views (id serial primary key, visit_id integer references visits);
+        insert into views (visit_id)
+        select 1 + abs(hashint4(n * 7)) % 400 from generate_series(1, 1200) n;
+        update visits set {column} = {formula};
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))[f"public.visits.{column}"]
+    assert claim["confidence"] == "possible", claim

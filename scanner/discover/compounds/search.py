@@ -53,11 +53,12 @@ class Inquiry:
             fitting = [e for e in evidence if e.verdict is not Verdict.REFUTED and e.agreed > 1]
             nearest = sorted(fitting, key=lambda each: (len(each.wrong), each.guess.rank))[:2]
             self.promising.update(each.guess.path for each in nearest)
-        if values and values[0].differed:
-            its = [each for each in evidence if each.guess == values[0].guess]
-            self.inexact[column] = its[0].wrong if its else ()
-            self.promising.update(each.guess.path for each in its)
-            self.contested.update(each.guess.path for each in its if not values[0].doubts)
+        if values and (value := values[0]).differed:
+            self.inexact[column] = value.wrong
+            if value.guess:
+                self.promising.add(value.guess.path)
+            if value.guess and not value.doubts:
+                self.contested.add(value.guess.path)
 
 
 @dataclass

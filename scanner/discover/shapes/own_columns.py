@@ -4,7 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,16 @@ from scanner.db.sql import literal
 from scanner.discover.found import Found
 from scanner.discover.names import REMAINDERS, looks_derived, words
 from scanner.discover.patterns import telling_column
-from scanner.discover.sample import LONGEST_TEXT, Sample, fetched, is_whole, kind_of, stored, unit
+from scanner.discover.sample import (
+    LONGEST_TEXT,
+    Row,
+    Sample,
+    fetched,
+    is_whole,
+    kind_of,
+    stored,
+    unit,
+)
 from scanner.discover.shapes.expressions import (
     UNKNOWN,
     Expression,
@@ -42,6 +51,7 @@ class _Candidate:
     expression: Expression
     formula: str
     fit: Fit
+    rows: Sequence[Row] = ()  # those of the fit
 
     @cached_property
     def named(self) -> int:
@@ -81,12 +91,15 @@ async def own_columns(subject: Subject) -> list[Found]:
         some = guesses[first : first + _MOST_IN_A_STATEMENT]
         values = [stored(alias, column) for column in subject.varied]
         values += [fetched(each.sql, kind_of(column), False) for column, each in some]
-        if not (records := await computed(subject.reader, sample, values)):
+        assert sample.key  # or no column would be a target
+        keys = [column.text() for column in sample.key.columns]
+        if not (records := await computed(subject.reader, sample, [*keys, *values])):
             return []
-        answers = list(zip(*records, strict=True))
+        answers = list(zip(*records, strict=True))[len(keys) :]
+        read = [tuple(record[: len(keys)]) for record in records]
         rows: Rows = dict(zip(subject.varied, answers, strict=False))
         for (column, each), expected in zip(some, answers[len(rows) :], strict=True):
-            candidate = _with_default(column, each, rows[column], expected)
+            candidate = replace(_with_default(column, each, rows[column], expected), rows=read)
             if _convinces(candidate, rows):
                 candidates.append(candidate)
                 rows_of[candidate] = rows
@@ -290,6 +303,7 @@ def _found(sample: Sample, chosen: _Candidate, every: Sequence[_Candidate], rows
         doubts,
         _seen_cases(sample, chosen),
         price=_price(chosen) if doubts else None,
+        wrong=frozenset(chosen.rows[n] for n in fit.wrong),
     )
 
 
@@ -358,6 +372,10 @@ def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:
         yield "most rows that differ are a day off, so its day may begin in another time zone"
     elif family is Family.CALENDAR and _may_be_shifted(chosen, rows):
         yield "most rows that differ would be right in another time zone"
+    elif family is Family.JOINED:
+        yield "some rows disagree, and someone may have entered a text of their own there"
+    elif kind_of(chosen.column) == "text" and 2 * sum(map(_is_cut_down, pairs)) > len(pairs):
+        yield "most rows that differ only lack some characters, which a rule may take out"
     elif family.reversible and len(pairs) > 2 and len({held for held, _ in pairs}) == 1:
         yield "the rows that differ hold one value, which may be a limit"
     elif _rounds(chosen):
@@ -380,6 +398,11 @@ def _may_be_shifted(chosen: _Candidate, rows: Rows) -> bool:
             near = (str(moment + timedelta(hours=hours)) for hours in range(-24, 25))
             mended += fit.stored[n] in map(chosen.expression.compute, near)
     return 2 * mended > len(fit.wrong)
+
+
+def _is_cut_down(pair: tuple[str | None, str | None]) -> bool:
+    held, characters = pair[0], iter(pair[1] or "")
+    return bool(held) and all(character in characters for character in held or "")
 
 
 def _a_day_apart(held: str | None, expected: str | None) -> bool:
