@@ -69,6 +69,7 @@ _OWN_KIND = {
     "fork",
     "origin",
 }
+_ENDS = {"ancestor", "descendant", "parent", "child", "source", "target", "from", "to", "a", "b"}
 _DEFINITIONS = {"def", "definition", "desc", "info", "master", "main", "base", "table", "tbl"}
 _TYPE_WORDS = {"type", "kind", "class", "model", "table"}
 _OF_ANYTHING = {"type", "kind", "status", "state"}
@@ -210,6 +211,8 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         last |= {*about[-2:]}
     if child is parent and last & _OWN_KIND:
         found.append(Naming.EXACT if "parent" in last else Naming.LIKELY)
+    if last & _ENDS and len(about) == 1 and {*table} < {*words(child.bare)}:
+        found.append(Naming.LIKELY)  # the `ancestor` of `album_tree`
     if last & _ROLES and is_people(parent):
         found.append(Naming.LIKELY)
     if len(about) > 1 and _of_words(about[:-1], table) >= Naming.ENDING and says_id(column):

@@ -99,6 +99,7 @@ OTHERS = {
     "week_start": ("date", "date_trunc('week', opened_at at time zone 'UTC')::date"),
     "quarter": ("date", "date_trunc('quarter', opened_at at time zone 'UTC')::date"),
     "hour": ("timestamptz", "date_trunc('hour', opened_at, 'UTC')"),
+    "refunded_hours": ("integer", "select sum(sum) / 60 from refunds where till_id = tills.id"),
     "fee_cents": ("integer", "fee * 100"),
     "is_busy": ("boolean", f"(select count(*) {ENTRIES}) >= 10"),
     "kinds_seen": ("integer", f"select count(distinct kind) {ENTRIES}"),
@@ -544,3 +545,38 @@ async def test_a_phone_number_without_its_marks(db, scanner):
     """)
     claim = await only_claim(db, scanner, "public.contacts.phone_digits")
     assert await equal(db, claim, "phone_digits"), claim
+
+
+BILLS = {
+    "net": ("numeric(10, 2)", "qty * price * (1 - discount / 100.0)"),
+    "total": ("numeric(10, 2)", "price * (1 - discount / 100.0) + shipping"),
+    "permalink": ("text", "id || '/' || replace(lower(title), ' ', '-')"),
+    "reading_time": ("integer", "ceil(cardinality(string_to_array(body, ' ')) / 200.0)"),
+    "sort_key": (
+        "text",
+        "concat_ws('.', lpad(parent_id::text, 5, '0'), lpad(id::text, 5, '0'))",
+    ),
+}
+
+
+@pytest.mark.parametrize("column", BILLS)
+async def test_more_compounds_within_a_table(db, scanner, column):
+    kind, formula = BILLS[column]
+    await db.execute(f"""
+        select setseed(0.5);
+        create table bills (
+            id integer primary key, parent_id integer references bills, qty integer,
+            price numeric(8, 2), discount integer, shipping numeric(8, 2), title text, body text,
+            {column} {kind}
+        );
+        insert into bills
+        select n, case when n > 40 and n % 4 = 0 then 1 + n % 37 end, 1 + random() * 9,
+            random() * 300, 5 * floor(random() * 6), random() * 9,
+            'Bill ' || left(md5(n::text), 7), trim(repeat('a ', 1 + (random() * 1300)::integer))
+        from generate_series(1, 200) n;
+        update bills set {column} = {formula};
+        analyze
+    """)
+    claim = await only_claim(db, scanner, f"public.bills.{column}")
+    claim["formula"] = f"({claim['formula']})::{kind}"
+    assert await equal(db, claim, column), claim

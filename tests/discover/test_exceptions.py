@@ -122,3 +122,24 @@ async def test_other_rules_that_look_like_drift(db, scanner, column):
     """)
     claim = by_name(await scanner("discover", "--json"))[f"public.visits.{column}"]
     assert claim["confidence"] == "possible", claim
+
+
+async def test_a_count_over_a_subtree_is_no_drifted_count_of_its_root(db, scanner):
+    await db.execute("""
+        create table albums (id integer primary key, parent_id integer references albums);
+        insert into albums select n, case when n > 5 then 1 + abs(hashint4(n)) % (n / 2) end
+        from generate_series(1, 80) n;
+        create table photos (id serial primary key, album_id integer references albums, file text);
+        insert into photos (album_id, file)
+        select 1 + abs(hashint4(-n)) % 80, n % 200 from generate_series(1, 600) n;
+        alter table albums add photo_count integer;
+        update albums set photo_count = (
+            with recursive below as (
+                select albums.id
+                union all select a.id from albums a join below on a.parent_id = below.id
+            ) select count(distinct file) from photos where album_id in (table below)
+        );
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.albums.photo_count"]
+    assert claim["confidence"] == "possible", claim

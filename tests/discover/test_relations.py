@@ -569,3 +569,19 @@ async def test_lines_are_added_up_and_their_orders_counted_by_the_orders_state(d
         "order_count": ("sure", 0),
     }
     assert await audited(db, scanner, "found.toml", done.lines) == 6
+
+
+async def test_both_ends_of_a_table_that_is_named_after_their_parent(db, scanner):
+    await db.execute("""
+        create table albums (id integer primary key);
+        insert into albums select generate_series(1, 70);
+        create table album_tree (ancestor integer, descendant integer);
+        insert into album_tree select n / step, n
+        from generate_series(1, 70) n, unnest(array[1, 3]) step where n >= step;
+        analyze
+    """)
+    lines = (await scanner("discover", "--json")).lines
+    assert {(line["column"], line.get("to")) for line in lines} == {
+        ("ancestor", "public.albums"),
+        ("descendant", "public.albums"),
+    }

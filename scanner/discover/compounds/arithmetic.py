@@ -1,6 +1,7 @@
 """Numbers that are sums, products or ratios of terms."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import combinations, islice, product
 
@@ -15,12 +16,22 @@ from scanner.discover.sample import unit
 
 SUMS = ("sum", "total", "subtotal", "balance")
 _QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
-_MOST_TERMS, _MOST_TRIED, _MOST_BASES = 40, 60, 8
+_MOST_TERMS, _MOST_TRIED, _MOST_BASES, _MOST_CHARGES = 40, 60, 8, 2
 _PROBES, _PROBE_SETS = 12, 4  # rows in a set: one of the sets should be free of drift
 _RATES = {"percent", "percentage", "pct", "rate", "vat"}
+_MAY_BE_RATES = {*_RATES, "discount", "tax", "markup", "commission"}  # or amounts
 _SHARES = ("tax", "vat", "discount", "incl", "excl", "net", "gross", "fee")
+_CHARGES = {"shipping", "freight", "delivery", "postage", "fee", "surcharge", "tip"}
 _RATIOS = ("percent", "percentage", "pct", "ratio", "avg", "average", "mean", "per", "rate", "unit")
 _CONVERSIONS = (60, 3600, 86400, 1024**2)
+_UNITS = {
+    "kb": (1024, 1000),
+    "mb": (1024, 1024**2, 10**6),
+    "gb": (1024, 1024**3, 10**9),
+    "minute": (60, 60_000),
+    "hour": (60, 3600),
+    **dict.fromkeys(("reading", "read"), (200, 225, 250, 265, 275, 300)),  # words in a minute
+}
 _SPEEDS = ("speed", "velocity", "throughput", "pace", "rate", "per")
 _OF_A_SPEED = (3.6, 60, 1000, 3600)  # the first makes km/h of metres and seconds
 
@@ -111,6 +122,16 @@ def scaled(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
             yield combined(sql, "number", term.values * factor, [term], 8 + (sign == "/"))
 
 
+def in_larger_units(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """For a whole number that is rounded, as kilobytes are, or the minutes that reading takes."""
+    divisors = [each for word, some in _UNITS.items() if target.says({word}) for each in some]
+    for term, divisor in product(terms, dict.fromkeys(divisors) if target.term.whole else ()):
+        values = term.values / divisor
+        if (abs(values - target.values)[target.rare] < 1).mean() > 0.6:
+            sql = f"{term.operand}::numeric / {divisor}"
+            yield combined(sql, "number", values, [term], 4, _UNITS)
+
+
 def _is_one_column(term: Term) -> bool:
     return bool(term.column) or (len(term.reads) == 1 and not term.in_document)
 
@@ -120,7 +141,7 @@ def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     factors = [factor for term in numbers for factor in _factors(term)]
     if target.says({*_RATIOS}):
         factors += [factor for whole in _wholes(numbers) for factor in _divisions(whole)]
-    if any(term.words & _RATES for term in numbers):
+    if any(map(_may_be_a_rate, numbers)):
         numbers = [*numbers, *_bases(numbers)]
     rows = np.flatnonzero(target.telling)[: 2 * _PROBES]
     if not (numbers and len(rows)):
@@ -134,6 +155,23 @@ def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
         if near[a, b] >= 0.5 and not factor.reads <= one.reads:
             sql = f"{one.operand}::numeric {factor.sql}"
             yield combined(sql, "number", one.values * factor.values, [one, factor])
+
+
+def with_a_charge(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
+    """A product and one of the row's amounts on top, as shipping is on a price with its tax."""
+    if not any(map(_may_be_a_rate, numbers)):
+        return
+    charges = (term.or_zero for term in numbers if term.words & _CHARGES and not term.paths)
+    for charge in islice(charges, _MOST_CHARGES):
+        rest = replace(target, term=replace(target.term, values=target.values - charge.values))
+        for term in products(rest, [each for each in numbers if each.reads != charge.reads]):
+            yield added([Weighted(1, term), Weighted(1, charge)])
+
+
+def _may_be_a_rate(term: Term) -> bool:
+    if not term.words & _MAY_BE_RATES or (term.values < 0).any():
+        return False
+    return bool(term.words & _RATES or (term.column and not (term.values > 100).any()))
 
 
 def extended(amounts: Sequence[Term]) -> Iterator[Term]:
@@ -169,7 +207,7 @@ def _factors(term: Term) -> list[Term]:
     it, values = f"{term.operand}::numeric", term.values
     plain = combined(f"* {it}", "number", values, [term], 2, ("total", "amount"))
     factors = [plain, *_divisions(term)]
-    if term.words & _RATES and not (values < 0).any():
+    if _may_be_a_rate(term):
         one = 100 if max(term.counts) > 1 else 1
         by = " / 100" if one == 100 else ""
         ways = {

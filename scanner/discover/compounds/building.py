@@ -121,9 +121,11 @@ class Builder:
         if target.goes_with(np.array([term.or_zero.values for term in amounts])).any():
             numbers += arithmetic.shifted(target, terms)
             numbers += arithmetic.scaled(target, amounts)
+            numbers += arithmetic.in_larger_units(target, amounts)
             numbers += arithmetic.signed_sums(target, amounts)
             if not (target.contested or target.is_few):
                 numbers += arithmetic.products(target, amounts)
+                numbers += arithmetic.with_a_charge(target, amounts)
             groups += _groups(amounts) if target.may_have_drifted else []
         exact = any(target.matches(term.values).all() for term in numbers)
         if len(target.term.counts) > 2 and not exact:

@@ -125,7 +125,7 @@ class Children:
         for ours in self._own:
             # Choosing a child by what was copied from it would explain nothing.
             copied = ours.column and looks_derived(ours.column.name) and not ours.words & MARKS
-            if ours.column and ours.column not in frame.path.columns and not copied:
+            if ours.column and not copied and (ours.means or ours.column not in frame.path.columns):
                 beside = replace(ours, values=ours.values[frame.owners], cost=1)
                 # Among its siblings, that would be the row itself.
                 unique = len(ours.counts) > 0.9 * ours.counts.total()

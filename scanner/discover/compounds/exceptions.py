@@ -18,7 +18,7 @@ from scanner.discover.compounds.terms import TIMES, Mask, Term, Values
 from scanner.discover.names import is_a_birth, looks_derived
 
 _LEAST_COVERED, _LEAST_PURE = 0.7, 0.5  # of the rows that differ; of those that have the mark
-_SPARE_BITS, _MOST_FLAGS = 5, 16
+_SPARE_BITS, _MOST_FLAGS = 4, 16
 
 
 class _Marks(NamedTuple):
@@ -35,21 +35,21 @@ def common_mark(
     """The table or the column that tells the rows which differ from the rest."""
     informative = target.telling | wrong
     peers = informative & _as_old_as(target, wrong)
-    every = [_of_rows(target, own, children, peers)]
+    every = [_of_rows(target, own, peers), _of_paths(children, informative, peers)]
     every += (_of_children(target, each, wrong, peers) for each in children)
-    names = [name for each in every for name in each.names]
-    held, chances = (np.vstack([each[n] for each in every]) for n in (1, 2))
+    found = [pair for marks in every for pair in _telling(marks, wrong, informative)]
+    bits, name = max(found, default=(0, None))
+    return name if bits >= math.log2(len(every)) + _SPARE_BITS else None
+
+
+def _telling(marks: _Marks, wrong: Mask, informative: Mask) -> Iterator[tuple[float, str]]:
+    """Those that nearly all of the rows have and few others, each with its bits against chance."""
+    names, held, chances = marks
     hits, differing = held[:, wrong].sum(axis=1), int(wrong.sum())
-    likely = (hits >= _LEAST_COVERED * differing) & (
-        hits >= _LEAST_PURE * held[:, informative].sum(axis=1)
-    )
-    bits = {
-        n: -np.log2(chances[n, held[n] & wrong]).sum() - math.log2(math.comb(differing, hits[n]))
-        for n in np.flatnonzero(likely)
-    }
-    best = max(bits, key=bits.__getitem__, default=None)
-    convincing = best is not None and bits[best] >= math.log2(len(names)) + _SPARE_BITS
-    return names[best] if best is not None and convincing else None
+    needed = np.maximum(_LEAST_COVERED * differing, _LEAST_PURE * held[:, informative].sum(axis=1))
+    for n in np.flatnonzero(hits >= needed):
+        choices = len(names) * math.comb(differing, hits[n])
+        yield -np.log2(chances[n, held[n] & wrong]).sum() - math.log2(choices), names[n]
 
 
 def _as_old_as(target: Target, wrong: Mask) -> Mask:
@@ -64,13 +64,23 @@ def _as_old_as(target: Target, wrong: Mask) -> Mask:
     return np.ones(len(wrong), bool)
 
 
-def _of_rows(target: Target, own: Conditions, children: Sequence[Summaries], peers: Mask) -> _Marks:
-    """The tests of the row and its parents, and having any children along each path."""
+def _of_rows(target: Target, own: Conditions, peers: Mask) -> _Marks:
+    """The tests of the row and its parents."""
     tests = own.without(lambda term: not target.may_read(term) or _may_have_drifted_too(term))
-    names = [_name(each.terms[0]) for each in tests.each]
-    names += [each.frame.path.last.sample.table.name for each in children]
-    held = np.vstack([tests.passes, *(each.frame.fertile for each in children)])
-    return _Marks(names, held, np.broadcast_to(held[:, peers].mean(axis=1)[:, None], held.shape))
+    chances = tests.passes[:, peers].mean(axis=1)[:, None] * np.ones(len(peers))
+    return _Marks([_name(each.terms[0]) for each in tests.each], tests.passes, chances)
+
+
+def _of_paths(children: Sequence[Summaries], informative: Mask, peers: Mask) -> _Marks:
+    """Having any children along each path. In a tree that goes with age, and is a mark still."""
+    frames = [each.frame for each in children]
+    held = np.array([frame.fertile for frame in frames], bool).reshape(-1, len(peers))
+    shares = [
+        frame.fertile[informative if frame.path.last.sample is frame.path.start else peers].mean()
+        for frame in frames
+    ]
+    names = [f"having rows in {frame.path.last.sample.table.name}" for frame in frames]
+    return _Marks(names, held, np.outer(shares, np.ones(len(peers))))
 
 
 def _may_have_drifted_too(term: Term) -> bool:

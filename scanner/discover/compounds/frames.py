@@ -34,7 +34,7 @@ _LOGS = {"log", "audit", "activity", "history", "changelog"}
 _SIZES = {
     "length({})": "len length size char character depth level",
     "octet_length({})": "len length size byte",
-    "(select count(*) from regexp_matches({}, '\\S+', 'g'))": "word",
+    "(select count(*) from regexp_matches({}, '\\S+', 'g'))": "word reading",
     "cardinality(regexp_split_to_array({}, '[./:,]'))": "depth level",
 }
 

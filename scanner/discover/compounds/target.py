@@ -33,7 +33,8 @@ SIBLINGS = {
     *CHANGES,
 }
 _MADE_UP = {
-    *("path", "url", "uri", "link", "key", "ref", "reference", "identifier", "label", "display"),
+    *("path", "url", "uri", "link", "slug", "permalink", "key", "ref", "reference"),
+    *("identifier", "label", "display"),
     *("full", "qualified", "search", "index", "sort", "final", "effective", "copy", "current"),
     *("type", "kind", "status", "state", "discriminator", "class", "source", "is", "number"),
 }

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 from operator import eq
 
 import numpy as np
@@ -15,6 +16,7 @@ from scanner.discover.shapes.expressions import Family, text_functions
 _PROBES, _MOST_PIECES, _MOST_TEMPLATES = 10, 4, 4
 _HEAD = 400  # characters of a text, in which a function's value is sought
 _CHANGES = {"lower({})": str.lower, "upper({})": str.upper}
+_LINKS = {"slug", "permalink", "url", "uri", "path", "link", "alias", "handle"}
 Template = tuple[str | Term, ...]
 
 
@@ -47,11 +49,13 @@ def _letters(text: str) -> str:
 
 def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """Each of a few rows is cut into the terms that it contains, and what lies between them."""
-    rows = np.flatnonzero(target.telling)[:_PROBES]
+    # The longest texts have the most parts, such as a parent's path, which a root lacks.
+    longest = sorted(target.rare, key=lambda row: -len(target.values[row]))[: _PROBES // 2]
+    rows = np.array([*dict.fromkeys([*longest, *target.rare])][:_PROBES])
     wholes = target.values[rows].tolist()
     folded = [whole.lower() for whole in wholes]
     pieces: list[Term] = []
-    for term in terms:
+    for term in (*terms, *_slugs(target, terms)):
         if (term.kind == "text" or term.whole) and term.varies:
             held = _texts(term, rows)
             # A digit or two are in many a text, and then in the next row's as often.
@@ -59,7 +63,7 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
             if times >= 0.4 * len(rows) and (times > by_chance or times > 0.9 * len(rows)):
                 pieces += _spellings(term, held, wholes, rows)
     pieces.sort(key=lambda piece: (-_times_in(_texts(piece, rows), folded), piece.cost))
-    found = Counter(_cut(target.values[row], pieces, row) for row in rows)
+    found = Counter(_cut(whole, pieces, row) for whole, row in zip(wholes, rows, strict=True))
     own_ids = target.sample.own_ids
     for template, _ in found.most_common(_MOST_TEMPLATES):
         parts = [part for part in template if isinstance(part, Term)]
@@ -71,6 +75,19 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                 filled = tuple(p if isinstance(p, str) else _or_empty(p) for p in template)
                 yield _joined(filled, [part for part in filled if isinstance(part, Term)])
                 yield from _with_one_mark(template, parts)
+
+
+def _slugs(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """Of the row's own texts, as in `42-my-title`."""
+    if not target.says(_LINKS):
+        return
+    ways = [way for way in text_functions({*target.term.counts}) if way[0] is Family.SLUG]
+    own = (term for term in terms if term.kind == "text" and term.column and not term.paths)
+    for term, (family, template, compute, cost) in product(own, ways):
+        if any(" " in text for text in term.counts):
+            values = as_values((text and compute(text) for text in term.values), "text")
+            sql = template.format(term.text)
+            yield combined(sql, "text", values, [term], cost, [family.value], loose=False)
 
 
 def _with_one_mark(template: Template, parts: Sequence[Term]) -> Iterator[Term]:
