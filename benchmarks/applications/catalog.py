@@ -130,5 +130,6 @@ APPLICATIONS = {
                 settings=tuple(f"extension = {name}" for name in ("bcmath", "gettext", "sockets")),
             ),
         ),
+        Application("hoteldruid", Php("hoteldruid=3.0.4-1", "php8.2-opcache")),
     )
 }
