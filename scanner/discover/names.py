@@ -39,6 +39,7 @@ REMAINDERS = {"due", "outstanding", "remaining", "left", "unpaid", "owed", "owin
 _GRADES = {"rating", "star", "score", "grade"}
 _SECRET = re.compile("passw|passphrase|pwd|secret|credential|(api|private)_?key|token$|salt$")
 _OPENING = re.compile("(last|first|num|total|parent|max|min|has|avg)([a-z]{4,})")
+_ID_FIRST = re.compile("id(?!e[anmo]|le|io|ol)([a-z]{4,}[0-9]*)")  # as in `idcliente`
 _ENDING = re.compile("([a-z]{3,})(id|count|type|total|amount|price|date|by)")
 _ONE_WORD = re.compile(
     r"\w*(account|discount|paid|valid|oid|uuid|guid|[ql]uid)|(proto|arche)type|subtotal|(stand|near|lob|hob)by"
@@ -60,6 +61,8 @@ def _split(part: str) -> list[str]:
     if not _ONE_WORD.fullmatch(part):
         if ending := _ENDING.fullmatch(part):
             return [*_split(ending[1]), ending[2]]
+        if an_id := _ID_FIRST.fullmatch(part):
+            return ["id", an_id[1]]
         if opening := _OPENING.fullmatch(part):
             return [opening[1], *_split(opening[2])]
     return [part]
@@ -72,7 +75,8 @@ def _singular(word: str) -> str:
 
 
 def is_reference(column: str) -> bool:
-    return words(column)[-1:] in (("id",), ("uid",), ("uuid",), ("guid",))
+    name = words(column)
+    return name[:1] == ("id",) or name[-1:] in (("id",), ("uid",), ("uuid",), ("guid",))
 
 
 def looks_derived(column: str) -> bool:

@@ -70,6 +70,7 @@ _OWN_KIND = {
     "origin",
 }
 _ENDS = {"ancestor", "descendant", "parent", "child", "source", "target", "from", "to", "a", "b"}
+_PLURALS = (("e", "i"), ("o", "i"), ("io", "i"), ("a", "e"), ("e", "en"), ("", "en"))
 _DEFINITIONS = {"def", "definition", "desc", "info", "master", "main", "base", "table", "tbl"}
 _TYPE_WORDS = {"type", "kind", "class", "model", "table"}
 _OF_ANYTHING = {"type", "kind", "status", "state"}
@@ -215,7 +216,7 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         found.append(Naming.LIKELY)  # the `ancestor` of `album_tree`
     if last & _ROLES and is_people(parent):
         found.append(Naming.LIKELY)
-    if len(about) > 1 and _of_words(about[:-1], table) >= Naming.ENDING and says_id(column):
+    if len(about) > 1 and _of_words(about[:-1], table) >= Naming.ENDING:
         # `user_from_id` may be a user's, and `id_user_from` more so where the key is `id_user`.
         found.append(Naming.LIKELY if words(column)[:-1] == words(key) else Naming.HINT)
     if "id" in (name := words(column))[1:-1]:
@@ -247,6 +248,7 @@ def _are_of_different_things(about: Words, table: Words) -> bool:
 def _of_words(about: Words, table: Words) -> Naming:
     if not (about and table):
         return Naming.NONE
+    table = words("_".join(word.rstrip("0123456789") for word in table)) or table  # as for a year
     spelt = "".join(table)  # Django joins a model's words in its table's name
     tails = ["".join(about[start:]) for start in range(len(about))]
     if spelt in tails:
@@ -254,11 +256,19 @@ def _of_words(about: Words, table: Words) -> Naming:
     if any(tail in tails for tail in ("".join(table[start:]) for start in range(1, len(table)))):
         return Naming.ENDING
     last = about[-1]
+    if _is_its_plural(table[-1], last):
+        return Naming.ENDING
     if len(last) > 3 and spelt.endswith(last):
         return Naming.LIKELY
     if len(last) > 1 and (_shortens(last, table[-1]) or last == _initials(table)):
         return Naming.LIKELY if len(last) > 2 else Naming.HINT
     return Naming.HINT if last == table[-1][0] else Naming.NONE
+
+
+def _is_its_plural(table: str, word: str) -> bool:
+    """In Italian, German or Dutch, as `clienti` is of `cliente`, and `kunden` of `kunde`."""
+    roots = (word.removesuffix(one) + many for one, many in _PLURALS if word.endswith(one))
+    return len(word) > 3 and table in roots
 
 
 def _ends_in(last: Words, table: Words) -> bool:

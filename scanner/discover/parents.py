@@ -216,6 +216,11 @@ def _spans(candidate: Candidate) -> bool:
     return child.says_id or (candidate.gap_bits > _SOME_GAPS and not amount)
 
 
+def _uses_every_key(candidate: Candidate) -> bool:
+    child, key = candidate.child, candidate.key
+    return key.sample.whole and not child.unique and {*child.ordered} == key.counts.keys()
+
+
 def _may_be_a_copy(candidate: Candidate) -> bool:
     key = candidate.key
     return key.columns[-1].category == "S" and not (key.is_main or candidate.child.says_id)
@@ -297,6 +302,6 @@ def _points(candidate: Candidate, proved: bool) -> float:
         points += 3
     if name is Naming.EXACT and candidate.contained == 1 and key.is_main and not child.unique:
         points = max(points, _POSSIBLE)
-    if _spans(candidate):
+    if _spans(candidate) or (name and several and _uses_every_key(candidate)):
         points = max(points + _LEAD, _POSSIBLE)
     return points - 2 * (1 - candidate.contained)

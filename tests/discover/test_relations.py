@@ -585,3 +585,30 @@ async def test_both_ends_of_a_table_that_is_named_after_their_parent(db, scanner
         ("ancestor", "public.albums"),
         ("descendant", "public.albums"),
     }
+
+
+async def test_names_in_another_language(db, scanner):
+    await db.execute("""
+        create table utenti (idutenti integer primary key);
+        create table gruppi (idgruppi integer primary key);
+        create table prenota2024 (
+            idprenota integer primary key, utente_inserimento integer, idgruppo integer,
+            inizio date, fine date
+        );
+        create table costi (idcosti integer primary key, idprenota integer, identita integer);
+        insert into utenti select generate_series(1, 6);
+        insert into gruppi select generate_series(1, 30);
+        insert into prenota2024
+        select n, 1 + abs(hashint4(n)) % 6, 1 + abs(hashint4(-n)) % 30, day, day + 7
+        from generate_series(1, 200) n, cast(date '2024-01-01' + n * 7 % 300 as date) day;
+        insert into costi select n, 1 + abs(hashint4(n * 3)) % 200, n % 3
+        from generate_series(1, 500) n;
+        analyze
+    """)
+    lines = (await scanner("discover", "--json")).lines
+    assert {line["column"]: line.get("to", line["formula"]) for line in lines} == {
+        "utente_inserimento": "public.utenti",
+        "idgruppo": "public.gruppi",
+        "idprenota": "public.prenota2024",
+        "fine": "prenota2024.inizio + 7",
+    }

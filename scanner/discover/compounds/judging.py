@@ -102,11 +102,16 @@ def _may_follow(target: Target, term: Term) -> bool:
         if term.column:  # most that are equal today are a snapshot, or a default
             return target.says(_REPEATED) and target.kind not in TIMES and not target.is_flag
         # Columns of one row go together for many reasons, so the name has to speak for it.
-        return bool(named or target.sounds_made_up)
+        return bool(named or target.sounds_made_up or _is_a_time_after_another(target, term))
     few = target.is_few and (target.kind != "number" or len(target.term.counts) < 5)
     if named or not (few or target.term.is_id):
         return True
     return not target.term.is_id and term.cost <= (20 if target.sounds_made_up else 13)
+
+
+def _is_a_time_after_another(target: Target, term: Term) -> bool:
+    """By a fixed span, which hardly holds by habit."""
+    return target.kind in TIMES and len(term.reads) == 1 and "deadline" in term.words
 
 
 def _is_of_children(term: Term) -> bool:

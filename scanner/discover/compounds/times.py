@@ -86,12 +86,13 @@ def spans(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
 
 def deadlines(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """A moment that is a fixed time after another, or one of a few such times."""
-    if target.kind not in TIMES[:3] or not target.says(_DEADLINES):
+    if target.kind not in TIMES[:3]:
         return
+    share = 0.1 if target.says(_DEADLINES) else 0.9
     for start in [term for term in terms if term.kind == target.kind and term.column][:_MOST_TERMS]:
         gaps = Counter(np.round(target.values - start.values, 6)[target.telling].tolist())
         for gap, times in gaps.most_common(4):
-            if gap > 0 and gap % 60 == 0 and times >= max(3, gaps.total() / 10):
+            if gap > 0 and gap % 60 == 0 and times >= max(3, share * gaps.total()):
                 size, name = next(pair for pair in _STEPS if gap % pair[0] == 0)
                 span = f"interval '{gap // size:.0f} {name}'"
                 sql = f"{start.operand} + {f'{gap // size:.0f}' if start.kind == 'date' else span}"
