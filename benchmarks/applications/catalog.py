@@ -123,6 +123,15 @@ APPLICATIONS = {
             ),
         ),
         Application(
+            "webresto",
+            Node(
+                *("@webresto/core@2.1.0", "sails@1.5.18", "sails-hook-orm@4.0.3"),
+                *("sails-hook-stateflow@1.1.4", "sails-postgresql@5.0.1", "pg@8.11.0"),
+                *("muddy-water@1.2.4", "patch-package@8.0.0", "lodash@4.17.21", "async@3.2.6"),
+                *("db-migrate@0.11.14", "db-migrate-pg@1.5.2"),
+            ),
+        ),
+        Application(
             "zabbix",
             Php(
                 *(f"zabbix-server-pgsql={_ZABBIX}+b1", f"zabbix-frontend-php={_ZABBIX}"),
