@@ -108,6 +108,8 @@ def _doubts_of_its_kind(evidence: Evidence) -> Iterator[str]:
         return
     if guess.path.hops[1:] and guess.path.down:
         yield "it is two relations away, so it may only go with something nearer"
+    elif _picks_a_child(guess) and guess.is_about_something_else:
+        yield "its name speaks of something else, which may only happen at the same time"
     elif evidence.agreed < _FEWEST_SURE:
         yield "so few rows show it that the formula may lack a case"
 

@@ -26,6 +26,7 @@ class Around(NamedTuple):
 
 
 _BARE = Around()
+_OF_ANY_VALUE = {"time", "date", "timestamp", "ts", "unix", "value"}
 
 
 class Tested(NamedTuple):
@@ -240,6 +241,12 @@ class Guess:
         """Whether its name has the children's and says more, as `num_basket_additions` does."""
         own = stems(self._own_words) - stems(words(self.path.start.bare))
         return bool(own & stems(words(self.path.last.sample.bare)) and own - self._explained)
+
+    @property
+    def is_about_something_else(self) -> bool:
+        """Whether its name says only the `last` of it, as `last_password_change` does of logins."""
+        own = self._own_words - {*self.measure.words, *words(self.path.start.bare)} - _OF_ANY_VALUE
+        return bool(own) and not stems(own) & self._explained
 
     @property
     def names_its_function(self) -> bool:

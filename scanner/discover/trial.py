@@ -435,7 +435,8 @@ def _tolerance(column: Column, measure: Measure) -> tuple[float, float]:
     """As a share of a number, and outright."""
     if measure.whole and is_whole(column):
         return 0, 0
-    return 1e-5 if measure.real or column.type_oid == _REAL else 1e-12, half_a_unit(column)
+    real = column.type_oid == _REAL or (measure.real and not is_whole(column))
+    return 1e-5 if real else 1e-12, half_a_unit(column)
 
 
 def _or_nan(value: Any) -> Any:

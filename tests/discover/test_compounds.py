@@ -100,6 +100,7 @@ OTHERS = {
     "quarter": ("date", "date_trunc('quarter', opened_at at time zone 'UTC')::date"),
     "hour": ("timestamptz", "date_trunc('hour', opened_at, 'UTC')"),
     "refunded_hours": ("integer", "select sum(sum) / 60 from refunds where till_id = tills.id"),
+    "short_id": ("text", "upper(right(code, 8))"),
     "fee_cents": ("integer", "fee * 100"),
     "is_busy": ("boolean", f"(select count(*) {ENTRIES}) >= 10"),
     "kinds_seen": ("integer", f"select count(distinct kind) {ENTRIES}"),

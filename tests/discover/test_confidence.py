@@ -459,3 +459,17 @@ async def test_an_average_of_integers_may_be_cut(db, scanner):
     await db.execute(f"update members set avg_cents = ({formula})")
     claim = by_name(await scanner("discover", "--json"))["public.members.avg_cents"]
     assert await equal(db, claim, formula), claim
+
+
+@pytest.mark.parametrize(
+    ("column", "confidence"), [("last_post_at", "sure"), ("last_password_change", "possible")]
+)
+async def test_the_last_of_something_else_may_only_coincide(db, scanner, column, confidence):
+    await db.execute(f"""{family()}
+        alter table posts add at timestamptz;
+        update posts set at = to_timestamp(abs(hashint4(id)));
+        alter table members add {column} timestamptz;
+        update members set {column} = (select max(at) from posts where member_id = members.id);
+        analyze
+    """)
+    assert (await claims(scanner))[f"public.members.{column}"]["confidence"] == confidence

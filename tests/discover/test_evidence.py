@@ -116,3 +116,22 @@ async def test_a_formula_that_fits_a_few_large_families_far_better_is_not_claime
         create index on prices (line_id); analyze lines, prices
     """)
     assert "public.lines.list_price" not in by_name(await scanner("discover", "--json"))
+
+
+async def test_a_time_in_a_real_number_is_not_the_same_as_one_an_hour_later(db, scanner):
+    await db.execute("""
+        create table devices (id integer primary key, first_seen bigint, last_seen bigint);
+        create table pings (id serial primary key, device_id integer references devices, at real);
+        insert into devices select generate_series(1, 100);
+        insert into pings (device_id, at)
+        select 1 + n % 100, 17e11 + abs(hashint4(n)) * 9::bigint from generate_series(1, 500) n;
+        update devices set (first_seen, last_seen) = (
+            select min(at), max(at)::bigint + 3145728 from pings where device_id = devices.id
+        );
+        analyze
+    """)
+    lines = (await scanner("discover", "--json")).lines
+    assert len(lines) == 2
+    for line in lines:
+        line["formula"] = f"({line['formula']})::bigint"
+        assert await equal(db, line, line["column"]), line

@@ -42,7 +42,7 @@ class Family(Enum):
     TRIM = "trim trimmed stripped normalized normalised clean digit compact"
     SLUG = "slug"
     JOINED = "full fullname qualified combined search"
-    PART = "ext extension suffix prefix initial letter domain"
+    PART = "ext extension suffix prefix initial letter domain short"
     LENGTH = "length len size char character byte"
     HASH = "md5 sha256 hash digest checksum etag"
     DATE = "day"
@@ -59,6 +59,9 @@ class Family(Enum):
     def reversible(self) -> bool:
         """Whether the same rows would fit a formula for one of the columns that it reads."""
         return self in (Family.SUM, Family.PRODUCT, Family.DIFFERENCE, Family.RATIO)
+
+
+TextFunction = tuple[Family, str, Callable[[str], object], float]  # with its SQL, and its cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +131,9 @@ def _texts(texts: Sequence[Column], values: set[object]) -> Iterator[Expression]
         yield Expression(family, template, (column,), compute, cost)
 
 
-def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str], object], float]]:
-    """Those that could give these values from one text, each with its cost."""
-    ways: list[tuple[Family, str, Callable[[str], object], float]] = [
+def text_functions(values: set[object]) -> list[TextFunction]:
+    """Those that could give these values from one text."""
+    ways: list[TextFunction] = [
         (Family.CASE, "lower({0})", str.lower, 1),
         (Family.CASE, "upper({0})", str.upper, 1),
         (Family.TRIM, "trim({0})", str.strip, 1),
@@ -156,6 +159,8 @@ def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str
     for length in dict.fromkeys((usual, lengths[-1])):
         if length < LONGEST_TEXT:
             ways.append((Family.PART, f"left({{0}}, {length})", partial(_left, length), 2))
+    if 1 < lengths[0] == lengths[-1] < LONGEST_TEXT:
+        ways += _short_forms(usual)
     for text, kept in _COMPACTED if usual > _LONGEST_NUMBER else ():
         only = f"regexp_replace({text}, '[^{kept}]', '', 'g')"
         ways.append((Family.TRIM, only, partial(_only, kept), 2.5))
@@ -166,6 +171,15 @@ def text_functions(values: set[object]) -> list[tuple[Family, str, Callable[[str
         sha256 = "encode(sha256(convert_to({0}, 'UTF8')), 'hex')"
         ways.append((Family.HASH, sha256, partial(_digest, "sha256"), 1))
     return ways
+
+
+def _short_forms(length: int) -> list[TextFunction]:
+    """Of a long id."""
+    return [
+        (Family.PART, f"right({{0}}, {length})", lambda a: a[-length:], 2.5),
+        (Family.PART, f"upper(right({{0}}, {length}))", lambda a: a[-length:].upper(), 3),
+        (Family.PART, f"upper(left({{0}}, {length}))", lambda a: a[:length].upper(), 3),
+    ]
 
 
 def _digest(name: str, text: str) -> object:
