@@ -36,6 +36,7 @@ _MEASURES = {
     *("position", "pos", "sort", "ordering"),
 } - {"last", "latest", "cached", "has"}
 REMAINDERS = {"due", "outstanding", "remaining", "left", "unpaid", "owed", "owing", "available"}
+_QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
 _GRADES = {"rating", "star", "score", "grade"}
 _SECRET = re.compile("passw|passphrase|pwd|secret|credential|(api|private)_?key|token$|salt$")
 _OPENING = re.compile("(last|first|num|total|parent|max|min|has|avg)([a-z]{4,})")
@@ -167,3 +168,8 @@ def is_a_measure(name: Iterable[str]) -> bool:
 def is_a_grade(name: Iterable[str]) -> bool:
     """One value of such a number may be counted, and hardly ever all values but one."""
     return not _GRADES.isdisjoint(name)
+
+
+def is_quantity_and_price(one: Iterable[str], other: Iterable[str]) -> bool:
+    """Of two numbers' words."""
+    return not _QUANTITIES.isdisjoint(one) and any(word.endswith(_PRICES) for word in other)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.discover.steps import by_name, equal
+from tests.discover.steps import by_name, equal, only_claim
 
 
 @pytest.mark.parametrize("kind", ["jsonb", "text"])
@@ -33,3 +33,31 @@ async def test_a_number_that_a_document_holds_as_text(db, scanner):
     """)
     ((name, claim),) = by_name(await scanner("discover", "--json")).items()
     assert name == "public.fees.cents" and await equal(db, claim, "cents")
+
+
+ITEMS = "from jsonb_to_recordset(basket -> 'items') as item (qty integer, price numeric)"
+
+
+@pytest.mark.parametrize(
+    ("column", "formula"),
+    [
+        ("item_count", f"select coalesce(sum(qty), 0) {ITEMS}"),
+        ("total", f"shipping + (select coalesce(sum(qty * price), 0) {ITEMS})"),
+    ],
+)
+async def test_a_sum_over_the_items_of_a_list(db, scanner, column, formula):
+    await db.execute(f"""
+        create table carts (
+            id integer primary key, basket jsonb, shipping integer, {column} numeric(9, 2)
+        );
+        insert into carts select n, jsonb_build_object('items', (
+            select coalesce(jsonb_agg(jsonb_build_object(
+                'qty', 1 + abs(hashint4(n * 9 + i)) % 7,
+                'price', abs(hashint4(-n * 9 - i)) % 9000 / 100.0
+            )), '[]') from generate_series(1, n % 5) i
+        )), abs(hashint4(n)) % 9 from generate_series(1, 150) n;
+        update carts set {column} = ({formula});
+        analyze
+    """)
+    claim = await only_claim(db, scanner, f"public.carts.{column}")
+    assert await equal(db, claim, formula), claim

@@ -11,11 +11,10 @@ from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import Term, Values, combined, constant, mixing
 from scanner.discover.compounds.times import SPANS
 from scanner.discover.compounds.weights import Weighted, added
-from scanner.discover.names import REMAINDERS
+from scanner.discover.names import REMAINDERS, is_quantity_and_price
 from scanner.discover.sample import unit
 
 SUMS = ("sum", "total", "subtotal", "balance")
-_QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
 _MOST_TERMS, _MOST_TRIED, _MOST_BASES, _MOST_CHARGES = 40, 60, 8, 2
 _PROBES, _PROBE_SETS = 12, 4  # rows in a set: one of the sets should be free of drift
 _RATES = {"percent", "percentage", "pct", "rate", "vat"}
@@ -177,7 +176,7 @@ def _may_be_a_rate(term: Term) -> bool:
 def extended(amounts: Sequence[Term]) -> Iterator[Term]:
     """A quantity times a price."""
     for one, other in product(amounts, repeat=2):
-        if one.words & _QUANTITIES and any(word.endswith(_PRICES) for word in other.words):
+        if is_quantity_and_price(one.words, other.words):
             sql = f"{one.operand}::numeric * {other.operand}::numeric"
             values = one.values * other.values
             yield combined(sql, "number", values, [one, other], -1, (*SUMS, "amount"))

@@ -1,26 +1,29 @@
 """The fields of JSON documents, as terms."""
 
 import json
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import chain, permutations
 from typing import Any
 
 from scanner.db.sql import literal
 from scanner.discover.compounds.terms import LONGEST_TEXT, TIMES, Term, Values, as_values
-from scanner.discover.names import is_reference, is_secret, words
+from scanner.discover.names import is_quantity_and_price, is_reference, is_secret, words
 from scanner.discover.sample import Sample
 from scanner.plan.tables import Column
 
-_DEEPEST, _MOST_FIELDS = 6, 80
+_DEEPEST, _MOST_FIELDS, _MOST_SUMMED = 6, 80, 6
 _OPENINGS = ('{"', '{ "', "{}", "[]", '["', "[{", "[[", *(f"[{digit}" for digit in range(10)))
 _NUMBER = re.compile(r"-?[0-9]+([.][0-9]+)?")
 _MOMENT = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
 Place = tuple[str, ...]
+Reading = tuple[str, str, dict[int, Any], tuple[str, ...]]  # SQL, kind, values, and more words
 
 
 @lru_cache(maxsize=4096)
@@ -48,7 +51,7 @@ def canonical(value: object) -> str | None:
 
 
 def fields_of(holder: Term, documents: list[Any], rows: Values) -> Iterator[Term]:
-    """The commonest. Of a list: its length, and its first item. `rows` point into the list."""
+    """The commonest. Of a list: its length, sums and first item. `rows` point into `documents`."""
     found: dict[Place, dict[int, Any]] = defaultdict(dict)
     for n, document in enumerate(documents):
         for place, value in _parts(document, ()):
@@ -84,20 +87,19 @@ def _parts(value: object, place: Place) -> Iterator[tuple[Place, Any]]:
     if isinstance(value, dict | list) and len(place) < _DEEPEST:
         items = value.items() if isinstance(value, dict) else zip("0", value, strict=False)
         for name, item in items:
-            if name.isprintable() and not is_secret(name):
+            if _is_printed(name):
                 yield from _parts(item, (*place, name))
 
 
-def _readings(
-    inner: str, text: str, held: dict[int, Any]
-) -> Iterator[tuple[str, str, dict[int, Any], tuple[str, ...]]]:
-    """Each way to read one field: its SQL, its kind, its values, and more words for it."""
+def _readings(inner: str, text: str, held: dict[int, Any]) -> Iterator[Reading]:
+    """Each way to read one field."""
     types = {type(value) for value in held.values()}
     if types <= {dict, list}:
         yield inner, "json", {n: canonical(value) for n, value in held.items()}, ()
     if types == {list}:
         sizes = {n: len(value) for n, value in held.items()}
         yield f"jsonb_array_length({inner})", "number", sizes, ("count", "num", "length", "size")
+        yield from _sums(inner, held)
     elif types == {bool}:
         yield f"({text})::boolean", "boolean", held, ()
     elif types <= {int, float}:
@@ -111,7 +113,34 @@ def _readings(
             yield f"({text})::timestamptz", TIMES[0], moments, ()
 
 
-def _float(number: float) -> float:
+def _sums(inner: str, lists: dict[int, list[Any]]) -> Iterator[Reading]:
+    """Over a list of objects: of each number in them, and of a quantity times a price."""
+    items = [item for each in lists.values() for item in each]
+    if not all(isinstance(item, dict) for item in items) or max(map(len, lists.values())) < 2:
+        return
+    held = ((name, type(value)) for item in items for name, value in item.items())
+    types = {pair for pair in held if pair[1] is not type(None)}
+    numbers = {name for name, _ in types} - {name for name, t in types if t not in (int, float)}
+    names = [n for n in sorted(numbers) if _is_printed(n) and not is_reference(n)][:_MOST_SUMMED]
+    pairs = [pair for pair in permutations(names, 2) if is_quantity_and_price(*map(words, pair))]
+    for factors in (*zip(names), *pairs):
+        each = " * ".join(f"(item ->> {literal(name)})::numeric" for name in factors)
+        sql = f"(select sum({each}) from jsonb_array_elements({inner}) item)"
+        totals = {n: _total(its, factors) for n, its in lists.items()}
+        yield sql, "number", totals, ("sum", "total", *chain(*map(words, factors)))
+
+
+def _total(items: list[dict[str, Any]], factors: Sequence[str]) -> float | None:
+    numbers = ([item.get(name) for name in factors] for item in items)
+    products = [math.prod(map(_float, each)) for each in numbers if None not in each]
+    return sum(products) if products else None
+
+
+def _is_printed(name: str) -> bool:
+    return name.isprintable() and not is_secret(name)
+
+
+def _float(number: object) -> float:
     return float(str(number))  # so that one with hundreds of digits is infinite, and no error
 
 
