@@ -1,13 +1,12 @@
 """One table's columns: along its paths, by their shapes, and then as compounds."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
-from scanner.discover import doubts, ranking, second_thoughts, zones
+from scanner.discover import doubts, ranking, second_thoughts
 from scanner.discover.account import Discovery
 from scanner.discover.compounds.search import Inquiry, SecondLook, compounds
 from scanner.discover.compounds.terms import term_kind
@@ -24,6 +23,7 @@ from scanner.discover.shapes import shapes_of
 from scanner.discover.shapes.subject import Subject
 from scanner.discover.trial import Trial
 from scanner.discover.walk import why_unaffordable
+from scanner.discover.zones import in_their_zones
 from scanner.plan.tables import Column
 
 _MOST_DRIFT_OF_A_RULE = 0.15
@@ -56,14 +56,7 @@ class Examination:
         paths += rollup_paths(sample, self.samples.values(), self.links, self.zones, paths)
         trial_of = cache(partial(Trial, self.reader))
         evidence = await look.evidence(sample, columns, paths, trial_of)
-        for path in filter(zones.may_be_shifted, paths):
-            try:
-                if shifted := await zones.in_its_zone(path, evidence, self.links, trial_of):
-                    more = await look.evidence(sample, columns, [shifted], trial_of)
-                    evidence = _instead_of(path, evidence, more)
-            except Unreadable as error:
-                subject.skip("periods in other time zones", error)
-                evidence = _instead_of(path, evidence, {})
+        evidence = await in_their_zones(look, subject, paths, evidence, trial_of)
         claims = await self._claims(columns, evidence, paths, trial_of)
         along = doubts.among_snapshots([self._found(claim) for claim in claims.values()])
         subject.settled = [value.column for value in along if not value.doubts]
@@ -72,7 +65,7 @@ class Examination:
         best = {column: _better(_of(column, along), _of(column, shaped)) for column in every}
         inquiry = Inquiry(subject, paths, lambda path: trial_of(path).walk)
         for column, values in best.items():
-            inquiry.add(column, values, evidence[column])
+            inquiry.add(column, values, evidence.get(column, []))
         try:
             built = await compounds(inquiry)
         except Unreadable as error:
@@ -83,8 +76,8 @@ class Examination:
             if mark := built.marks.get(column):
                 values = [replace(each, doubts=[doubts.goes_with(mark)]) for each in values]
             values = _with_compounds(values, _of(column, built.values))
-            formulas = (each for each in evidence[column] if not doubts.is_data(each, self.links))
-            if not values and (named := second_thoughts.spelt_out([*formulas])):
+            formulas = [e for e in evidence.get(column, []) if not doubts.is_data(e, self.links)]
+            if not values and (named := second_thoughts.spelt_out(formulas)):
                 values = _of(column, [self._found(Claim(named, []))])
             if not sample.can_write(column):
                 values = [
@@ -159,15 +152,6 @@ class Examination:
 
 def _of(column: Column, values: Sequence[Found]) -> list[Found]:
     return [value for value in values if value.column == column and not _is_archived(value)]
-
-
-def _instead_of(
-    path: Path, evidence: Mapping[Column, list[Evidence]], more: Mapping[Column, list[Evidence]]
-) -> dict[Column, list[Evidence]]:
-    kept: dict[Column, list[Evidence]] = defaultdict(list)
-    for column, its in (*evidence.items(), *more.items()):
-        kept[column] += (each for each in its if each.guess.path is not path)
-    return kept
 
 
 def _is_archived(value: Found) -> bool:

@@ -1,6 +1,5 @@
 """Trying each family of formula along the paths from one table."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -46,7 +45,7 @@ class FirstLook:
         paths: Sequence[Path],
         trial_of: Callable[[Path], Trial],
     ) -> dict[Column, list[Evidence]]:
-        evidence = defaultdict(list, {column: list[Evidence]() for column in columns})
+        evidence = {column: list[Evidence]() for column in columns}
         key = sample.key.columns if sample.key else []
         for path in paths:
             # A longer way cannot fit better than a shorter one that fits every row.

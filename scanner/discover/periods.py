@@ -56,6 +56,8 @@ class Period:
     moment: Column  # theirs
     zone: str
     each_second: int = 0  # where theirs is a number since 1970
+    # Only the data speaks for its zone. A time that has none is then taken to be in UTC.
+    is_shifted: bool = False
     widened: bool = False  # by a day at each end, so that it holds the period in any zone
 
     @property
@@ -63,11 +65,6 @@ class Period:
         """Whether it would hold other rows in another zone, and the rollup cannot say which."""
         open_ended = self.columns[0].type != TIMESTAMPTZ and not self.calendar.ticks
         return open_ended and self.calendar.unit != "hour" and self.moment.type != "date"
-
-    @property
-    def is_shifted(self) -> bool:
-        """Whether only the data speaks for its zone. A time that has none is then taken as UTC."""
-        return self.zone not in self.calendar.zones
 
     @property
     def columns(self) -> tuple[Column, ...]:

@@ -3,15 +3,18 @@
 Taken in the wrong zone, a right rollup fits most rows, and looks as if the others had drifted.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from scanner.discover import families, ranking
+from scanner.discover.first_look import FirstLook
 from scanner.discover.formulas import Filter, Guess
 from scanner.discover.links import Links
 from scanner.discover.paths import Path
 from scanner.discover.ranking import NEAR, Evidence
+from scanner.discover.reading import Unreadable
 from scanner.discover.sample import Row
+from scanner.discover.shapes.subject import Subject
 from scanner.discover.trial import Trial
 from scanner.discover.walk import why_unaffordable
 from scanner.plan.tables import Column
@@ -26,23 +29,46 @@ _ZONES = (
     *("Australia/Sydney", "Pacific/Auckland"),
 )
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CHILDREN = 3, 16, 1500  # of each sort, and of those together
-_MOST_NAMED, _MOST_TESTED, _MOST_REACHED = 4, 3, 5000
+_MOST_NAMED, _MOST_TESTED = 4, 3
+_MOST_REACHED = 5000  # rows in a period
 
+ByColumn = dict[Column, list[Evidence]]
 TrialOf = Callable[[Path], Trial]
 
 
-def may_be_shifted(path: Path) -> bool:
-    return bool(path.period and path.period.may_be_shifted) and not why_unaffordable(path)
+async def in_their_zones(
+    look: FirstLook, subject: Subject, paths: Sequence[Path], evidence: ByColumn, trial_of: TrialOf
+) -> ByColumn:
+    """The evidence, with that along a rollup's path taken again where another zone fits it."""
+    for path in filter(_may_be_shifted, paths):
+        more: ByColumn = {}
+        try:
+            if not (shifted := await _in_its_zone(path, evidence, subject.links, trial_of)):
+                continue
+            more = await look.evidence(subject.sample, list(evidence), [shifted], trial_of)
+        except Unreadable as error:
+            subject.skip("periods in other time zones", error)
+        evidence = {
+            column: [*(each for each in its if each.guess.path is not path), *more.get(column, ())]
+            for column, its in evidence.items()
+        }
+    return evidence
 
 
-async def in_its_zone(
-    path: Path, evidence: Mapping[Column, list[Evidence]], links: Links, trial_of: TrialOf
+def _may_be_shifted(path: Path) -> bool:
+    """With very many rows in each period, a formula in the wrong zone fits none."""
+    affordable = path.reach <= _MOST_REACHED and not why_unaffordable(path)
+    return bool(path.period and path.period.may_be_shifted and affordable)
+
+
+async def _in_its_zone(
+    path: Path, evidence: ByColumn, links: Links, trial_of: TrialOf
 ) -> Path | None:
     """The path in a zone that fits far better, if there is one."""
     claims = {column: ranking.best(its) for column, its in evidence.items()}
     along = [claim.evidence for claim in claims.values() if claim and claim.guess.path is path]
     nearest = max(along, key=lambda each: len(each.wrong), default=None)
-    if not along and path.reach <= _MOST_REACHED:
+    if not along:
         others = [c for c in claims if not claims[c] and (path.start, c) not in path.reads]
         nearest = await _nearly_fitting(path, others, links, trial_of)
     return await _shifted(nearest, trial_of) if nearest and nearest.wrong else None
@@ -69,7 +95,7 @@ async def _shifted(evidence: Evidence, trial_of: TrialOf) -> Path | None:
     """One statement tries every zone on a few rows. The best are then tried on the sample."""
     guess, path = evidence.guess, evidence.guess.path
     assert path.period
-    shifted = {zone: replace(path.period, zone=zone) for zone in _ZONES}
+    shifted = {zone: replace(path.period, zone=zone, is_shifted=True) for zone in _ZONES}
     wide = replace(path, period=replace(path.period, widened=True))
     moment, start = path.last.of(path.period.moment), path.period.stored(path.start.table.alias)
     guesses = {}
