@@ -45,7 +45,7 @@ def print_claims(found: "Discovery") -> None:
     drift = Column("Drifted", justify="right")
     table = Table(*columns, drift, "Confidence", box=None, pad_edge=False)
     for each in sorted(found.claims, key=lambda each: (bool(each.doubts), -each.drifted)):
-        value = f"{each.sample.table.name}.{each.column.quoted}"
+        value = each.sample.label(each.column)
         drifted = f"{max(each.drifted, 0.001):.1%}" if each.differed else "none"
         table.add_row(printable(value), printable(each.formula), drifted, each.confidence)
     for reference in found.references:

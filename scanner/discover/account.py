@@ -89,14 +89,14 @@ class Discovery:
         kept = {value.target for value in values}
         for value in (value for value in self.claims if value.target not in kept):
             why = f"{_MAY_NOT_FOLLOW}: {value.formula}"
-            self.unexplained.setdefault(_label(*value.target), why)
+            self.unexplained.setdefault(value.sample.label(value.column), why)
         self.claims = values
 
     def account_for(
         self, sample: Sample, column: Column, evidence: Sequence[Evidence], links: Links
     ) -> None:
         """Say why a column that might be derived has no claim."""
-        label = _label(sample, column)
+        label = sample.label(column)
         thin = [each for each in evidence if each.verdict is Verdict.THIN]
         fitting = [e for e in evidence if e.verdict in (Verdict.BACKWARDS, Verdict.CONVINCING)]
         if fitting:
@@ -109,10 +109,6 @@ class Discovery:
             varied = len(sample.counts[column]) > 1
             constant = "it is the same in every sampled row"
             self.unexplained[label] = "no formula fits" if varied else constant
-
-
-def _label(sample: Sample, column: Column) -> str:
-    return f"{sample.table.name}.{column.quoted}"
 
 
 def _suggestive(evidence: Evidence) -> bool:

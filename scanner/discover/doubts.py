@@ -14,7 +14,7 @@ from scanner.discover.found import Found
 from scanner.discover.links import Link, Links
 from scanner.discover.names import is_a_stamp, looks_derived, own_words, words
 from scanner.discover.naming import says_id, stem
-from scanner.discover.patterns import telling_column
+from scanner.discover.patterns import goes_with, telling_column
 from scanner.discover.ranking import Claim, Evidence
 from scanner.discover.sample import Sample
 from scanner.discover.stems import PEOPLE
@@ -162,10 +162,6 @@ def _pattern_of_differences(evidence: Evidence) -> str | None:
     if evidence.leaves_some_out and not _is_overwhelming(evidence):
         return "the rows that differ would be right if some of their children did not count"
     return None
-
-
-def goes_with(mark: str) -> str:
-    return f"the rows that differ go with {mark}, so the formula may lack a case"
 
 
 def _has_zones(guess: Guess, links: Links) -> bool:

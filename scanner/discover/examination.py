@@ -15,6 +15,7 @@ from scanner.discover.found import Found, in_order
 from scanner.discover.links import Links
 from scanner.discover.names import are_archive_and_source, is_a_birth
 from scanner.discover.paths import Path, paths_from
+from scanner.discover.patterns import goes_with
 from scanner.discover.ranking import Claim, Evidence
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.rollups import rollup_paths
@@ -74,7 +75,7 @@ class Examination:
 
         for column, values in best.items():
             if mark := built.marks.get(column):
-                values = [replace(each, doubts=[doubts.goes_with(mark)]) for each in values]
+                values = [replace(each, doubts=[goes_with(mark)]) for each in values]
             values = _with_compounds(values, _of(column, built.values))
             formulas = [e for e in evidence.get(column, []) if not doubts.is_data(e, self.links)]
             if not values and (named := second_thoughts.spelt_out(formulas)):
@@ -103,7 +104,7 @@ class Examination:
                     longer = second_thoughts.from_the_rows(value.guess, inner, paths)
                     if evidence := await second_thoughts.composed(self.reader, longer):
                         value, drifted = self._found(Claim(evidence, [], True)), drifted[1:]
-            names = (f"{each.sample.table.name}.{each.column.quoted}" for each in drifted)
+            names = (each.sample.label(each.column) for each in drifted)
             more = [f"it rests on {name}, which has drifted" for name in dict.fromkeys(names)]
             done.append(replace(value, doubts=[*value.doubts, *more]))
         return done

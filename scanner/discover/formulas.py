@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from scanner.discover.names import is_a_cause, is_a_setting, is_a_total, words
+from scanner.discover.names import OF_ANY_TIME, is_a_cause, is_a_setting, is_a_total, words
 from scanner.discover.paths import Path
 from scanner.discover.sample import Sample, fetched
 from scanner.discover.stems import stems
@@ -26,7 +26,7 @@ class Around(NamedTuple):
 
 
 _BARE = Around()
-_OF_ANY_VALUE = {"time", "date", "timestamp", "ts", "unix", "value"}
+_OF_ANY_VALUE = {*OF_ANY_TIME, "value"}
 
 
 class Tested(NamedTuple):

@@ -19,6 +19,7 @@ _ORDERS = {
     *("time", "timestamp", "ts", "date", "unix", "at", "created", "updated", "modified", "posted"),
     *("version", "revision", "sequence", "seq", "position", "ordering", "order", "sort", "index"),
 }
+OF_ANY_TIME = {"time", "date", "timestamp", "ts", "unix"}
 _BIRTHS = {"created", "creation", "create", "inserted", "added"}
 _STAMPS = {"updated", "update", "modified", "changed", "touched", "write", "mtime"}
 _WINDOW = re.compile(
@@ -130,7 +131,7 @@ def is_a_stamp(column: str) -> bool:
 
 def is_a_birth(sample: Sample, column: Column) -> bool:
     """Whether it says when its row was made, which many other rows may then have been too."""
-    name = own_words(sample, column) - {"time", "date", "timestamp", "ts", "unix"}
+    name = own_words(sample, column) - OF_ANY_TIME
     return bool(name) and name <= _BIRTHS and "by" not in words(column.name)
 
 

@@ -293,10 +293,12 @@ def _is_join_table(hop: Hop, links: Links) -> bool:
 
 def _calendars(rollup: Sample, link: Link, zones: Sequence[str]) -> list[Calendar]:
     """Of the periods that are, with this link, a key of the table."""
-    columns = () if link.one_to_one else rollup.values
+    keyed = {name for index in rollup.table.whole_keys for name in index.columns}
+    if link.one_to_one or keyed.isdisjoint(column.name for column in link.columns):
+        return []
     return [
         calendar
-        for calendar in filter(None, (calendar_of(rollup, column, zones) for column in columns))
+        for calendar in filter(None, (calendar_of(rollup, c, zones) for c in rollup.values))
         if rollup.is_unique((*link.columns, *calendar.columns))
         and not rollup.is_unique(calendar.columns)
     ]

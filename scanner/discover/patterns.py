@@ -24,6 +24,11 @@ def telling_column(agrees: Sequence[bool], others: Mapping[Column, Sequence[Any]
     return None
 
 
+def goes_with(mark: str) -> str:
+    """The doubt that such a pattern raises."""
+    return f"the rows that differ go with {mark}, so the formula may lack a case"
+
+
 def _sorts(counts: Counter[Any], wrong: Counter[Any]) -> Iterator[Set[Any]]:
     """Values that a rule may treat in a way of their own."""
     usual = max(counts, key=counts.__getitem__)

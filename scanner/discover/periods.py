@@ -192,14 +192,16 @@ def calendar_of(rollup: Sample, column: Column, zones: Sequence[str]) -> Calenda
 def _of_parts(rollup: Sample, last: Column, zones: Sequence[str]) -> Calendar | None:
     """For a `month`, a `week` or a `day` that has a `year` beside it."""
     *prefix, unit = words(last.name) or ("",)
+    if not (parts := _PARTS.get(unit)):
+        return None
     named = {words(column.name): column for column in rollup.values if is_whole(column)}
     columns = []
-    for part in (parts := _PARTS.get(unit, {})):
+    for part in parts:
         column = named.get((*prefix, part))
         if not (column and all(value in _RANGES[part] for value in rollup.counts[column])):
             return None
         columns.append(column)
-    return Calendar(tuple(columns), unit, zones, patterns=(*parts.values(),)) if parts else None
+    return Calendar(tuple(columns), unit, zones, patterns=tuple(parts.values()))
 
 
 def _of_labels(rollup: Sample, column: Column, zones: Sequence[str]) -> Calendar | None:

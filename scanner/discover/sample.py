@@ -100,6 +100,10 @@ class Sample:
         """The SQL and the type of each part of a `Row`."""
         return [(term.sql, term.type) for term in self.key.terms] if self.key else _PLACE
 
+    def label(self, column: Column) -> str:
+        """As a column is named to people."""
+        return f"{self.table.name}.{column.quoted}"
+
     def can_write(self, column: Column) -> bool:
         """Whether an entry could, which needs a key that the column is no part of."""
         return self.key is not None and column not in self.key.columns

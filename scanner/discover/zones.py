@@ -57,8 +57,9 @@ async def in_their_zones(
 
 def _may_be_shifted(path: Path) -> bool:
     """With very many rows in each period, a formula in the wrong zone fits none."""
-    affordable = path.reach <= _MOST_REACHED and not why_unaffordable(path)
-    return bool(path.period and path.period.may_be_shifted and affordable)
+    if not (path.period and path.period.may_be_shifted):
+        return False
+    return path.reach <= _MOST_REACHED and not why_unaffordable(path)
 
 
 async def _in_its_zone(

@@ -118,5 +118,5 @@ def _peculiar(field: Term, suspect: Mask, rows: int) -> Iterator[Mask]:
 
 def _name(term: Term) -> str:
     if term.column:
-        return min(f"{s.table.name}.{c.quoted}" for s, c in term.reads if c == term.column)
+        return min(sample.label(column) for sample, column in term.reads if column == term.column)
     return term.sql

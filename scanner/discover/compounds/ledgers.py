@@ -25,8 +25,9 @@ def two_totals(target: Target, children: Sequence[Summaries]) -> Iterator[Term]:
     own = (term for term in target.beside.values() if term.is_amount and term is not target.term)
     openings = [term.or_zero for term in own if term.words & _OPENINGS][:_MOST_OPENINGS]
     mixes = target.mixes if target.may_have_drifted else target.mixes[:1]
-    totals = [(each, *way) for each in children for way in each.ways_to_add(target)]
-    table = np.hstack([each.mixed_totals(target, mixes) for each in children])
+    tried = {each: each.mixed_totals(target, mixes) for each in children}
+    totals = [(each, *way) for each, (ways, _) in tried.items() for way in ways]
+    table = np.hstack([mixed for _, mixed in tried.values()])
     for opening, (mix, mixed) in product([None, *openings], zip(mixes, table, strict=True)):
         rest = target.term.or_zero.values - (opening.values if opening else 0)
         for pair in _pairs(mixed, float(rest @ mix))[:_MOST_TRIED]:

@@ -138,9 +138,10 @@ async def _built(
             target = Target(sample, column, term, columns, contested, bounds)
             with np.errstate(all="ignore"):
                 built = builder.compounds(target)
-                wrong = np.array([row in inquiry.inexact.get(column, ()) for row in rows], bool)
-                if contested and wrong.any() and (mark := builder.common_mark(target, wrong)):
-                    found.marks[column] = mark
+                if contested:
+                    wrong = np.array([row in inquiry.inexact[column] for row in rows], bool)
+                    if wrong.any() and (mark := builder.common_mark(target, wrong)):
+                        found.marks[column] = mark
             found.values += await confirmed(subject, target, built, inquiry.walk_of)
     return found
 

@@ -20,6 +20,7 @@ from scanner.discover.compounds.windows import windows
 
 _COUNTS = ("count", "num", "number", "total", "cnt")
 _MOST_AMOUNTS, _MOST_PRODUCTS, _MOST_ADDENDS, _LARGE_FAMILY = 12, 2, 4, 10
+Totalled = tuple[Term | None, list[Condition]]  # what `Summaries.total` takes
 
 
 class _Adding(NamedTuple):
@@ -101,22 +102,16 @@ class Summaries:
         values = values if field.is_amount else np.round(values, 6)
         return frame.summary(total, field.kind, values, [field], tests, SUMS)
 
-    def ways_to_add(self, target: Target) -> list[tuple[Term | None, list[Condition]]]:
-        """What may be counted or added up, of all children and under each condition."""
-        tests = self.children.conditions_for(target).each
-        return list(product(self._addends(target), [[], *([test] for test in tests)]))
-
-    def mixed_totals(self, target: Target, mixes: Values) -> Values:
-        """For each mix of the rows: what each of `ways_to_add` comes to."""
-        passes = np.vstack([self.children.all, self.children.conditions_for(target).passes])
-        fields = self._addends(target)
+    def mixed_totals(self, target: Target, mixes: Values) -> tuple[list[Totalled], Values]:
+        """Each count and sum, whole and under each condition, and what it comes to in each mix."""
+        finite = (each for each in self._amounts if np.isfinite(each.or_zero.values).all())
+        fields = [None, *sorted(finite, key=target.likeness, reverse=True)[:_MOST_ADDENDS]]
+        tests = self.children.conditions_for(target)
+        ways = list(product(fields, [[], *([test] for test in tests.each)]))
+        passes = np.vstack([self.children.all, tests.passes])
         weights = np.array([f.or_zero.values if f else self.children.all for f in fields], float)
         mixed = (mixes[:, None, self.frame.owners] * weights) @ passes.T
-        return np.asarray(mixed.reshape(len(mixes), -1))
-
-    def _addends(self, target: Target) -> list[Term | None]:
-        finite = (each for each in self._amounts if np.isfinite(each.or_zero.values).all())
-        return [None, *sorted(finite, key=target.likeness, reverse=True)[:_MOST_ADDENDS]]
+        return ways, mixed.reshape(len(mixes), -1)
 
     def _filtered_total(self, field: Term | None, test: Condition, values: Values) -> Term:
         only = f"filter (where {test.term.sql})"

@@ -11,7 +11,7 @@ import numpy as np
 from scanner.db.sql import literal
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import LONGEST_TEXT, Term, as_values, combined
-from scanner.discover.shapes.expressions import Family, text_functions
+from scanner.discover.shapes.expressions import Family, slug_functions, text_functions
 
 _PROBES, _MOST_PIECES, _MOST_TEMPLATES = 10, 4, 4
 _HEAD = 400  # characters of a text, in which a function's value is sought
@@ -81,13 +81,12 @@ def _slugs(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """Of the row's own texts, as in `42-my-title`."""
     if not target.says(_LINKS):
         return
-    ways = [way for way in text_functions({*target.term.counts}) if way[0] is Family.SLUG]
     own = (term for term in terms if term.kind == "text" and term.column and not term.paths)
-    for term, (family, template, compute, cost) in product(own, ways):
-        if any(" " in text for text in term.counts):
-            values = as_values((text and compute(text) for text in term.values), "text")
-            sql = template.format(term.text)
-            yield combined(sql, "text", values, [term], cost, [family.value], loose=False)
+    spaced = (term for term in own if any(" " in text for text in term.counts))
+    for term, (family, template, compute, cost) in product(spaced, slug_functions()):
+        values = as_values((text and compute(text) for text in term.values), "text")
+        sql = template.format(term.text)
+        yield combined(sql, "text", values, [term], cost, [family.value], loose=False)
 
 
 def _with_one_mark(template: Template, parts: Sequence[Term]) -> Iterator[Term]:

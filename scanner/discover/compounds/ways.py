@@ -41,18 +41,16 @@ def ways(
 
 def _goes_on_from(path: Path, shorter: Path) -> bool:
     """Or goes the same way from the row's own children in a tree."""
-    links, theirs = ([(hop.link, hop.down) for hop in each.hops] for each in (path, shorter))
+    (start, steps), theirs = _ends(path), _ends(shorter)
     in_a_tree = path.hops[0].sample is path.start and path.down and not path.sideways
-    return (links[:-1] == theirs and path.columns == shorter.columns) or (
-        in_a_tree and links[1:] == theirs
-    )
+    return (start, steps[:-1]) == theirs or (in_a_tree and steps[1:] == theirs[1])
 
 
 def _is_to_a_declared_parent(path: Path) -> bool:
     return not (path.down or path.hops[1:]) and path.last.link.declared
 
 
-def _ends(path: Path) -> object:
+def _ends(path: Path) -> tuple[tuple[Column, ...], tuple[tuple[Link, bool], ...]]:
     return path.columns, tuple((hop.link, hop.down) for hop in path.hops)
 
 

@@ -46,7 +46,7 @@ async def array_counts(subject: Subject) -> list[Found]:
                 tried += 1
                 found += await _counts(subject, tie, down, targets)
         except Unreadable as error:
-            subject.skip(f"counts over {tie.holder.table.name}.{tie.array.quoted}", error)
+            subject.skip(f"counts over {tie.holder.label(tie.array)}", error)
     return found
 
 

@@ -146,11 +146,7 @@ def text_functions(values: set[object]) -> list[TextFunction]:
         (Family.PART, "regexp_replace({0}, '[^/]+/?$', '')", partial(re.sub, "[^/]+/?$", ""), 2.5),
         (Family.PART, "upper(left({0}, 1))", lambda a: a[:1].upper(), 2.5),
     ]
-    for mark in "-_":
-        slug = f"trim(both '{mark}' from regexp_replace(lower({{0}}), '[^a-z0-9]+', '{mark}', 'g'))"
-        ways.append((Family.SLUG, slug, partial(_slug, mark), 2))
-        spaced = f"replace(lower({{0}}), ' ', '{mark}')"
-        ways.append((Family.SLUG, spaced, partial(_spaces_as, mark), 2.5))
+    ways += slug_functions()
     for mark, n in product("/:.", (1, 2, 3)):
         part = f"split_part({{0}}, '{mark}', {n})"
         ways.append((Family.PART, part, partial(_part, mark, n), 2.6))
@@ -171,6 +167,13 @@ def text_functions(values: set[object]) -> list[TextFunction]:
         sha256 = "encode(sha256(convert_to({0}, 'UTF8')), 'hex')"
         ways.append((Family.HASH, sha256, partial(_digest, "sha256"), 1))
     return ways
+
+
+def slug_functions() -> Iterator[TextFunction]:
+    for mark in "-_":
+        slug = f"trim(both '{mark}' from regexp_replace(lower({{0}}), '[^a-z0-9]+', '{mark}', 'g'))"
+        yield Family.SLUG, slug, partial(_slug, mark), 2
+        yield Family.SLUG, f"replace(lower({{0}}), ' ', '{mark}')", partial(_spaces_as, mark), 2.5
 
 
 def _short_forms(length: int) -> list[TextFunction]:

@@ -12,7 +12,7 @@ from typing import Any
 from scanner.db.sql import literal
 from scanner.discover.found import Found
 from scanner.discover.names import REMAINDERS, looks_derived, words
-from scanner.discover.patterns import telling_column
+from scanner.discover.patterns import goes_with, telling_column
 from scanner.discover.sample import (
     LONGEST_TEXT,
     Row,
@@ -363,7 +363,7 @@ def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:
         return
     others = {column: held for column, held in rows.items() if column != chosen.column}
     if column := telling_column(fit.agrees, others):
-        yield f"the rows that differ go with {column.quoted}, so the formula may lack a case"
+        yield goes_with(column.quoted)
     elif family is Family.FLAG and any(looks_derived(c.name) for c in chosen.expression.reads):
         yield "what it reads looks derived too, and may be what has drifted"
     elif family is Family.FLAG and len({expected for _, expected in pairs}) == 1:
