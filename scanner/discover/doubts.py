@@ -51,7 +51,7 @@ def is_data(evidence: Evidence, links: Links) -> str | None:
 
 
 def doubts_about(claim: Claim, links: Links) -> list[str]:
-    return [*_doubts_of_the_formula(claim, links)] or [*_doubts_of_its_kind(claim.evidence)]
+    return [*_doubts_of_the_formula(claim, links)] or [*_doubts_of_its_kind(claim.evidence, links)]
 
 
 def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
@@ -62,6 +62,8 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
         yield "so many rows disagree that the formula may lack a rule, such as a discount"
     elif pattern := _pattern_of_differences(evidence):
         yield pattern
+    elif claim.mended_by:
+        yield f"the rows that differ would be right if it counted only where {claim.mended_by.sql}"
     elif evidence.two_empties and guess.empty is None:
         yield "rows with no children hold NULL in most rows and not in all, which may mean the same"
     if period := guess.path.period:
@@ -88,7 +90,7 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
         yield "its name does not say so, and a flag goes with many things"
     elif guess.measure.is_flag and _is_handed_down(guess):
         yield "its children may as well have that flag from it"
-    elif _picks_a_child(guess) and not guess.names_its_function:
+    elif guess.picks_a_child and not guess.names_its_function:
         yield "its name does not say so, and the child may as well have its value from it"
     elif guess.measure.counts:
         if evidence.wrong and evidence.only_above and guess.is_qualified:
@@ -101,17 +103,27 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
         yield "some rows disagree, and nothing in its name says that they are the wrong ones"
 
 
-def _doubts_of_its_kind(evidence: Evidence) -> Iterator[str]:
+def _doubts_of_its_kind(evidence: Evidence, links: Links) -> Iterator[str]:
     """A count or a sum that fits is hardly ever chance. What picks one value often goes with it."""
     guess = evidence.guess
     if guess.adds_up:
         return
     if guess.path.hops[1:] and guess.path.down:
         yield "it is two relations away, so it may only go with something nearer"
-    elif _picks_a_child(guess) and guess.is_about_something_else:
+    elif guess.picks_a_child and guess.is_about_something_else:
         yield "its name speaks of something else, which may only happen at the same time"
     elif evidence.agreed < _FEWEST_SURE:
         yield "so few rows show it that the formula may lack a case"
+    elif evidence.wrong and (child := _child_that_it_names(guess, links)):
+        yield f"some rows disagree, and it may as well be chosen among its own {child.table.name}"
+
+
+def _child_that_it_names(guess: Guess, links: Links) -> Sample | None:
+    """For a `last_upload_id` that is taken from the latest comment, and not from the uploads."""
+    start = guess.path.start
+    meant = links.meant_by(start, guess.column) - {guess.path.last.sample, start}
+    children = (link.child for link in links.down[start] if links.is_plain(link))
+    return next((child for child in children if child in meant), None)
 
 
 def among_snapshots(values: Sequence[Found]) -> list[Found]:
@@ -183,7 +195,7 @@ def _kind_of_data(guess: Guess, links: Links) -> str | None:
     own, flag = {*words(guess.column.name)}, guess.measure.is_flag
     if flag:
         return "a permission" if own & _PERMISSIONS else None
-    if not (_is_copy(guess) or _picks_a_child(guess)):
+    if not (_is_copy(guess) or guess.picks_a_child):
         return None
     if names_a_person(guess.path.start, guess.column, links):
         return "the id of a person"
@@ -234,11 +246,6 @@ def _is_handed_down(guess: Guess) -> bool:
 
 def _is_copy(guess: Guess) -> bool:
     return not guess.path.down
-
-
-def _picks_a_child(guess: Guess) -> bool:
-    """The least, the greatest, the first or the latest."""
-    return guess.path.down and guess.measure.among is not None
 
 
 def _looks_it(guess: Guess) -> bool:

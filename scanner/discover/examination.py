@@ -121,6 +121,9 @@ class Examination:
         for column in columns:
             formulas = [each for each in evidence[column] if not doubts.is_data(each, self.links)]
             if claim := ranking.best(formulas):
+                if not doubts.doubts_about(claim, self.links):
+                    trial = trial_of(claim.guess.path)
+                    claim = await second_thoughts.with_its_exception(claim, trial)
                 claims[column] = claim
             else:
                 guesses += second_thoughts.named_counts(column, affordable, self.links)

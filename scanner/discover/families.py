@@ -9,7 +9,7 @@ from itertools import combinations, product
 from scanner.discover.formulas import Around, Measure
 from scanner.discover.links import Links
 from scanner.discover.names import is_a_stamp, words
-from scanner.discover.overlap import Overlap
+from scanner.discover.overlap import Overlap, is_a_tree
 from scanner.discover.paths import Hop, Path
 from scanner.discover.periods import TIMES
 from scanner.discover.sample import Sample, is_whole, kind_of, unit
@@ -262,7 +262,7 @@ def copies(at: Setting) -> Iterator[Measure]:
             target
             for target in wanted[column.category, kind_of(column)]
             # In a tree, a child shares many values with its parent without keeping them in step.
-            if (hop.sample is not start or target != column or at.links.identifies(start, target))
+            if (hop.sample is not start or target != column or _is_handed_down(at, target))
             and not (hop.sample.whole and values.isdisjoint(start.counts[target]))
             and _refer_alike(at.named_parents(start, target), at.named_parents(hop.sample, column))
             and not (_is_exact(target, column) and overlap.rules_out(target, column))
@@ -298,6 +298,11 @@ def depths(at: Setting) -> Iterator[Measure]:
                 direct=direct,
                 among=None,
             )
+
+
+def _is_handed_down(at: Setting, column: Column) -> bool:
+    in_pairs = any(h.link.child is h.link.parent and not is_a_tree(h.link) for h in at.path.hops)
+    return at.links.identifies(at.path.start, column) and not in_pairs
 
 
 def _is_exact(target: Column, source: Column) -> bool:

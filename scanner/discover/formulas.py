@@ -178,6 +178,11 @@ class Guess:
         return not self.measure.is_flag and self.measure.call.startswith(("count(", "sum("))
 
     @property
+    def picks_a_child(self) -> bool:
+        """The least, the greatest, the first or the latest."""
+        return self.path.down and self.measure.among is not None
+
+    @property
     def gives_an_id(self) -> bool:
         """Whether it is the id of the row that its path leads to."""
         last, measure = self.path.last.sample, self.measure

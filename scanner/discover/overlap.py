@@ -60,6 +60,16 @@ class Overlap:
 
 
 @lru_cache(maxsize=256)
+def is_a_tree(link: Link) -> bool:
+    """Not so where rows point at each other, as the two halves of a transfer do."""
+    if link.child is not link.parent:
+        return False
+    parents = _parents(link)
+    mutual = sum(row != parent and parents.get(parent) == row for row, parent in parents.items())
+    return 2 * mutual <= len(parents)
+
+
+@lru_cache(maxsize=256)
 def _parents(link: Link) -> dict[int, int]:
     places = _places(link.parent, link.referenced)
     return {n: places[key] for n, key in Side.child_of(link).rows.items() if key in places}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Self
 
-from scanner.discover.formulas import Guess
+from scanner.discover.formulas import Filter, Guess
 from scanner.discover.sample import Row
 from scanner.discover.trial import Seen
 
@@ -92,6 +92,7 @@ class Claim:
     evidence: Evidence
     alternatives: list[Guess]  # which the data could not tell from it
     convincing: bool = False  # if not, only a name or another claim speaks for it
+    mended_by: Filter | None = None  # under it the rows that differ are right, and a few others not
 
     @property
     def guess(self) -> Guess:

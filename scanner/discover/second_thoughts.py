@@ -1,4 +1,4 @@
-"""Claims that the data alone would not make: from a column's name, and from another claim."""
+"""After the first look: claims from a name or from another claim, and rare exceptions."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from scanner.discover import families
+from scanner.discover.filters import filters
 from scanner.discover.formulas import Guess
 from scanner.discover.links import Links
 from scanner.discover.names import words
 from scanner.discover.paths import Path
-from scanner.discover.ranking import NEAR, Evidence, Verdict
+from scanner.discover.ranking import NEAR, Claim, Evidence, Verdict
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import is_whole
 from scanner.discover.stems import stems
@@ -18,7 +19,8 @@ from scanner.discover.trial import Trial
 from scanner.plan.tables import Column
 
 _COUNTING = {"count", "cnt", "counter", "num", "number", "nb", "total"}
-_MOST_PATHS = 6
+_MOST_PATHS, _MOST_EXCEPTIONS, _MOST_MENDING = 6, 12, 12
+_RARE = 0.1  # of the informative rows
 _FEWEST_AGREEING, _FEWEST_ROWS = 3, 20
 _FAR = 0.9  # as `Evidence.distance` has it, so that nearly nothing has been counted
 
@@ -57,6 +59,23 @@ async def by_their_names(
         elif unfilled and nearest.distance >= _FAR:
             chosen[column] = min(its, key=lambda each: each.guess.rank)
     return chosen
+
+
+async def with_its_exception(claim: Claim, trial: Trial) -> Claim:
+    """A rule such as "unless it is hidden, in a topic that is not" may touch only a row or two."""
+    evidence, guess = claim.evidence, claim.guess
+    if not (guess.path.down and 0 < len(evidence.wrong) <= _MOST_EXCEPTIONS):
+        return claim
+    refined = [replace(guess, filters=(*guess.filters, each)) for each in filters(guess.path)]
+    refined = [each for each in refined if not each.circular]
+    with suppress(Unreadable):
+        missed = await trial.misses(refined, sorted(evidence.wrong, key=str)) if refined else {}
+        mending = [each for each in missed if not missed[each]][:_MOST_MENDING]
+        for other, seen in (await trial.measure(mending) if mending else {}).items():
+            # A filter that changes many rows mends a few by luck.
+            if sum(not each.agrees for each in seen) <= _RARE * evidence.informative:
+                return replace(claim, mended_by=other.filters[-1])
+    return claim
 
 
 def spelt_out(evidence: Sequence[Evidence]) -> Evidence | None:

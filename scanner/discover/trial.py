@@ -436,7 +436,8 @@ def _tolerance(column: Column, measure: Measure) -> tuple[float, float]:
     if measure.whole and is_whole(column):
         return 0, 0
     real = column.type_oid == _REAL or (measure.real and not is_whole(column))
-    return 1e-5 if real else 1e-12, half_a_unit(column)
+    of_a_real = 1e-7 if measure.among else 1e-5  # one value is rounded once, and a sum many times
+    return of_a_real if real else 1e-12, half_a_unit(column)
 
 
 def _or_nan(value: Any) -> Any:

@@ -581,3 +581,45 @@ async def test_more_compounds_within_a_table(db, scanner, column):
     claim = await only_claim(db, scanner, f"public.bills.{column}")
     claim["formula"] = f"({claim['formula']})::{kind}"
     assert await equal(db, claim, column), claim
+
+
+async def test_a_column_that_repeats_an_earlier_one_in_every_row_is_possible(db, scanner):
+    await db.execute("""
+        create table files (
+            id integer primary key, stored_as text, original text, asked integer, given integer,
+            created_at timestamptz, sent_at timestamptz
+        );
+        insert into files
+        select n, md5(n::text), md5(n::text), size, size - (n = 77)::integer, at, at
+        from generate_series(1, 200) n, abs(hashint4(n)) size, to_timestamp(size) at;
+        analyze
+    """)
+    claim = await only_claim(db, scanner, "public.files.original")
+    assert (claim["formula"], claim["confidence"]) == ("files.stored_as", "possible")
+
+
+async def test_two_rows_that_point_at_each_other_are_not_parent_and_child(db, scanner):
+    await db.execute("""
+        create table legs (
+            id integer primary key, other_id integer references legs, booking_id integer, note text
+        );
+        insert into legs select n, n # 1, abs(hashint4(n / 2)), md5((n / 2)::text)
+        from generate_series(2, 301) n;
+        analyze
+    """)
+    assert not by_name(await scanner("discover", "--json"))
+
+
+async def test_times_that_are_kept_as_reals_are_not_all_the_same(db, scanner):
+    await db.execute("""
+        create table devices (id integer primary key, last_login real, seen bigint);
+        create table orders (
+            id serial primary key, device_id integer references devices, made bigint
+        );
+        insert into devices select n, at, at + abs(hashint4(-n)) % 10000000
+        from generate_series(1, 200) n, lateral (select 17e11 + abs(hashint4(n))) its (at);
+        insert into orders (device_id, made) select id, seen + 1000 * k
+        from devices, generate_series(1, 3) k;
+        analyze
+    """)
+    assert "public.devices.last_login" not in by_name(await scanner("discover", "--json"))

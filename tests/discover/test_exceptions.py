@@ -143,3 +143,46 @@ async def test_a_count_over_a_subtree_is_no_drifted_count_of_its_root(db, scanne
     """)
     claim = by_name(await scanner("discover", "--json"))["public.albums.photo_count"]
     assert claim["confidence"] == "possible", claim
+
+
+async def test_a_rule_that_touches_one_row_is_no_drift(db, scanner):
+    await db.execute("""
+        create table topics (id integer primary key, last_post_id integer);
+        insert into topics select generate_series(1, 300);
+        create table posts (
+            id integer primary key, topic_id integer references topics, hidden boolean not null
+        );
+        insert into posts select n, 1 + abs(hashint4(n)) % 300 as topic, false
+        from generate_series(1, 1500) n;
+        update posts set hidden = true where topic_id % 40 = 0 or id = 1499;
+        update topics set last_post_id = (
+            select max(id) from posts where topic_id = topics.id and (not hidden or id <> 1499)
+        );
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.topics.last_post_id"]
+    assert claim["differed"] == 1 and "not posts.hidden" in claim["doubts"][0], claim
+
+
+async def test_an_id_that_it_could_choose_among_other_children_is_not_sure(db, scanner):
+    await db.execute("""
+        create table tasks (id integer primary key, last_upload_id uuid);
+        insert into tasks select generate_series(1, 300);
+        create table uploads (id uuid primary key, task_id integer references tasks);
+        alter table tasks add foreign key (last_upload_id) references uploads;
+        create table notices (
+            id integer primary key, task_id integer references tasks,
+            upload_id uuid references uploads
+        );
+        insert into uploads
+        select md5(n::text)::uuid, 1 + abs(hashint4(n)) % 300 from generate_series(1, 1500) n;
+        insert into notices select n, task_id, id
+        from generate_series(1, 1450) n join uploads on id = md5(n::text)::uuid;
+        update tasks set last_upload_id = (
+            select id from generate_series(1, 1500) n join uploads on id = md5(n::text)::uuid
+            where task_id = tasks.id order by n desc limit 1
+        );
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.tasks.last_upload_id"]
+    assert "among its own public.uploads" in claim["doubts"][0], claim

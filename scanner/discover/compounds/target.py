@@ -12,6 +12,7 @@ from scanner.discover.compounds.conditions import LATER
 from scanner.discover.compounds.terms import FEW_VALUES, TIMES, Mask, Term, Values, mixing, nulls_of
 from scanner.discover.formulas import Read
 from scanner.discover.names import looks_derived, own_words, words
+from scanner.discover.overlap import is_a_tree
 from scanner.discover.ranking import guessable
 from scanner.discover.sample import Sample, half_a_unit, is_whole
 from scanner.discover.stems import stems
@@ -165,7 +166,7 @@ class Target:
     def _room(self) -> Values:
         """A whole column is not taken to round, since small counts are near any fraction."""
         half = 1e-9 if is_whole(self.column) else half_a_unit(self.column)
-        share = 1e-5 if self.column.type_oid == _REAL else 1e-13
+        share = 1e-6 if self.column.type_oid == _REAL else 1e-13
         return np.asarray(half + self.tolerance + share * abs(self.values))
 
     @property
@@ -220,7 +221,7 @@ class Target:
         if self.read not in term.reads:
             return True
         hops = [path.last for path in term.paths]
-        in_a_tree = all(hop.link.child is hop.link.parent for hop in hops) and not any(
+        in_a_tree = all(is_a_tree(hop.link) for hop in hops) and not any(
             self.read in path.reads or path.sideways or path.hops[1:] for path in term.paths
         )
         return bool(hops) and in_a_tree and self.term.sql not in term.sql
