@@ -140,5 +140,12 @@ APPLICATIONS = {
             ),
         ),
         Application("hoteldruid", Php("hoteldruid=3.0.4-1", "php8.2-opcache")),
+        Application(
+            "storecraft",
+            Node(
+                *("@storecraft/core@1.4.2", "@storecraft/database-postgres@1.4.2"),
+                *("@storecraft/database-sql-base@1.4.2", "kysely@0.28.21", "pg@8.23.1"),
+            ),
+        ),
     )
 }
