@@ -89,11 +89,20 @@ class Side:
     @cached_property
     def is_telling(self) -> bool:
         """Whether it has values enough to tell a key by. One that was drawn at random will do."""
-        drawn = [
+        return len(self.tried) >= FEWEST_VALUES or self.is_drawn
+
+    @cached_property
+    def is_drawn(self) -> bool:
+        """Whether its values look like ids that were drawn at random."""
+        return bool(self.tried) and all(
             _RANDOM.fullmatch(it) if isinstance(it, str) else self.says_id and it > _FAR
             for *_, it in self.tried
-        ]
-        return len(drawn) >= FEWEST_VALUES or (bool(drawn) and all(drawn))
+        )
+
+    @cached_property
+    def size(self) -> float:
+        """About how many of the table's rows have a value."""
+        return self.sample.size * len(self.rows) / max(len(self.sample.rows), 1)
 
     @cached_property
     def indexed(self) -> bool:

@@ -241,6 +241,13 @@ def _is_a_title(candidate: Candidate) -> bool:
     return own_text and all(_names_it(ours, theirs, key) for ours, theirs in pairs)
 
 
+def _is_sought_by_it(candidate: Candidate) -> bool:
+    """Whether it has an index, and many texts that are all in a key beside the primary one."""
+    child, key = candidate.child, candidate.key
+    many = len(child.tried) >= 2 * FEWEST_VALUES and not (child.unique or child.columns[1:])
+    return many and child.indexed and candidate.contained == 1 and not key.is_main
+
+
 def _for_the_gaps(candidate: Candidate) -> float:
     """Orphans fall into the gaps, so they say little against a name."""
     points = candidate.gap_bits / _TELLING_GAPS * 2.2
@@ -271,6 +278,8 @@ def _points(candidate: Candidate, proved: bool) -> float:
         points += 3.5 if column.type == "uuid" or (key.is_main and not key.columns[1:]) else 2
         if is_whole(column) and not (child.says_id or name):
             points -= 1
+        elif _is_sought_by_it(candidate):
+            points += 1
         # Of two keys that hold all its values, the one that holds less else is the likelier.
         points += min(1, len(child.counts) / len(key.counts)) * _LEAD
     if child.columns[1:] and _is_a_title(candidate):
@@ -279,9 +288,7 @@ def _points(candidate: Candidate, proved: bool) -> float:
         points -= 1.5  # two tables that each pair the same things need not refer to each other
     if child.unique and not child.tag and name < Naming.ENDING:
         # Of two keys with the same values, either may be the parent.
-        if key.sample.size < child.sample.size or (
-            name <= Naming.HINT and key.sample.size == child.sample.size
-        ):
+        if key.size < child.size or (name <= Naming.HINT and key.size == child.size):
             return 0
         points -= 1 if column.name == key.columns[-1].name else 0
     if _follows_its_child(candidate):

@@ -17,8 +17,13 @@ def find_shares(candidates: Sequence[Candidate]) -> None:
     """Marks the candidates that hold a column's values between them."""
     by_child: dict[Side, list[Candidate]] = defaultdict(list)
     for each in candidates:
-        if each.held and each.child.says_id and not (each.child.columns[1:] or each.child.spelt):
-            by_child[each.child].append(each)
+        child = each.child
+        if (
+            each.held
+            and (child.says_id or child.is_drawn)
+            and not (child.columns[1:] or child.spelt)
+        ):
+            by_child[child].append(each)
     typed = {(side.sample, side.columns) for side in by_child if side.tag}
     for child, some in by_child.items():
         if (child.sample, child.columns) in typed or len(child.tried) < FEWEST_VALUES:

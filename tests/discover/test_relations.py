@@ -612,3 +612,39 @@ async def test_names_in_another_language(db, scanner):
         "idprenota": "public.prenota2024",
         "fine": "prenota2024.inizio + 7",
     }
+
+
+TOKENS = """
+    create table logins (id text primary key, handle text unique);
+    insert into logins select 'lg_' || md5(n::text), 'name-' || n from generate_series(1, 60) n;
+    create table crates (id text primary key);
+    insert into crates select 'cr_' || md5((-n)::text) from generate_series(1, 50) n;
+"""
+
+
+async def test_a_unique_column_that_few_rows_fill_may_refer_to_a_smaller_table(db, scanner):
+    await db.execute(f"""{TOKENS}
+        create table buyers (id integer primary key, auth_id text unique);
+        insert into buyers
+        select n, case when n < 50 then 'lg_' || md5(n::text) end from generate_series(1, 200) n;
+    """)
+    found = references(await scanner("discover", "--json"), "possible")
+    assert [*found] == [("buyers.auth_id", "logins")]
+
+
+async def test_texts_whose_names_say_nothing(db, scanner):
+    await db.execute(f"""{TOKENS}
+        create table marks (id integer primary key, reporter text, origin text, note text);
+        insert into marks
+        select n, 'name-' || {pick(1, 25)},
+            case when n % 3 = 0 then 'lg_' || md5(({pick(2, 60)})::text)
+                else 'cr_' || md5((-({pick(3, 50)}))::text) end,
+            'name-' || {pick(4, 25)}
+        from generate_series(1, 300) n;
+        create index on marks (reporter);
+    """)
+    assert {*references(await scanner("discover", "--json"), "possible")} == {
+        ("marks.reporter", "logins"),
+        ("marks.origin", "logins"),
+        ("marks.origin", "crates"),
+    }

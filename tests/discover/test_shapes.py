@@ -15,7 +15,7 @@ from scanner.runner.runner import Runner
 from scanner.settings import Settings
 from tests.discover.random_shapes import plant_shapes
 from tests.discover.scoring import Score, score
-from tests.discover.steps import by_name, equal
+from tests.discover.steps import by_name, equal, only_claim
 
 
 async def shapes(url, skipped=None):
@@ -364,3 +364,17 @@ async def test_a_part_of_a_time_that_another_zone_explains(db, scanner, zone, co
         "public.visits.week": confidence,
         "public.visits.weekday": confidence,
     }
+
+
+async def test_a_type_that_follows_from_the_prefix_of_an_id(db, scanner):
+    await db.execute("""
+        create table labels (id integer primary key, thing_id text, thing_type text);
+        insert into labels
+        select n, (array['cus', '{it''s}', 'inv'])[k] || '_' || md5(n::text),
+            (array['buyer', 'odd {0}', 'bill'])[case when n = 7 then 1 + k % 3 else k end]
+        from generate_series(1, 200) n, lateral (select 1 + abs(hashint4(n)) % 3) its (k);
+    """)
+    claim = await only_claim(db, scanner, "public.labels.thing_type")
+    assert (claim["differed"], claim["confidence"]) == (1, "possible")
+    wrong = f"select array_agg(id) from labels where thing_type <> {claim['formula']}"
+    assert await db.fetchval(wrong) == [7]

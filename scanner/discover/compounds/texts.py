@@ -11,7 +11,8 @@ import numpy as np
 from scanner.db.sql import literal
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import LONGEST_TEXT, Term, as_values, combined
-from scanner.discover.shapes.expressions import Family, slug_functions, text_functions
+from scanner.discover.shapes.expression import Family
+from scanner.discover.shapes.texts import slug_functions, text_functions
 
 _PROBES, _MOST_PIECES, _MOST_TEMPLATES = 10, 4, 4
 _HEAD = 400  # characters of a text, in which a function's value is sought

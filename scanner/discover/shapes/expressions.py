@@ -1,82 +1,28 @@
-"""The formulas over a row's own columns, each in SQL and in Python.
+"""The formulas over a row's own columns that could give one of them."""
 
-Python only picks the few that are worth a statement. PostgreSQL's answer decides.
-"""
-
-import hashlib
 import math
 import operator
-import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
-from enum import Enum
-from functools import partial
 from itertools import chain, combinations, permutations, product
 from typing import Any
 
-from scanner.db.sql import literal
 from scanner.discover.names import is_a_setting, is_secret, words
 from scanner.discover.sample import LONGEST_TEXT, Sample, is_whole, kind_of
 from scanner.discover.shapes import clues
+from scanner.discover.shapes.expression import UNKNOWN, Expression, Family, in_a_template
 from scanner.discover.shapes.subject import Subject
+from scanner.discover.shapes.texts import text_expressions
 from scanner.plan.tables import TIMESTAMPTZ, Column
 
-UNKNOWN = object()  # what Python gives where the sample does not hold enough to tell
 _MOST_PAIRED, _MOST_IN_THREES, _MOST_STATES = 16, 8, 12
 _MOMENTS = (TIMESTAMPTZ, "timestamp without time zone")
 _BIGINT, _FOR_A_CLUE = 20, 9
-_SEPARATORS = (" ", "", ", ", "-", "_", "/", ":", ".", "@", " - ")
-_COMPACTED = (("{0}", "0-9"), ("{0}", "0-9+"), ("lower({0})", "a-z0-9"))  # and what each keeps
-_LONGEST_NUMBER = 4  # digits, that two texts have in common by habit
 PERMISSIONS = {
     *("admin", "administrator", "superuser", "staff", "moderator", "permission", "allowed"),
     *("enabled", "disabled", "notify", "may", "access", "required"),
 }
-
-
-class Family(Enum):
-    """Each with the words that a column which holds such a value is called by."""
-
-    CASE = "lower lowercase lc upper uppercase normalized normalised canonical clean folded ci"
-    TRIM = "trim trimmed stripped normalized normalised clean digit compact"
-    SLUG = "slug"
-    JOINED = "full fullname qualified combined search"
-    PART = "ext extension suffix prefix initial letter domain short"
-    LENGTH = "length len size char character byte"
-    HASH = "md5 sha256 hash digest checksum etag"
-    DATE = "day"
-    CALENDAR = "year month week quarter"
-    CARDINALITY = "count num number total size length cnt"
-    PICK = "effective max min greatest least latest earliest highest lowest"
-    SUM = "total sum gross combined"
-    PRODUCT = "total subtotal amount area volume extended tax vat discount"
-    DIFFERENCE = "remaining left balance available outstanding due diff delta profit net score"
-    RATIO = "percent percentage pct ratio avg average mean per progress rate"
-    FLAG = ""
-
-    @property
-    def reversible(self) -> bool:
-        """Whether the same rows would fit a formula for one of the columns that it reads."""
-        return self in (Family.SUM, Family.PRODUCT, Family.DIFFERENCE, Family.RATIO)
-
-
-TextFunction = tuple[Family, str, Callable[[str], object], float]  # with its SQL, and its cost
-
-
-@dataclass(frozen=True, eq=False)
-class Expression:
-    family: Family
-    template: str  # with `{0}` for the first column that it reads
-    reads: tuple[Column, ...]
-    compute: Callable[..., Any]
-    cost: float = 1  # the lower, the simpler
-    strict: bool = True  # it is NULL if any of its columns is
-    words: tuple[str, ...] = ()  # what else a column that holds it might be called
-
-    @property
-    def sql(self) -> str:
-        return self.template.format(*(column.quoted for column in self.reads))
 
 
 def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterator[Expression]:
@@ -104,11 +50,7 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
                 yield flag if kind == "boolean" else replace(flag, template=cast)
         return
     if kind == "text":
-        hashed = {len(str(value)) for value in values} & {32, 64}
-        yield from _texts(texts if hashed else clues.containing(sample, target, texts, few), values)
-        for pair in permutations(clues.contained(sample, target, texts, few), 2):
-            for between in _SEPARATORS:
-                yield from _joined(pair, between)
+        yield from text_expressions(sample, target, texts, few)
     if kind == "date":
         yield from _dates([column for column in others if column.type in _MOMENTS])
     if is_whole(target):
@@ -124,111 +66,6 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
         yield from _ratios(clue.ratios(numbers), target)
     alike = nearest([column for column in plain if kind_of(column) == kind])
     yield from _picks(sample, clues.picked(sample, target, alike, few), target)
-
-
-def _texts(texts: Sequence[Column], values: set[object]) -> Iterator[Expression]:
-    for column, (family, template, compute, cost) in product(texts, text_functions(values)):
-        yield Expression(family, template, (column,), compute, cost)
-
-
-def text_functions(values: set[object]) -> list[TextFunction]:
-    """Those that could give these values from one text."""
-    ways: list[TextFunction] = [
-        (Family.CASE, "lower({0})", str.lower, 1),
-        (Family.CASE, "upper({0})", str.upper, 1),
-        (Family.TRIM, "trim({0})", str.strip, 1),
-        (Family.CASE, "lower(trim({0}))", lambda a: a.strip().lower(), 2),
-        (Family.CASE, "upper(trim({0}))", lambda a: a.strip().upper(), 2),
-        (Family.PART, "substring({0} from '[.]([^./]+)$')", _extension, 2),
-        (Family.PART, "substring({0} from '[.][^./]+$')", lambda a: f".{_extension(a)}", 2),
-        (Family.PART, "lower(substring({0} from '[.]([^./]+)$'))", _lower_extension, 2.5),
-        (Family.PART, "split_part({0}, '@', 2)", lambda a: a.partition("@")[2], 2),
-        (Family.PART, "regexp_replace({0}, '[^/]+/?$', '')", partial(re.sub, "[^/]+/?$", ""), 2.5),
-        (Family.PART, "upper(left({0}, 1))", lambda a: a[:1].upper(), 2.5),
-    ]
-    ways += slug_functions()
-    for mark, n in product("/:.", (1, 2, 3)):
-        part = f"split_part({{0}}, '{mark}', {n})"
-        ways.append((Family.PART, part, partial(_part, mark, n), 2.6))
-    lengths = sorted(len(str(value)) for value in values)
-    usual = lengths[len(lengths) // 2]
-    for length in dict.fromkeys((usual, lengths[-1])):
-        if length < LONGEST_TEXT:
-            ways.append((Family.PART, f"left({{0}}, {length})", partial(_left, length), 2))
-    if 1 < lengths[0] == lengths[-1] < LONGEST_TEXT:
-        ways += _short_forms(usual)
-    for text, kept in _COMPACTED if usual > _LONGEST_NUMBER else ():
-        only = f"regexp_replace({text}, '[^{kept}]', '', 'g')"
-        ways.append((Family.TRIM, only, partial(_only, kept), 2.5))
-    if usual == 32:
-        ways.append((Family.HASH, "md5({0})", partial(_digest, "md5"), 1))
-        ways.append((Family.HASH, "md5(lower({0}))", lambda a: _digest("md5", a.lower()), 2))
-    if usual == 64:
-        sha256 = "encode(sha256(convert_to({0}, 'UTF8')), 'hex')"
-        ways.append((Family.HASH, sha256, partial(_digest, "sha256"), 1))
-    return ways
-
-
-def slug_functions() -> Iterator[TextFunction]:
-    for mark in "-_":
-        slug = f"trim(both '{mark}' from regexp_replace(lower({{0}}), '[^a-z0-9]+', '{mark}', 'g'))"
-        yield Family.SLUG, slug, partial(_slug, mark), 2
-        yield Family.SLUG, f"replace(lower({{0}}), ' ', '{mark}')", partial(_spaces_as, mark), 2.5
-
-
-def _short_forms(length: int) -> list[TextFunction]:
-    """Of a long id."""
-    return [
-        (Family.PART, f"right({{0}}, {length})", lambda a: a[-length:], 2.5),
-        (Family.PART, f"upper(right({{0}}, {length}))", lambda a: a[-length:].upper(), 3),
-        (Family.PART, f"upper(left({{0}}, {length}))", lambda a: a[:length].upper(), 3),
-    ]
-
-
-def _digest(name: str, text: str) -> object:
-    if len(text) == LONGEST_TEXT:
-        return UNKNOWN
-    return hashlib.new(name, text.encode(), usedforsecurity=False).hexdigest()
-
-
-def _slug(mark: str, text: str) -> str:
-    return re.sub("[^a-z0-9]+", mark, text.lower()).strip(mark)
-
-
-def _only(kept: str, text: str) -> str:
-    return re.sub(f"[^{kept}]", "", text.lower())
-
-
-def _spaces_as(mark: str, text: str) -> str:
-    return text.lower().replace(" ", mark)
-
-
-def _left(length: int, text: str) -> str:
-    return text[:length]
-
-
-def _part(mark: str, n: int, text: str) -> object:
-    """A text with no such mark would only be a copy."""
-    return "".join(text.split(mark)[n - 1 : n]) if mark in text else None
-
-
-def _extension(name: str) -> str:
-    return name.rpartition(".")[2]
-
-
-def _lower_extension(name: str) -> str:
-    return _extension(name).lower()
-
-
-def _joined(pair: tuple[Column, ...], between: str) -> Iterator[Expression]:
-    def join(*parts: str | None) -> str:
-        return between.join(part for part in parts if part is not None)[:LONGEST_TEXT]
-
-    template = f"{{0}} || '{between}' || {{1}}" if between else "{0} || {1}"
-    yield Expression(Family.JOINED, template, pair, join, 2)
-    if not all(column.not_null for column in pair):
-        template = f"concat_ws('{between}', {{0}}, {{1}})"
-        yield Expression(Family.JOINED, template, pair, join, 2.5, strict=False)
 
 
 def _dates(moments: Sequence[Column]) -> Iterator[Expression]:
@@ -373,7 +210,7 @@ def _flags(
         return Expression(Family.FLAG, template, of, compute, cost)
 
     def state(column: Column, value: str) -> Iterator[Expression]:
-        constant = literal(value).replace("{", "{{").replace("}", "}}")
+        constant = in_a_template(value)
         equal = flag(f"{{0}} = {constant}", lambda a: bool(a == value), 1.2, column)
         yield replace(equal, words=words(value))
         yield flag(f"{{0}} <> {constant}", lambda a: bool(a != value), 1.6, column)

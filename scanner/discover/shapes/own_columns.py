@@ -23,12 +23,8 @@ from scanner.discover.sample import (
     stored,
     unit,
 )
-from scanner.discover.shapes.expressions import (
-    UNKNOWN,
-    Expression,
-    Family,
-    expressions,
-)
+from scanner.discover.shapes.expression import UNKNOWN, Expression, Family
+from scanner.discover.shapes.expressions import expressions
 from scanner.discover.shapes.fit import FEWEST_TELLING, Fit, sameness
 from scanner.discover.shapes.subject import Subject, computed
 from scanner.plan.tables import Column
@@ -341,6 +337,8 @@ def _doubts_of_direction(chosen: _Candidate, every: Sequence[_Candidate]) -> Ite
             yield f"the data cannot say whether it follows from {names}, or one of them from it"
     elif family is Family.SLUG:
         yield "a slug is often kept when its text changes, so that links go on working"
+    elif family is Family.LABEL:
+        yield "its cases are those in the sample, and there may be more"
     elif not chosen.named:
         yield "its name does not say so, and the columns may merely go together"
     elif family is Family.FLAG and not _says_more(chosen.expression):
