@@ -76,6 +76,13 @@ APPLICATIONS = {
             ),
         ),
         Application("prefect", Python("prefect==3.9.1")),
+        Application(
+            "rattail",
+            Python(
+                *("rattail[db]==0.21.3", "wuttjamaican==0.33.3", "sqlalchemy==1.4.54"),
+                *("psycopg2-binary==2.9.13", "time-machine==3.6.0"),
+            ),
+        ),
         Application("rucio", Python("rucio==38.6.4", "time-machine==3.6.0", _DRIVER)),
         Application(
             "rt",
