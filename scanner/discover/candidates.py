@@ -224,17 +224,25 @@ def keys_of(sample: Sample) -> list[Side]:
 
 
 def _natural_keys(sample: Sample) -> Iterator[Column]:
-    """As the `client_id` of `clients` is, which no index declares to be unique."""
+    """As the `client_id` of `clients` is, or a `number`, which no index declares unique."""
     in_a_key = {name for index in sample.table.whole_keys for name in index.columns}
     for column, counts in sample.counts.items():
         unique = len(counts) == len(sample.rows) > 1 and None not in counts
-        if not unique or column.category != "S" or column.name in in_a_key:
+        if not unique or column.name in in_a_key:
+            continue
+        if sample.whole and is_a_code(column):
+            yield column
+        if column.category != "S":
             continue
         name = naming.of_type("_".join(naming.stem(column.name)), sample.bare)
         if (name is Naming.EXACT and sample.whole) or (
             name >= Naming.ENDING and sample.has_index(column)
         ):
             yield column
+
+
+def is_a_code(column: Column) -> bool:
+    return words(column.name) in (("number",), ("no",), ("code",))
 
 
 def referring(sample: Sample, declared: set[str], tables: Collection[str]) -> Iterator[Side]:
@@ -293,12 +301,7 @@ def _names_another(sample: Sample, column: Column, tables: Collection[str]) -> b
 
 def named(child: Side, key: Side) -> Naming:
     if child.tag:
-        tag = child.tag[1]
-        found = [
-            naming.of_type(
-                "_".join(naming.stem(tag)) if naming.says_id(tag) else tag, key.sample.bare
-            )
-        ]
+        found = [naming.of_label(child.tag[1], key.sample.bare)]
     else:
         pairs = [*zip(child.columns, key.columns, strict=True)]
         if len(pairs) > 1:  # a part that both share, such as a tenant, says nothing

@@ -80,7 +80,7 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
     elif guess.own_if_alone:
         yield "rows with no parent have values of their own, so the others may have too"
     elif _is_copy(guess):
-        scope = links.identifies(guess.path.start, guess.column) and _is_a_scope(evidence)
+        scope = links.identifies(guess.path.start, guess.column) and _is_a_scope(evidence, links)
         scope &= links.is_plain(guess.path.hops[0].link)
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
         pointed &= guess.likeness > 0 or not evidence.wrong
@@ -211,7 +211,7 @@ def names_a_person(sample: Sample, column: Column, links: Links) -> bool:
     return bool(refers and (people or {*words(column.name)} & _ROLES))
 
 
-def _is_a_scope(evidence: Evidence) -> bool:
+def _is_a_scope(evidence: Evidence, links: Links) -> bool:
     """As a post's forum is: every post has a topic, every topic has one, and they never differ.
 
     A parent with a role may have been chosen to fit, as an order's `billing_address` is.
@@ -219,8 +219,11 @@ def _is_a_scope(evidence: Evidence) -> bool:
     """
     guess = evidence.guess
     start, hop = guess.path.start, guess.path.hops[0]
-    reads = [*guess.measure.reads, *((start, column) for column in hop.link.columns)]
-    optional = any(None in sample.counts.get(column, ()) for sample, column in reads)
+    optional = any(None in sample.counts.get(column, ()) for sample, column in guess.measure.reads)
+    # With a foreign key of its own, it may be there for the rows that are allowed no such parent.
+    own_key = any(k.declared and guess.column in k.columns for k in links.up[start])
+    optional |= own_key and not all(column.not_null for column in hop.link.columns)
+    optional |= any(None in start.counts.get(column, ()) for column in hop.link.columns)
     unique = any(i.unique and guess.column.name in i.columns for i in start.table.indexes)
     label = {*words(guess.column.name)} & _LABELS
     role = len(stem(hop.link.columns[-1].name)) > 1 and not _names_it(hop.link)

@@ -121,14 +121,23 @@ class Guess:
 
     @property
     def where(self) -> str | None:
-        """Not the periods whose rows are gone, nor a copy's orphans if there can be any."""
+        """Not the periods whose rows are gone, nor a copy's orphans if there can be any.
+
+        Nor the rows that name no parent, unless the sample has shown what those hold.
+        """
         path = self.path
         if self.pruned:
             return path.still_summed
-        if path.down or not (self.own_if_alone or any(not h.link.declared for h in path.hops)):
+        nullable = [column for column in path.columns if not column.not_null]
+        shown = [column for column in nullable if None in path.start.counts.get(column, ())]
+        declared = all(hop.link.declared for hop in path.hops)
+        if path.down or (declared and shown == nullable and not self.own_if_alone):
             return None
-        nullable = [] if self.own_if_alone else [c for c in path.columns if not c.not_null]
-        unset = [f"{path.start.table.alias}.{column.quoted} is null" for column in nullable]
+        unset = (
+            []
+            if self.own_if_alone
+            else [f"{path.start.table.alias}.{c.quoted} is null" for c in shown]
+        )
         return " or ".join([*unset, f"exists (select from {path.tables} where {path.joined})"])
 
     @property

@@ -171,6 +171,11 @@ def of_type(tag: str, table: str) -> Naming:
     return _of_words(words(tag), words(table))
 
 
+def of_label(label: str, table: str) -> Naming:
+    """For a type that may also be written as a column is, such as `post_id`."""
+    return of_type("_".join(stem(label)) if says_id(label) else label, table)
+
+
 def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     if says_amount(column):
         return Naming.NONE

@@ -227,6 +227,12 @@ class Path:
         first = self.hops[0]
         return self.down and (self.beside_a_parent or self.columns != first.link.referenced)
 
+    @property
+    def to_a_cousin(self) -> bool:
+        """Whether it leads sideways from a row that is one of several with its parent."""
+        own = self.start.is_unique(self.columns)
+        return self.sideways and not (own or self.hops[0].link.one_to_one)
+
     @cached_property
     def reads(self) -> frozenset[tuple[Sample, Column]]:
         """The columns that it goes by."""

@@ -16,6 +16,7 @@ from scanner.discover.candidates import (
     Side,
     Value,
     by_any_type,
+    is_a_code,
     keys_of,
     matching,
     named,
@@ -135,6 +136,10 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
         plausible = name >= Naming.ENDING and child.says_id
     elif not key.counts:
         plausible = False
+    elif is_a_code(key.columns[0]) and not key.unique:
+        plausible = name is Naming.EXACT and words(child.columns[0].name)[-1:] == words(
+            key.columns[0].name
+        )
     elif Candidate(child, key, name).leads_to_itself:
         odd = any(key.rows.get(n) != value for n, value in child.rows.items())
         plausible = odd and child.says_id and not (child.unique or child.tag or child.columns[1:])
@@ -180,6 +185,16 @@ async def _by_type(
     not_examined: dict[str, str],
 ) -> list[Candidate]:
     """For a column that no key explains, and whose name does not say which column has its type."""
+
+    @cache
+    def named_by(label: str, schema: str) -> set[Side]:
+        return {k for k in keys[schema] if naming.of_label(label, k.sample.bare) >= Naming.ENDING}
+
+    def worth_trying(side: Side, partly: Collection[Side]) -> list[Side]:
+        assert side.tag
+        wanted = named_by(side.tag[1], side.sample.schema).union(partly)
+        return [key for key in keys[side.sample.schema] if key in wanted]
+
     by_place: dict[Place, list[Candidate]] = defaultdict(list)
     for each in candidates:
         if not each.child.columns[1:]:
@@ -187,7 +202,7 @@ async def _by_type(
     ways: dict[Place, list[list[Candidate]]] = defaultdict(list)
     for place, some in by_place.items():
         whole = Side(*place)
-        partly = {_place(c.key) for c in some if c.contained and not c.key.serial}
+        partly = {c.key for c in some if c.contained and not c.key.serial}
         if any(c.child.tag or (c.contained > 0.9 and _says_so(c)) for c in some):
             continue
         for sides in (
@@ -195,10 +210,8 @@ async def _by_type(
             if (whole.says_id and len(whole.tried) >= FEWEST_VALUES) or partly
             else ()
         ):
-            typed = (c for side in sides for c in _paired(side, keys[whole.sample.schema]))
-            ways[place].append(
-                [c for c in typed if c.naming >= Naming.ENDING or _place(c.key) in partly]
-            )
+            typed = (c for side in sides for c in _paired(side, worth_trying(side, partly)))
+            ways[place].append([c for c in typed if c.naming >= Naming.ENDING or c.key in partly])
     await _measure_containment(
         reader, [c for its in ways.values() for way in its for c in way], not_examined
     )

@@ -86,6 +86,7 @@ async def test_a_copy_that_writes_leaves_orphans_alone(db, scanner, tmp_path):
     assert (await claims(scanner))["public.books.room_id"]["confidence"] == "sure"
     let_write(tmp_path)
     await db.execute("delete from shelves where id = 7; update books set room_id = 0 where id = 1")
+    await db.execute("insert into books (room_id) values (3)")  # on no shelf
     await scanner("install", profile="found.toml")
     await scanner("sweep", profile="found.toml", code=None)
     assert await db.column("select key ->> 'id' from scanner.journal") == ["1"]
@@ -473,3 +474,41 @@ async def test_the_last_of_something_else_may_only_coincide(db, scanner, column,
         analyze
     """)
     assert (await claims(scanner))[f"public.members.{column}"]["confidence"] == confidence
+
+
+@pytest.mark.parametrize(("null", "confidence"), [("not null", "sure"), ("null", "possible")])
+async def test_an_id_from_a_parent_that_a_row_may_lack_is_not_sure(db, scanner, null, confidence):
+    await db.execute(f"""
+        create table floors (id integer primary key);
+        insert into floors select generate_series(1, 12);
+        create table shelves (id integer primary key, floor_id integer not null references floors);
+        insert into shelves select n, 1 + abs(hashint4(n)) % 12 from generate_series(1, 60) n;
+        create table items (
+            id integer primary key, shelf_id integer {null} references shelves,
+            floor_id integer references floors
+        );
+        insert into items select n, id, floor_id
+        from generate_series(1, 300) n join shelves on id = 1 + abs(hashint4(-n)) % 60;
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.items.floor_id"]
+    assert claim["confidence"] == confidence, claim
+
+
+async def test_a_snapshot_is_of_the_parent_and_not_of_another_snapshot(db, scanner):
+    await db.execute("""
+        create table goods (id integer primary key, barcode text);
+        insert into goods select n, md5(n::text) from generate_series(1, 60) n;
+        create table sales (
+            id integer primary key, good_id integer references goods, barcode text
+        );
+        create table counts (like sales including all, foreign key (good_id) references goods);
+        insert into sales select n, 1 + n % 40, md5((1 + n % 40)::text)
+        from generate_series(1, 41) n;
+        insert into counts select n, 1 + n % 60, md5((1 + n % 60)::text)
+        from generate_series(1, 300) n;
+        update goods set barcode = 'new' || id where id % 20 = 0;
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.counts.barcode"]
+    assert claim["formula"].startswith("select goods.barcode from"), claim

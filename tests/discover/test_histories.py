@@ -59,6 +59,14 @@ VALUES = {
     "busy": ("interval", "took - idle"),
     "took_ms": ("integer", "extract(epoch from took) * 1000"),
     "speed": ("numeric(6, 2)", "metres * 3.6 / extract(epoch from took)"),
+    "total_length": ("integer", "passes * metres + misses - limit_minutes"),
+    "margin": ("numeric(12, 2)", "budget * (passes - misses)"),
+    "total_worth": ("numeric(12, 2)", "budget * (passes * limit_minutes + misses)"),
+    "failed_on": (
+        "date",
+        f"select (max(at) at time zone 'UTC')::date {STEPS} and result = 'failed' and mark > 0",
+    ),
+    "state": ("integer", f"1 + (exists (select {STEPS} and action = 'note'))::integer"),
     "pass_rate": ("numeric(5, 2)", "100.0 * passes / nullif(passes + misses, 0)"),
 }
 
@@ -106,3 +114,20 @@ async def test_a_flag_that_large_families_have_is_not_claimed_from_one_sort_of_c
     formula = f"(select count(*) {STEPS}) + random() * 2 > 4"
     await db.execute(JOBS.format(column="heavy", kind="boolean", formula=formula))
     assert not by_name(await scanner("discover", "--json"))
+
+
+async def test_the_day_of_an_event_that_happens_once(db, scanner):
+    await db.execute("""
+        create table repairs (id integer primary key, date_received date);
+        insert into repairs select generate_series(1, 200);
+        create table events (repair_id integer references repairs, code integer, at timestamp);
+        insert into events
+        select id, 10 * k, '2030-01-01'::timestamp + (id * 30 + k * 50) * interval '1 hour'
+        from repairs, generate_series(1, 1 + abs(hashint4(id)) % 9) k
+        where hashint4(id * 10 + k) % 4 <> 0;
+        update repairs
+        set date_received = (select at from events where repair_id = id and code = 20);
+        analyze
+    """)
+    claim = await only_claim(db, scanner, "public.repairs.date_received")
+    assert await equal(db, claim, "date_received") and "code = 20" in claim["formula"], claim

@@ -648,3 +648,15 @@ async def test_texts_whose_names_say_nothing(db, scanner):
         ("marks.origin", "logins"),
         ("marks.origin", "crates"),
     }
+
+
+async def test_a_number_that_no_index_declares_unique_is_a_key_for_its_name(db, scanner):
+    await db.execute(f"""
+        create table aisles (id uuid primary key, number integer);
+        insert into aisles select md5(n::text)::uuid, n from generate_series(1, 30) n;
+        create table sales (id integer primary key, aisle_number integer, till_id integer);
+        insert into sales select n, {pick(1, 30)}, {pick(2, 30)} from generate_series(1, 300) n;
+    """)
+    done = await scanner("discover", "--json")
+    found = references(done) | references(done, "possible")
+    assert [*found] == [("sales.aisle_number", "aisles")]

@@ -56,7 +56,7 @@ def signed_sums(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     if len(terms) < 2:
         return
     table, stored = np.array([term.values for term in terms]), target.term.or_zero.values
-    which, signs = _pairs(len(terms))
+    which, signs = signed_pairs(len(terms))
     telling, tried = np.flatnonzero(target.telling), set[tuple[tuple[int, int], ...]]()
     sets = [telling[first : first + _PROBES] for first in range(0, len(telling), _PROBES)]
     for rows in [np.flatnonzero(~target.term.nulls), *sets[: _PROBE_SETS * drifted]]:
@@ -85,7 +85,7 @@ def signed_sums(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
 
 
 @cache
-def _pairs(terms: int) -> tuple[Values, Values]:
+def signed_pairs(terms: int) -> tuple[Values, Values]:
     """Each choice of none, one or two terms with their signs. The last place stands for none."""
     pairs = [(terms, terms, 1, 1)] + [(a, terms, s, 1) for a in range(terms) for s in (1, -1)]
     signs = [(1, 1), (1, -1), (-1, 1), (-1, -1)]

@@ -14,6 +14,7 @@ from scanner.discover.compounds.calendar import periods
 from scanner.discover.compounds.conditions import Condition, Conditions, comparisons, tests_of
 from scanner.discover.compounds.exceptions import common_mark
 from scanner.discover.compounds.excerpts import excerpts
+from scanner.discover.compounds.factors import nested
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.judging import Compound, judged, within_rounding
 from scanner.discover.compounds.ledgers import two_totals
@@ -90,6 +91,8 @@ class Builder:
     def _with_cases(self, target: Target, terms: list[Term], tests: list[Condition]) -> list[Term]:
         """Other terms give a few values by chance, so for those constants are tried alone first."""
         found = list(cases.with_cases(target, [], self._conditions, tests)) if target.is_few else []
+        if found and tests and not _best(target, found):  # a costly test may have led it astray
+            found = list(cases.with_cases(target, [], self._conditions, []))
         if target.is_few and (not terms or (target.is_flag and _best(target, found))):
             return found
         return [*found, *cases.with_cases(target, terms, self._conditions, tests)]
@@ -128,6 +131,8 @@ class Builder:
                 numbers += arithmetic.with_a_charge(target, amounts)
             groups += _groups(amounts) if target.may_have_drifted else []
         exact = any(target.matches(term.values).all() for term in numbers)
+        if not (exact or target.is_few):
+            numbers += nested(target, amounts)
         if len(target.term.counts) > 2 and not exact:
             numbers += (term for group in groups for term in weighted_sums(target, group))
             numbers += two_totals(target, self._children) if not target.contested else ()

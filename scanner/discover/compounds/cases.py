@@ -61,9 +61,7 @@ def may_have_cases(target: Target, terms: Sequence[Term]) -> bool:
     given = np.logical_or.reduce([~target.telling, *(target.matches(t.values) for t in terms)])
     if target.contested:
         return bool(given.all())
-    # A number of a few values is a rating or a quantity, unless its name says otherwise.
-    labels = target.is_few and (target.kind != "number" or target.is_flag or target.sounds_made_up)
-    return labels or given[target.rare].mean() >= 0.8
+    return target.holds_labels or given[target.rare].mean() >= 0.8
 
 
 def with_cases(

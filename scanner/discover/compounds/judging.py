@@ -52,6 +52,8 @@ def judged(target: Target, term: Term) -> Iterator[Compound]:
     if wrong is not None:
         yield Compound(term, wrong, price, False)
     plain = term.paths and target.likeness(term) and term.cost <= _PLAIN + 4
+    # Two snapshots of one parent are equal wherever both are there, and neither is the source.
+    plain = plain and not any(path.to_a_cousin for path in term.paths)
     if wrong != 0 and plain and _wrong(target, term, right, ~term.nulls) == 0:
         # If few rows are left out, they are those whose parent is gone.
         yield Compound(term, 0, price + (25 if wrong is None else 10), True)
@@ -115,9 +117,9 @@ def _may_repeat(target: Target, source: Column) -> bool:
     if target.says(_REPEATED) and target.kind not in TIMES and not target.is_flag:
         return True
     sample, order = target.sample, list(target.sample.table.columns)
-    if target.is_few or order.index(source.name) > order.index(target.column.name):
+    if target.is_few or target.term.is_id or is_a_stamp(source.name) or is_a_birth(sample, source):
         return False
-    if is_a_stamp(source.name) or is_a_birth(sample, source):
+    if order.index(source.name) > order.index(target.column.name):
         return False
     return sample.values.get(source) == sample.values.get(target.column)
 

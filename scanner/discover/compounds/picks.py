@@ -12,6 +12,7 @@ from scanner.discover.compounds.conditions import Condition
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, Values
+from scanner.discover.compounds.times import day_of
 from scanner.discover.paths import Path
 
 _LAST = ("max", "last", "latest", "newest", "highest", "current", "updated")
@@ -52,7 +53,8 @@ def extreme(
 def _sources(frame: Frame, target: Target) -> list[tuple[Term, Mask]]:
     """The fields in which some child has its row's value, each with those children."""
     wanted, telling, sources = target.values[frame.owners], _telling(frame, target), []
-    for field in frame.fields:
+    days = (day_of(f) for f in frame.fields if target.kind == "date" and f.kind in TIMES[:2])
+    for field in (*frame.fields, *days):
         if not (field.could_equal(target.term) and _may_pick(frame.path, target, field)):
             continue
         hits = (field.values == wanted) & ~field.nulls

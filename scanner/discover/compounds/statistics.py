@@ -9,8 +9,8 @@ from scanner.discover.compounds.children import LEAST_REACHED, Children
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.histories import stays
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import TIMES, Term, Values, combined
-from scanner.discover.compounds.times import SPANS, in_units, is_a_span
+from scanner.discover.compounds.terms import TIMES, Term, Values
+from scanner.discover.compounds.times import SPANS, day_of, in_units, is_a_span
 
 _DISTINCT = ("distinct", "unique", "different", "count", "num")
 _SHARES = ("percent", "percentage", "pct", "ratio", "rate", "share", "progress", "completeness")
@@ -46,9 +46,7 @@ def _distinct(frame: Frame, target: Target) -> Iterator[Term]:
         return
     for field in frame.fields:
         if field.kind in TIMES[:2]:
-            zoned = f"({field.sql} at time zone 'UTC')" if field.kind == TIMES[0] else field.sql
-            days = field.values // 86400
-            field = combined(f"{zoned}::date", "date", days, [field], 1, ("day", "date"), False)
+            field = day_of(field)
         if field.kind in ("text", "date") or field.is_id:
             pairs = {*zip(frame.owners[~field.nulls], field.values[~field.nulls], strict=True)}
             counts = np.bincount([owner for owner, _ in pairs], minlength=frame.size) * 1.0

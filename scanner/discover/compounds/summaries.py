@@ -78,7 +78,7 @@ class Summaries:
             return
         if target.is_flag:
             yield from self._existence(target, target.values == 1)
-        elif target.is_few and target.kind == "text" and len(target.term.counts) == 2:
+        elif len(target.term.counts) == 2 and target.holds_labels:
             yield from self._existence(target, target.telling)  # as with 'Y' and 'N'
         if target.term.is_amount:
             yield from self._totals(target)

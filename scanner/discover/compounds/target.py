@@ -25,6 +25,7 @@ _WORKED_OUT = {
     *("net", "gross", "due", "outstanding", "remaining", "available", "stock", "hand", "allocated"),
     *("reserved", "used", "usage", "score", "point", "karma", "reputation", "rating", "rank"),
     *("vote", "incl", "excl", "tax", "vat", "depth", "level", "flag", "progress", "weight"),
+    *("variance", "margin", "profit"),
 }
 CHANGES = {"delta", "change", "diff", "difference"}
 SIBLINGS = {
@@ -119,6 +120,11 @@ class Target:
     def is_few(self) -> bool:
         counts = self.term.counts
         return len(counts) <= FEW_VALUES and 3 * len(counts) <= len(self.values)
+
+    @property
+    def holds_labels(self) -> bool:
+        """A number of a few values is a rating or a quantity, unless its name says otherwise."""
+        return self.is_few and (self.kind != "number" or self.is_flag or self.sounds_made_up)
 
     @cached_property
     def is_flag(self) -> bool:

@@ -33,6 +33,13 @@ def in_units(target: Target, span: Term) -> Iterator[Term]:
         yield combined(sql, "number", span.values * factor, [span], 1, loose=bool(unit))
 
 
+def day_of(moment: Term) -> Term:
+    """In UTC."""
+    zoned = f"({moment.operand} at time zone 'UTC')" if moment.kind == TIMES[0] else moment.operand
+    days = moment.values // 86400 * 86400
+    return combined(f"{zoned}::date", "date", days, [moment], 1, ("day", "date"), loose=False)
+
+
 def in_seconds(terms: Sequence[Term]) -> Iterator[Term]:
     """Each interval as a number, which can then be scaled or divided by."""
     for term in [term for term in terms if term.kind == "interval"][:_MOST_TERMS]:
@@ -115,8 +122,7 @@ def moments(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                 f"{term.operand} at time zone 'UTC'", target.kind, term.values, [term], 1
             )
         elif target.kind == "date":
-            day = f"({term.operand} at time zone 'UTC')::date"
-            yield combined(day, "date", term.values // 86400 * 86400, [term], 1, loose=False)
+            yield day_of(term)
         elif term.is_amount and np.nanmax(term.values) > 1e8:
             for unit, by in ((1, ""), (1000, " / 1000.0")):
                 sql = f"to_timestamp({term.operand}{by})"

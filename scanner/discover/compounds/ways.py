@@ -68,13 +68,15 @@ def _can_be_taken(path: Path) -> bool:
 def _further(start: Sample, links: Links) -> Iterator[Path]:
     """To a parent's other children, to a child's other parents, and three steps up."""
 
-    def above(hop: Hop) -> list[Hop]:
+    def above(*hops: Hop) -> list[Hop]:
+        """A way back to a table that it has left is likely to end at the same row."""
+        hop, left = hops[-1], {start, *(each.sample for each in hops[:-1] if not each.down)}
         others = (k for k in links.up[hop.sample] if not (hop.down and k.columns == hop.columns))
-        return [Hop(link, False) for link in named(others) if link.parent is not start]
+        return [Hop(link, False) for link in named(others) if link.parent not in left]
 
     def onwards(*hops: Hop) -> Iterator[tuple[Hop, ...]]:
         yield hops
-        for hop in above(hops[-1]) if len(hops) < 3 else ():
+        for hop in above(*hops) if len(hops) < 3 else ():
             yield from onwards(*hops, hop)
 
     def named(some: Iterable[Link]) -> list[Link]:
