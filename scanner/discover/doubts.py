@@ -169,6 +169,8 @@ def _pattern_of_differences(evidence: Evidence) -> str | None:
         return goes_with(column.quoted)
     if guess.adds_up and evidence.only_above and _EVENTS.intersection(words(guess.column.name)):
         return _OUTLIVES
+    if evidence.runs_ahead:
+        return "the rows that differ are all later, so something else may move it on too"
     if evidence.at_a_limit:
         return "the rows that differ hold the column's greatest value, which may be a limit"
     if evidence.leaves_some_out and not _is_overwhelming(evidence):

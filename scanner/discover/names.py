@@ -18,6 +18,7 @@ _FILLER = {"id", "at", "on", "is", "of", "by", "to", "the"}
 _ORDERS = {
     *("time", "timestamp", "ts", "date", "unix", "at", "created", "updated", "modified", "posted"),
     *("version", "revision", "sequence", "seq", "position", "ordering", "order", "sort", "index"),
+    *("idx", "pos", "ordinal"),
 }
 OF_ANY_TIME = {"time", "date", "timestamp", "ts", "unix"}
 _BIRTHS = {"created", "creation", "create", "inserted", "added"}
@@ -36,7 +37,10 @@ _MEASURES = {
     *("quantity", "qty", "unit", "amount", "price", "cent", "weight", "size", "length"),
     *("position", "pos", "sort", "ordering"),
 } - {"last", "latest", "cached", "has"}
-REMAINDERS = {"due", "outstanding", "remaining", "left", "unpaid", "owed", "owing", "available"}
+REMAINDERS = {
+    *("due", "outstanding", "remaining", "left", "unpaid", "owed", "owing", "available"),
+    *("free", "spare", "unused"),
+}
 _QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
 _GRADES = {"rating", "star", "score", "grade"}
 _SECRET = re.compile("passw|passphrase|pwd|secret|credential|(api|private)_?key|token$|salt$")

@@ -46,7 +46,7 @@ _AMOUNTS = {
     ),
 }
 _FOREIGN = {"external", "remote", "foreign", "original", "old", "legacy", "provider", "import"}
-_PEOPLE = {"user", "account", "member", "person", "customer", "actor"}
+_PEOPLE = {"user", "account", "member", "person", "customer", "actor", "staff", "employee"}
 _ROLES = {
     *("user", "author", "owner", "creator", "editor", "poster", "sender", "recipient", "receiver"),
     *("assignee", "assigned", "reporter", "reviewer", "approver", "moderator", "actor", "doer"),

@@ -40,6 +40,7 @@ class Evidence:
     two_empties: bool  # some rows with no children hold NULL, and some 0 or false
     only_above: bool  # each stored number that differs is the larger
     leaves_some_out: bool  # each stored value that differs is one that fewer children could give
+    runs_ahead: bool  # several times differ, and each is later than the latest of the children
     at_a_limit: bool  # several numbers differ, and each is the greatest stored, and too low
     distance: float  # how far a number is from the formula's, as a share of the two
 
@@ -62,6 +63,7 @@ class Evidence:
             {None, 0} <= {s.stored for s in seen if not s.fertile},
             all(a >= b for a, b in numbers),
             _leaves_some_out(guess, seen),
+            _runs_ahead(guess, seen),
             _are_at_a_limit(numbers),
             _distance(numbers),
         )
@@ -156,6 +158,13 @@ def _leaves_some_out(guess: Guess, seen: Sequence[Seen]) -> bool:
     if not lower or len({held for held, _ in wrong}) < 2 or len(wrong) < _FEWEST_ONE_WAY:
         return False
     return all(given is not None and (held is None or held < given) for held, given in wrong)
+
+
+def _runs_ahead(guess: Guess, seen: Sequence[Seen]) -> bool:
+    if not (guess.column.category == "D" and guess.measure.call.startswith("max(")):
+        return False
+    wrong: list[Any] = [(s.stored, s.expected) for s in seen if not s.agrees]
+    return len(wrong) > 1 and all(held and held > (given or "") for held, given in wrong)
 
 
 def _number_pairs(seen: Sequence[Seen]) -> list[tuple[float, float]]:

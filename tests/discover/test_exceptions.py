@@ -45,6 +45,10 @@ RULES = {
     "no sign": (TOTAL, f"select coalesce(sum(abs(amount)), 0) {ITS}"),
     "another amount": (TOTAL, f"select coalesce(sum(coalesce(discounted, amount)), 0) {ITS}"),
     "one of many labels": (AVERAGE, f"select avg(rating) {ITS} and topic <> 'spam'"),
+    "moved on by something else": (
+        LAST,
+        f"select max(created_at) + (posts.id % 45 = 0)::integer * interval '1 hour' {ITS}",
+    ),
     "another time": (LAST, f"select max(coalesce(edited_at, created_at)) {ITS}"),
 }
 FOUND = {

@@ -61,12 +61,16 @@ VALUES = {
     "speed": ("numeric(6, 2)", "metres * 3.6 / extract(epoch from took)"),
     "total_length": ("integer", "passes * metres + misses - limit_minutes"),
     "margin": ("numeric(12, 2)", "budget * (passes - misses)"),
-    "total_worth": ("numeric(12, 2)", "budget * (passes * limit_minutes + misses)"),
+    "worth": ("numeric(12, 2)", "budget * (passes * limit_minutes + misses)"),
     "failed_on": (
         "date",
         f"select (max(at) at time zone 'UTC')::date {STEPS} and result = 'failed' and mark > 0",
     ),
     "state": ("integer", f"1 + (exists (select {STEPS} and action = 'note'))::integer"),
+    "fee": ("numeric(12, 2)", "limit_minutes * budget / 60 + metres"),
+    "to_go": ("integer", "15000 + limit_minutes - 3 * metres + misses"),
+    "far": ("boolean", "metres >= 5000"),
+    "segment": ("text", f"case when {SPENT} < 30 then 'a' when {SPENT} < 70 then 'b' else 'c' end"),
     "pass_rate": ("numeric(5, 2)", "100.0 * passes / nullif(passes + misses, 0)"),
 }
 
@@ -131,3 +135,66 @@ async def test_the_day_of_an_event_that_happens_once(db, scanner):
     """)
     claim = await only_claim(db, scanner, "public.repairs.date_received")
     assert await equal(db, claim, "date_received") and "code = 20" in claim["formula"], claim
+
+
+LESSONS = {
+    "plain": ("text", "regexp_replace(html, '<[^>]+>', '', 'g')"),
+    "teaser": ("text", "case when length(html) > 60 then left(html, 57) || '...' else html end"),
+    "initials": ("text", "left(given, 1) || left(family, 1)"),
+    "next_id": (
+        "integer",
+        "select id from lessons o where o.course_id = lessons.course_id and idx = lessons.idx + 2",
+    ),
+    "try_no": (
+        "integer",
+        "select count(*) from lessons o"
+        " where (course_id, room_id) = (lessons.course_id, lessons.room_id) and id <= lessons.id",
+    ),
+}
+
+
+@pytest.mark.parametrize("column", LESSONS)
+async def test_what_follows_from_a_rows_texts_or_its_place(db, scanner, column):
+    kind, formula = LESSONS[column]
+    await db.execute(f"""
+        create table courses (id integer primary key);
+        insert into courses select generate_series(1, 50);
+        create table lessons (
+            id integer primary key, course_id integer references courses, room_id integer,
+            idx integer, html text, given text, family text, {column} {kind}
+        );
+        insert into lessons
+        select n, 1 + n % 50, abs(hashint4(n)) % 3, 2 * (n / 50 * 3 % 8) + 10,
+            '<p>' || md5(n::text) || repeat(' <b>and</b>', abs(hashint4(-n)) % 5) || '</p>',
+            md5(n || 'g'), md5(n || 'f')
+        from generate_series(0, 399) n;
+        update lessons set {column} = ({formula});
+        analyze
+    """)
+    claim = await only_claim(db, scanner, f"public.lessons.{column}")
+    assert claim["confidence"] == "possible" and await equal(db, claim, column), claim
+
+
+async def test_a_flag_for_the_row_that_goes_the_other_way(db, scanner):
+    await db.execute("""
+        create table people (id integer primary key);
+        insert into people select generate_series(1, 100);
+        create table follows (
+            from_id integer references people, to_id integer references people, mutual boolean,
+            primary key (from_id, to_id)
+        );
+        insert into follows select a.id, b.id from people a, people b
+        where abs(a.id - b.id) between 1 and 5 and hashint4(a.id * 200 + b.id) % 2 = 0;
+        update follows
+        set mutual = (to_id, from_id) in (select from_id, to_id from follows);
+        analyze
+    """)
+    assert await equal(db, await only_claim(db, scanner, "public.follows.mutual"), "mutual")
+
+
+async def test_an_opening_amount_and_one_total_stay_two_terms(db, scanner):
+    formula = f"start_mark + (select coalesce(sum(mark), 0) {STEPS} and action = 'note')"
+    tables = JOBS.replace("metres", "start_mark")
+    await db.execute(tables.format(column="reading", kind="integer", formula=formula))
+    claim = await only_claim(db, scanner, "public.jobs.reading")
+    assert claim["formula"].count("sum(") == 1 and await equal(db, claim, "reading"), claim

@@ -378,3 +378,18 @@ async def test_a_type_that_follows_from_the_prefix_of_an_id(db, scanner):
     assert (claim["differed"], claim["confidence"]) == (1, "possible")
     wrong = f"select array_agg(id) from labels where thing_type <> {claim['formula']}"
     assert await db.fetchval(wrong) == [7]
+
+
+@pytest.mark.parametrize(
+    ("columns", "derived"),
+    [(("km_out", "km_in", "km"), "km"), (("parked", "capacity", "free_slots"), "free_slots")],
+)
+async def test_names_say_which_of_three_is_the_difference(db, scanner, columns, derived):
+    part, whole, rest = columns
+    await db.execute(f"""
+        create table things (id integer primary key, {rest} int, {part} int, {whole} int);
+        insert into things select n, b, a, a + b
+        from generate_series(1, 200) n, abs(hashint4(n) % 9000) a, abs(hashint4(-n) % 900) b;
+    """)
+    claim = await only_claim(db, scanner, f"public.things.{derived}")
+    assert (claim["formula"], claim["confidence"]) == (f"{whole} - {part}", "possible")

@@ -22,6 +22,7 @@ _MAY_BE_RATES = {*_RATES, "discount", "tax", "markup", "commission"}  # or amoun
 _SHARES = ("tax", "vat", "discount", "incl", "excl", "net", "gross", "fee")
 _CHARGES = {"shipping", "freight", "delivery", "postage", "fee", "surcharge", "tip"}
 _RATIOS = ("percent", "percentage", "pct", "ratio", "avg", "average", "mean", "per", "rate", "unit")
+_IN_AN_HOUR, _COSTS = (60, 3600), ("cost", "amount", "total", "price", "pay", "charge", "fee")
 _CONVERSIONS = (60, 3600, 86400, 1024**2)
 _UNITS = {
     "kb": (1024, 1000),
@@ -158,13 +159,20 @@ def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
 
 def with_a_charge(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     """A product and one of the row's amounts on top, as shipping is on a price with its tax."""
-    if not any(map(_may_be_a_rate, numbers)):
-        return
-    charges = (term.or_zero for term in numbers if term.words & _CHARGES and not term.paths)
-    for charge in islice(charges, _MOST_CHARGES):
+    own = [term for term in numbers if not term.paths]
+    charges = [term for term in own if term.words & _CHARGES and any(map(_may_be_a_rate, numbers))]
+    if any(map(_is_a_time, own)):  # as parts are on the hours worked
+        smaller = (term for term in own if not (term.or_zero.values > target.values).any())
+        charges += (term for term in smaller if target.goes_with(term.or_zero.values))
+    for charge in (term.or_zero for term in charges[:_MOST_CHARGES]):
         rest = replace(target, term=replace(target.term, values=target.values - charge.values))
         for term in products(rest, [each for each in numbers if each.reads != charge.reads]):
             yield added([Weighted(1, term), Weighted(1, charge)])
+
+
+def _is_a_time(term: Term) -> bool:
+    """Which may be paid for by the hour."""
+    return not term.words.isdisjoint(("minute", "min", "second", "sec", "duration"))
 
 
 def _may_be_a_rate(term: Term) -> bool:
@@ -206,6 +214,8 @@ def _factors(term: Term) -> list[Term]:
     it, values = f"{term.operand}::numeric", term.values
     plain = combined(f"* {it}", "number", values, [term], 2, ("total", "amount"))
     factors = [plain, *_divisions(term)]
+    for each in _IN_AN_HOUR if _is_a_time(term) else ():
+        factors.append(combined(f"* {it} / {each}", "number", values / each, [term], 4, _COSTS))
     if _may_be_a_rate(term):
         one = 100 if max(term.counts) > 1 else 1
         by = " / 100" if one == 100 else ""

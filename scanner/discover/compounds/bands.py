@@ -1,14 +1,18 @@
 """A flag or a label that says in which range a number lies, as a tier or a grade does."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import Term, combined, constant
-from scanner.discover.names import looks_derived
+from scanner.discover.compounds.terms import MANY_VALUES, Term, combined, constant
+from scanner.discover.names import looks_derived, says_order
 
-_NAMES = ("tier", "band", "bracket", "bucket", "class", "grade", "level", "range", "severity")
+_NAMES = (
+    *("tier", "band", "bracket", "bucket", "class", "grade", "level", "range", "severity"),
+    *("segment", "badge"),
+)
 _MOST_BANDS = 12
 
 
@@ -37,14 +41,22 @@ def bands(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
 def _may_be_cut(target: Target, term: Term) -> bool:
     """Many a type goes with a range of some number, so the names have to speak for it."""
     if target.is_flag:
-        return bool(term.aggregate or (term.column and looks_derived(term.column.name)))
+        derived = term.aggregate or (term.column and looks_derived(term.column.name))
+        return bool(derived) or _is_a_scale(term)
     return target.says({*_NAMES}) and bool(term.column or term.aggregate)
+
+
+def _is_a_scale(term: Term) -> bool:
+    """One of the row's own numbers, such as a score, that does not merely grow with time."""
+    in_time = not term.column or says_order(term.column.name) or np.nanmax(term.values) > 1e8
+    return not (term.paths or in_time) and len(term.counts) > MANY_VALUES
 
 
 def _flagged(target: Target, term: Term, sign: str, bound: float) -> Term:
     sql = f"{term.operand} {sign} {constant(bound, 'number')}"
     sql = sql if target.kind == "boolean" else f"({sql})::integer"
-    return combined(sql, target.kind, target.values, [term], 7)
+    flag = combined(sql, target.kind, target.values, [term], 7)
+    return replace(flag, no_habit=_is_a_scale(term))
 
 
 def _labelled(target: Target, term: Term, bounds: list[float], labels: list[object]) -> Term:

@@ -129,7 +129,10 @@ class Builder:
             if not (target.contested or target.is_few):
                 numbers += arithmetic.products(target, amounts)
                 numbers += arithmetic.with_a_charge(target, amounts)
-            groups += _groups(amounts) if target.may_have_drifted else []
+            if target.may_have_drifted:
+                groups += _groups(amounts)
+            elif not (target.contested or target.is_few):
+                groups += _groups([term for term in amounts if not term.paths])
         exact = any(target.matches(term.values).all() for term in numbers)
         if not (exact or target.is_few):
             numbers += nested(target, amounts)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import TIMES, Mask, Term
+from scanner.discover.compounds.terms import MANY_VALUES, TIMES, Mask, Term
 from scanner.discover.names import REMAINDERS, is_a_birth, is_a_setting, is_a_stamp, is_a_total
 from scanner.discover.patterns import telling_column
 from scanner.discover.shapes.expressions import PERMISSIONS
@@ -105,7 +105,7 @@ def _may_follow(target: Target, term: Term) -> bool:
         if term.column:
             return _may_repeat(target, term.column)
         # Columns of one row go together for many reasons, so the name has to speak for it.
-        return bool(named or target.sounds_made_up or _is_a_time_after_another(target, term))
+        return bool(named or target.sounds_made_up) or _is_no_habit(target, term)
     few = target.is_few and (target.kind != "number" or len(target.term.counts) < 5)
     if named or not (few or target.term.is_id):
         return True
@@ -124,9 +124,12 @@ def _may_repeat(target: Target, source: Column) -> bool:
     return sample.values.get(source) == sample.values.get(target.column)
 
 
-def _is_a_time_after_another(target: Target, term: Term) -> bool:
-    """By a fixed span, which hardly holds by habit."""
-    return target.kind in TIMES and len(term.reads) == 1 and "deadline" in term.words
+def _is_no_habit(target: Target, term: Term) -> bool:
+    """Also where several numbers always give this one."""
+    varied = target.term.is_amount and len(target.term.counts) > MANY_VALUES
+    return term.no_habit or bool(
+        varied and len(term.reads) > 2 and target.matches(term.values).all()
+    )
 
 
 def _is_of_children(term: Term) -> bool:

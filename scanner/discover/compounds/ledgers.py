@@ -16,6 +16,7 @@ from scanner.discover.compounds.weights import Weighted, added
 
 _MOST_OPENINGS, _MOST_TRIED = 4, 12
 _OPENINGS = {"opening", "initial", "start", "starting", "base"}
+Signed = tuple[tuple[int, int], ...]  # the sign and the place of each of some numbers
 
 
 def two_totals(target: Target, children: Sequence[Summaries]) -> Iterator[Term]:
@@ -30,9 +31,10 @@ def two_totals(target: Target, children: Sequence[Summaries]) -> Iterator[Term]:
     table = np.hstack([mixed for _, mixed in tried.values()])
     for opening, (mix, mixed) in product([None, *openings], zip(mixes, table, strict=True)):
         rest = target.term.or_zero.values - (opening.values if opening else 0)
-        for pair in _pairs(mixed, float(rest @ mix))[:_MOST_TRIED]:
+        ways = [*(_singles(mixed, rest @ mix) if opening else ()), *_pairs(mixed, rest @ mix)]
+        for way in ways[:_MOST_TRIED]:
             blend = [Weighted(1, opening)] if opening else []
-            for sign, place in pair:
+            for sign, place in way:
                 source, field, conditions = totals[place]
                 blend.append(Weighted(sign, source.total(field, conditions)))
             if target.may_read(term := added(blend)) and target.share(term.values) >= 0.5:
@@ -41,9 +43,15 @@ def two_totals(target: Target, children: Sequence[Summaries]) -> Iterator[Term]:
                     return
 
 
-def _pairs(mixed: Values, wanted: float) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    """The signs and the places of two numbers that make the wanted one. The earliest come first."""
-    order, room, found = np.argsort(mixed, kind="stable"), 1e-10 * abs(mixed).max() + 1e-9, []
+def _singles(mixed: Values, wanted: float) -> list[Signed]:
+    near = abs(abs(mixed) - abs(wanted)) < 1e-10 * abs(wanted)
+    return [((1 if mixed[n] * wanted > 0 else -1, int(n)),) for n in np.flatnonzero(near)[:1]]
+
+
+def _pairs(mixed: Values, wanted: float) -> list[Signed]:
+    """Two numbers that make the wanted one. The earliest come first."""
+    order, room = np.argsort(mixed, kind="stable"), 1e-10 * abs(mixed).max() + 1e-9
+    found: list[Signed] = []
     for sign in (1, -1) if abs(wanted) > room else ():
         others = sign * (wanted - mixed)
         low, high = (np.searchsorted(mixed[order], others + end) for end in (-room, room))

@@ -19,7 +19,7 @@ from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, combined
 from scanner.discover.compounds.windows import windows
 
 _COUNTS = ("count", "num", "number", "total", "cnt")
-_MOST_AMOUNTS, _MOST_PRODUCTS, _MOST_ADDENDS, _LARGE_FAMILY = 12, 2, 4, 10
+_MOST_AMOUNTS, _MOST_PRODUCTS, _MOST_ADDENDS, _LARGE_FAMILY = 16, 2, 6, 10
 Totalled = tuple[Term | None, list[Condition]]  # what `Summaries.total` takes
 
 
@@ -104,14 +104,24 @@ class Summaries:
 
     def mixed_totals(self, target: Target, mixes: Values) -> tuple[list[Totalled], Values]:
         """Each count and sum, whole and under each condition, and what it comes to in each mix."""
-        finite = (each for each in self._amounts if np.isfinite(each.or_zero.values).all())
-        fields = [None, *sorted(finite, key=target.likeness, reverse=True)[:_MOST_ADDENDS]]
+        fields = [None, *self._likeliest_addends(target)]
         tests = self.children.conditions_for(target)
         ways = list(product(fields, [[], *([test] for test in tests.each)]))
         passes = np.vstack([self.children.all, tests.passes])
         weights = np.array([f.or_zero.values if f else self.children.all for f in fields], float)
         mixed = (mixes[:, None, self.frame.owners] * weights) @ passes.T
         return ways, mixed.reshape(len(mixes), -1)
+
+    def _likeliest_addends(self, target: Target) -> list[Term]:
+        """By their names, and then by their shares in a fit of all their totals to the column."""
+        finite = [each for each in self._amounts if np.isfinite(each.or_zero.values).all()]
+        stored = target.term.or_zero.values
+        if len(finite) <= _MOST_ADDENDS or not np.isfinite(stored).all():
+            return finite[:_MOST_ADDENDS]
+        totals = self.frame.sums(np.array([each.or_zero.values for each in finite]))
+        shares = abs(np.linalg.lstsq(totals.T, stored, rcond=1e-9)[0]) * totals.std(axis=1)
+        worth = {f: (target.likeness(f), share) for f, share in zip(finite, shares, strict=True)}
+        return sorted(finite, key=worth.__getitem__, reverse=True)[:_MOST_ADDENDS]
 
     def _filtered_total(self, field: Term | None, test: Condition, values: Values) -> Term:
         only = f"filter (where {test.term.sql})"

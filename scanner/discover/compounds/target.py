@@ -30,7 +30,8 @@ _WORKED_OUT = {
 CHANGES = {"delta", "change", "diff", "difference"}
 SIBLINGS = {
     *("previous", "prev", "first", "origin", "latest", "current", "before", "after"),
-    *("running", "cumulative", "balance", "sequence", "seq", "number", "index"),
+    *("running", "cumulative", "balance", "sequence", "seq", "number", "index", "offset"),
+    *("mutual", "reciprocal"),
     *LATER,
     *CHANGES,
 }

@@ -24,7 +24,7 @@ Mask = NDArray[np.bool_]
 TIMES = ("timestamp with time zone", "timestamp without time zone", "date", "interval")
 _SHORT = {TIMES[0]: "timestamptz", TIMES[1]: "timestamp"}
 _FIRST_SECOND, _LAST_SECOND = -62135596800, 253402300799  # of the years 1 and 9999
-FEW_VALUES = 16
+FEW_VALUES, MANY_VALUES = 16, 30
 LONGEST_TEXT = 3000  # that is read, unless it is a JSON document
 _GENERAL = stems(("id", "at", "on", "time", "date", "last"))
 
@@ -78,6 +78,7 @@ class Term:
     column: Column | None = None  # if its values are simply those of a column
     in_document: bool = False
     windowed: bool = False  # it sums up a window of time
+    no_habit: bool = False  # columns of one row that merely go together would hardly fit it
     cut_out: bool = False  # of a longer text, which may as well have been put together from it
     # A summary of rows, less its FROM and WHERE, so that those of one path can share them.
     aggregate: str | None = field(default=None, repr=False)

@@ -56,7 +56,7 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     wholes = target.values[rows].tolist()
     folded = [whole.lower() for whole in wholes]
     pieces: list[Term] = []
-    for term in (*terms, *_slugs(target, terms)):
+    for term in (*terms, *_slugs(target, terms), *_initials(target, terms)):
         if (term.kind == "text" or term.whole) and term.varies:
             held = _texts(term, rows)
             # A digit or two are in many a text, and then in the next row's as often.
@@ -88,6 +88,13 @@ def _slugs(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
         values = as_values((text and compute(text) for text in term.values), "text")
         sql = template.format(term.text)
         yield combined(sql, "text", values, [term], cost, [family.value], loose=False)
+
+
+def _initials(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    for term in terms if target.says({"initial"}) else ():
+        if term.kind == "text" and term.column and not (term.paths or term.is_id):
+            values = as_values((text and text[0] for text in term.values), "text")
+            yield combined(f"left({term.text}, 1)", "text", values, [term], 1, ["initial"], False)
 
 
 def _with_one_mark(template: Template, parts: Sequence[Term]) -> Iterator[Term]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import permutations, product
 
 import numpy as np
@@ -104,7 +105,8 @@ def deadlines(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                 span = f"interval '{gap // size:.0f} {name}'"
                 sql = f"{start.operand} + {f'{gap // size:.0f}' if start.kind == 'date' else span}"
                 values = np.round(start.values + gap, 6)
-                yield combined(sql, target.kind, values, [start], 3, _DEADLINES)
+                term = combined(sql, target.kind, values, [start], 3, _DEADLINES)
+                yield replace(term, no_habit=True)
 
 
 def moments(target: Target, terms: Sequence[Term]) -> Iterator[Term]:

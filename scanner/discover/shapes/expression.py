@@ -32,6 +32,7 @@ class Family(Enum):
     PRODUCT = "total subtotal amount area volume extended tax vat discount"
     DIFFERENCE = "remaining left balance available outstanding due diff delta profit net score"
     RATIO = "percent percentage pct ratio avg average mean per progress rate"
+    MARKUP = "plain plaintext stripped search searchable"
     LABEL = "type kind"
     FLAG = ""
 

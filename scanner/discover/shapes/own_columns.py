@@ -38,6 +38,8 @@ _FILLER = {"is", "has", "at", "on", "id", "count", "date", "time", "by", "of"}
 _WEAK_WORDS = dict.fromkeys(("rate", "amount", "score", "due", "tax", "vat", "discount"), 1)
 _WEAK_WORDS["net"] = 2
 
+_ENDS = ({"start", "end"}, {"begin", "end"}, {"out", "in"}, {"from", "to"})
+
 Rows = Mapping[Column, Sequence[Any]]
 
 
@@ -61,6 +63,9 @@ class _Candidate:
             return 3 * self.column.name.lower().endswith(expression.words)
         clear = 4 if expression.family in (Family.DIFFERENCE, Family.RATIO) else 3
         said = ours.intersection(expression.family.value.split())
+        if expression.family is Family.DIFFERENCE and not said:
+            theirs = [word for column in expression.reads for word in words(column.name)]
+            return int(bool(ours & REMAINDERS) or any(pair <= {*theirs} for pair in _ENDS))
         clarity = max((_WEAK_WORDS.get(word, clear) for word in said), default=0)
         clarity += bool(said.intersection(expression.words))
         return min(clarity, 2) if self.adds_a_remainder else clarity
@@ -337,6 +342,8 @@ def _doubts_of_direction(chosen: _Candidate, every: Sequence[_Candidate]) -> Ite
             yield f"the data cannot say whether it follows from {names}, or one of them from it"
     elif family is Family.SLUG:
         yield "a slug is often kept when its text changes, so that links go on working"
+    elif family is Family.MARKUP:
+        yield "the application may clean up more than tags, such as entities or spaces"
     elif family is Family.LABEL:
         yield "its cases are those in the sample, and there may be more"
     elif not chosen.named:

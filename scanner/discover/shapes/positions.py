@@ -88,6 +88,11 @@ def _says_position(column: Column) -> bool:
     return bool(name & _POSITION) and not name & _KEPT
 
 
+def _says_a_number(column: Column) -> bool:
+    """As a position does, or the `try_no` of a pupil at a lesson."""
+    return not (_POSITION | _KEPT).isdisjoint(words(column.name)[-1:]) or _says_position(column)
+
+
 async def positions(subject: Subject) -> list[Found]:
     sample = subject.sample
     columns = [column for column in subject.numbers if _may_be_positions(sample, column)]
@@ -118,7 +123,7 @@ async def positions(subject: Subject) -> list[Found]:
             continue
         for column in wanted:
             ways = [_Numbering(column, (shared,), rows)]
-            if ways[0].broken and _says_position(column):
+            if ways[0].broken and _says_a_number(column):
                 others = [other for other in dividers if other not in (column, shared)]
                 ways += [_Numbering(column, (shared, other), rows) for other in others]
             convincing[column] += [way for way in ways if way.convincing]
@@ -195,7 +200,7 @@ def _shared(subject: Subject, columns: Sequence[Column]) -> list[Column]:
 
 def _is_worth_reading(sample: Sample, column: Column, shared: Column) -> bool:
     """Without a name for it, the sampled rows of a list must seldom repeat a value."""
-    if _says_position(column):
+    if _says_a_number(column):
         return True
     pairs = zip(sample.values[shared], sample.values[column], strict=True)
     filled = [pair for pair in pairs if None not in pair]

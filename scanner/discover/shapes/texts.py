@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import permutations, product
 
-from scanner.discover.names import is_secret
+from scanner.discover.names import is_secret, words
 from scanner.discover.sample import LONGEST_TEXT, Sample
 from scanner.discover.shapes import clues
 from scanner.discover.shapes.expression import UNKNOWN, Expression, Family, in_a_template
@@ -29,6 +29,10 @@ def text_expressions(
     sources = texts if hashed else clues.containing(sample, target, texts, rows)
     for column, (family, template, compute, cost) in product(sources, text_functions(values)):
         yield Expression(family, template, (column,), compute, cost)
+    # A text of another name is more likely what the HTML was made from.
+    if {*words(target.name)} & {*Family.MARKUP.value.split()}:
+        template = "regexp_replace({0}, '<[^>]*>', '', 'g')"
+        yield from (Expression(Family.MARKUP, template, (c,), _without_tags, 2) for c in sources)
     for pair in permutations(clues.contained(sample, target, texts, rows), 2):
         for between in _SEPARATORS:
             yield from _joined(pair, between)
@@ -69,7 +73,7 @@ def text_functions(values: set[object]) -> list[TextFunction]:
         (Family.PART, "regexp_replace({0}, '[^/]+/?$', '')", partial(re.sub, "[^/]+/?$", ""), 2.5),
         (Family.PART, "upper(left({0}, 1))", lambda a: a[:1].upper(), 2.5),
     ]
-    ways += slug_functions()
+    ways += [*slug_functions(), *_teasers(values)]
     for mark, n in product("/:.", (1, 2, 3)):
         part = f"split_part({{0}}, '{mark}', {n})"
         ways.append((Family.PART, part, partial(_part, mark, n), 2.6))
@@ -97,6 +101,27 @@ def slug_functions() -> Iterator[TextFunction]:
         slug = f"trim(both '{mark}' from regexp_replace(lower({{0}}), '[^a-z0-9]+', '{mark}', 'g'))"
         yield Family.SLUG, slug, partial(_slug, mark), 2
         yield Family.SLUG, f"replace(lower({{0}}), ' ', '{mark}')", partial(_spaces_as, mark), 2.5
+
+
+def _teasers(values: set[object]) -> Iterator[TextFunction]:
+    """A text that is cut with dots behind it if it is too long. The limit may include the dots."""
+    for dots in ("...", "…"):
+        kept = Counter(len(text) - len(dots) for text in map(str, values) if text.endswith(dots))
+        for length, times in kept.most_common(1):
+            for most in (length + len(dots), length) if times > 1 else ():
+                cut = f"left({{0}}, {length}) || '{dots}'"
+                sql = f"case when length({{0}}) > {most} then {cut} else {{0}} end"
+                yield Family.PART, sql, partial(_teaser, most, length, dots), 2.5
+
+
+def _teaser(most: int, length: int, dots: str, text: str) -> str:
+    return text[:length] + dots if len(text) > most else text
+
+
+def _without_tags(text: str) -> object:
+    if len(text) == LONGEST_TEXT and "<" in text:
+        return UNKNOWN
+    return re.sub("<[^>]*>", "", text)
 
 
 def _short_forms(length: int) -> list[TextFunction]:
