@@ -46,6 +46,7 @@ class Formula:
 class Truth(Formula):
     damage: bool = True  # false for one that others join by, filter by or are summed from
     rounding: float = 0  # how far the application's own rounding may leave it from the formula
+    stale: bool = False  # in some runs the application itself leaves a row in a hundred behind
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ async def verify(
             near = f"abs({stored} - ({truth.sql})) <= {truth.rounding}"
             stored = f"case when {near} then ({truth.sql}) else {stored} end"
         wrong, rows = await truth.differences(db, stored)
-        if wrong:
+        if wrong > truth.stale * rows / 100:
             faults.append(f"{truth}: differs in {wrong} of {rows} rows")
         values = f"select count(distinct to_jsonb({truth.stored})) from {truth.table}"
         if await db.fetchval(values) < 2:
