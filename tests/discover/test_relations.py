@@ -657,6 +657,8 @@ async def test_a_number_that_no_index_declares_unique_is_a_key_for_its_name(db, 
         create table sales (id integer primary key, aisle_number integer, till_id integer);
         insert into sales select n, {pick(1, 30)}, {pick(2, 30)} from generate_series(1, 300) n;
     """)
-    done = await scanner("discover", "--json")
-    found = references(done) | references(done, "possible")
-    assert [*found] == [("sales.aisle_number", "aisles")]
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    assert [*references(done) | references(done, "possible")] == [("sales.aisle_number", "aisles")]
+    await db.execute("update sales set aisle_number = 99 where id = 7")
+    done = await scanner("audit", "--json", profile="found.toml", code=1)
+    assert [line["key"] for line in done.lines] == [{"id": "7"}]

@@ -172,7 +172,7 @@ def with_a_charge(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
 
 def _is_a_time(term: Term) -> bool:
     """Which may be paid for by the hour."""
-    return not term.words.isdisjoint(("minute", "min", "second", "sec", "duration"))
+    return not term.words.isdisjoint(("minute", "second", "sec", "duration"))
 
 
 def _may_be_a_rate(term: Term) -> bool:

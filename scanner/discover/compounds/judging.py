@@ -121,7 +121,7 @@ def _may_repeat(target: Target, source: Column) -> bool:
         return False
     if order.index(source.name) > order.index(target.column.name):
         return False
-    return sample.values.get(source) == sample.values.get(target.column)
+    return source in sample.values and sample.values[source] == sample.values[target.column]
 
 
 def _is_no_habit(target: Target, term: Term) -> bool:
