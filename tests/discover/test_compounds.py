@@ -583,21 +583,6 @@ async def test_more_compounds_within_a_table(db, scanner, column):
     assert await equal(db, claim, column), claim
 
 
-async def test_a_column_that_repeats_an_earlier_one_in_every_row_is_possible(db, scanner):
-    await db.execute("""
-        create table files (
-            id integer primary key, stored_as text, original text, asked integer, given integer,
-            created_at timestamptz, sent_at timestamptz
-        );
-        insert into files
-        select n, md5(n::text), md5(n::text), size, size - (n = 77)::integer, at, at
-        from generate_series(1, 200) n, abs(hashint4(n)) size, to_timestamp(size) at;
-        analyze
-    """)
-    claim = await only_claim(db, scanner, "public.files.original")
-    assert (claim["formula"], claim["confidence"]) == ("files.stored_as", "possible")
-
-
 async def test_two_rows_that_point_at_each_other_are_not_parent_and_child(db, scanner):
     await db.execute("""
         create table legs (

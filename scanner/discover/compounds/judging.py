@@ -8,10 +8,9 @@ import numpy as np
 
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import MANY_VALUES, TIMES, Mask, Term
-from scanner.discover.names import REMAINDERS, is_a_birth, is_a_setting, is_a_stamp, is_a_total
+from scanner.discover.names import REMAINDERS, is_a_setting, is_a_stamp, is_a_total
 from scanner.discover.patterns import telling_column
 from scanner.discover.shapes.expressions import PERMISSIONS
-from scanner.plan.tables import Column
 
 # Bits of evidence beyond what a formula costs, by how many words of the name it accounts for.
 _BITS = (20, 5, 2, -1)
@@ -102,26 +101,14 @@ def _may_follow(target: Target, term: Term) -> bool:
         return False  # a part of a key is at most a copy
     named = target.likeness(term) or target.looks_derived
     if not term.paths:
-        if term.column:
-            return _may_repeat(target, term.column)
+        if term.column:  # most that are equal today are a snapshot, or a default
+            return target.says(_REPEATED) and target.kind not in TIMES and not target.is_flag
         # Columns of one row go together for many reasons, so the name has to speak for it.
         return bool(named or target.sounds_made_up) or _is_no_habit(target, term)
     few = target.is_few and (target.kind != "number" or len(target.term.counts) < 5)
     if named or not (few or target.term.is_id):
         return True
     return not target.term.is_id and term.cost <= (20 if target.sounds_made_up else 13)
-
-
-def _may_repeat(target: Target, source: Column) -> bool:
-    """Most columns of a row that are equal today are a snapshot, or a default."""
-    if target.says(_REPEATED) and target.kind not in TIMES and not target.is_flag:
-        return True
-    sample, order = target.sample, list(target.sample.table.columns)
-    if target.is_few or target.term.is_id or is_a_stamp(source.name) or is_a_birth(sample, source):
-        return False
-    if order.index(source.name) > order.index(target.column.name):
-        return False
-    return source in sample.values and sample.values[source] == sample.values[target.column]
 
 
 def _is_no_habit(target: Target, term: Term) -> bool:
