@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import permutations, product
+from itertools import permutations
 
 import numpy as np
 
@@ -52,22 +52,26 @@ def ends(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """A moment that is an interval after another, or some number of days, hours or the like."""
     if target.kind not in TIMES[:3]:
         return
-    starts = [term for term in terms if term.kind == target.kind][:_MOST_TERMS]
-    for start, span in product(starts, terms):
-        for sql, seconds in _steps(start, span):
-            values = np.round(start.values + seconds * span.values, 6)
-            if target.share(np.where(span.values == 0, np.nan, values)) > 0.3:
-                sql = f"{start.operand} + {span.operand}{sql}"
-                yield combined(sql, target.kind, values, [start, span], 1, _DEADLINES)
+    steps = [(span, *step) for span in terms for step in _steps(target.kind, span)]
+    if not steps:
+        return
+    table = np.array([seconds * span.values for span, _, seconds in steps])
+    telling = np.where(table == 0, np.nan, table)[:, target.rare]
+    for start in [term for term in terms if term.kind == target.kind][:_MOST_TERMS]:
+        hits = np.round(start.values[target.rare] + telling, 6) == target.values[target.rare]
+        for n in np.flatnonzero(hits.mean(axis=1) > 0.3):
+            (span, unit, _), values = steps[n], np.round(start.values + table[n], 6)
+            sql = f"{start.operand} + {span.operand}{unit}"
+            yield combined(sql, target.kind, values, [start, span], 1, _DEADLINES)
 
 
-def _steps(start: Term, span: Term) -> list[tuple[str, int]]:
-    """What makes the span something to add to the start, and the seconds in each of its units."""
+def _steps(kind: str, span: Term) -> list[tuple[str, int]]:
+    """What makes the span something to add to a moment, and the seconds in each of its units."""
     if span.kind == "interval":
-        return [] if start.kind == "date" else [("", 1)]
+        return [] if kind == "date" else [("", 1)]
     if not (span.is_amount and span.whole and span.column):
         return []
-    if start.kind == "date":
+    if kind == "date":
         return [("::integer", 86400)]
     return [(f" * interval '1 {name[:-1]}'", size) for size, name in (*_STEPS, (1, "seconds"))]
 
