@@ -608,3 +608,12 @@ async def test_times_that_are_kept_as_reals_are_not_all_the_same(db, scanner):
         analyze
     """)
     assert "public.devices.last_login" not in by_name(await scanner("discover", "--json"))
+
+
+async def test_a_number_that_only_equals_another_is_no_sum_of_one_term(db, scanner):
+    await db.execute("""
+        create table items (id integer primary key, fee integer, goal integer, first_fee integer);
+        insert into items select n, fee, abs(hashint4(-n)) % 70, fee
+        from generate_series(1, 200) n, abs(hashint4(n) % 900) fee;
+    """)
+    assert not by_name(await scanner("discover", "--json"))
