@@ -38,8 +38,9 @@ def weighted_sums(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     for divisor in _DIVISORS:
         whole = np.round(weights * divisor)
         share = target.share(table @ whole / divisor)
-        if whole[whole != 0].tolist() == [divisor] and share > best:
-            return  # it is one of the terms, which has been tried as it is
+        alone = whole[whole != 0].tolist() == [divisor] and terms[int(whole.argmax())].column
+        if alone and share > best:
+            return  # it is a copy of a column, which has been tried as that
         if share > best and np.count_nonzero(whole) <= _MOST_TERMS and whole[:-1].any():
             best, decimal = share, 1000 % divisor == 0
             pairs = zip((whole / divisor if decimal else whole).tolist(), terms, strict=True)
