@@ -15,20 +15,22 @@ _MOST_ORIGINS = 8
 _UNQUOTED_VALUE = re.compile(
     rf"(?=[$.\dtTfF]){OUTSIDE_A_WORD}(?:\$\d+|\.?\d[\w.]*(?:(?<=[eE])[+-]\d+)?|(?i:true|false)\b)"
 )
-_ESCAPED_QUOTE = re.compile(r"(?<!\\)(?:\\\\)*+\\'")
+_ESCAPED_QUOTE = re.compile(r"(?<!\\)(?>(?:\\\\)*)\\'")
 _ITEM = r"(?:-? ?\?|null|default)(?: ?:: ?[\w\" .]+(?:\[\])?)?"
-_CUT_OFF = rf"{_ITEM}(?: ?, ?{_ITEM})*+(?:[ ,:][^()\[\]]{{0,20}})?$"  # perhaps within an item
+# Atomic groups, since before Python 3.11.5 a possessive group can keep a part of its failed turn.
+_MORE = rf"(?>(?: ?, ?{_ITEM})*)"
+_CUT_OFF = rf"{_ITEM}{_MORE}(?:[ ,:][^()\[\]]{{0,20}})?$"  # perhaps within an item
 _FOLDS = [
     (re.compile(pattern, re.IGNORECASE), folded)
     for pattern, folded in (
         (r"([=<>(,*/+] ?)- ?\?", r"\1?"),
-        (rf"(\bin ?|\bvalues ?|\) ?, ?|\( ?)\( ?{_ITEM}(?: ?, ?{_ITEM})*+ ?\)", r"\1(...)"),
-        (rf"\( ?{_ITEM}(?: ?, ?{_ITEM})++ ?\)", "(...)"),
-        (rf"(\barray ?)\[ ?{_ITEM}(?: ?, ?{_ITEM})*+ ?\]", r"\1[...]"),
+        (rf"(\bin ?|\bvalues ?|\) ?, ?|\( ?)\( ?{_ITEM}{_MORE} ?\)", r"\1(...)"),
+        (rf"\( ?{_ITEM}(?>(?: ?, ?{_ITEM})+) ?\)", "(...)"),
+        (rf"(\barray ?)\[ ?{_ITEM}{_MORE} ?\]", r"\1[...]"),
         (rf"\( ?{_CUT_OFF}", "(...)"),
         (rf"(\barray ?)\[ ?{_CUT_OFF}", r"\1[...]"),
-        (r"(\((?:[^()]|\([^()]*\)){0,300}+\))(?: ?, ?\1)++(?: ?, ?(?:\(.*)?$)?", r"\1"),
-        (r"( when .{1,200}? then [^ ]+)\1++", r"\1"),
+        (r"(\((?>(?:[^()]|\([^()]*\)){0,300})\))(?>(?: ?, ?\1)+)(?: ?, ?(?:\(.*)?$)?", r"\1"),
+        (r"( when .{1,200}? then [^ ]+)(?>\1+)", r"\1"),
     )
 ]
 _TAGS = (
