@@ -221,11 +221,11 @@ def _is_a_scope(evidence: Evidence, links: Links) -> bool:
     """
     guess = evidence.guess
     start, hop = guess.path.start, guess.path.hops[0]
-    optional = any(None in sample.counts.get(column, ()) for sample, column in guess.measure.reads)
+    reads = [*guess.measure.reads, *((start, column) for column in hop.link.columns)]
+    optional = any(None in sample.counts.get(column, ()) for sample, column in reads)
     # With a foreign key of its own, it may be there for the rows that are allowed no such parent.
     own_key = any(k.declared and guess.column in k.columns for k in links.up[start])
     optional |= own_key and not all(column.not_null for column in hop.link.columns)
-    optional |= any(None in start.counts.get(column, ()) for column in hop.link.columns)
     unique = any(i.unique and guess.column.name in i.columns for i in start.table.indexes)
     label = {*words(guess.column.name)} & _LABELS
     role = len(stem(hop.link.columns[-1].name)) > 1 and not _names_it(hop.link)

@@ -1,7 +1,7 @@
 """Trying each family of formula along the paths from one table."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from scanner.discover import families, ranking
 from scanner.discover.account import Discovery
@@ -83,9 +83,8 @@ class FirstLook:
         # A formula that lacks one of two conditions looks like a true one that has drifted.
         for column in wanted:
             claim = ranking.best([each for each in evidence if each.guess.column == column])
-            if claim and len(claim.evidence.wrong) > 2 and (first := claim.guess.filters):
-                refined = [replace(claim.guess, filters=(*first, each)) for each in conditions]
-                refined = [guess for guess in refined if not guess.circular]
+            if claim and len(claim.evidence.wrong) > 2 and claim.guess.filters:
+                refined = claim.guess.refined(conditions)
                 mending = await trial.mending(refined, sorted(claim.evidence.wrong, key=str))
                 evidence += await _tested(trial, mending, bars)
         return evidence

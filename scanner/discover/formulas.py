@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -133,11 +133,8 @@ class Guess:
         declared = all(hop.link.declared for hop in path.hops)
         if path.down or (declared and shown == nullable and not self.own_if_alone):
             return None
-        unset = (
-            []
-            if self.own_if_alone
-            else [f"{path.start.table.alias}.{c.quoted} is null" for c in shown]
-        )
+        alias = path.start.table.alias
+        unset = [] if self.own_if_alone else [f"{alias}.{c.quoted} is null" for c in shown]
         return " or ".join([*unset, f"exists (select from {path.tables} where {path.joined})"])
 
     @property
@@ -180,6 +177,11 @@ class Guess:
         if handed_down and not self.filters:
             return own in self.path.reads
         return own in self.reads
+
+    def refined(self, conditions: Sequence[Filter]) -> list["Guess"]:
+        """It with one more filter, for each of these that does not lead back to its column."""
+        guesses = (replace(self, filters=(*self.filters, each)) for each in conditions)
+        return [guess for guess in guesses if not guess.circular]
 
     @property
     def adds_up(self) -> bool:

@@ -137,9 +137,8 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
     elif not key.counts:
         plausible = False
     elif is_a_code(key.columns[0]) and not key.unique:
-        plausible = name is Naming.EXACT and words(child.columns[0].name)[-1:] == words(
-            key.columns[0].name
-        )
+        ending = words(child.columns[0].name)[-1:]
+        plausible = name is Naming.EXACT and ending == words(key.columns[0].name)
     elif Candidate(child, key, name).leads_to_itself:
         odd = any(key.rows.get(n) != value for n, value in child.rows.items())
         plausible = odd and child.says_id and not (child.unique or child.tag or child.columns[1:])

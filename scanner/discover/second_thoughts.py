@@ -66,8 +66,7 @@ async def with_its_exception(claim: Claim, trial: Trial) -> Claim:
     evidence, guess = claim.evidence, claim.guess
     if not (guess.path.down and 0 < len(evidence.wrong) <= _MOST_EXCEPTIONS):
         return claim
-    refined = [replace(guess, filters=(*guess.filters, each)) for each in filters(guess.path)]
-    refined = [each for each in refined if not each.circular]
+    refined = guess.refined(filters(guess.path))
     with suppress(Unreadable):
         missed = await trial.misses(refined, sorted(evidence.wrong, key=str)) if refined else {}
         mending = [each for each in missed if not missed[each]][:_MOST_MENDING]

@@ -160,7 +160,8 @@ def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
 def with_a_charge(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     """A product and one of the row's amounts on top, as shipping is on a price with its tax."""
     own = [term for term in numbers if not term.paths]
-    charges = [term for term in own if term.words & _CHARGES and any(map(_may_be_a_rate, numbers))]
+    has_a_rate = any(map(_may_be_a_rate, numbers))
+    charges = [term for term in own if has_a_rate and term.words & _CHARGES]
     if any(map(_is_a_time, own)):  # as parts are on the hours worked
         smaller = (term for term in own if not (term.or_zero.values > target.values).any())
         charges += (term for term in smaller if target.goes_with(term.or_zero.values))
