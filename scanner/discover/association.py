@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice, repeat
 from operator import eq, gt, lt
-from typing import Any
+from typing import Any, NamedTuple
 
 from scanner.discover.candidates import FEWEST_VALUES, Candidate, Side, Value
 from scanner.discover.sample import is_whole
@@ -28,18 +28,25 @@ def _steps(values: Sequence[Any]) -> tuple[int, int]:
     return rises, falls
 
 
+class _Beside(NamedTuple):
+    """Another column of the rows that refer."""
+
+    values: set[object]
+    pairs: set[tuple[Value, object]]  # of a key and a value
+    keys: list[Value]  # of the pairs
+    varied: bool
+
+
 @lru_cache(maxsize=2)
-def _beside(
-    child: Side, most: int | None
-) -> list[tuple[set[tuple[Value, object]], list[Value], bool]]:
-    """For each other column: its values paired with the keys, the keys, and if it is varied."""
+def _beside(child: Side, most: int | None) -> list[_Beside]:
     found = []
     for column, values in child.sample.values.items():
         different = len(child.sample.counts[column])
         if column not in child.columns and different > 2:
             rows = islice(child.rows.items(), most)
             pairs = {(key, values[n]) for n, key in rows if values[n] is not None}
-            found.append((pairs, [key for key, _ in pairs], different > len(values) / 2))
+            keys, held = [key for key, _ in pairs], {value for _, value in pairs}
+            found.append(_Beside(held, pairs, keys, different > len(values) / 2))
     return found
 
 
@@ -99,7 +106,9 @@ class Parents:
     def _share_values(self, child: Side) -> bool:
         """As where the child holds a copy, or the parent the time of its latest child."""
         whole, known = self._key.sample.whole, self._key.counts.keys()
-        for pairs, keys, rare in _beside(child, _CHILDREN if whole else None):
+        for values, pairs, keys, rare in _beside(child, _CHILDREN if whole else None):
+            if len(values & self._values) <= 2:
+                continue
             shared = [(key, value) for key, value in pairs if value in self._rows.get(key, ())]
             if len(shared) < max(FEWEST_VALUES, 0.25 * len(pairs) if whole and not rare else 0):
                 continue
@@ -112,6 +121,10 @@ class Parents:
                 if max(hits.values(), default=0) >= max(FEWEST_VALUES, needed):
                     return True
         return False
+
+    @cached_property
+    def _values(self) -> set[object]:
+        return set[object]().union(*map(self._key.sample.counts.__getitem__, self._columns))
 
     @cached_property
     def _rows(self) -> dict[Value, tuple[object, ...]]:

@@ -94,7 +94,7 @@ def _of_children(target: Target, summaries: Summaries, wrong: Mask, peers: Mask)
         found += ((field, mask) for mask in _peculiar(field, wrong[frame.owners], wrong.sum()))
     found = [(term, mask) for term, mask in found if target.read not in term.reads]
     passes = np.array([mask for _, mask in found], bool).reshape(-1, len(frame.owners))
-    sizes = frame.sums(summaries.children.all)
+    sizes = frame.sizes
     shares = passes[:, peers[frame.owners]].sum(axis=1) / sizes[peers].sum()
     chances = 1 - (1 - shares[:, None]) ** sizes
     held = frame.reduce(np.logical_or, passes, False)
@@ -104,16 +104,19 @@ def _of_children(target: Target, summaries: Summaries, wrong: Mask, peers: Mask)
 def _peculiar(field: Term, suspect: Mask, rows: int) -> Iterator[Mask]:
     """What the `suspect` children may have alone: a value, a first word, an extreme or a bit."""
     values = field.values
-    if field.kind == "text":
-        values = np.array([text and text.partition(" ")[0] for text in values], object)
-    for value, times in Counter(values[suspect & ~field.nulls].tolist()).items():
+    sorts = _first_words if field.kind == "text" else np.asarray
+    for value, times in Counter(sorts(values[suspect & ~field.nulls]).tolist()).items():
         if times >= _LEAST_COVERED * rows:
-            yield values == value
+            yield sorts(values) == value
     if field.is_amount and len(usual := values[~suspect & ~field.nulls]):
         yield from (values > usual.max(), values < usual.min())
     if field.is_amount and field.whole and np.nanmax(abs(values)) < 2**_MOST_FLAGS:
         numbers = field.or_zero.values.astype(int)
         yield from (numbers >> place & 1 > 0 for place in range(int(numbers.max()).bit_length()))
+
+
+def _first_words(texts: Values) -> Values:
+    return np.array([text and text.partition(" ")[0] for text in texts.tolist()], object)
 
 
 def _name(term: Term) -> str:

@@ -53,8 +53,17 @@ class Frame:
         return np.searchsorted(self.owners, np.arange(self.size + 1))
 
     @cached_property
+    def sizes(self) -> Values:
+        """How many rows each owner has."""
+        return np.diff(self._bounds)
+
+    @cached_property
     def fertile(self) -> Values:
-        return np.diff(self._bounds) > 0
+        return self.sizes > 0
+
+    @cached_property
+    def _starts(self) -> Values:
+        return np.asarray(self._bounds[:-1][self.fertile])
 
     @cached_property
     def single(self) -> bool:
@@ -62,19 +71,25 @@ class Frame:
         return bool(self.fertile.sum() == len(self.owners))
 
     def passing(self, conditions: Sequence[Condition]) -> Mask:
-        every = np.ones(len(self.owners), bool)
-        return np.asarray(np.logical_and.reduce([every, *(each.passes for each in conditions)]))
+        passing = np.ones(len(self.owners), bool)
+        for each in conditions:
+            passing &= each.passes
+        return passing
 
-    def families(self, values: Values) -> list[Values]:
-        """Those of each owner."""
-        return np.split(values, self._bounds[1:-1])
+    def medians(self, field: Term) -> Values:
+        """For each owner, without NULLs. Those are sorted last."""
+        ordered = field.values[np.lexsort([field.values, self.owners])]
+        known, starts = self.sums(~field.nulls).astype(int), self._bounds[:-1]
+        low, high = (np.where(known, starts + n // 2, -1) for n in (known - 1, known))
+        return np.asarray((spread(ordered, low) + spread(ordered, high)) / 2)
 
     def reduce(self, how: np.ufunc, values: Values, empty: float) -> Values:
         """One value for each owner, along the last axis."""
+        if len(self._starts) == self.size:
+            return np.asarray(how.reduceat(values, self._starts, -1, values.dtype))
         result = np.full((*values.shape[:-1], self.size), empty, values.dtype)
         if len(self.owners):
-            starts = self._bounds[:-1][self.fertile]
-            result[..., self.fertile] = how.reduceat(values, starts, axis=-1)
+            result[..., self.fertile] = how.reduceat(values, self._starts, -1, values.dtype)
         return result
 
     def sums(self, values: Values) -> Values:

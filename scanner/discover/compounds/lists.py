@@ -22,7 +22,7 @@ def lists(target: Target, frame: Frame, orders: list[Term]) -> Iterator[Term]:
     """`orders` are the fields that the children may be in the order of."""
     if target.kind not in ("text", "json", "array") or target.term.is_id:
         return
-    several = target.telling & (frame.sums(np.ones(len(frame.owners))) > 1)
+    several = target.telling & (frame.sizes > 1)
     probes = [
         (target.values[n], np.flatnonzero(frame.owners == n))
         for n in np.flatnonzero(several)[:_PROBES]

@@ -59,10 +59,11 @@ def _sources(frame: Frame, target: Target) -> list[tuple[Term, Mask]]:
             continue
         hits = (field.values == wanted) & ~field.nulls
         found = frame.reduce(np.logical_or, hits, False)
+        share = np.count_nonzero(found & telling) / np.count_nonzero(telling)
+        if share < (1 if target.contested else LEAST_REACHED):
+            continue
         # If all children have it, they may as well have it from the row.
-        chosen = found & frame.reduce(np.logical_or, ~hits, False)
-        share = found[telling].mean()
-        if share < (1 if target.contested else LEAST_REACHED) or chosen.sum() < 3:
+        if (found & frame.reduce(np.logical_or, ~hits, False)).sum() < 3:
             continue
         # Where the next row's children have it as often, so small a number is there by chance.
         others = field.values == np.roll(target.values, 1)[frame.owners]

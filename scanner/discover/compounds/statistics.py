@@ -1,6 +1,7 @@
 """What reports keep of a row's children: their different values, times, averages and shares."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import permutations
 
 import numpy as np
@@ -15,14 +16,14 @@ from scanner.discover.compounds.times import SPANS, day_of, in_units, is_a_span
 _DISTINCT = ("distinct", "unique", "different", "count", "num")
 _SHARES = ("percent", "percentage", "pct", "ratio", "rate", "share", "progress", "completeness")
 _AVERAGES = ("avg", "average", "mean", "weighted", "median", "p50", "typical")
-_MOST_MOMENTS, _MOST_SHARES, _MOST_NUMBERS = 5, 3, 8
+_MOST_MOMENTS, _MOST_SHARES, _MOST_NUMBERS, _MOST_FRAMES = 5, 3, 8, 16
 
 
 def statistics(children: Children, target: Target) -> Iterator[Term]:
     """Those that give the column's values, or may once they are rounded."""
     frame, terms = children.frame, list[Term]()
-    if target.term.whole:
-        terms += _distinct(frame, target)
+    if target.term.whole and _may_count_some(frame, target):
+        terms += _distinct(frame)
     if is_a_span(target):
         terms += [*_durations(frame, target), *stays(children, target)]
     if target.kind == "number" and target.says({*_AVERAGES}):
@@ -40,19 +41,25 @@ def _nearness(target: Target, values: Values) -> Values:
     return np.asarray((gaps < target.rounding).mean(axis=-1))
 
 
-def _distinct(frame: Frame, target: Target) -> Iterator[Term]:
-    stored, sizes = target.term.or_zero.values, frame.sums(np.ones(len(frame.owners)))
-    if ((stored <= sizes) & (stored > 0))[target.rare].mean() < LEAST_REACHED:
-        return
+def _may_count_some(frame: Frame, target: Target) -> bool:
+    stored = target.term.or_zero.values
+    return bool(((stored <= frame.sizes) & (stored > 0))[target.rare].mean() >= LEAST_REACHED)
+
+
+@lru_cache(maxsize=_MOST_FRAMES)
+def _distinct(frame: Frame) -> list[Term]:
+    terms = []
     for field in frame.fields:
         if field.kind in TIMES[:2]:
             field = day_of(field)
         if field.kind in ("text", "date") or field.is_id:
-            pairs = {*zip(frame.owners[~field.nulls], field.values[~field.nulls], strict=True)}
+            owners, values = (each[~field.nulls].tolist() for each in (frame.owners, field.values))
+            pairs = {*zip(owners, values, strict=True)}
             counts = np.bincount([owner for owner, _ in pairs], minlength=frame.size) * 1.0
             if (counts < frame.sums(~field.nulls)).sum() >= 3 and counts.max() > 1:
                 call = f"count(distinct {field.sql})"
-                yield frame.summary(call, "number", counts, [field], (), _DISTINCT)
+                terms.append(frame.summary(call, "number", counts, [field], (), _DISTINCT))
+    return terms
 
 
 def _durations(frame: Frame, target: Target) -> Iterator[Term]:
@@ -79,10 +86,8 @@ def _averages(frame: Frame) -> Iterator[Term]:
     """A median, and a mean in which each child counts for as much as another of its numbers."""
     numbers = [field for field in frame.fields if field.is_amount and field.varies][:_MOST_NUMBERS]
     for field in numbers:
-        known = (family[~np.isnan(family)] for family in frame.families(field.values))
-        medians = np.array([np.median(each) if len(each) else np.nan for each in known])
         call = f"percentile_cont(0.5) within group (order by {field.sql})"
-        yield frame.summary(call, "number", medians, [field], (), _AVERAGES)
+        yield frame.summary(call, "number", frame.medians(field), [field], (), _AVERAGES)
     for field, weight in permutations(numbers, 2):
         weights = frame.sums(weight.or_zero.values)
         totals = frame.sums(weight.or_zero.values * field.or_zero.values)
@@ -111,7 +116,7 @@ def _shares(children: Children, target: Target) -> Iterator[Term]:
         return
     whole = 100 if max(target.term.counts) > 1 else 1
     passing = frame.sums(conditions.passes)
-    table = whole * passing / frame.sums(children.all)
+    table = whole * passing / frame.sizes
     for n in np.argsort(-_nearness(target, table), kind="stable")[:_MOST_SHARES]:
         test = conditions.each[n].term
         call = f"{whole}.0 * count(*) filter (where {test.sql}) / nullif(count(*), 0)"

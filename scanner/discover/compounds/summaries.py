@@ -20,7 +20,7 @@ from scanner.discover.compounds.windows import windows
 
 _COUNTS = ("count", "num", "number", "total", "cnt")
 _MOST_AMOUNTS, _MOST_PRODUCTS, _MOST_ADDENDS, _LARGE_FAMILY = 16, 2, 6, 10
-Totalled = tuple[Term | None, list[Condition]]  # what `Summaries.total` takes
+Totalled = tuple[Term | None, Sequence[Condition]]  # what `Summaries.total` takes
 
 
 class _Adding(NamedTuple):
@@ -106,11 +106,11 @@ class Summaries:
         """Each count and sum, whole and under each condition, and what it comes to in each mix."""
         fields = [None, *self._likeliest_addends(target)]
         tests = self.children.conditions_for(target)
-        ways = list(product(fields, [[], *([test] for test in tests.each)]))
-        passes = np.vstack([self.children.all, tests.passes])
+        ways = list(product(fields, [(), *zip(tests.each)]))
+        passes = np.vstack([self.children.all, tests.passes], dtype=float)
         weights = np.array([f.or_zero.values if f else self.children.all for f in fields], float)
-        mixed = (mixes[:, None, self.frame.owners] * weights) @ passes.T
-        return ways, mixed.reshape(len(mixes), -1)
+        weighted = (mixes[:, None, self.frame.owners] * weights).reshape(-1, passes.shape[1])
+        return ways, (weighted @ passes.T).reshape(len(mixes), -1)
 
     def _likeliest_addends(self, target: Target) -> list[Term]:
         """By their names, and then by their shares in a fit of all their totals to the column."""

@@ -223,7 +223,7 @@ class Target:
 
     def may_read(self, term: Term) -> bool:
         """In a tree, a value may follow from the same column of other rows."""
-        if term.sideways and term.reads & self._twins:
+        if not self._twins.isdisjoint(term.reads) and term.sideways:
             return False  # the row is one of its own siblings
         if self.read not in term.reads:
             return True
