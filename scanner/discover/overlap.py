@@ -70,6 +70,13 @@ def is_a_tree(link: Link) -> bool:
 
 
 @lru_cache(maxsize=256)
+def often_leads_to_itself(link: Link) -> bool:
+    """As a `root_id` does. A root then shares every value with its parent, and with a child."""
+    parents = _parents(link) if link.child is link.parent else {}
+    return 10 * sum(row == parent for row, parent in parents.items()) > len(parents)
+
+
+@lru_cache(maxsize=256)
 def _parents(link: Link) -> dict[int, int]:
     places = _places(link.parent, link.referenced)
     return {n: places[key] for n, key in Side.child_of(link).rows.items() if key in places}

@@ -16,9 +16,10 @@ from scanner.discover.compounds.exceptions import common_mark
 from scanner.discover.compounds.excerpts import excerpts
 from scanner.discover.compounds.factors import nested
 from scanner.discover.compounds.frames import Frame
-from scanner.discover.compounds.judging import Compound, judged, within_rounding
+from scanner.discover.compounds.judging import Compound, judged, judged_within, within_rounding
 from scanner.discover.compounds.ledgers import two_totals
 from scanner.discover.compounds.lists import ancestors, lists, tallies
+from scanner.discover.compounds.scopes import may_have_a_scope, scopes
 from scanner.discover.compounds.states import state_tests
 from scanner.discover.compounds.statistics import statistics
 from scanner.discover.compounds.summaries import Summaries
@@ -67,7 +68,10 @@ class Builder:
             more += self._with_cases(target, some, tests)
         nearest = sorted([] if exact else some, key=lambda term: -target.share(term.values))
         near = next(filter(None, (within_rounding(target, term) for term in nearest)), [])
-        return _best(target, [*(compound.term for compound in best), *more], near)
+        best = _best(target, [*(compound.term for compound in best), *more], near)
+        if target.contested or any(not (each.wrong or each.partial) for each in best):
+            return best
+        return _best(target, [], [*best, *self._within_a_scope(target, nearest)])
 
     def common_mark(self, target: Target, wrong: Mask) -> str | None:
         """Of the rows that differ from the column's formula."""
@@ -87,6 +91,12 @@ class Builder:
             for other in (*self._own[:n], *self._borrowed) if one.column else ():
                 found += comparisons(one, other, own=True)
         return Conditions.of(found, len(self._own[0].values))
+
+    def _within_a_scope(self, target: Target, terms: Sequence[Term]) -> Iterator[Compound]:
+        for term in (term for term in terms if may_have_a_scope(target, term)):
+            own = self._conditions.without(lambda each: not cases.may_test(target, each))
+            for scope in scopes(target, term, own, self._children):
+                yield from judged_within(target, term, scope)
 
     def _with_cases(self, target: Target, terms: list[Term], tests: list[Condition]) -> list[Term]:
         """Other terms give a few values by chance, so for those constants are tried alone first."""

@@ -18,6 +18,10 @@ from scanner.discover.walk import Walk, for_rows
 _MOST_READ, _LONGEST = 2_000_000, 20_000  # rows, to test one formula; characters of a value
 _DOUBT = "it was put together from what fits the sample, so it may lack a case, or only go with it"
 _MOVES = "its window of time was read from the data, so make its bounds move as yours do"
+_SCOPED = (
+    "{} of the {} sampled rows that its `where` leaves out differ from it: "
+    "they follow another rule, or the application gets that sort of row wrong"
+)
 _ROUNDS = "some rows differ from it in their last digit, as if the application rounds another way"
 
 
@@ -45,7 +49,8 @@ async def _tested(
 ) -> Found | None:
     sample, column, term = target.sample, target.column, compound.term
     rows, scanned = sample.rows, 3
-    walks = [walk_of(path) for path in term.paths]
+    parts = [term, *filter(None, [compound.scope])]
+    walks = [walk_of(path) for path in {path for part in parts for path in part.paths}]
     for walk in walks:
         scanned += sum(hop.sample.size for hop in walk.path.hops if not hop.indexed)
     rows = rows[: _MOST_READ // scanned]
@@ -54,7 +59,8 @@ async def _tested(
         await walk.count(rows)
         rows = walk.within(rows)
     formula = _formula(target, term)
-    values = (fetching(sql, target.kind, _LONGEST) for sql in (target.term.sql, f"({formula})"))
+    values = [fetching(sql, target.kind, _LONGEST) for sql in (target.term.sql, f"({formula})")]
+    values.append(f"({compound.scope.sql}) is true" if compound.scope else "true")
     found = await for_rows(
         subject.reader,
         sample,
@@ -72,14 +78,19 @@ async def _tested(
         given = np.round(given)
     with np.errstate(all="ignore"):
         right, known = whole.matches(given), ~nulls_of(given)
-    about = known if compound.partial else np.ones(len(right), bool)
-    wrong, agreed = int((about & ~right).sum()), int((right & known).sum())
+    about = known if compound.partial else np.array([r[0][3] for r in found.values()], bool)
+    wrong, agreed = int((about & ~right).sum()), int((about & right & known).sum())
     share = wrong / max(wrong + (about & right & whole.telling).sum(), 1)
     if share > max(MOST_WRONG, min(2 * compound.wrong + 0.05 * target.may_have_drifted, 0.4)):
         return None
     chosen = names_a_person(sample, column, subject.links) and not target.looks_derived
     if chosen and not term.in_document and (wrong or agreed < OVERWHELMING):
         return None
+    doubts = [_ROUNDS if compound.tolerance else _MOVES if term.windowed else _DOUBT]
+    where = f"({formula}) is not null" if compound.partial else None
+    if compound.scope:
+        where, others = compound.scope.sql, ~about
+        doubts.append(_SCOPED.format((others & ~right).sum(), others.sum()))
     return Found(
         sample,
         column,
@@ -88,10 +99,10 @@ async def _tested(
         wrong,
         int(about.sum()),
         wrong / max(int(about.sum()), 1),
-        term.reads,
-        doubts=[_ROUNDS if compound.tolerance else _MOVES if term.windowed else _DOUBT],
+        frozenset().union(*(part.reads for part in parts)),
+        doubts=doubts,
         tolerance=compound.tolerance,
-        where=f"({formula}) is not null" if compound.partial else None,
+        where=where,
         price=compound.rank[0] - list(sample.table.columns).index(column.name) / 100,
     )
 

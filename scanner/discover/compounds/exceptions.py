@@ -34,7 +34,7 @@ def common_mark(
 ) -> str | None:
     """The table or the column that tells the rows which differ from the rest."""
     informative = target.telling | wrong
-    peers = informative & _as_old_as(target, wrong)
+    peers = informative & as_old_as(target, wrong)
     every = [_of_rows(target, own, peers), _of_paths(children, informative, peers)]
     every += (_of_children(target, each, wrong, peers) for each in children)
     found = [pair for marks in every for pair in _telling(marks, wrong, informative)]
@@ -52,7 +52,7 @@ def _telling(marks: _Marks, wrong: Mask, informative: Mask) -> Iterator[tuple[fl
         yield -np.log2(chances[n, held[n] & wrong]).sum() - math.log2(choices), names[n]
 
 
-def _as_old_as(target: Target, wrong: Mask) -> Mask:
+def as_old_as(target: Target, wrong: Mask) -> Mask:
     """A fault strikes for a while, so a mark has to tell the rows from others of their age."""
     sample = target.sample
     for column, term in target.beside.items():

@@ -27,12 +27,13 @@ class Compound:
     term: Term
     wrong: float  # as a share of the rows that tell
     price: float  # its cost, less what the column's name says for it
-    partial: bool  # it says nothing of the rows in which it is NULL
+    partial: bool = False  # it says nothing of the rows in which it is NULL
     tolerance: float = 0
+    scope: Term | None = None  # it says nothing of the rows that do not pass this
 
     @property
     def exact(self) -> bool:
-        return not (self.wrong or self.partial or self.tolerance)
+        return not (self.wrong or self.partial or self.tolerance or self.scope)
 
     @property
     def rank(self) -> tuple[float, str]:
@@ -45,17 +46,29 @@ def judged(target: Target, term: Term) -> Iterator[Compound]:
     if not _may_follow(target, term):
         return
     right = target.matches(term.values)
-    said = 3 * min(target.likeness(term), 2) + 4 * target.sounds_made_up
-    price = term.cost + 20 * term.cut_out + 10 * _undoes_a_total(target, term) - said
+    price = _price(target, term)
     wrong = _wrong(target, term, right, np.ones(len(right), bool))
     if wrong is not None:
-        yield Compound(term, wrong, price, False)
+        yield Compound(term, wrong, price)
     plain = term.paths and target.likeness(term) and term.cost <= _PLAIN + 4
     # Two snapshots of one parent are equal wherever both are there, and neither is the source.
     plain = plain and not any(path.to_a_cousin for path in term.paths)
     if wrong != 0 and plain and _wrong(target, term, right, ~term.nulls) == 0:
         # If few rows are left out, they are those whose parent is gone.
         yield Compound(term, 0, price + (25 if wrong is None else 10), True)
+
+
+def judged_within(target: Target, term: Term, scope: Term) -> Iterator[Compound]:
+    """For the rows that pass a test, which has to be paid for too."""
+    inside, paid = scope.values == 1, replace(term, cost=term.cost + scope.cost)
+    if _may_follow(target, term) and _wrong(target, paid, target.matches(term.values), inside) == 0:
+        outside = 1 - inside[target.rare].mean()
+        yield Compound(term, 0, _price(target, term) + 10 + 30 * outside, scope=scope)
+
+
+def _price(target: Target, term: Term) -> float:
+    said = 3 * min(target.likeness(term), 2) + 4 * target.sounds_made_up
+    return term.cost + 20 * term.cut_out + 10 * _undoes_a_total(target, term) - said
 
 
 def within_rounding(target: Target, term: Term) -> list[Compound]:

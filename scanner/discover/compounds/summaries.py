@@ -106,7 +106,7 @@ class Summaries:
         """Each count and sum, whole and under each condition, and what it comes to in each mix."""
         fields = [None, *self._likeliest_addends(target)]
         tests = self.children.conditions_for(target)
-        ways = list(product(fields, [(), *zip(tests.each)]))
+        ways: list[Totalled] = list(product(fields, [(), *zip(tests.each)]))
         passes = np.vstack([self.children.all, tests.passes], dtype=float)
         weights = np.array([f.or_zero.values if f else self.children.all for f in fields], float)
         weighted = (mixes[:, None, self.frame.owners] * weights).reshape(-1, passes.shape[1])

@@ -12,7 +12,8 @@ from scanner.discover.compounds.conditions import LATER
 from scanner.discover.compounds.terms import FEW_VALUES, TIMES, Mask, Term, Values, mixing, nulls_of
 from scanner.discover.formulas import Read
 from scanner.discover.names import looks_derived, own_words, words
-from scanner.discover.overlap import is_a_tree
+from scanner.discover.overlap import is_a_tree, often_leads_to_itself
+from scanner.discover.paths import Path
 from scanner.discover.ranking import guessable
 from scanner.discover.sample import Sample, half_a_unit, is_whole
 from scanner.discover.stems import stems
@@ -227,8 +228,10 @@ class Target:
             return False  # the row is one of its own siblings
         if self.read not in term.reads:
             return True
-        hops = [path.last for path in term.paths]
-        in_a_tree = all(is_a_tree(hop.link) for hop in hops) and not any(
-            self.read in path.reads or path.sideways or path.hops[1:] for path in term.paths
-        )
-        return bool(hops) and in_a_tree and self.term.sql not in term.sql
+        in_a_tree = bool(term.paths) and all(map(self._leads_to_other_rows, term.paths))
+        return in_a_tree and self.term.sql not in term.sql
+
+    def _leads_to_other_rows(self, path: Path) -> bool:
+        if self.read in path.reads or path.sideways or path.hops[1:]:
+            return False
+        return is_a_tree(path.last.link) and not often_leads_to_itself(path.last.link)

@@ -1,0 +1,64 @@
+"""Formulas that hold in only some sort of row, such as the orders that have no coupon.
+
+The other rows follow a rule that was not found, or hold what someone entered. Drift is blind, so a
+scope has to leave out every row that differs, and far more of those than chance would.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from scanner.discover.compounds.conditions import Condition, Conditions
+from scanner.discover.compounds.exceptions import as_old_as
+from scanner.discover.compounds.summaries import Summaries
+from scanner.discover.compounds.target import Target
+from scanner.discover.compounds.terms import TIMES, Mask, Term, combined
+
+_FEWEST_OUTSIDE, _LEAST_INSIDE = 5, 0.4  # rows that differ; as a share of the telling rows
+_SPARE_BITS = 5
+
+
+def may_have_a_scope(target: Target, term: Term) -> bool:
+    """Only what is worked out. Any snapshot equals its source in the rows of some state."""
+    if not target.likeness(term) or any(path.to_a_cousin for path in term.paths):
+        return False
+    if term.column:
+        return term.aggregate is not None and target.kind in TIMES  # the first or the latest
+    return target.term.is_amount and not (target.is_few or term.in_document)
+
+
+def scopes(
+    target: Target, term: Term, own: Conditions, children: Sequence[Summaries]
+) -> Iterator[Term]:
+    """Tests under which the term is right in every row: of the row, and of what it sums up."""
+    right = target.matches(term.values)
+    if (~right).sum() < _FEWEST_OUTSIDE or target.share(term.values) < _LEAST_INSIDE:
+        return
+    peers = as_old_as(target, ~right) & (target.telling | ~right)
+    tests = own.without(lambda each: _makes_it_trivial(each, term))
+    if (best := _widest(target, right, peers, tests.passes, tests.each)) is not None:
+        yield tests.each[best].term
+    for each in (each for each in children if each.frame.path in term.paths):
+        frame, tests = each.frame, each.children.conditions_for(target)
+        none = ~frame.reduce(np.logical_or, tests.passes, False)
+        if (best := _widest(target, right, peers, none, tests.each)) is not None:
+            some = frame.exists([tests.each[best]])
+            yield combined(f"not {some.sql}", "boolean", none[best] * 1.0, [some])
+
+
+def _makes_it_trivial(tested: Term, term: Term) -> bool:
+    """Where one factor is 1, or there is one child, a product or a sum is only a copy."""
+    return tested.is_amount and tested.reads <= term.reads
+
+
+def _widest(
+    target: Target, right: Mask, peers: Mask, inside: Mask, tests: Sequence[Condition]
+) -> int | None:
+    """The place of the test that keeps most of the telling rows. `inside` is by test and row."""
+    exact = np.flatnonzero(~inside[:, ~right].any(axis=1))
+    kept = inside[exact][:, target.rare].mean(axis=1)
+    bits = -(~right).sum() * np.log2(1 - inside[exact][:, peers].mean(axis=1))
+    fitting = (kept >= _LEAST_INSIDE) & (bits >= math.log2(1 + len(tests)) + _SPARE_BITS)
+    worth = 40 * kept - [tests[n].full_cost for n in exact.tolist()]
+    return int(exact[fitting][np.argmax(worth[fitting])]) if fitting.any() else None
