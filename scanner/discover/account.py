@@ -19,7 +19,7 @@ _LOOKED_FOR = (
     "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
     "through two relations, by periods and under several conditions; for formulas over a row's own "
     "columns; for sums, texts and cases made of those; for fields of documents; and for "
-    "positions in a list, named counters and counts over an array.",
+    "positions in a list, ranks, named counters and counts over an array.",
     "To declare a value that it missed, put this in a profile, and run `scanner audit`:",
     "    [[derived]]",
     '    table = "albums"',

@@ -6,14 +6,23 @@ from scanner.discover.shapes.arrays import array_counts
 from scanner.discover.shapes.counters import named_counters
 from scanner.discover.shapes.own_columns import own_columns
 from scanner.discover.shapes.positions import positions
+from scanner.discover.shapes.ranks import ranks
 from scanner.discover.shapes.subject import Subject
 from scanner.discover.shapes.totals import totals
 from scanner.discover.shapes.vectors import search_vectors
 
+
+async def _ranks_and_positions(subject: Subject) -> list[Found]:
+    """Ranks that are out of date still run from 1, and would pass for positions with no drift."""
+    ranked = await ranks(subject)
+    columns = {each.column for each in ranked}
+    return ranked + [each for each in await positions(subject) if each.column not in columns]
+
+
 _SHAPES = {
     "formulas over its own columns": own_columns,
     "search vectors": search_vectors,
-    "positions in lists": positions,
+    "positions in lists": _ranks_and_positions,
     "counts over arrays": array_counts,
     "named counters": named_counters,
     "totals of whole tables": totals,

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,9 +10,10 @@ from typing import Any
 from scanner.discover.found import Found
 from scanner.discover.names import is_reference, words
 from scanner.discover.reading import Unreadable
-from scanner.discover.sample import ROWS, Sample, drawn, is_whole, kind_of, stored
+from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.discover.shapes.fit import FEWEST_TELLING, LEAST_BITS
-from scanner.discover.shapes.subject import SQL, Subject
+from scanner.discover.shapes.lists import LONGEST_LIST, Rows, members, shared_columns
+from scanner.discover.shapes.subject import Subject
 from scanner.plan.tables import Column
 
 _PLACES = {"position", "pos"}
@@ -21,10 +22,7 @@ _KEPT = {"number", "num", "no", "nr", "version", "revision", "sequence", "seq"}
 _IN_A_KEY = {"count", "index", "idx", "ordinal", "line"}
 _AMOUNTS = {"count", "cnt", "total", "sum", "quantity", "qty"}
 _GONE = {"deleted", "archived", "removed", "discarded", "trashed"}
-_MOST_LISTS, _LONGEST, _MOST_SCANNED = 100, 300, 200_000
-_MOST_SHARED, _FEW_VALUES = 6, 12
-
-Rows = Mapping[Column, Sequence[Any]]
+_FEW_VALUES = 12
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class _Numbering:
         ):
             if value is not None and shared[0] is not None:
                 lists[tuple(shared)].append(value)
-        return [sorted(values) for values in lists.values() if len(values) <= _LONGEST]
+        return [sorted(values) for values in lists.values() if len(values) <= LONGEST_LIST]
 
     @cached_property
     def start(self) -> int:
@@ -112,12 +110,12 @@ async def positions(subject: Subject) -> list[Found]:
         or _is_gone(column)
     ]
     convincing: dict[Column, list[_Numbering]] = defaultdict(list)
-    for shared in _shared(subject, columns):
+    for shared in shared_columns(subject, columns):
         wanted = [c for c in columns if c != shared and _is_worth_reading(sample, c, shared)]
         if not wanted:
             continue
         try:
-            rows = await _members(subject, shared, [*wanted, *dividers])
+            rows = await members(subject, shared, [*wanted, *dividers])
         except Unreadable as error:
             subject.skip(f"positions by {shared.quoted}", error)
             continue
@@ -137,7 +135,7 @@ async def positions(subject: Subject) -> list[Found]:
 def _is_one_list(sample: Sample, column: Column) -> bool:
     """Whether it numbers a small table, and in another order than its ids do."""
     held: list[Any] = sample.values[column]
-    small = sample.whole and 2 * FEWEST_TELLING <= len(held) <= _LONGEST
+    small = sample.whole and 2 * FEWEST_TELLING <= len(held) <= LONGEST_LIST
     if not (small and _says_position(column) and sample.can_write(column)) or None in held:
         return False
     ids = [sample.values[each] for each in sample.own_ids if is_whole(each)]
@@ -185,19 +183,6 @@ def _is_gone(column: Column) -> bool:
     return not _GONE.isdisjoint(words(column.name))
 
 
-def _shared(subject: Subject, columns: Sequence[Column]) -> list[Column]:
-    """What the rows of a list may share: a reference, or what leads an index on the position."""
-    sample, names = subject.sample, {column.name for column in columns}
-    leading = {i.columns[0] for i in sample.table.indexes if names.intersection(i.columns[1:])}
-    shared = [
-        column
-        for column in sample.values
-        if (column.name in leading or subject.links.identifies(sample, column))
-        and not sample.is_unique((column,))
-    ]
-    return sorted(shared, key=lambda column: column.name not in leading)[:_MOST_SHARED]
-
-
 def _is_worth_reading(sample: Sample, column: Column, shared: Column) -> bool:
     """Without a name for it, the sampled rows of a list must seldom repeat a value."""
     if _says_a_number(column):
@@ -208,27 +193,6 @@ def _is_worth_reading(sample: Sample, column: Column, shared: Column) -> bool:
     repeats = len(filled) - len({*filled})
     shown = siblings >= 4 * FEWEST_TELLING  # enough to be worth a scan
     return (sample.whole or shown or sample.has_index(shared)) and repeats <= siblings / 10
-
-
-async def _members(subject: Subject, shared: Column, wanted: Sequence[Column]) -> Rows:
-    """The rows of some lists, without the lists that are too long to read."""
-    sample, table = subject.sample, subject.sample.table
-    if sample.whole:
-        return sample.values
-    indexed = sample.has_index(shared)
-    if not indexed and sample.size > _MOST_SCANNED:
-        raise Unreadable(f"it is large, and has no index on {shared.quoted}")
-    columns = list(dict.fromkeys([shared, *wanted]))
-    statement = SQL["members_by_probes" if indexed else "members_by_scan"].format(
-        lists=SQL["lists"], values=", ".join(stored(table.alias, column) for column in columns)
-    )
-    statement = statement.format(
-        table=table.name, alias=table.alias, shared=shared.quoted, drawn=drawn(sample.percent)
-    ).bind(most=ROWS, most_lists=_MOST_LISTS, longest=_LONGEST + 1)
-    records = await subject.reader.once(lambda tx: tx.fetch(statement))
-    lengths = Counter(record[0] for record in records)
-    records = [record for record in records if lengths[record[0]] <= _LONGEST]
-    return {column: [record[n] for record in records] for n, column in enumerate(columns)}
 
 
 def _found(sample: Sample, ways: Sequence[_Numbering]) -> Found:

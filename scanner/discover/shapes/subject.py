@@ -45,6 +45,12 @@ class Subject:
     def numbers(self) -> list[Column]:
         return [column for column in self.targets if kind_of(column) == "number"]
 
+    @cached_property
+    def amounts(self) -> list[Column]:
+        """The numbers that a formula could read."""
+        numbers = (column for column in self.varied if kind_of(column) == "number")
+        return [column for column in numbers if not self.links.identifies(self.sample, column)]
+
     def skip(self, what: str, error: Unreadable) -> None:
         self.not_examined(f"{self.sample.table.name} ({what})", str(error))
 
