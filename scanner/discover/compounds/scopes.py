@@ -20,7 +20,12 @@ _SPARE_BITS = 5
 
 
 def may_have_a_scope(target: Target, term: Term) -> bool:
-    """Only what is worked out. Any snapshot equals its source in the rows of some state."""
+    """Only what is worked out. Any snapshot equals its source in the rows of some state.
+
+    A count that is wrong in one sort of row is more likely the fault that is being looked for.
+    """
+    if term.sql.startswith("(select count("):
+        return False
     if not target.likeness(term) or any(path.to_a_cousin for path in term.paths):
         return False
     if term.column:
