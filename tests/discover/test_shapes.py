@@ -15,7 +15,7 @@ from scanner.runner.runner import Runner
 from scanner.settings import Settings
 from tests.discover.random_shapes import plant_shapes
 from tests.discover.scoring import Score, score
-from tests.discover.steps import by_name, equal, only_claim
+from tests.discover.steps import audited_when_taken_up, by_name, equal, only_claim
 
 
 async def shapes(url, skipped=None):
@@ -393,3 +393,15 @@ async def test_names_say_which_of_three_is_the_difference(db, scanner, columns, 
     """)
     claim = await only_claim(db, scanner, f"public.things.{derived}")
     assert (claim["formula"], claim["confidence"]) == (f"{whole} - {part}", "possible")
+
+
+async def test_a_prefix_that_the_sample_lacks_is_left_alone(db, scanner):
+    await db.execute("""
+        create table labels (id integer primary key, thing_id text, thing_type text);
+        insert into labels
+        select n, (array['cus', 'inv'])[k] || '_' || md5(n::text), (array['buyer', 'bill'])[k]
+        from generate_series(1, 3000) n, lateral (select 1 + abs(hashint4(n)) % 2) its (k);
+    """)
+    await scanner("discover", "-o", "found.toml")
+    await db.execute("insert into labels values (-1, 'van_1', 'van'), (-2, 'inv_1', 'buyer')")
+    assert await audited_when_taken_up(scanner) == [{"id": "-2"}]

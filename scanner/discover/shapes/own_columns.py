@@ -318,8 +318,10 @@ def _price(chosen: _Candidate) -> float | None:
 
 
 def _seen_cases(sample: Sample, chosen: _Candidate) -> str | None:
-    """Rows outside the sample may have a NULL, or a divisor of 0, of which it says nothing."""
+    """It says nothing of a NULL, a divisor of 0 or a prefix that the sample lacks."""
     expression = chosen.expression
+    if expression.family is Family.LABEL and not sample.whole:
+        return f"({expression.sql}) is not null"
     if sample.whole or chosen.formula != expression.sql or not expression.strict:
         return None
     return None if None in chosen.fit.expected else _not_null(expression)
