@@ -198,3 +198,30 @@ async def test_an_opening_amount_and_one_total_stay_two_terms(db, scanner):
     await db.execute(tables.format(column="reading", kind="integer", formula=formula))
     claim = await only_claim(db, scanner, "public.jobs.reading")
     assert claim["formula"].count("sum(") == 1 and await equal(db, claim, "reading"), claim
+
+
+async def test_what_comes_of_a_division_is_not_taken_for_its_input(db, scanner):
+    await db.execute("""
+        create table packs (
+            id integer primary key,
+            pack_size integer, pack_cost numeric(9, 2), unit_cost numeric(9, 5)
+        );
+        insert into packs select n, size, cost, cost / size
+        from generate_series(1, 200) n, lateral (
+            select 2 + abs(hashint4(n)) % 40, 1 + abs(hashint4(-n)) % 9000 / 100.0
+        ) its (size, cost);
+    """)
+    await only_claim(db, scanner, "public.packs.unit_cost")
+
+
+async def test_totals_that_a_state_leaves_empty_do_not_explain_each_other(db, scanner):
+    await db.execute(JOBS.format(column="state", kind="text", formula="'draft'"))
+    await db.execute(f"""
+        alter table jobs add cost_cache numeric(12, 4), add weight_cache integer;
+        update jobs set state = (array['sent', 'paid'])[1 + id % 2], cost_cache = {SPENT},
+            weight_cache = (select coalesce(sum(weight), 0) {STEPS})
+        where hashint4(-id) % 2 = 0
+    """)
+    found = by_name(await scanner("discover", "--json"))
+    for column in ("cost_cache", "weight_cache"):
+        assert await equal(db, found[f"public.jobs.{column}"], column)

@@ -17,7 +17,7 @@ from scanner.discover.compounds.terms import (
     combined,
     constant,
 )
-from scanner.discover.names import is_a_grade, is_a_measure, looks_derived, words
+from scanner.discover.names import is_a_grade, is_a_measure, words
 from scanner.discover.sample import is_whole
 
 _LONGEST_VALUE, _DAY = 64, 86400
@@ -100,8 +100,8 @@ def tests_of(term: Term) -> Iterator[Condition]:
 
     values, nulls = term.values, term.has_nulls
     if nulls:
-        # An amount that is worked out is empty for some reason, which is the better test.
-        cost = 1.5 + 2 * bool(term.is_amount and term.column and looks_derived(term.column.name))
+        # An amount may be empty because of a state, which is then the better test.
+        cost = 1.5 + 2.5 * bool(term.is_amount and term.column)
         yield test("{0} is null", term.nulls, cost)
         yield test("{0} is not null", ~term.nulls, cost)
     if term.kind == "boolean":

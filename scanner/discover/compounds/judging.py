@@ -19,6 +19,7 @@ _MOST_WRONG_BLINDLY, _MOST_DRIFT = 0.4, 0.2  # of the rows that tell, and of all
 _FEWEST_TELLING, _FEWEST_ROWS = 3, 10
 _MOST_STEPS, _LEAST_EXACT = 5, 0.3  # of a rounding: in the last digit, and as a share of the rows
 _PLAIN, _MOST_COST, _MOST_PATHS = 12, 50, 3
+_EARLIER = {"previous", "prev", "old", "original", "initial", "opening"}
 _REPEATED = {"final", "effective", "current", "cached", "copy", "display", "search", "sort"}
 
 
@@ -68,7 +69,7 @@ def judged_within(target: Target, term: Term, scope: Term) -> Iterator[Compound]
 
 def _price(target: Target, term: Term) -> float:
     said = 3 * min(target.likeness(term), 2) + 4 * target.sounds_made_up
-    return term.cost + 20 * term.cut_out + 10 * _undoes_a_total(target, term) - said
+    return term.cost + 20 * term.cut_out + 10 * _may_be_turned_round(target, term) - said
 
 
 def within_rounding(target: Target, term: Term) -> list[Compound]:
@@ -91,11 +92,20 @@ def within_rounding(target: Target, term: Term) -> list[Compound]:
     return [replace(each, price=each.price + 6, tolerance=tolerance) for each in loosely]
 
 
-def _undoes_a_total(target: Target, term: Term) -> bool:
-    """A total follows from its parts, and they fit its formula turned round just as well."""
-    own = (column for sample, column in term.reads if sample is target.sample)
-    a_part = target.term.is_amount and not target.says({"total", *REMAINDERS})
-    return a_part and any(is_a_total(column.name) for column in own)
+def _may_be_turned_round(target: Target, term: Term) -> bool:
+    """What goes into a formula fits it just as well, once that is solved for it.
+
+    A total follows from its parts. Nobody types many decimals, and an earlier value is only kept.
+    """
+    own = [column for sample, column in term.reads if sample is target.sample]
+    if not (target.term.is_amount and own):
+        return False
+    if any(is_a_total(column.name) for column in own) and not target.says({"total", *REMAINDERS}):
+        return True
+    if target.says(_EARLIER) and not term.paths:
+        return True
+    read = (target.beside[column] for column in own if column in target.beside)
+    return any(each.has_many_decimals for each in read) and not target.term.has_many_decimals
 
 
 def _may_follow(target: Target, term: Term) -> bool:

@@ -125,6 +125,13 @@ class Term:
     def whole(self) -> bool:
         return self.kind == "number" and bool(((self.values % 1 == 0) | self.nulls).all())
 
+    @cached_property
+    def has_many_decimals(self) -> bool:
+        """As what comes of a division has."""
+        if not self.is_amount:
+            return False
+        return bool((abs(self.values - np.round(self.values, 4)) > 1e-7 * abs(self.values)).any())
+
     @property
     def is_amount(self) -> bool:
         return self.kind == "number" and not self.is_id
