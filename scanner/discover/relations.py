@@ -139,6 +139,7 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
     elif is_a_code(key.columns[0]) and not key.unique:
         ending = words(child.columns[0].name)[-1:]
         plausible = name is Naming.EXACT and ending == words(key.columns[0].name)
+        plausible |= name >= Naming.ENDING and key.kind == "text" and not child.says_id
     elif Candidate(child, key, name).leads_to_itself:
         odd = any(key.rows.get(n) != value for n, value in child.rows.items())
         plausible = odd and child.says_id and not (child.unique or child.tag or child.columns[1:])
@@ -150,7 +151,8 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
         plausible = False  # it is the other way round
     else:
         enough = child.is_telling or child.says_id
-        some = child.says_id and not key.counts.keys().isdisjoint(child.counts)
+        ids = child.says_id or child.is_drawn
+        some = ids and not key.counts.keys().isdisjoint(child.counts)
         plausible = enough and (some or key.may_hold(child))
     if plausible:
         yield Candidate(child, key, name)
@@ -189,10 +191,10 @@ async def _by_type(
     def named_by(label: str, schema: str) -> set[Side]:
         return {k for k in keys[schema] if naming.of_label(label, k.sample.bare) >= Naming.ENDING}
 
-    def worth_trying(side: Side, partly: Collection[Side]) -> list[Side]:
+    def paired(side: Side, partly: Collection[Side]) -> Iterator[Candidate]:
         assert side.tag
         wanted = named_by(side.tag[1], side.sample.schema).union(partly)
-        return [key for key in keys[side.sample.schema] if key in wanted]
+        return _paired(side, [key for key in keys[side.sample.schema] if key in wanted])
 
     by_place: dict[Place, list[Candidate]] = defaultdict(list)
     for each in candidates:
@@ -204,13 +206,9 @@ async def _by_type(
         partly = {c.key for c in some if c.contained and not c.key.serial}
         if any(c.child.tag or (c.contained > 0.9 and _says_so(c)) for c in some):
             continue
-        for sides in (
-            by_any_type(whole)
-            if (whole.says_id and len(whole.tried) >= FEWEST_VALUES) or partly
-            else ()
-        ):
-            typed = (c for side in sides for c in _paired(side, worth_trying(side, partly)))
-            ways[place].append([c for c in typed if c.naming >= Naming.ENDING or c.key in partly])
+        if partly or (whole.says_id and len(whole.tried) >= FEWEST_VALUES):
+            for sides in by_any_type(whole):
+                ways[place].append([each for side in sides for each in paired(side, partly)])
     await _measure_containment(
         reader, [c for its in ways.values() for way in its for c in way], not_examined
     )

@@ -662,3 +662,31 @@ async def test_a_number_that_no_index_declares_unique_is_a_key_for_its_name(db, 
     await db.execute("update sales set aisle_number = 99 where id = 7")
     done = await scanner("audit", "--json", profile="found.toml", code=1)
     assert [line["key"] for line in done.lines] == [{"id": "7"}]
+
+
+async def test_random_ids_of_several_lengths_may_have_several_parents(db, scanner):
+    await db.execute(f"""{TOKENS}
+        create table vans (id text primary key);
+        insert into vans select 'vehicle_' || md5(n || 'v') from generate_series(1, 20) n;
+        create table marks (id integer primary key, origin text);
+        insert into marks
+        select n, case when n % 4 = 0 then 'vehicle_' || md5(({pick(2, 20)}) || 'v')
+            else 'cr_' || md5((-({pick(3, 50)}))::text) end
+        from generate_series(1, 300) n;
+    """)
+    assert {*references(await scanner("discover", "--json"), "possible")} == {
+        ("marks.origin", "vans"),
+        ("marks.origin", "crates"),
+    }
+
+
+async def test_a_text_may_hold_the_code_of_the_table_that_it_names(db, scanner):
+    await db.execute("""
+        create table delivery_modes (id integer primary key, code text);
+        insert into delivery_modes values (1, 'van'), (2, 'bike'), (3, 'post');
+        create table parcels (id integer primary key, mode text);
+        insert into parcels
+        select n, (array['van', 'bike'])[1 + abs(hashint4(n)) % 2] from generate_series(1, 90) n;
+    """)
+    done = await scanner("discover", "--json")
+    assert [*references(done, "possible")] == [("parcels.mode", "delivery_modes")]
