@@ -64,7 +64,8 @@ class Parents:
         self._steps: list[tuple[int, int]] = []
         self._numbers: list[list[Any]] = []
         for column in self._columns:
-            held: list[Any] = [sample.values[column][n] for n, _ in chosen]
+            values = sample.values[column]
+            held: list[Any] = [values[n] for n, _ in chosen]
             if column.category in "SE":
                 self._steps.append(_steps([bool(value) for value in held]))
                 continue

@@ -63,8 +63,9 @@ class Side:
     def held(self) -> dict[int, Value]:
         values = self.sample.values
         rows = enumerate(zip(*(values.get(column, []) for column in self.columns), strict=False))
-        if tag := self.tag:
-            return {n: v for n, v in rows if None not in v and str(values[tag[0]][n]) == tag[1]}
+        if self.tag:
+            types, ours = values[self.tag[0]], self.tag[1]
+            return {n: value for n, value in rows if str(types[n]) == ours and None not in value}
         return {n: value for n, value in rows if None not in value}
 
     @cached_property

@@ -121,7 +121,7 @@ class Examination:
         for column in columns:
             formulas = [each for each in evidence[column] if not doubts.is_data(each, self.links)]
             if claim := ranking.best(formulas):
-                if not doubts.doubts_about(claim, self.links):
+                if claim.evidence.wrong and not doubts.doubts_about(claim, self.links):
                     trial = trial_of(claim.guess.path)
                     claim = await second_thoughts.with_its_exception(claim, trial)
                 claims[column] = claim

@@ -15,7 +15,7 @@ from scanner.discover.references import find_references
 from scanner.discover.relations import find_relations
 from scanner.discover.sample import Sample, draw
 from scanner.discover.scope import read_scope
-from scanner.discover.workers import Examine, worker
+from scanner.discover.workers import Examine, workers
 from scanner.errors import ScannerError
 from scanner.runner.runner import Runner, ShowProgress
 
@@ -80,9 +80,7 @@ async def _examine(
         examiners: list[Examine] = [Examination(Reader(runner), ground).examine] * at_once
         if at_once > 1 and len(tables) >= _WORTH_PROCESSES:
             runner.db.close_idle()  # the workers' connections take their place
-            examiners = [
-                await stack.enter_async_context(worker(runner.settings, ground)) for _ in examiners
-            ]
+            examiners = await stack.enter_async_context(workers(at_once, runner.settings, ground))
         parts = await _for_each(widest, examiners, show)
     return [parts[name] for name in tables]
 

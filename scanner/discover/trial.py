@@ -213,7 +213,10 @@ class Trial:
         oldest = sorted(self._rows, key=when.__getitem__)
         await self._count(oldest[:_FEWEST_ROWS])
         if not self._fertile(oldest[:_FEWEST_ROWS]):
-            await self._count(oldest)
+            await self._count([*self._rows[:_FIRST_LOOK], *oldest[-_FEWEST_ROWS:]])
+            if not (known := self._fertile(oldest)):
+                return
+            await self._count(oldest[: oldest.index(known[0])])
         first = next((when[row] for row in oldest if self._children.get(row)), "")
         older = [start.places[row] for row in oldest if when[row] < first]
         self._pruned = any(start.values[c][n] not in _EMPTY for c in columns for n in older)

@@ -12,8 +12,9 @@ import pickle
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Self
 
 from scanner.discover.account import Discovery
@@ -43,9 +44,11 @@ class _Line:
         return cls(*await asyncio.open_connection(sock=end))
 
     async def send(self, message: object) -> None:
-        pickler = _NamingSamples if self.samples else pickle.Pickler
-        pickler(buffer := io.BytesIO()).dump(message)
-        self.writer.write(buffer.tell().to_bytes(8) + buffer.getvalue())
+        _NamingSamples(buffer := io.BytesIO()).dump(message)
+        await self.send_pickled(buffer.getvalue())
+
+    async def send_pickled(self, message: bytes) -> None:
+        self.writer.write(len(message).to_bytes(8) + message)
         await self.writer.drain()
 
     async def receive(self) -> Any:
@@ -69,7 +72,14 @@ class _FindingSamples(pickle.Unpickler):
 
 
 @asynccontextmanager
-async def worker(settings: Settings, ground: Ground) -> AsyncIterator[Examine]:
+async def workers(count: int, settings: Settings, ground: Ground) -> AsyncIterator[list[Examine]]:
+    opening = cache(lambda: pickle.dumps((settings, ground)))  # made while they start
+    async with AsyncExitStack() as stack:
+        yield [await stack.enter_async_context(_worker(opening, ground)) for _ in range(count)]
+
+
+@asynccontextmanager
+async def _worker(opening: Callable[[], bytes], ground: Ground) -> AsyncIterator[Examine]:
     """It ends when its socket closes, so also if this process is killed."""
     ours, theirs = socket.socketpair()
     with theirs:
@@ -85,7 +95,7 @@ async def worker(settings: Settings, ground: Ground) -> AsyncIterator[Examine]:
     async def examine(name: str) -> Discovery:
         try:
             if not line.samples:
-                await line.send((settings, ground))
+                await line.send_pickled(opening())
                 line.samples = ground.samples
             await line.send(name)
             answer: Discovery | ScannerError = await line.receive()

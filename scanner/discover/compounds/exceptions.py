@@ -105,9 +105,9 @@ def _peculiar(field: Term, suspect: Mask, rows: int) -> Iterator[Mask]:
     """What the `suspect` children may have alone: a value, a first word, an extreme or a bit."""
     values = field.values
     sorts = _first_words if field.kind == "text" else np.asarray
-    for value, times in Counter(sorts(values[suspect & ~field.nulls]).tolist()).items():
-        if times >= _LEAST_COVERED * rows:
-            yield sorts(values) == value
+    held = Counter(sorts(values[suspect & ~field.nulls]).tolist())
+    if common := [value for value, times in held.items() if times >= _LEAST_COVERED * rows]:
+        yield from sorts(values) == np.array(common, values.dtype)[:, None]
     if field.is_amount and len(usual := values[~suspect & ~field.nulls]):
         yield from (values > usual.max(), values < usual.min())
     if field.is_amount and field.whole and np.nanmax(abs(values)) < 2**_MOST_FLAGS:
