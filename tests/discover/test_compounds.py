@@ -26,7 +26,7 @@ SHOP = """
         case when random() < 0.6 then date_trunc('second', now()) + n * interval '7 seconds' end,
         E'To: someone\\nSubject: ' || md5((n * 3)::text)
             || E'\\nPages: ' || n % 47 || E'\\n\\nHello',
-        jsonb_build_object('parts', to_jsonb(array_fill(1, array[1 + n % 9])), 'to', md5(n || 'x'))
+        jsonb_build_object('parts', to_jsonb(array_fill(1, array[1 + n % 8])), 'to', md5(n || 'x'))
     from generate_series(1, 300) n;
     create table entries (
         id serial primary key, till_id integer not null references tills, kind text not null,
@@ -129,7 +129,7 @@ async def test_a_number_of_several_terms_is_found_and_is_only_possible(db, scann
     claim = await only_claim(db, scanner, f"public.tills.{column}")
     claim["formula"] = f"round(({claim['formula']})::numeric, 2)"
     assert await equal(db, claim, SUMS[column]), claim
-    assert (claim["confidence"], bool(claim["differed"])) == ("possible", nth == 9)
+    assert (claim["confidence"], bool(claim["differed"])) == ("possible", nth == 9), claim
 
 
 @pytest.mark.parametrize("column", OTHERS)

@@ -90,12 +90,19 @@ class Target:
 
     def correlations(self, table: Values) -> Values:
         """With each list of numbers. NaN for one that does not vary."""
-        ours = self.term.or_zero.values - self.term.or_zero.values.mean()
-        theirs = table - table.mean(axis=-1, keepdims=True)
-        return np.asarray(theirs @ ours / np.linalg.norm(theirs, axis=-1) / np.linalg.norm(ours))
+        return _correlations(table, self.term.or_zero.values)
 
     def goes_with(self, table: Values) -> Mask:
-        return np.asarray(~(abs(self.correlations(table)) < _LEAST_CORRELATION))
+        """Also by the order of its values, which a few that are far off do not upset."""
+        weak = abs(self.correlations(table)) < _LEAST_CORRELATION
+        if self.may_have_drifted and weak.all():
+            weak = abs(_correlations(table, self._ranks)) < _LEAST_CORRELATION
+        return np.asarray(~weak)
+
+    @cached_property
+    def _ranks(self) -> Values:
+        values = self.term.or_zero.values
+        return np.searchsorted(np.sort(values), values)
 
     @cached_property
     def sounds_worked_out(self) -> bool:
@@ -235,3 +242,8 @@ class Target:
         if self.read in path.reads or path.sideways or path.hops[1:]:
             return False
         return is_a_tree(path.last.link) and not often_leads_to_itself(path.last.link)
+
+
+def _correlations(table: Values, values: Values) -> Values:
+    ours, theirs = values - values.mean(), table - table.mean(axis=-1, keepdims=True)
+    return np.asarray(theirs @ ours / np.linalg.norm(theirs, axis=-1) / np.linalg.norm(ours))
