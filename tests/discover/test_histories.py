@@ -225,3 +225,10 @@ async def test_totals_that_a_state_leaves_empty_do_not_explain_each_other(db, sc
     found = by_name(await scanner("discover", "--json"))
     for column in ("cost_cache", "weight_cache"):
         assert await equal(db, found[f"public.jobs.{column}"], column)
+
+
+async def test_a_snapshot_is_no_product_with_something_that_is_nearly_always_one(db, scanner):
+    await db.execute(JOBS.format(column="first_budget", kind="numeric(8, 2)", formula="budget"))
+    await db.execute("alter table jobs add total_shifts integer default 1")
+    await db.execute("update jobs set total_shifts = 2 where id % 100 = 0")
+    assert by_name(await scanner("discover", "--json")) == {}

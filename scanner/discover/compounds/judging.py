@@ -44,9 +44,9 @@ class Compound:
 
 def judged(target: Target, term: Term) -> Iterator[Compound]:
     """For all rows. Failing that, for those in which it gives a value."""
-    if not _may_follow(target, term):
-        return
     right = target.matches(term.values)
+    if not _may_follow(target, term) or _is_a_copy_in_disguise(target, term, right):
+        return
     price = _price(target, term)
     wrong = _wrong(target, term, right, np.ones(len(right), bool))
     if wrong is not None:
@@ -106,6 +106,15 @@ def _may_be_turned_round(target: Target, term: Term) -> bool:
         return True
     read = (target.beside[column] for column in own if column in target.beside)
     return any(each.has_many_decimals for each in read) and not target.term.has_many_decimals
+
+
+def _is_a_copy_in_disguise(target: Target, term: Term, right: Mask) -> bool:
+    """As a column of the row is, once it is multiplied by something that is nearly always 1."""
+    if term.column or not target.term.is_amount:
+        return False
+    others = (each for each in target.beside.values() if each is not target.term)
+    read = (each for each in others if each.is_amount and each.reads < term.reads)
+    return any(target.matches(each.values).sum() >= right.sum() for each in read)
 
 
 def _may_follow(target: Target, term: Term) -> bool:
