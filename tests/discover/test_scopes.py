@@ -78,3 +78,10 @@ async def test_a_root_that_is_its_own_parent_shows_nothing(db, scanner):
         analyze
     """)
     assert by_name(await scanner("discover", "--json")) == {}
+
+
+async def test_a_total_that_is_filled_in_later_is_compared_where_it_is_there(db, scanner):
+    await hires(db, f"case when hashint4(id * 7) % 3 <> 0 then {CHARGES} end")
+    claim = await only_claim(db, scanner, "public.hires.total_charge")
+    assert (claim["where"], claim["differed"]) == ("hires.total_charge is not null", 0)
+    assert await equal(db, claim, CHARGES)

@@ -19,7 +19,7 @@ from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.judging import Compound, judged, judged_within, within_rounding
 from scanner.discover.compounds.ledgers import two_totals
 from scanner.discover.compounds.lists import ancestors, lists, tallies
-from scanner.discover.compounds.scopes import may_have_a_scope, scopes
+from scanner.discover.compounds.scopes import may_have_a_scope, scopes, where_filled
 from scanner.discover.compounds.states import state_tests
 from scanner.discover.compounds.statistics import statistics
 from scanner.discover.compounds.summaries import Summaries
@@ -69,9 +69,13 @@ class Builder:
         nearest = sorted([] if exact else some, key=lambda term: -target.share(term.values))
         near = next(filter(None, (within_rounding(target, term) for term in nearest)), [])
         best = _best(target, [*(compound.term for compound in best), *more], near)
-        if target.contested or any(not (each.wrong or each.partial) for each in best):
+        if target.contested:
             return best
-        return _best(target, [], [*best, *self._within_a_scope(target, nearest)])
+        nearest = [term for term in nearest if may_have_a_scope(target, term)]
+        scoped = [(term, scope) for term in nearest for scope in where_filled(target, term)]
+        if all(each.wrong or each.partial for each in best):
+            scoped += [(term, scope) for term in nearest for scope in self._scopes(target, term)]
+        return _best(target, [], chain(best, *(judged_within(target, *each) for each in scoped)))
 
     def common_mark(self, target: Target, wrong: Mask) -> str | None:
         """Of the rows that differ from the column's formula."""
@@ -92,11 +96,9 @@ class Builder:
                 found += comparisons(one, other, own=True)
         return Conditions.of(found, len(self._own[0].values))
 
-    def _within_a_scope(self, target: Target, terms: Sequence[Term]) -> Iterator[Compound]:
-        for term in (term for term in terms if may_have_a_scope(target, term)):
-            own = self._conditions.without(lambda each: not cases.may_test(target, each))
-            for scope in scopes(target, term, own, self._children):
-                yield from judged_within(target, term, scope)
+    def _scopes(self, target: Target, term: Term) -> Iterator[Term]:
+        own = self._conditions.without(lambda each: not cases.may_test(target, each))
+        return scopes(target, term, own, self._children)
 
     def _with_cases(self, target: Target, terms: list[Term], tests: list[Condition]) -> list[Term]:
         """Other terms give a few values by chance, so for those constants are tried alone first."""

@@ -16,6 +16,9 @@ from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, combined
 
 _FEWEST_OUTSIDE, _LEAST_INSIDE = 5, 0.4  # rows that differ; as a share of the telling rows
+_LEAST_PURE = 0.6  # the share of the rows outside that differ
+# Of the rows. Fewer may have been missed, and with more the column may be out of use.
+_LEAST_EMPTY, _MOST_EMPTY = 0.15, 0.5
 _SPARE_BITS = 5
 
 
@@ -30,7 +33,15 @@ def may_have_a_scope(target: Target, term: Term) -> bool:
         return False
     if term.column:
         return term.aggregate is not None and target.kind in TIMES  # the first or the latest
-    return target.term.is_amount and not (target.is_few or term.in_document)
+    return target.term.is_amount and not term.in_document and (term.is_a_total or not target.is_few)
+
+
+def where_filled(target: Target, term: Term) -> Iterator[Term]:
+    """As a cache is that waits for its first use, or a total that waits for its order to close."""
+    nulls, wrong = target.term.nulls, ~target.matches(term.values)
+    some = wrong.sum() >= _FEWEST_OUTSIDE and _LEAST_EMPTY <= wrong.mean() <= _MOST_EMPTY
+    if some and nulls[wrong].all():
+        yield Term(f"{target.term.sql} is not null", "boolean", ~nulls * 1.0, cost=2)
 
 
 def scopes(
@@ -40,14 +51,13 @@ def scopes(
     right = target.matches(term.values)
     if (~right).sum() < _FEWEST_OUTSIDE or target.share(term.values) < _LEAST_INSIDE:
         return
-    peers = as_old_as(target, ~right) & (target.telling | ~right)
     tests = own.without(lambda each: _makes_it_trivial(each, term))
-    if (best := _widest(target, right, peers, tests.passes, tests.each)) is not None:
+    if (best := _widest(target, right, tests.passes, tests.each)) is not None:
         yield tests.each[best].term
     for each in (each for each in children if each.frame.path in term.paths):
         frame, tests = each.frame, each.children.conditions_for(target)
         none = ~frame.reduce(np.logical_or, tests.passes, False)
-        if (best := _widest(target, right, peers, none, tests.each)) is not None:
+        if (best := _widest(target, right, none, tests.each)) is not None:
             some = frame.exists([tests.each[best]])
             yield combined(f"not {some.sql}", "boolean", none[best] * 1.0, [some])
 
@@ -57,13 +67,14 @@ def _makes_it_trivial(tested: Term, term: Term) -> bool:
     return tested.is_amount and tested.reads <= term.reads
 
 
-def _widest(
-    target: Target, right: Mask, peers: Mask, inside: Mask, tests: Sequence[Condition]
-) -> int | None:
+def _widest(target: Target, right: Mask, inside: Mask, tests: Sequence[Condition]) -> int | None:
     """The place of the test that keeps most of the telling rows. `inside` is by test and row."""
+    informative = target.telling | ~right
+    peers = informative & as_old_as(target, ~right)
     exact = np.flatnonzero(~inside[:, ~right].any(axis=1))
     kept = inside[exact][:, target.rare].mean(axis=1)
     bits = -(~right).sum() * np.log2(1 - inside[exact][:, peers].mean(axis=1))
     fitting = (kept >= _LEAST_INSIDE) & (bits >= math.log2(1 + len(tests)) + _SPARE_BITS)
+    fitting &= (~right).sum() >= _LEAST_PURE * (~inside[exact] & informative).sum(axis=1)
     worth = 40 * kept - [tests[n].full_cost for n in exact.tolist()]
     return int(exact[fitting][np.argmax(worth[fitting])]) if fitting.any() else None

@@ -1,7 +1,7 @@
 """Reading one table's rows and their relatives, for the columns that are still open."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -137,11 +137,11 @@ async def _built(
             bounds = moving if _is_windowed(column) else []
             target = Target(sample, column, term, columns, contested, bounds)
             with np.errstate(all="ignore"):
-                built = builder.compounds(target)
                 if contested:
                     wrong = np.array([row in inquiry.inexact[column] for row in rows], bool)
                     if wrong.any() and (mark := builder.common_mark(target, wrong)):
-                        found.marks[column] = mark
+                        found.marks[column], target = mark, replace(target, contested=False)
+                built = builder.compounds(target)
             found.values += await confirmed(subject, target, built, inquiry.walk_of)
     return found
 
