@@ -154,5 +154,18 @@ APPLICATIONS = {
                 *("@storecraft/database-sql-base@1.4.2", "kysely@0.28.21", "pg@8.23.1"),
             ),
         ),
+        # The newest spool-sequelize drops Sequelize 4, and the newest router rejects its routes.
+        Application(
+            "spoolcart",
+            Node(
+                *("@fabrix/spool-cart@1.6.13", "@fabrix/fabrix@1.6.4"),
+                *("@fabrix/spool-sequelize@1.6.6", "@fabrix/spool-router@1.6.0"),
+                *("@fabrix/spool-express@1.6.3", "@fabrix/spool-analytics@1.5.0"),
+                *("@fabrix/spool-events@1.6.0", "@fabrix/spool-generics@1.6.0"),
+                *("@fabrix/spool-passport@1.6.0", "@fabrix/spool-permissions@1.5.1"),
+                *("@fabrix/spool-notifications@1.5.0", "@fabrix/spool-cart-countries@1.6.0"),
+                *("express@4.21.2", "passport-local@1.0.0", "pg@8.16.3"),
+            ),
+        ),
     )
 }
