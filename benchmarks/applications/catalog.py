@@ -76,6 +76,17 @@ APPLICATIONS = {
             ),
         ),
         Application("prefect", Python("prefect==3.9.1")),
+        # Some of its dependencies need GTK or NSS. The filler uses only these.
+        Application(
+            "stoq",
+            Python(
+                *("--no-deps", "stoq==4.7.0.post1", "stoqdrivers==2.1.0", "kiwi-gtk==3.0.4"),
+                *("storm==0.25", "psycopg2-binary==2.9.13", "zope-interface==8.7", "lxml==6.2.1"),
+                *("mako==1.4.3", "markupsafe==3.0.4", "python-dateutil==4.0.0", "six==1.17.0"),
+                *("pyserial==3.5", "setuptools==79.0.1", "time-machine==3.6.0", "tzdata"),
+                *("requests==2.34.2", "certifi", "charset-normalizer", "idna", "urllib3"),
+            ),
+        ),
         Application(
             "rattail",
             Python(
