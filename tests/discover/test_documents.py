@@ -61,3 +61,57 @@ async def test_a_sum_over_the_items_of_a_list(db, scanner, column, formula):
     """)
     claim = await only_claim(db, scanner, f"public.carts.{column}")
     assert await equal(db, claim, formula), claim
+
+
+BASKETS = """
+    create table baskets (id integer primary key, lines jsonb, levies jsonb, {column} {kind});
+    insert into baskets select n,
+        (select coalesce(jsonb_agg(jsonb_build_object('frozen', hashint4(n * 9 + k) % 4 = 0)), '[]')
+            from generate_series(1, abs(hashint4(n)) % 4) k),
+        case when n % 4 = 0 then jsonb_build_array(jsonb_build_object('cents', hashint4(-n) & 4095))
+            else '[]' end
+    from generate_series(1, 300) n;
+    update baskets set {column} = {formula}
+"""
+OF_LISTS = {
+    "has_frozen": ("boolean", """lines @> '[{"frozen": true}]'"""),
+    "total_levies": (
+        "integer",
+        "(select coalesce(sum((it ->> 'cents')::integer), 0) from jsonb_array_elements(levies) it)",
+    ),
+}
+
+
+@pytest.mark.parametrize("column", OF_LISTS)
+async def test_a_value_is_of_all_items_of_a_list_even_an_empty_one(db, scanner, column):
+    kind, formula = OF_LISTS[column]
+    await db.execute(BASKETS.format(column=column, kind=kind, formula=formula))
+    claim = await only_claim(db, scanner, f"public.baskets.{column}")
+    await db.execute("update baskets set levies = levies || levies")
+    assert await equal(db, claim, formula), claim
+
+
+async def test_a_row_does_not_follow_from_its_events_or_from_a_far_documents_time(db, scanner):
+    await db.execute("""
+        create table shops (id integer primary key, profile jsonb);
+        insert into shops
+        select n, jsonb_build_object('made', to_timestamp(19e8 + n * 7919))
+        from generate_series(1, 200) n;
+        create table tills (id integer primary key, shop_id integer references shops);
+        insert into tills select n, 201 - n from generate_series(1, 200) n;
+        create table drawers (
+            id integer primary key, till_id integer references tills, created_at timestamptz,
+            label text
+        );
+        insert into drawers select tills.id * 3, tills.id, (profile ->> 'made')::timestamptz,
+            md5(tills.id::text)
+        from tills join shops on shops.id = shop_id;
+        create table drawer_events (
+            id serial primary key, drawer_id integer references drawers, payload jsonb
+        );
+        insert into drawer_events (drawer_id, payload)
+        select id, jsonb_build_object('label', case k when 2 then label else 'old' end)
+        from drawers, generate_series(1, 2) k order by k
+    """)
+    found = by_name(await scanner("discover", "--json", "--table", "drawers"))
+    assert not {"public.drawers.created_at", "public.drawers.label"} & found.keys()

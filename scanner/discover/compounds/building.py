@@ -44,11 +44,13 @@ class Builder:
             return []
         terms = [term for term in self._terms if target.may_read(term)]
         if is_a_birth(target.sample, target.column) or target.column.name in target.sample.stamped:
+            terms = [term for term in terms if term.is_near]
             fields = [*(term for term in terms if term.in_document), *excerpts(target, terms)]
             return _best(target, _partly_right(target, fields))
         sought = [term for each in self._children for term in each.sought(target)]
         terms += (sought := [term for term in sought if target.may_read(term)])
         built = [*self._numbers(target, terms), *times.ends(target, terms)]
+        built += _zeroed(target, [term for term in terms if term.in_document])
         if not target.contested or target.is_flag:
             built += bands(target, terms)
         if not target.contested:
@@ -153,7 +155,7 @@ class Builder:
             numbers += two_totals(target, self._children) if not target.contested else ()
         numbers += list(arithmetic.unsigned(target, [*amounts, *numbers]))
         numbers += list(arithmetic.roundings(target, [*amounts, *numbers]))
-        return numbers + [t.zeroed for t in numbers if (target.values[t.nulls] == 0).any()]
+        return numbers + _zeroed(target, numbers)
 
     def _by_sort(self, target: Target) -> Iterator[list[Term]]:
         """Where children of each sort may count for something else."""
@@ -162,6 +164,14 @@ class Builder:
             steady = not bare or max(bare.values()) >= 0.7 * bare.total()
             if steady and not each.frame.path.hops[1:]:
                 yield from (g for g in each.by_sort(target) if all(map(target.may_read, g)))
+
+
+def _zeroed(target: Target, terms: Sequence[Term]) -> list[Term]:
+    """Where the column holds 0 for a term's NULL."""
+    if not (target.term.is_amount and 0 in target.term.counts):
+        return []
+    numbers = (term for term in terms if term.kind == "number")
+    return [term.zeroed for term in numbers if (target.values[term.nulls] == 0).any()]
 
 
 def _groups(amounts: Sequence[Term]) -> list[list[Term]]:

@@ -18,7 +18,7 @@ from scanner.discover.names import is_quantity_and_price, is_reference, is_secre
 from scanner.discover.sample import Sample
 from scanner.plan.tables import Column
 
-_DEEPEST, _MOST_FIELDS, _MOST_SUMMED = 6, 80, 6
+_DEEPEST, _MOST_FIELDS, _MOST_OF_AN_ITEM = 6, 80, 6
 _OPENINGS = ('{"', '{ "', "{}", "[]", '["', "[{", "[[", *(f"[{digit}" for digit in range(10)))
 _NUMBER = re.compile(r"-?[0-9]+([.][0-9]+)?")
 _MOMENT = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
@@ -66,14 +66,14 @@ def fields_of(holder: Term, documents: list[Any], rows: Values) -> Iterator[Term
         steps = f"array[{', '.join(map(literal, place))}]"
         inner, text = (f"{source} {arrow} {steps}" for arrow in ("#>", "#>>"))
         for sql, kind, values, more in _readings(inner if place else source, text, held):
-            if place or kind == "number":
+            if place or kind != "json":
                 yield replace(
                     holder,
                     sql=sql,
                     kind=kind,
                     values=as_values(map(values.get, range(len(documents))), kind)[rows],
                     words=holder.words.union(more, *map(words, place)),
-                    cost=holder.cost + 3,
+                    cost=holder.cost + 3 + ("0" in place) / 2,
                     loose=sql in (inner, text),
                     is_id=bool(place) and is_reference(place[-1]),
                     column=None,
@@ -99,7 +99,7 @@ def _readings(inner: str, text: str, held: dict[int, Any]) -> Iterator[Reading]:
     if types == {list}:
         sizes = {n: len(value) for n, value in held.items()}
         yield f"jsonb_array_length({inner})", "number", sizes, ("count", "num", "length", "size")
-        yield from _sums(inner, held)
+        yield from _over_items(inner, held)
     elif types == {bool}:
         yield f"({text})::boolean", "boolean", held, ()
     elif types <= {int, float}:
@@ -113,21 +113,29 @@ def _readings(inner: str, text: str, held: dict[int, Any]) -> Iterator[Reading]:
             yield f"({text})::timestamptz", TIMES[0], moments, ()
 
 
-def _sums(inner: str, lists: dict[int, list[Any]]) -> Iterator[Reading]:
-    """Over a list of objects: of each number in them, and of a quantity times a price."""
+def _over_items(inner: str, lists: dict[int, list[Any]]) -> Iterator[Reading]:
+    """Of a list of objects: whether any has a flag, and sums of a number or of two multiplied."""
     items = [item for each in lists.values() for item in each]
-    if not all(isinstance(item, dict) for item in items) or max(map(len, lists.values())) < 2:
+    if not all(isinstance(item, dict) for item in items):
         return
-    held = ((name, type(value)) for item in items for name, value in item.items())
-    types = {pair for pair in held if pair[1] is not type(None)}
-    numbers = {name for name, _ in types} - {name for name, t in types if t not in (int, float)}
-    names = [n for n in sorted(numbers) if _is_printed(n) and not is_reference(n)][:_MOST_SUMMED]
-    pairs = [pair for pair in permutations(names, 2) if is_quantity_and_price(*map(words, pair))]
-    for factors in (*zip(names), *pairs):
+    held: dict[str, list[object]] = defaultdict(list)
+    for name, value in (pair for item in items for pair in item.items()):
+        if value is not None:
+            held[name].append(value)
+    names = [n for n in sorted(held) if _is_printed(n) and not is_reference(n) and any(held[n])]
+    types = {name: {*map(type, held[name])} for name in names}
+    rows = f"from jsonb_array_elements({inner}) item"
+    for flag in [name for name in names if types[name] == {bool}][:_MOST_OF_AN_ITEM]:
+        sql = f"exists (select {rows} where (item ->> {literal(flag)})::boolean)"
+        found = {n: any(item.get(flag) for item in its) for n, its in lists.items()}
+        yield sql, "boolean", found, ("has", "any", *words(flag))
+    numbers = [name for name in names if types[name] <= {int, float}][:_MOST_OF_AN_ITEM]
+    pairs = [pair for pair in permutations(numbers, 2) if is_quantity_and_price(*map(words, pair))]
+    for factors in (*zip(numbers), *pairs):
         each = " * ".join(f"(item ->> {literal(name)})::numeric" for name in factors)
-        sql = f"(select sum({each}) from jsonb_array_elements({inner}) item)"
         totals = {n: _total(its, factors) for n, its in lists.items()}
-        yield sql, "number", totals, ("sum", "total", *chain(*map(words, factors)))
+        said = ("sum", "total", *chain(*map(words, factors)))
+        yield f"(select sum({each}) {rows})", "number", totals, said
 
 
 def _total(items: list[dict[str, Any]], factors: Sequence[str]) -> float | None:

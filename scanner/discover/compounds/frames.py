@@ -30,7 +30,7 @@ from scanner.plan.tables import Column
 
 _LONGEST_DOCUMENT, _OF_A_CHILDS_DOCUMENT, _OF_A_CHILDS_TEXT = 20_000, 4000, 300
 _MOST_COLUMNS = 120  # of one table
-_LOGS = {"log", "audit", "activity", "history", "changelog"}
+_LOGS = {"log", "audit", "activity", "history", "changelog", "event"}
 _SIZES = {
     "length({})": "len length size char character depth level",
     "octet_length({})": "len length size byte",

@@ -102,7 +102,9 @@ def _may_be_turned_round(target: Target, term: Term) -> bool:
         return False
     if any(is_a_total(column.name) for column in own) and not target.says({"total", *REMAINDERS}):
         return True
-    if target.says(_EARLIER) and not term.paths:
+    # A division that always comes out even undoes a product.
+    even = term.loose and "/ nullif(" in term.sql and not term.has_many_decimals
+    if (even or target.says(_EARLIER)) and not term.paths:
         return True
     read = (target.beside[column] for column in own if column in target.beside)
     return any(each.has_many_decimals for each in read) and not target.term.has_many_decimals
@@ -121,7 +123,7 @@ def _may_follow(target: Target, term: Term) -> bool:
     if term.cost > _MOST_COST or len(term.paths) > _MOST_PATHS:
         return False
     if is_a_stamp(target.column.name) and (term.cost > _PLAIN or not _is_of_children(term)):
-        return term.in_document
+        return term.in_document and term.is_near
     if target.is_flag and (is_a_setting(target.column.name) or target.says(PERMISSIONS)):
         return bool(term.paths and target.likeness(term))
     in_the_key = target.sample.key and not target.sample.can_write(target.column)

@@ -97,6 +97,11 @@ class Term:
     def sideways(self) -> bool:
         return any(path.sideways for path in self.paths)
 
+    @property
+    def is_near(self) -> bool:
+        """Whether it reads only the row, its own parents and its side tables."""
+        return all(path.single and not path.hops[1:] for path in self.paths)
+
     @cached_property
     def nulls(self) -> Mask:
         return nulls_of(self.values)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from operator import eq
 
@@ -167,4 +168,6 @@ def _joined(template: Template, parts: Sequence[Term]) -> Term:
     )
     sql = " || ".join(literal(part) if isinstance(part, str) else part.sql for part in template)
     fixed = len(template) - len(parts)
-    return combined(sql, "text", as_values(texts, "text"), parts, 1 + 2 * fixed)
+    term = combined(sql, "text", as_values(texts, "text"), parts, 1 + 2 * fixed)
+    marks = "".join(part for part in template if isinstance(part, str))
+    return replace(term, no_habit=bool(marks) and not _letters(marks))
