@@ -31,19 +31,8 @@ _POINTERS = {"latest", "current", "from", "to"}  # as the last word of a name
 _NOT_IDS = {"paid", "unpaid", "prepaid", "valid", "invalid", "void", "grid", "bid", "mid", "hybrid"}
 _AMOUNTS = {
     *("count", "cnt", "counter", "num", "nb", "total", "sum", "avg", "max", "min", "per", "is"),
-    *(
-        "has",
-        "sort",
-        "display",
-        "amount",
-        "price",
-        "quantity",
-        "size",
-        "position",
-        "score",
-        "len",
-        "length",
-    ),
+    *("has", "sort", "display", "amount", "price", "quantity", "size", "position", "score"),
+    *("len", "length", "used"),
 }
 _FOREIGN = {"external", "remote", "foreign", "original", "old", "legacy", "provider", "import"}
 _PEOPLE = {"user", "account", "member", "person", "customer", "actor", "staff", "employee"}
@@ -163,6 +152,8 @@ def types_of(column: str, others: Sequence[str]) -> list[str]:
     types = [other for other in others if other != column and {*names[other][-1:]} & _TYPE_WORDS]
     if its_own := [other for other in types if names[other][:-1] == about]:
         return its_own
+    if about[-1] in _ANYTHING and (bare := [other for other in others if words(other) == about]):
+        return bare  # as `object` is beside `object_id`
     return types if about[-1] in _ANYTHING or about[-1].endswith("able") else []
 
 

@@ -105,9 +105,12 @@ async def find_references(
         elif not each.link.declared and _runs_beside_a_foreign_key(each.link, relations):
             each.doubts.append("it may be the row's own id, in step with the one that it refers to")
     longer = [each.link for each in found if each.link.columns[1:] and not each.doubts]
-    for each in found:
-        if not each.doubts and _is_part_of_one(each.link, longer):
+    types = {(each.link.child, each.link.tag[:1]) for each in found if each.link.tag}
+    for each in (each for each in found if not each.doubts):
+        if _is_part_of_one(each.link, longer):
             each.doubts.append("it is only one column of a longer reference")
+        elif (each.link.child, each.link.columns) in types and each.link.columns[0].category == "S":
+            each.doubts.append("it names the table of another reference, and may be only a label")
     places = {name: n for n, name in enumerate(tables)}
     found = [each for each in found if each.link.child.table.name in places]
     found.sort(key=lambda each: places[each.link.child.table.name])

@@ -9,6 +9,7 @@ from typing import TypeVar
 from scanner.discover.account import Discovery
 from scanner.discover.examination import Examination, Ground
 from scanner.discover.found import Found
+from scanner.discover.names import is_a_stamp
 from scanner.discover.parents import likeliest_links
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.references import find_references
@@ -109,8 +110,8 @@ async def _for_each(
 
 
 def _is_a_proof(value: Found) -> bool:
-    """Of the relations that it goes through. A flag goes with too many things."""
+    """Of the relations that it goes through. A flag or a stamp goes with too many things."""
     if value.guess and value.guess.path.by_shared_columns:
         return False  # a rollup is no parent of the rows that it sums up
-    flag = value.guess and value.guess.measure.is_flag
-    return not value.doubts or not (value.differed or flag)
+    loose = is_a_stamp(value.column.name) or (value.guess and value.guess.measure.is_flag)
+    return not value.doubts or not (value.differed or loose)

@@ -559,7 +559,8 @@ async def test_lines_are_added_up_and_their_orders_counted_by_the_orders_state(d
         select 1 + abs(hashint4(n)) % 60, 1 + abs(hashint4(-n)) % 150, 1 + abs(hashint8(n * 7)) % 9
         from generate_series(1, 1500) n;
         create index on lines (good_id);
-        update goods set total = (select coalesce(sum(qty), 0) {sold}) + (id % 25 = 0)::integer,
+        update goods set total = (select coalesce(sum(qty), 0) {sold})
+                + (id % 25 = 0)::integer * (1 - id % 2 * 2),
             order_count = (select count(distinct order_id) {sold});
         analyze
     """)
@@ -690,3 +691,23 @@ async def test_a_text_may_hold_the_code_of_the_table_that_it_names(db, scanner):
     """)
     done = await scanner("discover", "--json")
     assert [*references(done, "possible")] == [("parcels.mode", "delivery_modes")]
+
+
+async def test_a_type_may_be_called_as_its_id_is(db, scanner):
+    await db.execute(f"""
+        create table vans (id integer primary key);
+        create table crates (id integer primary key);
+        create table van_crates (id integer primary key);
+        insert into vans select generate_series(1, 50);
+        insert into crates table vans;
+        insert into van_crates table vans;
+        create table resources (name text primary key);
+        insert into resources values ('van'), ('crate'), ('driver');
+        create table notes (id integer primary key, resource text, resource_id integer, type text);
+        insert into notes
+        select n, (array['van', 'crate'])[1 + n % 2], {pick(1, 50)},
+            (array['van.crate', 'crate.sealed'])[1 + n % 2]
+        from generate_series(1, 300) n;
+    """)
+    done = await scanner("discover", "--json", "--table", "notes")
+    assert {*references(done)} == {("notes.resource_id", "vans"), ("notes.resource_id", "crates")}
