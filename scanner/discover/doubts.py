@@ -15,7 +15,7 @@ from scanner.discover.links import Link, Links
 from scanner.discover.names import is_a_stamp, looks_derived, own_words, words
 from scanner.discover.naming import says_id, stem
 from scanner.discover.patterns import goes_with, telling_column
-from scanner.discover.ranking import Claim, Evidence
+from scanner.discover.ranking import FEWEST_ONE_WAY, Claim, Evidence
 from scanner.discover.sample import Sample
 from scanner.discover.stems import PEOPLE
 from scanner.plan.tables import Column
@@ -31,6 +31,7 @@ _PERMISSIONS = {
     *("private", "public", "visible", "visibility", "authorize", "privilege"),
 }
 _LABELS = {"type", "kind", "status", "state", "mode", "level", "priority", "category", "role"}
+_ONE_OF_SEVERAL = {"last", "latest", "first", "current", "newest", "best", "top", "head"}
 _OF_A_TREE = ("tree", "nesting", "nest", "hierarchy", "mptt", "cache")
 _ZONE = re.compile("time_?zone|utc_?offset|(^|_)tz")
 OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
@@ -83,7 +84,7 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
         scope = links.identifies(guess.path.start, guess.column) and _is_a_scope(evidence, links)
         scope &= links.is_plain(guess.path.hops[0].link)
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
-        pointed &= guess.likeness > 0 or not evidence.wrong
+        pointed &= not evidence.wrong or (guess.likeness > 0 and _says_which_child(guess))
         if not (scope or pointed or _is_a_depth(guess)):
             yield _SNAPSHOT
     elif guess.measure.is_flag and not guess.likeness:
@@ -169,6 +170,9 @@ def _pattern_of_differences(evidence: Evidence) -> str | None:
         return goes_with(column.quoted)
     if guess.adds_up and evidence.only_above and _EVENTS.intersection(words(guess.column.name)):
         return _OUTLIVES
+    too_high = evidence.only_above and len(evidence.wrong) >= FEWEST_ONE_WAY
+    if too_high and guess.adds_up and guess.filters and not guess.measure.counts:
+        return "the rows that differ are all too high, so something else may add to it too"
     if evidence.runs_ahead:
         return "the rows that differ are all later, so something else may move it on too"
     if evidence.at_a_limit:
@@ -238,6 +242,11 @@ def _is_a_depth(guess: Guess) -> bool:
     """In its own tree. A `request_depth` may only have begun as one more than the parent's."""
     name = own_words(guess.path.start, guess.column) - {*words(guess.path.start.bare)}
     return guess.names_its_function and name <= {*guess.measure.words, *_OF_A_TREE}
+
+
+def _says_which_child(guess: Guess) -> bool:
+    """As `last_post_id` does. An order's `cart_id` only says what it was made from."""
+    return any(_ONE_OF_SEVERAL.intersection(words(column.name)) for column in guess.path.columns)
 
 
 def _names_it(link: Link) -> bool:

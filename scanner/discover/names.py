@@ -14,6 +14,7 @@ _DERIVED = {
     *("count", "cnt", "counter", "num", "total", "subtotal", "sum", "balance"),
     *("avg", "average", "mean", "latest", "last", "cached", "has"),
 }
+_RESULTS = {"calculated", "computed", "final", "effective", "discounted", "adjusted"}
 _FILLER = {"id", "at", "on", "is", "of", "by", "to", "the"}
 _ORDERS = {
     *("time", "timestamp", "ts", "date", "unix", "at", "created", "updated", "modified", "posted"),
@@ -87,6 +88,10 @@ def is_reference(column: str) -> bool:
 
 def looks_derived(column: str) -> bool:
     return bool(_DERIVED.intersection(words(column)))
+
+
+def says_result(column: str) -> bool:
+    return not _RESULTS.isdisjoint(words(column))
 
 
 def is_a_setting(flag: str) -> bool:

@@ -32,7 +32,7 @@ def goes_with(mark: str) -> str:
 def _sorts(counts: Counter[Any], wrong: Counter[Any]) -> Iterator[Set[Any]]:
     """Values that a rule may treat in a way of their own."""
     usual = max(counts, key=counts.__getitem__)
-    yield from ({value} for value in (wrong if len(counts) <= _FEW_VALUES else (None, usual)))
+    yield from ({value} for value in (wrong if len(counts) <= _FEW_VALUES else (None, 0, usual)))
     if counts[usual] > counts.total() / 4:
         yield counts.keys() - {usual}
     if any(map(_is_odd, wrong)):

@@ -12,7 +12,7 @@ from scanner.discover.sample import Row
 from scanner.discover.trial import Seen
 
 _LEAST_FIT = 0.6  # two thirds, less some room for the luck of the sample
-_FEWEST_TELLING, _FEWEST_ONE_WAY = 5, 4
+_FEWEST_TELLING, FEWEST_ONE_WAY = 5, 4
 _FEWEST_FOR_A_SHARE = 20
 _LEAST_BITS = 20  # about a million to one against chance
 _BITS_TO_WIN = 7
@@ -155,7 +155,7 @@ def _leaves_some_out(guess: Guess, seen: Sequence[Seen]) -> bool:
     """Values that were never filled in are too low as well, and are all the same."""
     wrong: list[Any] = [(s.stored, s.expected) for s in seen if not s.agrees]
     lower = guess.measure.counts or guess.measure.call.startswith(("sum(", "max("))
-    if not lower or len({held for held, _ in wrong}) < 2 or len(wrong) < _FEWEST_ONE_WAY:
+    if not lower or len({held for held, _ in wrong}) < 2 or len(wrong) < FEWEST_ONE_WAY:
         return False
     return all(given is not None and (held is None or held < given) for held, given in wrong)
 

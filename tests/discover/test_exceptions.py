@@ -190,3 +190,28 @@ async def test_an_id_that_it_could_choose_among_other_children_is_not_sure(db, s
     """)
     claim = by_name(await scanner("discover", "--json"))["public.tasks.last_upload_id"]
     assert "among its own public.uploads" in claim["doubts"][0], claim
+
+
+async def test_a_filtered_sum_that_is_only_ever_too_high_is_not_sure(db, scanner):
+    total = f"select coalesce(sum(amount), 0) {ITS} and rating = 3"
+    claim = await claim_of(db, scanner, TOTAL, f"({total}) + (id % 37 = 0)::integer * id")
+    assert "all too high" in claim["doubts"][0], claim
+
+
+async def test_what_differs_from_the_row_that_it_was_made_from_is_not_sure(db, scanner):
+    await db.execute("""
+        create table bookings (id integer primary key, basket_id integer, total_fee integer);
+        create table baskets (
+            id integer primary key, booking_id integer references bookings, total_fee integer
+        );
+        insert into bookings
+        select n, 3 * n, abs(hashint4(3 * n)) % 9000 + (n % 23 = 0)::integer * hashint4(n) % 99
+        from generate_series(1, 200) n;
+        insert into baskets
+        select n, case when n % 3 = 0 then n / 3 end, abs(hashint4(n)) % 9000
+        from generate_series(1, 600) n;
+        alter table bookings add foreign key (basket_id) references baskets;
+        analyze
+    """)
+    found = by_name(await scanner("discover", "--json", "--table", "bookings"))
+    assert found["public.bookings.total_fee"]["confidence"] == "possible"

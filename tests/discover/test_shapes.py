@@ -405,3 +405,22 @@ async def test_a_prefix_that_the_sample_lacks_is_left_alone(db, scanner):
     await scanner("discover", "-o", "found.toml")
     await db.execute("insert into labels values (-1, 'van_1', 'van'), (-2, 'inv_1', 'buyer')")
     assert await audited_when_taken_up(scanner) == [{"id": "-2"}]
+
+
+async def test_a_division_that_always_comes_out_even_is_a_product(db, scanner):
+    columns = {"pieces": f"1 + {below(9)}", "price_per_piece": f"100 + {below(900)}"}
+    await db.execute(rows(200, **columns, price="pieces * price_per_piece"))
+    assert await equal(db, await only_claim(db, scanner, "public.things.price"), "price")
+
+
+async def test_what_is_taken_from_a_result_is_not_sure(db, scanner):
+    columns = {"pieces": f"1 + {below(9)}", "fee": f"100 + {below(900)}", "discount": below(90)}
+    await db.execute(rows(200, **columns, final_fee="pieces * fee - discount"))
+    await db.execute("alter table things rename discount to total_discount")
+    found = by_name(await scanner("discover", "--json"))
+    assert found["public.things.total_discount"]["confidence"] == "possible"
+
+
+async def test_a_text_with_a_mark_before_it(db, scanner):
+    await db.execute(rows(200, docket="left(md5(id::text), 4 + id % 5)", name="'#' || docket"))
+    assert await equal(db, await only_claim(db, scanner, "public.things.name"), "name")

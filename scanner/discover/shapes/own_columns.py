@@ -1,5 +1,6 @@
 """Values that follow from other columns of their own row."""
 
+import math
 import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 
 from scanner.db.sql import literal
 from scanner.discover.found import Found
-from scanner.discover.names import REMAINDERS, looks_derived, words
+from scanner.discover.names import REMAINDERS, looks_derived, says_result, words
 from scanner.discover.patterns import goes_with, telling_column
 from scanner.discover.sample import (
     LONGEST_TEXT,
@@ -32,7 +33,7 @@ from scanner.plan.tables import Column
 _FIRST_PROBES, _PROBES, _PROBES_OF_A_FLAG = 9, 24, 150  # rows, for the look in memory
 _MOST_TESTED, _MOST_IN_A_STATEMENT = 10, 300  # formulas: of one column, and of all
 _MOST_ALTERNATIVES = 3
-_NEARLY_ALL = 0.97
+_NEARLY_ALL, _FEWEST_EVEN = 0.97, 30
 _FILLER = {"is", "has", "at", "on", "id", "count", "date", "time", "by", "of"}
 # Inputs are called so too.
 _WEAK_WORDS = dict.fromkeys(("rate", "amount", "score", "due", "tax", "vat", "discount"), 1)
@@ -210,10 +211,12 @@ def _convinces(candidate: _Candidate, rows: Rows) -> bool:
     if not fit.convincing:
         return False
     # Columns that only go together often fit a flag, or the greater of two, in most rows.
-    loose = expression.family in (Family.FLAG, Family.PICK) and not candidate.named
+    loose = expression.family in (Family.FLAG, Family.PICK, Family.CALENDAR) and not candidate.named
     if loose and fit.drifted > 1 - _NEARLY_ALL:
         return False
     if expression.family.reversible and candidate.named < 2 and _is_nearly_a_copy(fit, rows):
+        return False
+    if expression.family is Family.RATIO and _always_comes_out_even(candidate, rows):
         return False
     same = sameness(candidate.column)
     for column in (column for column in expression.reads if column in rows):
@@ -225,6 +228,14 @@ def _convinces(candidate: _Candidate, rows: Rows) -> bool:
             if not fit.holds_in([n for n, (v, e) in pairs if e is not None and not same(v, e)]):
                 return False
     return True
+
+
+def _always_comes_out_even(ratio: _Candidate, rows: Rows) -> bool:
+    """Then what it divides was multiplied, as a line's price is."""
+    parts = zip(ratio.fit.stored, *(rows[column] for column in ratio.expression.reads), strict=True)
+    telling = [(held, a, b) for held, a, b in parts if held and a and b and b != 1]
+    even = sum(math.isclose(held * b, a) for held, a, b in telling)
+    return even > _NEARLY_ALL * len(telling) and len(telling) >= _FEWEST_EVEN
 
 
 def _is_nearly_a_copy(fit: Fit, rows: Rows) -> bool:
@@ -311,9 +322,10 @@ def _found(sample: Sample, chosen: _Candidate, every: Sequence[_Candidate], rows
 def _price(chosen: _Candidate) -> float | None:
     """On the scale of compound formulas, one of which may be this one turned round."""
     family = chosen.expression.family
-    if not (family.reversible or family is Family.PART):
+    cut_down = family is Family.PART or (family is Family.SLUG and not chosen.named)
+    if not (family.reversible or cut_down):
         return None
-    cost = 8 + chosen.expression.cost + 20 * (family is Family.PART)
+    cost = 8 + chosen.expression.cost + 20 * cut_down
     return cost - 3 * chosen.named + 12 * bool(chosen.fit.wrong)
 
 
@@ -339,7 +351,8 @@ def _doubts_of_direction(chosen: _Candidate, every: Sequence[_Candidate]) -> Ite
     if family.reversible:
         columns = {chosen.column, *reads}
         rivals = [c for c in every if c.column in reads and {*c.expression.reads} < columns]
-        if chosen.named < 2 or chosen.adds_a_remainder or any(rival.named >= 2 for rival in rivals):
+        turned = chosen.adds_a_remainder or any(says_result(column.name) for column in reads[-1:])
+        if chosen.named < 2 or turned or any(rival.named >= 2 for rival in rivals):
             names = ", ".join(column.quoted for column in reads)
             yield f"the data cannot say whether it follows from {names}, or one of them from it"
     elif family is Family.SLUG:
