@@ -14,6 +14,7 @@ from scanner.plan import advice
 from scanner.plan.tables import Column
 
 _MOST_OF_A_JOIN_TABLE = 3  # columns that are no reference
+_FEWEST_SHARED = 10  # values that two samples should have in common, before it tells that none is
 
 
 @dataclass(frozen=True)
@@ -233,6 +234,18 @@ class Path:
         own = self.start.is_unique(self.columns)
         return self.sideways and not (own or self.hops[0].link.one_to_one)
 
+    @property
+    def leads_nowhere(self) -> bool:
+        """As between two tables whose rows each have a row of their own in one log."""
+        first = self.hops[0]
+        if not self.sideways or self.columns[1:] or self.casts:
+            return False
+        ends = [(self.start, self.columns[0]), (first.sample, first.columns[0])]
+        ours, theirs = (sample.counts.get(column, {}).keys() - {None} for sample, column in ends)
+        shares = [len(sample.rows) / sample.size for sample, _ in ends]
+        due = min(len(ours) * shares[1], len(theirs) * shares[0])
+        return ours.isdisjoint(theirs) and (due >= _FEWEST_SHARED or shares == [1, 1])
+
     @cached_property
     def reads(self) -> frozenset[tuple[Sample, Column]]:
         """The columns that it goes by."""
@@ -285,6 +298,7 @@ def paths_from(start: Sample, links: Links, zones: Sequence[str]) -> list[Path]:
                 for calendar in calendars
                 for period in periods(calendar, hops[-1].sample)
             ]
+    paths = [path for path in paths if not path.leads_nowhere]
     return sorted(map(aliased, paths), key=lambda path: (len(path.hops), not path.down))
 
 

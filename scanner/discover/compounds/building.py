@@ -50,13 +50,12 @@ class Builder:
         sought = [term for each in self._children for term in each.sought(target)]
         terms += (sought := [term for term in sought if target.may_read(term)])
         built = [*self._numbers(target, terms), *times.ends(target, terms)]
-        built += _zeroed(target, [term for term in terms if term.in_document])
         if not target.contested or target.is_flag:
             built += bands(target, terms)
         if not target.contested:
             built += self._others(target, terms)
         pool = _partly_right(target, [*terms, *built])
-        best = _best(target, pool)
+        best = _best(target, [*pool, *_zeroed(target, pool[:_MOST_PARTLY_RIGHT])])
         if exact := [compound.term for compound in best if compound.exact]:
             # Within a row, a sum may be another column's formula turned round.
             pool = [term for term in pool if term.aggregate]

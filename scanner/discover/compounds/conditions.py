@@ -23,7 +23,10 @@ from scanner.discover.sample import is_whole
 _LONGEST_VALUE, _DAY = 64, 86400
 _BITS, _MOST_BITS = {"flag", "bit", "mask", "bitmask", "bitfield", "option", "action"}, 16
 MARKS = {"read", "seen", "viewed", "since"}  # of how far someone has come
-_RUNNING = ("running", "cumulative", "previous", "prev", "position", "rank", "sequence", "seq")
+_RUNNING = (
+    *("running", "cumulative", "position", "rank", "sequence", "seq"),
+    *("previous", "prev", "old", "initial", "opening"),
+)
 LATER = ("next", "following", "superseded", "replaced", "until", "valid", "effective")
 _LIMITS = {"due", "deadline", "expected", "planned", "promised"}
 _COMPARISONS = {

@@ -32,7 +32,7 @@ CHANGES = {"delta", "change", "diff", "difference"}
 SIBLINGS = {
     *("previous", "prev", "first", "origin", "latest", "current", "before", "after"),
     *("running", "cumulative", "balance", "sequence", "seq", "number", "index", "offset"),
-    *("mutual", "reciprocal"),
+    *("mutual", "reciprocal", "old", "initial", "opening"),
     *LATER,
     *CHANGES,
 }

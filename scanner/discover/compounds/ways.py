@@ -56,6 +56,8 @@ def _ends(path: Path) -> tuple[tuple[Column, ...], tuple[tuple[Link, bool], ...]
 
 def _can_be_taken(path: Path) -> bool:
     first, last = path.hops[0].sample, path.last.sample
+    if path.leads_nowhere:
+        return False
     if path.across and (last is path.start or (first is path.start and path.sideways)):
         return False  # it may go by way of the row that it began at
     pointers = (hop for hop in path.hops if hop.down and looks_derived(hop.columns[0].name))
