@@ -1,5 +1,6 @@
 """After the first look: claims from a name or from another claim, and rare exceptions."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -30,6 +31,8 @@ def named_counts(column: Column, paths: Sequence[Path], links: Links) -> list[Gu
     own = {*words(column.name)}
     if not (is_whole(column) and own & _COUNTING) or "id" in own:
         return []
+    if re.search("[^s_]_?number$", column.name.lower()):
+        return []  # an `invoice_number` is that of one invoice
     guesses = []
     for path in paths:
         counted = stems(words(path.last.sample.bare)[-1:]) & stems(own - _COUNTING)

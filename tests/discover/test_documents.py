@@ -115,3 +115,13 @@ async def test_a_row_does_not_follow_from_its_events_or_from_a_far_documents_tim
     """)
     found = by_name(await scanner("discover", "--json", "--table", "drawers"))
     assert not {"public.drawers.created_at", "public.drawers.label"} & found.keys()
+
+
+async def test_a_document_may_be_one_number(db, scanner):
+    await db.execute("""
+        create table gauges (id integer primary key, reading jsonb, reading_value integer);
+        insert into gauges
+        select n, to_jsonb(hashint4(n) & 4095), hashint4(n) & 4095 from generate_series(1, 90) n
+    """)
+    claim = await only_claim(db, scanner, "public.gauges.reading_value")
+    assert await equal(db, claim, "reading_value")

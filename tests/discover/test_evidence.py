@@ -135,3 +135,9 @@ async def test_a_time_in_a_real_number_is_not_the_same_as_one_an_hour_later(db, 
     for line in lines:
         line["formula"] = f"({line['formula']})::bigint"
         assert await equal(db, line, line["column"]), line
+
+
+async def test_the_number_of_one_child_is_no_count_of_them(db, scanner):
+    await db.execute(family(count="post_number"))
+    await db.execute("update members set post_number = case when id % 9 = 0 then id * 77 end")
+    assert by_name(await scanner("discover", "--json")) == {}

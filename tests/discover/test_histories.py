@@ -69,6 +69,8 @@ VALUES = {
     "state": ("integer", f"1 + (exists (select {STEPS} and action = 'note'))::integer"),
     "fee": ("numeric(12, 2)", "limit_minutes * budget / 60 + metres"),
     "to_go": ("integer", "15000 + limit_minutes - 3 * metres + misses"),
+    "v_2": ("numeric(12, 2)", "limit_minutes * passes / 100.0"),
+    "end_budget": ("numeric(12, 4)", f"case when {SPENT} > 0 then budget + {SPENT} else 0 end"),
     "far": ("boolean", "metres >= 5000"),
     "segment": ("text", f"case when {SPENT} < 30 then 'a' when {SPENT} < 70 then 'b' else 'c' end"),
     "pass_rate": ("numeric(5, 2)", "100.0 * passes / nullif(passes + misses, 0)"),
@@ -232,3 +234,34 @@ async def test_a_snapshot_is_no_product_with_something_that_is_nearly_always_one
     await db.execute("alter table jobs add total_shifts integer default 1")
     await db.execute("update jobs set total_shifts = 2 where id % 100 = 0")
     assert by_name(await scanner("discover", "--json")) == {}
+
+
+async def test_an_old_value_is_the_new_one_before_it_however_many_tables_share_a_log(db, scanner):
+    others = "".join(
+        f"""create table wages_{n} (
+            id integer primary key, log_id integer unique references log, old_wage integer
+        );
+        insert into wages_{n} select k, 1000 + {n} * 40 + k, 0 from generate_series(1, 40) k;"""
+        for n in range(14)
+    )
+    before = (
+        "coalesce((select new_wage from raises its where its.clerk_id = raises.clerk_id"
+        " and its.id < raises.id order by its.id desc limit 1), 0)"
+    )
+    await db.execute(f"""
+        create table log (id integer primary key);
+        insert into log select generate_series(1, 2000);
+        create table clerks (id integer primary key);
+        insert into clerks select generate_series(1, 70);
+        create table raises (
+            id integer primary key, log_id integer unique references log,
+            clerk_id integer references clerks, old_wage integer, new_wage integer
+        );
+        insert into raises
+        select n, n, 1 + abs(hashint4(n)) % 70, 0, hashint4(-n) & 8191
+        from generate_series(1, 200) n;
+        update raises set old_wage = {before};
+        {others}
+    """)
+    found = by_name(await scanner("discover", "--json", "--table", "raises"))
+    assert await equal(db, found["public.raises.old_wage"], before)

@@ -60,7 +60,7 @@ def signed_sums(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:
     which, signs = signed_pairs(len(terms))
     telling, tried = np.flatnonzero(target.telling), set[tuple[tuple[int, int], ...]]()
     sets = [telling[first : first + _PROBES] for first in range(0, len(telling), _PROBES)]
-    for rows in [np.flatnonzero(~target.term.nulls), *sets[: _PROBE_SETS * drifted]]:
+    for rows in [np.flatnonzero(stored), *sets[: _PROBE_SETS * drifted]]:
         mix = mixing(len(rows))
         mixed = (np.append(table[:, rows] @ mix, 0)[which] * signs).sum(axis=1)
         order = np.argsort(mixed)
@@ -228,6 +228,8 @@ def _factors(term: Term) -> list[Term]:
             f"* {it} / ({one} + {it})": values / (one + values),
         }
         factors += [combined(sql, "number", ways[sql], [term], 3, _SHARES) for sql in ways]
+    elif term.column and not ((values < 0) | (values > 100)).any():
+        factors.append(combined(f"* {it} / 100", "number", values / 100, [term], 5))
     return factors
 
 

@@ -63,7 +63,7 @@ def fields_of(holder: Term, documents: list[Any], rows: Values) -> Iterator[Term
     source += "" if holder.column.type == "jsonb" else "::jsonb"
     for place in sorted(found, key=lambda place: (-len(found[place]), place))[:_MOST_FIELDS]:
         held = found[place]
-        steps = f"array[{', '.join(map(literal, place))}]"
+        steps = f"array[{', '.join(map(literal, place))}]" if place else "'{}'"
         inner, text = (f"{source} {arrow} {steps}" for arrow in ("#>", "#>>"))
         for sql, kind, values, more in _readings(inner if place else source, text, held):
             if place or kind != "json":

@@ -234,7 +234,8 @@ def _always_comes_out_even(ratio: _Candidate, rows: Rows) -> bool:
     """Then what it divides was multiplied, as a line's price is."""
     parts = zip(ratio.fit.stored, *(rows[column] for column in ratio.expression.reads), strict=True)
     telling = [(held, a, b) for held, a, b in parts if held and a and b and b != 1]
-    even = sum(math.isclose(held * b, a) for held, a, b in telling)
+    factor = 100 if "100 * " in ratio.expression.template else 1
+    even = sum(math.isclose(held * b, factor * a) for held, a, b in telling)
     return even > _NEARLY_ALL * len(telling) and len(telling) >= _FEWEST_EVEN
 
 
