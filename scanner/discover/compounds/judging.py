@@ -146,9 +146,10 @@ def _may_follow(target: Target, term: Term) -> bool:
 
 
 def _is_no_habit(target: Target, term: Term) -> bool:
-    """Also where other numbers always give this one."""
+    """Also where several numbers always give this one, or a product does."""
     varied = target.term.is_amount and len(target.term.counts) > MANY_VALUES
-    return term.no_habit or bool(varied and target.matches(term.values).all())
+    several = len(term.reads) > 2 or " * " in term.sql
+    return term.no_habit or bool(varied and several and target.matches(term.values).all())
 
 
 def _is_of_children(term: Term) -> bool:

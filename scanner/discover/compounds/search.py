@@ -140,7 +140,9 @@ async def _built(
                 if contested:
                     wrong = np.array([row in inquiry.inexact[column] for row in rows], bool)
                     if wrong.any() and (mark := builder.common_mark(target, wrong)):
-                        found.marks[column], target = mark, replace(target, contested=False)
+                        found.marks[column] = mark
+                        # Cases would be fitted to the drift in a column of a few values.
+                        target = replace(target, contested=target.is_few)
                 built = builder.compounds(target)
             found.values += await confirmed(subject, target, built, inquiry.walk_of)
     return found
