@@ -47,6 +47,8 @@ def print_claims(found: "Discovery") -> None:
     for each in sorted(found.claims, key=lambda each: (bool(each.doubts), -each.drifted)):
         value = each.sample.label(each.column)
         drifted = f"{max(each.drifted, 0.001):.1%}" if each.differed else "none"
+        if each.left_out:
+            drifted += f", and {each.left_out} left out"
         table.add_row(printable(value), printable(each.formula), drifted, each.confidence)
     for reference in found.references:
         line = reference.as_json

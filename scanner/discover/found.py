@@ -33,6 +33,7 @@ class Found:
     tolerance: float = 0  # a difference up to this is not counted
     price: float | None = None  # of a formula that may be another turned round: lower is likelier
     wrong: frozenset[Row] = frozenset()  # the rows that differ, where they are known
+    left_out: int = 0  # rows that differ, and that `where` takes for those of another rule
 
     @property
     def target(self) -> Read:

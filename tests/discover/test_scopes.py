@@ -46,7 +46,9 @@ async def test_the_rows_of_another_rule_are_left_out_and_counted(db, scanner, ot
 
 async def test_its_entry_finds_drift_only_inside_the_scope(db, scanner):
     await hires(db, f"{CHARGES} - case when voucher is null then 0 else {UNKNOWN_RULE} end")
-    await scanner("discover", "-o", "found.toml")
+    done = await scanner("discover", "-o", "found.toml")
+    others = await db.fetchval("select count(voucher) from hires")
+    assert f"none, and {others} left out" in done.stderr
     damaged = await db.fetchval("select min(id) from hires where voucher is null")
     await db.execute(f"update hires set total_charge = 1 where id = {damaged}")
     assert await audited_when_taken_up(scanner) == [{"id": str(damaged)}]

@@ -88,9 +88,10 @@ async def _tested(
         return None
     doubts = [_ROUNDS if compound.tolerance else _MOVES if term.windowed else _DOUBT]
     where = f"({formula}) is not null" if compound.partial else None
+    left_out = int((~about & ~right).sum()) if compound.scope else 0
     if compound.scope:
-        where, others = compound.scope.sql, ~about
-        doubts.append(_SCOPED.format((others & ~right).sum(), others.sum()))
+        where = compound.scope.sql
+        doubts.append(_SCOPED.format(left_out, (~about).sum()))
     return Found(
         sample,
         column,
@@ -103,6 +104,7 @@ async def _tested(
         doubts=doubts,
         tolerance=compound.tolerance,
         where=where,
+        left_out=left_out,
         price=compound.rank[0] - list(sample.table.columns).index(column.name) / 100,
     )
 
