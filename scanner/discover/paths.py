@@ -234,7 +234,7 @@ class Path:
         own = self.start.is_unique(self.columns)
         return self.sideways and not (own or self.hops[0].link.one_to_one)
 
-    @property
+    @cached_property
     def leads_nowhere(self) -> bool:
         """As between two tables whose rows each have a row of their own in one log."""
         first = self.hops[0]
@@ -298,8 +298,8 @@ def paths_from(start: Sample, links: Links, zones: Sequence[str]) -> list[Path]:
                 for calendar in calendars
                 for period in periods(calendar, hops[-1].sample)
             ]
-    paths = [path for path in paths if not path.leads_nowhere]
-    return sorted(map(aliased, paths), key=lambda path: (len(path.hops), not path.down))
+    paths = [path for path in map(aliased, paths) if not path.leads_nowhere]
+    return sorted(paths, key=lambda path: (len(path.hops), not path.down))
 
 
 def _is_join_table(hop: Hop, links: Links) -> bool:

@@ -72,11 +72,7 @@ class Builder:
         best = _best(target, [*(compound.term for compound in best), *more], near)
         if target.contested:
             return best
-        nearest = [term for term in nearest if may_have_a_scope(target, term)]
-        scoped = [(term, scope) for term in nearest for scope in where_filled(target, term)]
-        if all(each.wrong or each.partial for each in best):
-            scoped += [(term, scope) for term in nearest for scope in self._scopes(target, term)]
-        return _best(target, [], chain(best, *(judged_within(target, *each) for each in scoped)))
+        return _best(target, [], [*best, *self._scoped(target, nearest, best)])
 
     def common_mark(self, target: Target, wrong: Mask) -> str | None:
         """Of the rows that differ from the column's formula."""
@@ -97,9 +93,14 @@ class Builder:
                 found += comparisons(one, other, own=True)
         return Conditions.of(found, len(self._own[0].values))
 
-    def _scopes(self, target: Target, term: Term) -> Iterator[Term]:
-        own = self._conditions.without(lambda each: not cases.may_test(target, each))
-        return scopes(target, term, own, self._children)
+    def _scoped(self, target: Target, terms: list[Term], best: list[Compound]) -> list[Compound]:
+        """A scope is searched for only if none of the `best` fits every row."""
+        terms = [term for term in terms if may_have_a_scope(target, term)]
+        pairs = [(term, scope) for term in terms for scope in where_filled(target, term)]
+        if terms and all(each.wrong or each.partial for each in best):
+            own = cases.testable(target, self._conditions)
+            pairs += [(t, scope) for t in terms for scope in scopes(target, t, own, self._children)]
+        return [each for pair in pairs for each in judged_within(target, *pair)]
 
     def _with_cases(self, target: Target, terms: list[Term], tests: list[Condition]) -> list[Term]:
         """Other terms give a few values by chance, so for those constants are tried alone first."""

@@ -72,7 +72,7 @@ def with_cases(
     outcomes += [term.zeroed for term in terms[:3] if term.is_amount and term.nulls.any()]
     tests = [Condition("{0} is not null", (term,), ~term.nulls, 0, strict=False) for term in terms]
     tests += more
-    usable = conditions.without(lambda term: not may_test(target, term))
+    usable = testable(target, conditions)
     passes = np.vstack([*(test.passes for test in tests), usable.passes])
     tests += usable.each
     costs = np.array([test.full_cost for test in tests])
@@ -90,7 +90,11 @@ def with_cases(
             return
 
 
-def may_test(target: Target, term: Term) -> bool:
+def testable(target: Target, conditions: Conditions) -> Conditions:
+    return conditions.without(lambda term: not _may_test(target, term))
+
+
+def _may_test(target: Target, term: Term) -> bool:
     """Another table's column has to have something of the name, or be a label or a count."""
     if not target.may_read(term):
         return False

@@ -44,8 +44,10 @@ class Compound:
 
 def judged(target: Target, term: Term) -> Iterator[Compound]:
     """For all rows. Failing that, for those in which it gives a value."""
+    if not _may_follow(target, term):
+        return
     right = target.matches(term.values)
-    if not _may_follow(target, term) or _is_a_copy_in_disguise(target, term, right):
+    if _is_a_copy_in_disguise(target, term, right):
         return
     price = _price(target, term)
     wrong = _wrong(target, term, right, np.ones(len(right), bool))

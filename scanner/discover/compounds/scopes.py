@@ -69,12 +69,14 @@ def _makes_it_trivial(tested: Term, term: Term) -> bool:
 
 def _widest(target: Target, right: Mask, inside: Mask, tests: Sequence[Condition]) -> int | None:
     """The place of the test that keeps most of the telling rows. `inside` is by test and row."""
-    informative = target.telling | ~right
-    peers = informative & as_old_as(target, ~right)
-    exact = np.flatnonzero(~inside[:, ~right].any(axis=1))
-    kept = inside[exact][:, target.rare].mean(axis=1)
-    bits = -(~right).sum() * np.log2(1 - inside[exact][:, peers].mean(axis=1))
+    wrong = ~right
+    informative = target.telling | wrong
+    peers = informative & as_old_as(target, wrong)
+    exact = np.flatnonzero(~inside[:, wrong].any(axis=1))
+    inside = inside[exact]
+    kept = inside[:, target.rare].mean(axis=1)
+    bits = -wrong.sum() * np.log2(1 - inside[:, peers].mean(axis=1))
     fitting = (kept >= _LEAST_INSIDE) & (bits >= math.log2(1 + len(tests)) + _SPARE_BITS)
-    fitting &= (~right).sum() >= _LEAST_PURE * (~inside[exact] & informative).sum(axis=1)
+    fitting &= wrong.sum() >= _LEAST_PURE * (~inside & informative).sum(axis=1)
     worth = 40 * kept - [tests[n].full_cost for n in exact.tolist()]
     return int(exact[fitting][np.argmax(worth[fitting])]) if fitting.any() else None

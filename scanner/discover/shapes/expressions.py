@@ -40,7 +40,7 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
 
     plain = [column for column in others if not subject.links.identifies(sample, column)]
     texts = nearest([column for column in others if kind_of(column) == "text"])
-    numbers = nearest([column for column in plain if kind_of(column) == "number"])
+    numbers = nearest([column for column in subject.amounts if column != target])
     values = sample.counts[target].keys() - {None}
     if kind == "boolean" or (is_whole(target) and values == {0, 1}):
         if not (is_a_setting(target.name) or PERMISSIONS.intersection(words(target.name))):

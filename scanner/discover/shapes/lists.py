@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from scanner.discover.reading import Unreadable
-from scanner.discover.sample import ROWS, drawn, stored
+from scanner.discover.sample import ROWS, Sample, drawn, stored
 from scanner.discover.shapes.subject import SQL, Subject
 from scanner.plan.tables import Column
 
@@ -47,3 +47,8 @@ async def members(subject: Subject, shared: Column, wanted: Sequence[Column]) ->
     lengths = Counter(record[0] for record in records)
     records = [record for record in records if lengths[record[0]] <= LONGEST_LIST]
     return {column: [record[n] for record in records] for n, column in enumerate(columns)}
+
+
+def sibling_alias(sample: Sample) -> str:
+    """For the other rows of a list, in a subquery that must not hide the row itself."""
+    return "sibling" if sample.table.alias != "sibling" else "other"

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
@@ -27,6 +27,7 @@ from scanner.discover.sample import (
 from scanner.discover.shapes.expression import UNKNOWN, Expression, Family
 from scanner.discover.shapes.expressions import expressions
 from scanner.discover.shapes.fit import FEWEST_TELLING, Fit, sameness
+from scanner.discover.shapes.lists import Rows
 from scanner.discover.shapes.subject import Subject, computed
 from scanner.plan.tables import Column
 
@@ -40,8 +41,6 @@ _WEAK_WORDS = dict.fromkeys(("rate", "amount", "score", "due", "tax", "vat", "di
 _WEAK_WORDS["net"] = 2
 
 _ENDS = ({"start", "end"}, {"begin", "end"}, {"out", "in"}, {"from", "to"})
-
-Rows = Mapping[Column, Sequence[Any]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from scanner.discover.names import is_reference, words
 from scanner.discover.reading import Unreadable
 from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.discover.shapes.fit import FEWEST_TELLING, LEAST_BITS
-from scanner.discover.shapes.lists import LONGEST_LIST, Rows, members, shared_columns
+from scanner.discover.shapes.lists import LONGEST_LIST, Rows, members, shared_columns, sibling_alias
 from scanner.discover.shapes.subject import Subject
 from scanner.plan.tables import Column
 
@@ -153,8 +153,7 @@ def _as_one_list(sample: Sample, column: Column) -> Found:
 
 def _place(sample: Sample, column: Column, together: Sequence[Column], start: int) -> str:
     """SQL for a row's place in its list."""
-    alias = sample.table.alias
-    other = "sibling" if alias != "sibling" else "other"
+    alias, other = sample.table.alias, sibling_alias(sample)
     tests: list[str] = []
     for shared in together:
         equals = "=" if shared.not_null or not tests else "is not distinct from"

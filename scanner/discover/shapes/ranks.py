@@ -12,7 +12,7 @@ from scanner.discover.names import words
 from scanner.discover.reading import Unreadable
 from scanner.discover.sample import Sample, is_whole
 from scanner.discover.shapes.fit import Fit
-from scanner.discover.shapes.lists import Rows, members, shared_columns
+from scanner.discover.shapes.lists import Rows, members, shared_columns, sibling_alias
 from scanner.discover.shapes.subject import Subject
 from scanner.plan.tables import Column
 
@@ -43,8 +43,7 @@ class _Ranking:
         ]
 
     def formula(self, sample: Sample) -> str:
-        alias, by = sample.table.alias, self.by.quoted
-        other = "sibling" if alias != "sibling" else "other"
+        alias, other, by = sample.table.alias, sibling_alias(sample), self.by.quoted
         tests = [f"{other}.{c.quoted} = {alias}.{c.quoted}" for c in self.together]
         tests.append(f"{other}.{by} {self.sign} {alias}.{by}")
         count = f"count(distinct {other}.{by})" if self.dense else "count(*)"
