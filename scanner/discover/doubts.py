@@ -32,6 +32,8 @@ _PERMISSIONS = {
 }
 _LABELS = {"type", "kind", "status", "state", "mode", "level", "priority", "category", "role"}
 _ONE_OF_SEVERAL = {"last", "latest", "first", "current", "newest", "best", "top", "head"}
+_PAYMENTS = {"payment", "transaction", "charge", "capture", "installment", "instalment"}
+_PRICES = {"price", "total", "amount", "grand", "gross", "value", "due", "cent"}
 _OF_A_TREE = ("tree", "nesting", "nest", "hierarchy", "mptt", "cache")
 _ZONE = re.compile("time_?zone|utc_?offset|(^|_)tz")
 OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
@@ -46,6 +48,8 @@ _NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the n
 def is_data(evidence: Evidence, links: Links) -> str | None:
     """Why the column is not claimed at all, though the formula fits it."""
     guess = evidence.guess
+    if _is_its_own_stamp(evidence):
+        return "the time when its row was saved"
     if guess.names_its_function or _is_overwhelming(evidence):
         return None
     return _kind_of_data(guess, links)
@@ -83,14 +87,17 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
     elif _is_copy(guess):
         scope = links.identifies(guess.path.start, guess.column) and _is_a_scope(evidence, links)
         scope &= links.is_plain(guess.path.hops[0].link)
+        scope &= guess.path.last.sample is not guess.path.start
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
-        pointed &= not evidence.wrong or (guess.likeness > 0 and _says_which_child(guess))
+        pointed &= not evidence.wrong or _says_which_child(guess)
         if not (scope or pointed or _is_a_depth(guess)):
             yield _SNAPSHOT
     elif guess.measure.is_flag and not guess.likeness:
         yield "its name does not say so, and a flag goes with many things"
     elif guess.measure.is_flag and _is_handed_down(guess):
         yield "its children may as well have that flag from it"
+    elif guess.measure.is_flag and evidence.wrong and not guess.names_its_function:
+        yield "some rows disagree, and it may be a state or a setting that mostly goes with them"
     elif guess.picks_a_child and not guess.names_its_function:
         yield "its name does not say so, and the child may as well have its value from it"
     elif guess.measure.counts:
@@ -98,6 +105,10 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
             yield _OUTLIVES
         elif evidence.wrong and (guess.measure.cost or guess.path.hops[1:]) and not guess.likeness:
             yield "it is no plain count, some rows disagree, and its name does not speak for it"
+        elif guess.adds_up and {*words(guess.column.name)[-1:]} & _LABELS:
+            yield "it reads as a type or a state, which may only go with having children"
+    elif _is_settled_by_them(guess):
+        yield "payments are made to meet an amount, and seldom make it"
     elif _may_be_split(guess):
         yield "its name does not say so, and the children may as well be split from it"
     elif evidence.wrong and not (_looks_it(guess) or _is_overwhelming(evidence)):
@@ -196,6 +207,22 @@ def _may_be_split(guess: Guess) -> bool:
     return same_name and not guess.path.of_a_summary
 
 
+def _is_settled_by_them(guess: Guess) -> bool:
+    """A price equals the sum of its payments in every row that has been paid."""
+    if not (guess.adds_up and _PAYMENTS.intersection(words(guess.path.last.sample.bare)[-1:])):
+        return False
+    name = {*words(guess.column.name)}
+    return bool(name & _PRICES) and name <= _PRICES | {*words(guess.path.start.bare)}
+
+
+def _is_its_own_stamp(evidence: Evidence) -> bool:
+    """A row may be touched for its latest child. If it is often later, it is touched for more."""
+    guess = evidence.guess
+    if not (is_a_stamp(guess.column.name) and guess.column.category == "D"):
+        return False
+    return evidence.runs_ahead or not guess.measure.call.startswith("max(")
+
+
 def _kind_of_data(guess: Guess, links: Links) -> str | None:
     """Only a formula that hands on a value, or a flag, can be mistaken for these."""
     own, flag = {*words(guess.column.name)}, guess.measure.is_flag
@@ -245,8 +272,9 @@ def _is_a_depth(guess: Guess) -> bool:
 
 
 def _says_which_child(guess: Guess) -> bool:
-    """As `last_post_id` does. An order's `cart_id` only says what it was made from."""
-    return any(_ONE_OF_SEVERAL.intersection(words(column.name)) for column in guess.path.columns)
+    """As `last_post_on` does, by way of `last_post_id`. An `email` may have been changed since."""
+    pointers = {word for column in guess.path.columns for word in words(column.name)}
+    return bool(_ONE_OF_SEVERAL & pointers & {*words(guess.column.name)})
 
 
 def _names_it(link: Link) -> bool:

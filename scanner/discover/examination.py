@@ -13,7 +13,7 @@ from scanner.discover.compounds.terms import term_kind
 from scanner.discover.first_look import FirstLook
 from scanner.discover.found import Found, in_order
 from scanner.discover.links import Links
-from scanner.discover.names import are_archive_and_source, is_a_birth
+from scanner.discover.names import are_archive_and_source, is_a_birth, is_a_password
 from scanner.discover.paths import Path, paths_from
 from scanner.discover.patterns import goes_with
 from scanner.discover.ranking import Claim, Evidence
@@ -77,6 +77,7 @@ class Examination:
             if mark := built.marks.get(column):
                 values = [replace(each, doubts=[goes_with(mark)]) for each in values]
             values = _with_compounds(values, _of(column, built.values))
+            values = [each for each in values if not self._follows_its_children(each)]
             formulas = [e for e in evidence.get(column, []) if not doubts.is_data(e, self.links)]
             if not values and (named := second_thoughts.spelt_out(formulas)):
                 values = _of(column, [self._found(Claim(named, []))])
@@ -130,6 +131,11 @@ class Examination:
         named = await second_thoughts.by_their_names(guesses, trial_of)
         return claims | {column: Claim(each, []) for column, each in named.items()}
 
+    def _follows_its_children(self, value: Found) -> bool:
+        """A key is in every row that refers to it, and does not come from there."""
+        links = (k for k in self.links.down[value.sample] if k.referenced == (value.column,))
+        return any((k.child, k.columns[0]) in value.reads for k in links if self.links.is_plain(k))
+
     def _found(self, claim: Claim) -> Found:
         evidence, guess = claim.evidence, claim.guess
         in_a_tree = guess.path.last.sample is guess.path.start
@@ -179,7 +185,8 @@ def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
 def _may_be_derived(sample: Sample, column: Column) -> bool:
     """One part of a key may follow from another."""
     comparable = term_kind(column) is not None or column.type == "tsvector"
-    return comparable and not (column.generated or column in sample.own_ids)
+    chosen = column in sample.own_ids or is_a_password(column)
+    return comparable and not (column.generated or chosen)
 
 
 def _as_a_rule(value: Found) -> Found:

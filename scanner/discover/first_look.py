@@ -102,7 +102,7 @@ def _bar(rival: Evidence) -> float:
 
 
 def _settles(evidence: Evidence, path: Path) -> bool:
-    shorter = len(evidence.guess.path.hops) < len(path.hops)
+    shorter = len(evidence.guess.path.hops) < len(path.hops) and not evidence.guess.own_if_alone
     return shorter and evidence.verdict is Verdict.CONVINCING and not evidence.wrong
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from scanner.discover.names import OF_ANY_TIME, is_a_cause, is_a_setting, is_a_total, words
 from scanner.discover.paths import Path
 from scanner.discover.sample import Sample, fetched
-from scanner.discover.stems import stems
+from scanner.discover.stems import stems, words_in_common
 from scanner.plan.tables import Column
 
 Read = tuple[Sample, Column]
@@ -232,16 +232,20 @@ class Guess:
         return {*self.measure.words}.union(*(words(c.name) for _, c in self.measure.reads))
 
     @cached_property
-    def _explained(self) -> set[str]:
+    def _words(self) -> frozenset[str]:
         ours = self._accounted.union(*(each.words for each in self.filters))
         for hop in self.path.hops:
             ours.update(words(hop.sample.bare)[-1:], *(words(c.name) for c in hop.link.columns))
-        return stems(ours | self.path.described)
+        return frozenset(ours | self.path.described)
+
+    @cached_property
+    def _explained(self) -> set[str]:
+        return stems(self._words)
 
     @cached_property
     def likeness(self) -> int:
         """How many words of the column's name the formula accounts for."""
-        return len(self._explained & stems(self._own_words))
+        return words_in_common(frozenset(self._own_words), self._words)
 
     def is_said(self, condition: Filter) -> bool:
         """Whether it is one that goes without saying, as a NULL test does, or the name has it."""
@@ -278,8 +282,9 @@ class Guess:
     def unlikeliness(self) -> float:
         """Among formulas that fit the same rows: the simpler, unless the name says otherwise."""
         guessed = sum((not hop.link.declared) + 6 * (not hop.link.named) for hop in self.path.hops)
-        pointed = 2.5 if self.measure.pointed else 0
-        parts = self.measure.cost + pointed + sum(each.cost for each in self.filters)
+        # A parent that only some rows have explains less than one that all have.
+        narrow = 2.5 * self.measure.pointed + 3 * self.own_if_alone
+        parts = self.measure.cost + narrow + sum(each.cost for each in self.filters)
         # A table that can hold a pair only once keeps a state. One that repeats it may log events.
         state = 0.2 if self.measure.counts and self.path.hops[0].pairs_once else 0
         return parts + 2.5 * len(self.path.hops) + guessed / 4 - 1.1 * self.likeness - state

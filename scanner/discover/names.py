@@ -44,7 +44,8 @@ REMAINDERS = {
 }
 _QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
 _GRADES = {"rating", "star", "score", "grade"}
-_SECRET = re.compile("passw|passphrase|pwd|secret|credential|(api|private)_?key|token$|salt$")
+_PASSWORD = re.compile("passw|passphrase|pwd|(^|_)pw(_|$)")
+_SECRET = re.compile(f"{_PASSWORD.pattern}|secret|credential|(api|private)_?key|token$|salt$")
 _OPENING = re.compile("(last|first|num|total|parent|max|min|has|avg)([a-z]{4,})")
 _ID_FIRST = re.compile("id(?!e[anmo]|le|io|ol)([a-z]{4,}[0-9]*)")  # as in `idcliente`
 _ENDING = re.compile("([a-z]{3,})(id|count|type|total|amount|price|date|by)")
@@ -168,6 +169,11 @@ def _added_to(short: Sample, long: Sample) -> str:
 def is_secret(name: str) -> bool:
     """No value of such a column may become a constant in a formula."""
     return bool(_SECRET.search(name.lower()))
+
+
+def is_a_password(column: Column) -> bool:
+    """Whatever its hashes may fit, nothing but its owner is to set it."""
+    return column.category == "S" and bool(_PASSWORD.search(column.name.lower()))
 
 
 def is_a_measure(name: Iterable[str]) -> bool:

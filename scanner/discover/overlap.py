@@ -76,6 +76,17 @@ def often_leads_to_itself(link: Link) -> bool:
     return 10 * sum(row == parent for row, parent in parents.items()) > len(parents)
 
 
+def leads_to_an_original(path: Path) -> bool:
+    """By a side table to another row of its own table, as from a variant to its main product."""
+    if not (path.single and len(path.hops) == 2 and path.last.sample is path.start):
+        return False
+    there, back = path.hops
+    if back.down or not there.link.one_to_one or there.starts != back.columns:
+        return False
+    ours, theirs = (Side(there.sample, columns).held for columns in (there.columns, back.starts))
+    return all(ours.get(n) != value for n, value in theirs.items())
+
+
 @lru_cache(maxsize=256)
 def _parents(link: Link) -> dict[int, int]:
     places = _places(link.parent, link.referenced)

@@ -36,7 +36,8 @@ def named_counts(column: Column, paths: Sequence[Path], links: Links) -> list[Gu
     guesses = []
     for path in paths:
         counted = stems(words(path.last.sample.bare)[-1:]) & stems(own - _COUNTING)
-        if counted and path.down and not (path.single or path.period or path.across):
+        plain = all(links.is_plain(hop.link) for hop in path.hops)
+        if counted and plain and path.down and not (path.single or path.period or path.across):
             count = next(families.counts(families.Setting(path, [column], links)))
             guesses.append(Guess(column, path, count))
     return sorted((g for g in guesses if not g.circular), key=lambda g: g.rank)[:_MOST_PATHS]
@@ -60,7 +61,9 @@ async def by_their_names(
         if nearest.distance <= NEAR:
             chosen[column] = nearest
         elif unfilled and nearest.distance >= _FAR:
-            chosen[column] = min(its, key=lambda each: each.guess.rank)
+            likeliest = min(its, key=lambda each: each.guess.rank)
+            if not likeliest.guess.is_qualified:  # or it counts only some, and may rightly be 0
+                chosen[column] = likeliest
     return chosen
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 _ENDING = re.compile(r"(?<=\w{3})(ing|ed|er|or|e)$")
 PEOPLE = {"user", "account", "member", "person", "customer", "people", "actor", "participant"}
@@ -10,6 +10,20 @@ PEOPLE = {"user", "account", "member", "person", "customer", "people", "actor", 
 
 def stems(words: Iterable[str]) -> set[str]:
     return set(map(_stem, words))
+
+
+@lru_cache(maxsize=1 << 16)
+def words_in_common(ours: frozenset[str], theirs: frozenset[str]) -> int:
+    """How many of our words they have, also where either runs two together, as `orderitem` does."""
+    alike = (a for a in ours for b in theirs if _stem(a) == _stem(b) or _is_half(a, b))
+    return len(stems(alike))
+
+
+@cache
+def _is_half(one: str, other: str) -> bool:
+    short, long = sorted((one, other), key=len)
+    half = len(short) > 3 and len(long) - len(short) > 2 and short != "count"  # of `discount`
+    return half and (long.startswith(short) or long.endswith(short))
 
 
 @cache

@@ -512,3 +512,82 @@ async def test_a_snapshot_is_of_the_parent_and_not_of_another_snapshot(db, scann
     """)
     claim = by_name(await scanner("discover", "--json"))["public.counts.barcode"]
     assert claim["formula"].startswith("select goods.barcode from"), claim
+
+
+@pytest.mark.parametrize(
+    ("column", "confidence"), [("has_notes", "sure"), ("is_noted", "possible")]
+)
+async def test_a_flag_that_differs_is_sure_only_if_it_says_has(db, scanner, column, confidence):
+    await db.execute(f"""{TICKETS}
+        delete from notes where ticket_id % 5 < 2; alter table tickets add {column} boolean;
+        update tickets set {column} = exists (select {NOTES}) <> ({spread(25, 5)} = 1); analyze
+    """)
+    assert (await claims(scanner))[f"public.tickets.{column}"]["confidence"] == confidence
+
+
+@pytest.mark.parametrize(
+    ("column", "confidence"), [("total_price", "possible"), ("amount_paid", "sure")]
+)
+async def test_a_price_is_not_sure_as_the_sum_of_its_payments(db, scanner, column, confidence):
+    await db.execute(f"""{family("bills", "payments", "parts")}
+        alter table bills drop parts, add {column} integer;
+        update bills set {column} = (select sum(cents) from payments where member_id = bills.id);
+        analyze
+    """)
+    assert (await claims(scanner))[f"public.bills.{column}"]["confidence"] == confidence
+
+
+async def test_a_status_is_not_sure_as_a_count(db, scanner):
+    await db.execute(family(count="post_status"))
+    assert (await claims(scanner))["public.members.post_status"]["confidence"] == "possible"
+
+
+async def test_a_count_of_some_children_that_is_0_is_no_unfilled_count_of_all(db, scanner):
+    await db.execute(f"{family(count='spam_post_count')} update members set spam_post_count = 0")
+    assert not by_name(await scanner("discover", "--json"))
+
+
+@pytest.mark.parametrize(
+    ("column", "confidence"), [("published", "possible"), ("has_been_published", "sure")]
+)
+async def test_a_time_may_be_set_because_its_flag_is(db, scanner, column, confidence):
+    await db.execute(f"""
+        create table pages as select id, {spread(3, 1)} > 1 as {column},
+            case when {spread(3, 1)} > 1 then now() - id * interval '1 hour' end as published_at
+        from generate_series(1, 200) id;
+        alter table pages add primary key (id)
+    """)
+    assert (await claims(scanner))[f"public.pages.{column}"]["confidence"] == confidence
+
+
+@pytest.mark.parametrize("column", ["pw_hash", "PasswordHash"])
+async def test_a_password_is_never_claimed(db, scanner, column):
+    await db.execute(f"""
+        create table logins as select id, 'user' || id as login, md5('user' || id) as "{column}"
+        from generate_series(1, 200) id;
+        alter table logins add primary key (id)
+    """)
+    assert f"public.logins.{column}" not in by_name(await scanner("discover", "--json"))
+
+
+async def test_a_key_does_not_follow_from_the_rows_that_refer_to_it(db, scanner):
+    await db.execute(f"""
+        create table plans (id integer primary key, handle text unique, last_bill_id integer);
+        insert into plans select n, md5(n::text) from generate_series(1, 120) n;
+        create table bills (id integer primary key, plan_handle text references plans (handle));
+        insert into bills select id, md5(({spread(120, 1)})::text) from generate_series(1, 900) id;
+        create index on bills (plan_handle);
+        update plans set last_bill_id = (select max(id) from bills where plan_handle = handle);
+        analyze
+    """)
+    assert [*await claims(scanner)] == ["public.plans.last_bill_id"]
+
+
+async def test_a_name_speaks_for_a_table_whose_words_are_run_together(db, scanner):
+    await db.execute(f"""{family(child="forumposts")}
+        create table forumvisits as select id, member_id from forumposts;
+        alter table forumvisits add primary key (id); create index on forumvisits (member_id);
+        alter table forumvisits add foreign key (member_id) references members; analyze
+    """)
+    claim = (await claims(scanner))["public.members.post_count"]
+    assert claim["confidence"] == "sure" and "forumposts" in claim["formula"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import MANY_VALUES, TIMES, Mask, Term
-from scanner.discover.names import REMAINDERS, is_a_setting, is_a_stamp, is_a_total
+from scanner.discover.names import REMAINDERS, is_a_setting, is_a_total, words
 from scanner.discover.patterns import telling_column
 from scanner.discover.shapes.expressions import PERMISSIONS
 
@@ -104,6 +104,8 @@ def _may_be_turned_round(target: Target, term: Term) -> bool:
         return False
     if any(is_a_total(column.name) for column in own) and not target.says({"total", *REMAINDERS}):
         return True
+    if any(REMAINDERS.intersection(words(c.name)) for c in own) and not target.says(REMAINDERS):
+        return True
     # A division that always comes out even undoes a product.
     even = term.loose and "/ nullif(" in term.sql and not term.has_many_decimals
     if (even or target.says(_EARLIER)) and not term.paths:
@@ -124,8 +126,8 @@ def _is_a_copy_in_disguise(target: Target, term: Term, right: Mask) -> bool:
 def _may_follow(target: Target, term: Term) -> bool:
     if term.cost > _MOST_COST or len(term.paths) > _MOST_PATHS:
         return False
-    if is_a_stamp(target.column.name) and (term.cost > _PLAIN or not _is_of_children(term)):
-        return term.in_document and term.is_near
+    if target.is_a_stamp and not _may_stamp(target, term):
+        return False
     if target.is_flag and (is_a_setting(target.column.name) or target.says(PERMISSIONS)):
         return bool(term.paths and target.likeness(term))
     in_the_key = target.sample.key and not target.sample.can_write(target.column)
@@ -147,6 +149,13 @@ def _may_follow(target: Target, term: Term) -> bool:
     return not target.term.is_id and term.cost <= (20 if target.sounds_made_up else 13)
 
 
+def _may_stamp(target: Target, term: Term) -> bool:
+    """Rows that are saved together are stamped together, so only a few formulas say more."""
+    if term.in_document:
+        return term.is_near and bool(target.likeness(term))
+    return term.cost <= _PLAIN and _is_of_children(term) and "max(" in term.sql
+
+
 def _is_no_habit(target: Target, term: Term) -> bool:
     """Also where several numbers always give this one, or a product does."""
     varied = target.term.is_amount and len(target.term.counts) > MANY_VALUES
@@ -165,7 +174,7 @@ def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:
     simple = term.cost < 30 and len(term.paths) < 3
     lenient = (target.may_have_drifted and simple) or (term.in_document and not target.is_few)
     lenient |= term.windowed and not target.contested
-    if hits.sum() < _FEWEST_TELLING or len(right) < _FEWEST_ROWS:
+    if hits.sum() < _FEWEST_TELLING or len(right) < _FEWEST_ROWS or (wrong and target.is_a_stamp):
         return None
     if share > (_MOST_WRONG_IF_NAMED if lenient else MOST_WRONG) and not (
         simple and _looks_like_drift(target, term, right, share)

@@ -17,7 +17,7 @@ from scanner.discover.names import (
 from scanner.discover.paths import Path
 from scanner.discover.ranking import guessable
 from scanner.discover.sample import Sample, is_whole, kind_of
-from scanner.discover.stems import stems
+from scanner.discover.stems import stems, words_in_common
 from scanner.plan.tables import Column
 
 _COMMON = stems(
@@ -35,8 +35,8 @@ def promise(path: Path, sought: Sequence[Column]) -> float:
     start = path.start
     columns = [column for column in sought if (start, column) not in path.reads]
     signs = sorted((_sign(start, c, path.last.sample, path.single) for c in columns), reverse=True)
-    described = stems(path.described)
-    named = 1.5 * any(_stems(start, column) & described for column in columns)
+    described = frozenset(path.described)
+    named = 1.5 * any(words_in_common(_words(start, column), described) for column in columns)
     if path.sideways and path.last.sample is start:
         signs = [float(any(SIBLINGS & {*words(column.name)} for column in columns))]
     elif path.sideways and any(MARKS & {*words(column.name)} for column in start.values):
@@ -126,5 +126,10 @@ def _rare_values(sample: Sample, column: Column) -> set[object]:
 
 
 @lru_cache(maxsize=4096)
+def _words(sample: Sample, column: Column) -> frozenset[str]:
+    return frozenset(own_words(sample, column) - _GENERAL)
+
+
+@lru_cache(maxsize=4096)
 def _stems(sample: Sample, column: Column) -> set[str]:
-    return stems(own_words(sample, column) - _GENERAL)
+    return stems(_words(sample, column))

@@ -11,12 +11,12 @@ import numpy as np
 from scanner.discover.compounds.conditions import LATER
 from scanner.discover.compounds.terms import FEW_VALUES, TIMES, Mask, Term, Values, mixing, nulls_of
 from scanner.discover.formulas import Read
-from scanner.discover.names import looks_derived, own_words, words
-from scanner.discover.overlap import is_a_tree, often_leads_to_itself
+from scanner.discover.names import is_a_birth, is_a_stamp, looks_derived, own_words, words
+from scanner.discover.overlap import is_a_tree, leads_to_an_original, often_leads_to_itself
 from scanner.discover.paths import Path
 from scanner.discover.ranking import guessable
 from scanner.discover.sample import Sample, half_a_unit, is_whole
-from scanner.discover.stems import stems
+from scanner.discover.stems import words_in_common
 from scanner.plan.tables import Column
 
 _REAL = 700
@@ -76,12 +76,17 @@ class Target:
         return self.term.values
 
     @cached_property
-    def _stems(self) -> set[str]:
-        return stems(own_words(self.sample, self.column))
+    def _words(self) -> frozenset[str]:
+        return frozenset(own_words(self.sample, self.column))
 
     @cached_property
     def looks_derived(self) -> bool:
         return looks_derived(self.column.name)
+
+    @cached_property
+    def is_a_stamp(self) -> bool:
+        """Whether it says when its row was made or saved."""
+        return is_a_stamp(self.column.name) or is_a_birth(self.sample, self.column)
 
     @property
     def may_have_drifted(self) -> bool:
@@ -120,7 +125,7 @@ class Target:
 
     def likeness(self, term: Term) -> int:
         """How many words of the column's name a term accounts for."""
-        return len(self._stems & term.stems)
+        return words_in_common(self._words, term.words)
 
     def says(self, names: set[str]) -> bool:
         return not names.isdisjoint(words(self.column.name))
@@ -239,8 +244,10 @@ class Target:
         return in_a_tree and self.term.sql not in term.sql
 
     def _leads_to_other_rows(self, path: Path) -> bool:
-        if self.read in path.reads or path.sideways or path.hops[1:]:
+        if self.read in path.reads or path.sideways:
             return False
+        if path.hops[1:]:
+            return leads_to_an_original(path)
         return is_a_tree(path.last.link) and not often_leads_to_itself(path.last.link)
 
 

@@ -1,10 +1,12 @@
 """Which paths are worth reading into memory, for the columns that are still to be explained."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from scanner.discover.compounds.promise import promise
 from scanner.discover.links import Link, Links
 from scanner.discover.names import looks_derived
+from scanner.discover.overlap import leads_to_an_original
 from scanner.discover.paths import Hop, Path, aliased
 from scanner.discover.sample import Sample
 from scanner.discover.walk import why_unaffordable
@@ -58,6 +60,8 @@ def _can_be_taken(path: Path) -> bool:
     first, last = path.hops[0].sample, path.last.sample
     if path.leads_nowhere:
         return False
+    if leads_to_an_original(path):
+        return not why_unaffordable(path)
     if path.across and (last is path.start or (first is path.start and path.sideways)):
         return False  # it may go by way of the row that it began at
     pointers = (hop for hop in path.hops if hop.down and looks_derived(hop.columns[0].name))
@@ -81,11 +85,20 @@ def _further(start: Sample, links: Links) -> Iterator[Path]:
         for hop in above(*hops) if len(hops) < 3 else ():
             yield from onwards(*hops, hop)
 
+    def originals(hop: Hop) -> Iterator[Path]:
+        for link in named(links.up[hop.sample]):
+            if (link.parent, link.referenced) == (hop.sample, hop.columns):
+                # The two tables share their key, so a parent in one is a parent in the other.
+                link = replace(link, parent=start, referenced=hop.starts)
+            if leads_to_an_original(path := Path(start, hop.starts, (hop, Hop(link, False)))):
+                yield aliased(path)
+
     def named(some: Iterable[Link]) -> list[Link]:
         return [link for link in some if links.is_plain(link) and link.varies]
 
     for link in named(links.down[start]):
         yield from (aliased(Path(start, link.referenced, h)) for h in onwards(Hop(link, True)))
+        yield from originals(Hop(link, True))
     for link in named(links.up[start]):
         yield from (aliased(Path(start, link.columns, h)) for h in onwards(Hop(link, False)))
         for other in named(links.down[link.parent]) if not link.tag else ():

@@ -8,6 +8,7 @@ from datetime import date
 from itertools import chain, combinations, permutations, product
 from typing import Any
 
+from scanner.discover.candidates import Side
 from scanner.discover.names import is_a_setting, is_secret, words
 from scanner.discover.sample import LONGEST_TEXT, Sample, is_whole, kind_of
 from scanner.discover.shapes import clues
@@ -45,7 +46,7 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
     if kind == "boolean" or (is_whole(target) and values == {0, 1}):
         if not (is_a_setting(target.name) or PERMISSIONS.intersection(words(target.name))):
             compared = clues.compared(sample, target, nearest(numbers, _MOST_IN_THREES))
-            for flag in _flags(sample, others, numbers, compared):
+            for flag in _flags(subject, others, numbers, compared):
                 cast = f"({flag.template})::integer"
                 yield flag if kind == "boolean" else replace(flag, template=cast)
         return
@@ -201,7 +202,7 @@ def _picks(
 
 
 def _flags(
-    sample: Sample,
+    subject: Subject,
     others: Sequence[Column],
     numbers: Sequence[Column],
     compared: Sequence[tuple[Column, Column]],
@@ -216,11 +217,12 @@ def _flags(
         yield flag(f"{{0}} <> {constant}", lambda a: bool(a != value), 1.6, column)
 
     for column in others:
-        counts = sample.counts[column]
+        counts = subject.sample.counts[column]
         if None in counts:
             yield replace(flag("{0} is null", lambda a: a is None, 1, column), strict=False)
             yield replace(flag("{0} is not null", lambda a: a is not None, 1, column), strict=False)
-        if column.category in "SE" and len(counts) <= _MOST_STATES and not is_secret(column.name):
+        labels = column.category in "SE" and not is_secret(column.name)
+        if labels and len(counts) <= _MOST_STATES and not Side(subject.sample, (column,)).is_drawn:
             for value in sorted(str(value) for value in counts if value is not None):
                 yield from state(column, value)
         elif kind_of(column) == "text" and "" in counts:

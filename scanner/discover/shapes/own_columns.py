@@ -363,16 +363,21 @@ def _doubts_of_direction(chosen: _Candidate, every: Sequence[_Candidate]) -> Ite
         yield "its cases are those in the sample, and there may be more"
     elif not chosen.named:
         yield "its name does not say so, and the columns may merely go together"
-    elif family is Family.FLAG and not _says_more(chosen.expression):
+    elif family is Family.FLAG and not _says_more(chosen):
         yield f"{reads[0].quoted} may as well be set when it is"
-    elif family is Family.FLAG and reads[1:] and chosen.fit.wrong:
-        yield "one of many comparisons of two columns fits most rows by chance"
+    elif family is Family.FLAG and reads[1:]:
+        yield "one of many comparisons of two columns may fit by chance"
 
 
-def _says_more(flag: Expression) -> bool:
-    """An amount or a time could not follow from the flag, as a state or a reference might."""
-    source = flag.reads[0]
-    return source.category == "D" or (kind_of(source) == "number" and flag.strict)
+def _says_more(flag: _Candidate) -> bool:
+    """An amount could not follow from the flag. A state or a reference might, and so might a time.
+
+    `published_at` is often set because someone has set `published`. Nobody sets a `has_` flag.
+    """
+    source = flag.expression.reads[0]
+    if source.category == "D":
+        return looks_derived(flag.column.name)
+    return kind_of(source) == "number" and flag.expression.strict
 
 
 def _doubts_of_differences(chosen: _Candidate, rows: Rows) -> Iterator[str]:

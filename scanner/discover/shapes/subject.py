@@ -8,6 +8,7 @@ from asyncpg import Record
 
 from scanner.db.sql import Sql, queries
 from scanner.discover.links import Links
+from scanner.discover.names import is_a_birth
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import ROWS, Sample, drawn, kind_of
 from scanner.plan.tables import Column
@@ -37,7 +38,7 @@ class Subject:
             for column in self.varied
             if sample.can_write(column)
             and not (column.generated or column in self.settled)
-            and column.name not in sample.stamped
+            and not (column.name in sample.stamped or is_a_birth(sample, column))
             and not self.links.identifies(sample, column)
         ]
 
