@@ -290,7 +290,10 @@ def _is_own_id(sample: Sample, column: Column) -> bool:
     name = naming.of_type("_".join(naming.stem(column.name)), sample.bare)
     # The `event_id` of `state_events` may be that of `events`.
     own = name >= Naming.LIKELY and (name is not Naming.ENDING or is_whole(column))
-    return plain or own or column.name in sample.stamped
+    # The `user_id` of `userprofiles` is not, if that has an `id` as well.
+    own &= name >= Naming.ENDING or not sample.own_ids or column in sample.own_ids
+    # A subtype may be given its parent's uuid, whatever its default.
+    return plain or own or (column.name in sample.stamped and column.type != "uuid")
 
 
 def _names_another(sample: Sample, column: Column, tables: Collection[str]) -> bool:

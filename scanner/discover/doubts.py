@@ -254,8 +254,8 @@ def _is_a_scope(evidence: Evidence, links: Links) -> bool:
     start, hop = guess.path.start, guess.path.hops[0]
     reads = [*guess.measure.reads, *((start, column) for column in hop.link.columns)]
     optional = any(None in sample.counts.get(column, ()) for sample, column in reads)
-    # With a foreign key of its own, it may be there for the rows that are allowed no such parent.
-    own_key = any(k.declared and guess.column in k.columns for k in links.up[start])
+    # With a parent of its own, it may be there for the rows that are allowed no such parent.
+    own_key = any(links.is_plain(k) and guess.column in k.columns for k in links.up[start])
     optional |= own_key and not all(column.not_null for column in hop.link.columns)
     unique = any(i.unique and guess.column.name in i.columns for i in start.table.indexes)
     label = {*words(guess.column.name)} & _LABELS

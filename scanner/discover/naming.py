@@ -57,8 +57,12 @@ _OWN_KIND = {
     "duplicate",
     "fork",
     "origin",
+    "template",
+    "prototype",
+    "inherit",
 }
 _ENDS = {"ancestor", "descendant", "parent", "child", "source", "target", "from", "to", "a", "b"}
+_ITS_MAIN_ROW = {"base", "master", "translatable"}
 _PLURALS = (("e", "i"), ("o", "i"), ("io", "i"), ("a", "e"), ("e", "en"), ("", "en"))
 _DEFINITIONS = {"def", "definition", "desc", "info", "master", "main", "base", "table", "tbl"}
 _TYPE_WORDS = {"type", "kind", "class", "model", "table"}
@@ -182,7 +186,9 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         and column in parent.table.columns.keys() - {key}
     ):
         found = [min(found[0], Naming.HINT)]  # `team_tags` has a `tag_id` too, so it holds no tags
-    if found[0] is Naming.ENDING and _are_of_different_things(about, table):
+    if found[0] is Naming.ENDING and (
+        _are_of_different_things(about, table) or _only_links(parent)
+    ):
         found = [Naming.HINT]
     if child is parent and len(about) == 1:
         found = [min(found[0], Naming.HINT)]  # `friends.friend_id` is seldom a row of `friends`
@@ -210,6 +216,8 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         found.append(Naming.EXACT if "parent" in last else Naming.LIKELY)
     if last & _ENDS and len(about) == 1 and {*table} < {*words(child.bare)}:
         found.append(Naming.LIKELY)  # the `ancestor` of `album_tree`
+    if last & _ITS_MAIN_ROW and len(about) == 1 and table == words(child.bare)[:-1]:
+        found.append(Naming.ENDING)  # the `base_id` of `album_translations`
     if last & _ROLES and is_people(parent):
         found.append(Naming.LIKELY)
     if len(about) > 1 and _of_words(about[:-1], table) >= Naming.ENDING:
@@ -226,6 +234,20 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     ):
         return Naming.EXACT
     return best
+
+
+def _only_links(table: Sample) -> bool:
+    """As `users_groups` does, which has two ids beside its own, and nothing else."""
+    columns = table.table.columns
+    return len(columns) == 3 and all(map(says_id, columns))
+
+
+def is_its_initials(column: str, table: Sample) -> bool:
+    return (
+        says_id(column)
+        and stem(column) == (_initials(words(table.bare)),)
+        and len(words(table.bare)) > 1
+    )
 
 
 def _ends_with(about: Words, ending: Words) -> bool:
@@ -247,7 +269,7 @@ def _of_words(about: Words, table: Words) -> Naming:
     table = words("_".join(word.rstrip("0123456789") for word in table)) or table  # as for a year
     spelt = "".join(table)  # Django joins a model's words in its table's name
     tails = ["".join(about[start:]) for start in range(len(about))]
-    if spelt in tails:
+    if spelt in tails or table == about[-1:] * 2:  # `company_company` is of the module `company`
         return Naming.EXACT
     if any(tail in tails for tail in ("".join(table[start:]) for start in range(1, len(table)))):
         return Naming.ENDING

@@ -44,6 +44,9 @@ def chosen_parents(
 ) -> Iterator[Choice]:
     scored: dict[Side, list[tuple[float, Candidate]]] = defaultdict(list)
     proved_at = {c.child: c.contained for c in candidates if c.link().ends in proved}
+    in_step = proved_at.keys() - {
+        c.child for c in candidates if c.link().ends in counted and not _has_the_same_name(c)
+    }
     named = Counter(each.key for each in candidates if each.naming >= Naming.ENDING)
     for each in candidates:
         signs = each.naming or each.associated or not each.key.serial or _spans(each)
@@ -51,6 +54,8 @@ def chosen_parents(
             unnamed = not each.key.serial and each.naming < Naming.LIKELY
             # Tables that share a key fit the same formulas. The one that others name is the parent.
             shared = unnamed and each.contained >= proved_at.get(each.child, 2) - 0.1
+            # So do two tables whose serial ids run in step, as long as nothing is counted.
+            shared |= _is_named_and_holds_all(each) and each.child in in_step
             points = _points(each, shared or each.link().ends in proved)
             if unnamed and points >= _POSSIBLE:
                 points += _LEAD * min(named[each.key], 2)
@@ -87,6 +92,14 @@ def chosen_parents(
         if rivals:
             found.doubts.append(f"{rivals[0].parent.table.name} fits as well")
         yield found
+
+
+def _is_named_and_holds_all(candidate: Candidate) -> bool:
+    return candidate.naming >= Naming.ENDING and candidate.contained == 1 and candidate.key.is_main
+
+
+def _has_the_same_name(candidate: Candidate) -> bool:
+    return candidate.child.columns[-1].name == candidate.key.columns[-1].name
 
 
 def _is_only_a_subtype(child: Side, scored: dict[Side, list[tuple[float, Candidate]]]) -> bool:
@@ -307,7 +320,10 @@ def _points(candidate: Candidate, proved: bool) -> float:
         points += _LEAD / 2  # `events` rather than `state_events`
     if candidate.leads_to_itself or candidate.beside:
         points += 3
-    if name is Naming.EXACT and candidate.contained == 1 and key.is_main and not child.unique:
+    said = name is Naming.EXACT or child.says_id
+    if said and _is_named_and_holds_all(candidate) and not child.unique:
+        points = max(points, _POSSIBLE)
+    if several and candidate.contained == 1 and naming.is_its_initials(column.name, key.sample):
         points = max(points, _POSSIBLE)
     if _spans(candidate) or (name and several and _uses_every_key(candidate)):
         points = max(points + _LEAD, _POSSIBLE)

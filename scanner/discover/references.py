@@ -104,6 +104,10 @@ async def find_references(
             each.doubts.append("a part of it has a foreign key, so the rest may only be a copy")
         elif not each.link.declared and _runs_beside_a_foreign_key(each.link, relations):
             each.doubts.append("it may be the row's own id, in step with the one that it refers to")
+    single = {(each.link.child, each.link.parent) for each in found if _is_sure_and_single(each)}
+    for each in (each for each in found if each.link.columns[1:] and not each.link.declared):
+        if (each.link.child, each.link.parent) in single and each.link.ends not in counted:
+            each.doubts.append("another column refers to that table, so these may only be copies")
     longer = [each.link for each in found if each.link.columns[1:] and not each.doubts]
     types = {(each.link.child, each.link.tag[:1]) for each in found if each.link.tag}
     for each in (each for each in found if not each.doubts):
@@ -142,6 +146,10 @@ def _what_it_holds(guess: Guess) -> Link:
     """A column that is the id of its latest child refers to that child."""
     parent, key = guess.measure.reads[0]
     return Link(guess.path.start, (guess.column,), parent, (key,))
+
+
+def _is_sure_and_single(reference: Reference) -> bool:
+    return not (reference.doubts or reference.link.columns[1:])
 
 
 def _is_part_of_one(link: Link, longer: Sequence[Link]) -> bool:

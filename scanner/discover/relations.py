@@ -45,9 +45,10 @@ class Relations:
     def links(self, likeliest: Collection[Link] = ()) -> Links:
         """Those that are worth a trial of formulas, as the `likeliest` always are."""
         explained = {c.child for c in self.candidates if c.naming >= Naming.ENDING}
-        plain = {c.child for c in self.candidates if c.naming is Naming.EXACT and c.contained > 0.8}
+        holding = [c for c in self.candidates if c.contained > 0.8]
+        plain = {c.child for c in holding if c.naming >= Naming.ENDING}
         typed = {_place(side) for side in explained if side.tag}
-        whole = {_place(side) for side in plain if not side.tag}
+        whole = {_place(c.child) for c in holding if c.naming is Naming.EXACT and not c.child.tag}
         links, doubtful = list(self.declared), set()
         for each in (each for each in self.candidates if not each.leads_to_itself):
             child, parent = each.child, each.key.sample
