@@ -68,7 +68,7 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
     elif pattern := _pattern_of_differences(evidence):
         yield pattern
     elif claim.mended_by:
-        yield f"the rows that differ would be right if it counted only where {claim.mended_by.sql}"
+        yield f"rows that differ would be right if it counted only where {claim.mended_by.sql}"
     elif evidence.two_empties and guess.empty is None:
         yield "rows with no children hold NULL in most rows and not in all, which may mean the same"
     if period := guess.path.period:

@@ -11,6 +11,7 @@ from scanner.discover.account import Discovery
 from scanner.discover.compounds.search import Inquiry, SecondLook, compounds
 from scanner.discover.compounds.terms import term_kind
 from scanner.discover.first_look import FirstLook
+from scanner.discover.formulas import Read
 from scanner.discover.found import Found, in_order
 from scanner.discover.links import Links
 from scanner.discover.names import are_archive_and_source, is_a_birth, is_a_password
@@ -63,7 +64,9 @@ class Examination:
         subject.settled = [value.column for value in along if not value.doubts]
         shaped = await shapes_of(subject)
 
-        best = {column: _better(_of(column, along), _of(column, shaped)) for column in every}
+        best = {
+            column: _better(self._of(column, along), self._of(column, shaped)) for column in every
+        }
         inquiry = Inquiry(subject, paths, lambda path: trial_of(path).walk)
         for column, values in best.items():
             inquiry.add(column, values, evidence.get(column, []))
@@ -76,11 +79,10 @@ class Examination:
         for column, values in best.items():
             if mark := built.marks.get(column):
                 values = [replace(each, doubts=[goes_with(mark)]) for each in values]
-            values = _with_compounds(values, _of(column, built.values))
-            values = [each for each in values if not self._follows_its_children(each)]
-            formulas = [e for e in evidence.get(column, []) if not doubts.is_data(e, self.links)]
+            values = _with_compounds(values, self._of(column, built.values))
+            formulas = self._formulas(evidence.get(column, []))
             if not values and (named := second_thoughts.spelt_out(formulas)):
-                values = _of(column, [self._found(Claim(named, []))])
+                values = self._of(column, [self._found(Claim(named, []))])
             if not sample.can_write(column):
                 values = [
                     _as_a_rule(each) for each in values if each.drifted < _MOST_DRIFT_OF_A_RULE
@@ -120,8 +122,7 @@ class Examination:
         claims, guesses = {}, []
         affordable = [path for path in paths if not why_unaffordable(path)]
         for column in columns:
-            formulas = [each for each in evidence[column] if not doubts.is_data(each, self.links)]
-            if claim := ranking.best(formulas):
+            if claim := ranking.best(self._formulas(evidence[column])):
                 if claim.evidence.wrong and not doubts.doubts_about(claim, self.links):
                     trial = trial_of(claim.guess.path)
                     claim = await second_thoughts.with_its_exception(claim, trial)
@@ -131,10 +132,26 @@ class Examination:
         named = await second_thoughts.by_their_names(guesses, trial_of)
         return claims | {column: Claim(each, []) for column, each in named.items()}
 
-    def _follows_its_children(self, value: Found) -> bool:
-        """A key is in every row that refers to it, and does not come from there."""
-        links = (k for k in self.links.down[value.sample] if k.referenced == (value.column,))
-        return any((k.child, k.columns[0]) in value.reads for k in links if self.links.is_plain(k))
+    def _formulas(self, evidence: Sequence[Evidence]) -> list[Evidence]:
+        """Those that could be claimed."""
+        return [
+            each
+            for each in evidence
+            if self._may_follow((each.guess.path.start, each.guess.column), each.guess.reads)
+            and not doubts.is_data(each, self.links)
+        ]
+
+    def _of(self, column: Column, values: Sequence[Found]) -> list[Found]:
+        return [v for v in values if v.column == column and self._may_follow(v.target, v.reads)]
+
+    def _may_follow(self, target: Read, reads: frozenset[Read]) -> bool:
+        """Not from its namesake in an archive, and a key not from the rows that refer to it."""
+        sample, column = target
+        namesakes = (other for other, theirs in reads if theirs.name == column.name)
+        if any(are_archive_and_source(sample, other) for other in namesakes):
+            return False
+        links = (k for k in self.links.down[sample] if k.referenced == (column,))
+        return not any((k.child, k.columns[0]) in reads for k in links if self.links.is_plain(k))
 
     def _found(self, claim: Claim) -> Found:
         evidence, guess = claim.evidence, claim.guess
@@ -158,15 +175,6 @@ class Examination:
             wrong=evidence.wrong,
             price=_PRICE_OF_A_HABIT if guess.own_if_alone and in_a_tree else None,
         )
-
-
-def _of(column: Column, values: Sequence[Found]) -> list[Found]:
-    return [value for value in values if value.column == column and not _is_archived(value)]
-
-
-def _is_archived(value: Found) -> bool:
-    namesakes = (sample for sample, column in value.reads if column.name == value.column.name)
-    return any(are_archive_and_source(value.sample, sample) for sample in namesakes)
 
 
 def _better(along: list[Found], shaped: list[Found]) -> list[Found]:

@@ -194,6 +194,12 @@ class Guess:
         return self.path.down and self.measure.among is not None
 
     @property
+    def is_a_plain_copy(self) -> bool:
+        """Of a parent that several rows share."""
+        first, *others = self.path.hops
+        return not (first.down or first.link.one_to_one or others or self.measure.pointed)
+
+    @property
     def gives_an_id(self) -> bool:
         """Whether it is the id of the row that its path leads to."""
         last, measure = self.path.last.sample, self.measure

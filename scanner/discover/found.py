@@ -10,6 +10,8 @@ from scanner.discover.names import is_a_side_table
 from scanner.discover.sample import Row, Sample
 from scanner.plan.tables import Column
 
+_SOME_DRIFT = 0.2
+
 
 @dataclass(frozen=True, eq=False)
 class Found:
@@ -67,7 +69,11 @@ def in_order(values: Sequence[Found]) -> list[Found]:
         return found
 
     def weakness(value: Found) -> tuple[float, ...]:
-        guess, fit = value.guess, _misfit(value) if value.doubts else 0
+        guess, fit = value.guess, round(value.drifted, 1) if value.doubts else 0
+        if guess and guess.is_a_plain_copy and value.drifted < _SOME_DRIFT:
+            fit = (
+                0  # of a parent's many children, some way of choosing will always find a right one
+            )
         backwards = any(is_a_side_table(sample, value.sample) for sample, _ in value.reads)
         backwards |= bool(guess and guess.looks_up_an_id)
         if value.price is not None:
@@ -90,7 +96,3 @@ def in_order(values: Sequence[Found]) -> list[Found]:
             heapq.heappush(queue, (weakness(others[0]), n, others))
     staying = [value for value in values if value in kept.get(value.target, ())]
     return sorted(staying, key=lambda value: len(built_on(value)))
-
-
-def _misfit(value: Found) -> float:
-    return round(value.drifted, 1) + bool(value.differed) / 100

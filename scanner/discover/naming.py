@@ -133,7 +133,7 @@ def says_own_kind(column: str) -> bool:
 def is_people(table: Sample) -> bool:
     """`team_users`, which has a `user_id` beside its own key, only links to them."""
     name = words(table.bare)
-    if len(name) > 2 or _PEOPLE.isdisjoint(name[-1:]):
+    if _PEOPLE.isdisjoint(name[-1:]) or (len(name) > 2 and name[-1] != "user"):
         return False
     others = [c.name for c in table.values if says_id(c.name) and not table.is_unique((c,))]
     return len(name) == 1 or not any(stem(c) in (name[-1:], ("user",), ("u",)) for c in others)
@@ -225,15 +225,17 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         found.append(Naming.LIKELY if words(column)[:-1] == words(key) else Naming.HINT)
     if "id" in (name := words(column))[1:-1]:
         found.append(min(_of_words(name[: name.index("id")], table), Naming.LIKELY))  # `tag_id_old`
-    best = max(found)
-    # Of `blog_tags` and `shop_tags`, `blog_posts.tag_id` means the first.
-    if (
-        best is Naming.ENDING
-        and len(table) > 1
-        and table[:-1] == words(child.bare)[: len(table) - 1]
-    ):
+    if max(found) is Naming.ENDING and _is_all_but_a_prefix(stem(column), table, words(child.bare)):
         return Naming.EXACT
-    return best
+    return max(found)
+
+
+def _is_all_but_a_prefix(about: Words, table: Words, child: Words) -> bool:
+    """`blog_posts.tag_id` means `blog_tags`, and `blog_tag_id` means `site_blog_tags`."""
+    if about[1:] and table[-len(about) :] == about:
+        return True
+    shared = (n for n in range(1, len(table)) if table[:n] == child[:n])
+    return any(_of_words(about, table[n:]) is Naming.EXACT for n in shared)
 
 
 def _only_links(table: Sample) -> bool:

@@ -51,6 +51,9 @@ def _rows(counts: Counter[Any], values: Set[Any]) -> int:
 
 
 def _mostly_wrong(wrong: int, rows: int, drifted: float) -> bool:
-    if wrong < 0.7 * rows:
-        return False
-    return -wrong * math.log2(drifted) - math.log2(math.comb(rows, wrong)) >= _BITS_OF_A_PATTERN
+    return wrong >= 0.7 * rows and against_chance(wrong, rows, drifted) >= _BITS_OF_A_PATTERN
+
+
+def against_chance(wrong: int, rows: int, drifted: float) -> float:
+    """In bits: that so many of some rows differ, if this share of all rows does."""
+    return -wrong * math.log2(drifted) - math.log2(math.comb(rows, wrong))

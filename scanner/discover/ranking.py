@@ -114,7 +114,8 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
     usual = max(counts := Counter(s.expected for s in fertile), key=counts.__getitem__, default=0)
     telling = [s for s in fertile if s.telling and s.expected != usual]
     sorts = [bare, [s for s in fertile if s.expected == usual], telling]
-    if len(counts) == 1:  # as with a flag, whose other value is that of the rows with no children
+    # A flag's other value is that of the rows with no children. So is a count's that is seldom 2.
+    if len(counts) == 1 or (len(telling) < _FEWEST_TELLING and _is_a_named_count(guess)):
         telling = min(bare, [s for s in fertile if s.telling], key=len)
     # In families of two, a value that one child merely shares with its parent fits half.
     half = len(telling) / 2 + (0 if guess.path.down else 0.75 * math.sqrt(len(telling)))
@@ -137,6 +138,10 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
         return Verdict.BACKWARDS if guess.backwards else Verdict.CONVINCING
     enough = fit >= (_MOST if guess.is_spelt_out else _CLEAN)
     return Verdict.THIN if enough and _agreeing(fertile) else Verdict.REFUTED
+
+
+def _is_a_named_count(guess: Guess) -> bool:
+    return guess.measure.counts and guess.likeness > 0
 
 
 def _depends_on_family_size(fertile: Sequence[Seen]) -> bool:
@@ -220,6 +225,15 @@ def guessable(value: object) -> float:
     return 1 / (2 + min(size, 1e6)) if size.is_integer() else 0.02
 
 
+def likeliest(rivals: Iterable[Evidence]) -> Evidence:
+    """Unless another fits so many more rows that drift could not explain its lead."""
+    winner, *others = sorted(rivals, key=lambda each: each.guess.rank)
+    for other in others:
+        if other.beats(winner):
+            winner = other
+    return winner
+
+
 def best(candidates: Sequence[Evidence]) -> Claim | None:
     """Of one column's convincing formulas, the one that fits more rows, then the likelier."""
     convincing = [each for each in candidates if each.verdict is Verdict.CONVINCING]
@@ -233,10 +247,7 @@ def best(candidates: Sequence[Evidence]) -> Claim | None:
         if not each.guess.filters and (each.guess.path, each.guess.measure) in shown
     ]
     rivals = {each.guess: each for each in (*convincing, *unfiltered)}.values()
-    winner, *others = ranked = sorted(rivals, key=lambda each: each.guess.rank)
-    for other in others:
-        if other.beats(winner):
-            winner = other
+    ranked, winner = sorted(rivals, key=lambda each: each.guess.rank), likeliest(rivals)
     equal = [
         each.guess
         for each in ranked

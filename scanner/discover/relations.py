@@ -137,6 +137,8 @@ def _if_plausible(child: Side, key: Side) -> Iterator[Candidate]:
         plausible = name >= Naming.ENDING and child.says_id
     elif not key.counts:
         plausible = False
+    elif child.unique and child.columns[0].name in child.sample.stamped and not child.columns[1:]:
+        plausible = key.is_main and key.columns[0].name == child.columns[0].name  # as a subtype's
     elif is_a_code(key.columns[0]) and not key.unique:
         ending = words(child.columns[0].name)[-1:]
         plausible = name is Naming.EXACT and ending == words(key.columns[0].name)

@@ -12,7 +12,8 @@ from scanner.discover.formulas import Guess
 from scanner.discover.links import Links
 from scanner.discover.names import words
 from scanner.discover.paths import Path
-from scanner.discover.ranking import NEAR, Claim, Evidence, Verdict
+from scanner.discover.patterns import against_chance
+from scanner.discover.ranking import NEAR, Claim, Evidence, Verdict, likeliest
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import is_whole
 from scanner.discover.stems import stems
@@ -21,6 +22,8 @@ from scanner.plan.tables import Column
 
 _COUNTING = {"count", "cnt", "counter", "num", "number", "nb", "total"}
 _MOST_PATHS, _MOST_EXCEPTIONS, _MOST_MENDING = 6, 12, 12
+_MOST_WRONG, _FEWEST_MENDED = 60, 4  # rows
+_BITS_OF_A_RULE = 14  # half of them are for the choice among the filters
 _RARE = 0.1  # of the informative rows
 _FEWEST_AGREEING, _FEWEST_ROWS = 3, 20
 _FAR = 0.9  # as `Evidence.distance` has it, so that nearly nothing has been counted
@@ -68,19 +71,38 @@ async def by_their_names(
 
 
 async def with_its_exception(claim: Claim, trial: Trial) -> Claim:
-    """A rule such as "unless it is hidden, in a topic that is not" may touch only a row or two."""
+    """A rule such as "unless it is hidden, in a topic that is not" may touch only a few rows."""
     evidence, guess = claim.evidence, claim.guess
-    if not (guess.path.down and 0 < len(evidence.wrong) <= _MOST_EXCEPTIONS):
+    if not guess.path.down:
         return claim
-    refined = guess.refined(filters(guess.path))
+    refined, wrong = (
+        guess.refined(filters(guess.path)),
+        sorted(evidence.wrong, key=str)[:_MOST_WRONG],
+    )
     with suppress(Unreadable):
-        missed = await trial.misses(refined, sorted(evidence.wrong, key=str)) if refined else {}
-        mending = [each for each in missed if not missed[each]][:_MOST_MENDING]
+        missed = await trial.misses(refined, wrong) if refined else {}
+        mending = [
+            g for g in missed if len(wrong) - len(missed[g]) >= min(len(wrong), _FEWEST_MENDED)
+        ]
+        mending = sorted(mending, key=lambda each: len(missed[each]))[:_MOST_MENDING]
         for other, seen in (await trial.measure(mending) if mending else {}).items():
-            # A filter that changes many rows mends a few by luck.
-            if sum(not each.agrees for each in seen) <= _RARE * evidence.informative:
+            if _mends_more_than_luck(Evidence.of(other, seen), evidence):
                 return replace(claim, mended_by=other.filters[-1])
     return claim
+
+
+def _mends_more_than_luck(refined: Evidence, plain: Evidence) -> bool:
+    """A filter that changes many rows mends a few by luck: as many as have drifted."""
+    mended, broken = (
+        len(plain.wrong & refined.rows - refined.wrong),
+        len(refined.wrong - plain.wrong),
+    )
+    if plain.wrong.isdisjoint(refined.wrong) and len(plain.wrong) <= _MOST_EXCEPTIONS:
+        return broken <= _RARE * plain.informative
+    # A filter only lowers a number, and drift is as likely to raise it.
+    lucky = plain.informative_wrong / plain.informative / (1 if plain.guess.measure.is_flag else 2)
+    bits = against_chance(mended, mended + broken, lucky)
+    return mended >= _FEWEST_MENDED and bits >= _BITS_OF_A_RULE
 
 
 def spelt_out(evidence: Sequence[Evidence]) -> Evidence | None:
@@ -92,7 +114,7 @@ def spelt_out(evidence: Sequence[Evidence]) -> Evidence | None:
         if each.informative - each.informative_wrong >= _FEWEST_AGREEING
         if len(each.rows) >= _FEWEST_ROWS
     ]
-    return min(named, key=lambda each: (len(each.wrong), each.guess.rank), default=None)
+    return likeliest(named) if named else None
 
 
 def from_the_rows(outer: Guess, inner: Guess, paths: Sequence[Path]) -> Iterator[Guess]:

@@ -548,7 +548,7 @@ async def test_a_count_of_some_children_that_is_0_is_no_unfilled_count_of_all(db
 
 
 @pytest.mark.parametrize(
-    ("column", "confidence"), [("published", "possible"), ("has_been_published", "sure")]
+    ("column", "confidence"), [("published", "possible"), ("is_published", "sure")]
 )
 async def test_a_time_may_be_set_because_its_flag_is(db, scanner, column, confidence):
     await db.execute(f"""

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from tests.discover.steps import COUNT, audited, by_name, comments, equal, family, said
+from tests.discover.steps import COUNT, audited, by_name, comments, equal, family, only_claim, said
 
 SUM = "select sum(cents) from posts where member_id = members.id"
 
@@ -141,3 +141,27 @@ async def test_the_number_of_one_child_is_no_count_of_them(db, scanner):
     await db.execute(family(count="post_number"))
     await db.execute("update members set post_number = case when id % 9 = 0 then id * 77 end")
     assert by_name(await scanner("discover", "--json")) == {}
+
+
+async def test_a_drifted_count_that_is_seldom_above_1_is_found(db, scanner):
+    await db.execute(f"""{family(rows=100)}
+        delete from posts where member_id % 2 = 0 or id > 88;
+        update members set post_count = ({COUNT});
+        update members set post_count = 3 where id % 14 = 0 or id % 18 = 0; analyze
+    """)
+    assert await db.fetchval("select count(*) from members where post_count = 2") < 5
+    assert await equal(db, await only_claim(db, scanner, "public.members.post_count"), COUNT)
+
+
+async def test_a_drifted_copy_is_not_turned_round(db, scanner):
+    """Each member's latest post is right, so that the name would fit the other way in every row."""
+    await db.execute(f"""{family()}
+        alter table members drop post_count, add name text; alter table posts add member_name text;
+        delete from members where not exists (select from posts where member_id = members.id);
+        update members set name = md5(id::text);
+        update posts set member_name = md5(member_id::text);
+        update posts set member_name = md5(id::text) where id % 6 = 0
+            and id < (select max(id) from posts later where later.member_id = posts.member_id);
+        analyze
+    """)
+    assert (await only_claim(db, scanner, "public.posts.member_name"))["differed"]

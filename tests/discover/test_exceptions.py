@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.discover.steps import by_name, equal
+from tests.discover.steps import by_name, equal, family
 
 BLOG = """
     select setseed(0.2);
@@ -215,3 +215,18 @@ async def test_what_differs_from_the_row_that_it_was_made_from_is_not_sure(db, s
     """)
     found = by_name(await scanner("discover", "--json", "--table", "bookings"))
     assert found["public.bookings.total_fee"]["confidence"] == "possible"
+
+
+async def test_a_rule_is_seen_among_drift(db, scanner):
+    await db.execute(f"""{family()}
+        alter table members add muted boolean; alter table posts add hidden boolean;
+        update members set muted = id % 20 = 0;
+        update posts set hidden = member_id % 20 = 0 or abs(hashint4(id * 3)) % 40 = 0;
+        update members set post_count =
+            (select count(*) from posts where member_id = members.id and (not hidden or muted));
+        update members set post_count = post_count + 2 * (id % 2) - 1
+        where abs(hashint4(id * 5)) % 9 = 0;
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.members.post_count"]
+    assert claim["confidence"] == "possible" and "not posts.hidden" in claim["doubts"][0], claim

@@ -162,7 +162,7 @@ async def test_names_and_values_stay_data(db, scanner, tmp_path, text):
     await db.execute(f"analyze {parent}, {child}")
 
     done = await scanner("discover", "--json", "-o", "found.toml")
-    assert [claim["column"] for claim in done.lines] == [f"n {text}"]
+    assert [claim["column"] for claim in done.lines] == [f"n {text}"], done.lines
     await scanner("doctor", profile="found.toml")
     assert await audited(db, scanner, "found.toml", done.lines) == 30
 
@@ -192,7 +192,7 @@ async def test_no_password_becomes_a_constant(db, scanner):
         analyze
     """)
     done = await scanner("discover", "--json", "-o", "found.toml")
-    assert "Looked at 5 columns" in done.stderr
+    assert "Looked at 4 columns" in done.stderr
     saved = "".join(path.read_text() for path in scanner.folder.glob("found.toml"))
     assert "hunter" not in done.stdout + done.stderr + saved
 

@@ -174,8 +174,10 @@ def _wrong(target: Target, term: Term, right: Mask, rows: Mask) -> float | None:
     simple = term.cost < 30 and len(term.paths) < 3
     lenient = (target.may_have_drifted and simple) or (term.in_document and not target.is_few)
     lenient |= term.windowed and not target.contested
-    if hits.sum() < _FEWEST_TELLING or len(right) < _FEWEST_ROWS or (wrong and target.is_a_stamp):
+    if hits.sum() < _FEWEST_TELLING or len(right) < _FEWEST_ROWS:
         return None
+    if wrong and target.is_a_stamp and not term.in_document:
+        return None  # it is set for other reasons too
     if share > (_MOST_WRONG_IF_NAMED if lenient else MOST_WRONG) and not (
         simple and _looks_like_drift(target, term, right, share)
     ):

@@ -372,11 +372,11 @@ def _doubts_of_direction(chosen: _Candidate, every: Sequence[_Candidate]) -> Ite
 def _says_more(flag: _Candidate) -> bool:
     """An amount could not follow from the flag. A state or a reference might, and so might a time.
 
-    `published_at` is often set because someone has set `published`. Nobody sets a `has_` flag.
+    `published_at` is often set because someone has set `published`. `is_paid` reads as an answer.
     """
     source = flag.expression.reads[0]
     if source.category == "D":
-        return looks_derived(flag.column.name)
+        return words(flag.column.name)[:1] in (("is",), ("has",))
     return kind_of(source) == "number" and flag.expression.strict
 
 
