@@ -229,4 +229,4 @@ async def test_a_rule_is_seen_among_drift(db, scanner):
         analyze
     """)
     claim = by_name(await scanner("discover", "--json"))["public.members.post_count"]
-    assert claim["confidence"] == "possible" and "not posts.hidden" in claim["doubts"][0], claim
+    assert claim["confidence"] == "possible" and "hidden is not true" in claim["doubts"][0], claim

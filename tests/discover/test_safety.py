@@ -162,7 +162,7 @@ async def test_names_and_values_stay_data(db, scanner, tmp_path, text):
     await db.execute(f"analyze {parent}, {child}")
 
     done = await scanner("discover", "--json", "-o", "found.toml")
-    assert [claim["column"] for claim in done.lines] == [f"n {text}"], done.lines
+    assert [claim["column"] for claim in done.lines] == [f"n {text}"]
     await scanner("doctor", profile="found.toml")
     assert await audited(db, scanner, "found.toml", done.lines) == 30
 
