@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from scanner.discover import doubts
+from scanner.discover.data import is_data
 from scanner.discover.found import Found
 from scanner.discover.links import Links
 from scanner.discover.names import looks_derived
@@ -100,7 +100,7 @@ class Discovery:
         thin = [each for each in evidence if each.verdict is Verdict.THIN]
         fitting = [e for e in evidence if e.verdict in (Verdict.BACKWARDS, Verdict.CONVINCING)]
         if fitting:
-            kind = doubts.is_data(fitting[0], links)
+            kind = is_data(fitting[0], links)
             why = f"it is {kind}, and may only go with" if kind else _MAY_NOT_FOLLOW
             self.unexplained[label] = f"{why}: {fitting[0].guess.formula}"
         elif any(looks_derived(column.name) or _suggestive(each) for each in thin):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
+from scanner.discover.data import LABELS, OVERWHELMING, is_overwhelming, kind_of_data
 from scanner.discover.formulas import Guess
 from scanner.discover.found import Found
 from scanner.discover.links import Link, Links
@@ -17,42 +18,18 @@ from scanner.discover.naming import says_id, stem
 from scanner.discover.patterns import goes_with, telling_column
 from scanner.discover.ranking import FEWEST_ONE_WAY, Claim, Evidence
 from scanner.discover.sample import Sample
-from scanner.discover.stems import PEOPLE
-from scanner.plan.tables import Column
 
-_ROLES = {
-    *PEOPLE,
-    *("uid", "author", "owner", "creator", "poster", "assignee", "sender", "recipient", "by"),
-    *("editor", "reviewer", "doer", "publisher", "reporter", "approver", "moderator"),
-}
-_PERMISSIONS = {
-    *("admin", "staff", "superuser", "moderator", "owner", "restricted", "banned", "prohibit"),
-    *("can", "may", "allow", "allowed", "permission", "permit", "grant", "access", "role"),
-    *("private", "public", "visible", "visibility", "authorize", "privilege"),
-}
-_LABELS = {"type", "kind", "status", "state", "mode", "level", "priority", "category", "role"}
 _ONE_OF_SEVERAL = {"last", "latest", "first", "current", "newest", "best", "top", "head"}
 _PAYMENTS = {"payment", "transaction", "charge", "capture", "installment", "instalment"}
 _PRICES = {"price", "total", "amount", "grand", "gross", "value", "due", "cent"}
 _OF_A_TREE = ("tree", "nesting", "nest", "hierarchy", "mptt", "cache")
 _ZONE = re.compile("time_?zone|utc_?offset|(^|_)tz")
-OVERWHELMING = 100  # informative rows, of which at most one in a hundred may disagree
 _FEWEST_SURE = 30  # rows, among which a case that one row in ten has would show
 _SNAPSHOT = "it may be a snapshot, or a setting that only began as a copy"
 _EVENTS = {"view", "hit", "visit", "click", "download", "play", "impression", "login", "lifetime"}
 _OUTLIVES = "it is never too low, so it may count events whose rows are gone"
 _MOST_DRIFT = 0.2  # of the informative rows, in a sure value that is no count
 _NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the name
-
-
-def is_data(evidence: Evidence, links: Links) -> str | None:
-    """Why the column is not claimed at all, though the formula fits it."""
-    guess = evidence.guess
-    if _is_its_own_stamp(evidence):
-        return "the time when its row was saved"
-    if guess.names_its_function or _is_overwhelming(evidence):
-        return None
-    return _kind_of_data(guess, links)
 
 
 def doubts_about(claim: Claim, links: Links) -> list[str]:
@@ -78,13 +55,13 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
             yield "some rows disagree, and their periods may begin in their own time zones"
     if rival := next((other for other in claim.alternatives if _is_rival(other, guess)), None):
         yield f"another reading fits as well: {rival.formula}"
-    if (kind := _kind_of_data(guess, links)) and (evidence.wrong or not guess.names_its_function):
+    if (kind := kind_of_data(guess, links)) and (evidence.wrong or not guess.names_its_function):
         yield f"it is {kind}, which someone may have chosen"
     elif is_a_stamp(guess.column.name) and not guess.measure.counts:
         yield "it may also be set when the row itself is changed"
     elif guess.own_if_alone:
         yield "rows with no parent have values of their own, so the others may have too"
-    elif _is_copy(guess):
+    elif guess.is_a_copy:
         scope = links.identifies(guess.path.start, guess.column) and _is_a_scope(evidence, links)
         scope &= links.is_plain(guess.path.hops[0].link)
         scope &= guess.path.last.sample is not guess.path.start
@@ -105,13 +82,13 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
             yield _OUTLIVES
         elif evidence.wrong and (guess.measure.cost or guess.path.hops[1:]) and not guess.likeness:
             yield "it is no plain count, some rows disagree, and its name does not speak for it"
-        elif guess.adds_up and {*words(guess.column.name)[-1:]} & _LABELS:
+        elif guess.adds_up and {*words(guess.column.name)[-1:]} & LABELS:
             yield "it reads as a type or a state, which may only go with having children"
     elif _is_settled_by_them(guess):
         yield "payments are made to meet an amount, and seldom make it"
     elif _may_be_split(guess):
         yield "its name does not say so, and the children may as well be split from it"
-    elif evidence.wrong and not (_looks_it(guess) or _is_overwhelming(evidence)):
+    elif evidence.wrong and not (_looks_it(guess) or is_overwhelming(evidence)):
         yield "some rows disagree, and nothing in its name says that they are the wrong ones"
 
 
@@ -152,14 +129,14 @@ def among_snapshots(values: Sequence[Found]) -> list[Found]:
 
 def _copied_by(value: Found) -> Link | None:
     guess = value.guess
-    copy = guess and _is_copy(guess) and not guess.measure.pointed
+    copy = guess and guess.is_a_copy and not guess.measure.pointed
     return guess.path.hops[0].link if guess and copy else None
 
 
 def _may_lack_a_rule(evidence: Evidence) -> bool:
     """A plain count leaves little room for one. The more a formula has to it, the more room."""
     guess = evidence.guess
-    if not evidence.wrong or _is_overwhelming(evidence):
+    if not evidence.wrong or is_overwhelming(evidence):
         return False
     if guess.filters[1:] or guess.column.name in guess.path.start.stamped:
         return True
@@ -188,7 +165,7 @@ def _pattern_of_differences(evidence: Evidence) -> str | None:
         return "the rows that differ are all later, so something else may move it on too"
     if evidence.at_a_limit:
         return "the rows that differ hold the column's greatest value, which may be a limit"
-    if evidence.leaves_some_out and not _is_overwhelming(evidence):
+    if evidence.leaves_some_out and not is_overwhelming(evidence):
         return "the rows that differ would be right if some of their children did not count"
     return None
 
@@ -215,35 +192,6 @@ def _is_settled_by_them(guess: Guess) -> bool:
     return bool(name & _PRICES) and name <= _PRICES | {*words(guess.path.start.bare)}
 
 
-def _is_its_own_stamp(evidence: Evidence) -> bool:
-    """A row may be touched for its latest child. If it is often later, it is touched for more."""
-    guess = evidence.guess
-    if not (is_a_stamp(guess.column.name) and guess.column.category == "D"):
-        return False
-    return evidence.runs_ahead or not guess.measure.call.startswith("max(")
-
-
-def _kind_of_data(guess: Guess, links: Links) -> str | None:
-    """Only a formula that hands on a value, or a flag, can be mistaken for these."""
-    own, flag = {*words(guess.column.name)}, guess.measure.is_flag
-    if flag:
-        return "a permission" if own & _PERMISSIONS else None
-    if not (_is_copy(guess) or guess.picks_a_child):
-        return None
-    if names_a_person(guess.path.start, guess.column, links):
-        return "the id of a person"
-    is_label = guess.column.category == "E" or own & _LABELS
-    its_history = own & _LABELS & guess.path.described and guess.measure.direct
-    return "a type or a state" if is_label and not (_is_copy(guess) or its_history) else None
-
-
-def names_a_person(sample: Sample, column: Column, links: Links) -> bool:
-    parents = [k.parent for k in links.up[sample] if k.named and column in k.columns]
-    people = any({*words(each.bare)[-1:]} & PEOPLE for each in parents if each is not sample)
-    refers = parents or links.identifies(sample, column)
-    return bool(refers and (people or {*words(column.name)} & _ROLES))
-
-
 def _is_a_scope(evidence: Evidence, links: Links) -> bool:
     """As a post's forum is: every post has a topic, every topic has one, and they never differ.
 
@@ -258,7 +206,7 @@ def _is_a_scope(evidence: Evidence, links: Links) -> bool:
     own_key = any(links.is_plain(k) and guess.column in k.columns for k in links.up[start])
     optional |= own_key and not all(column.not_null for column in hop.link.columns)
     unique = any(i.unique and guess.column.name in i.columns for i in start.table.indexes)
-    label = {*words(guess.column.name)} & _LABELS
+    label = {*words(guess.column.name)} & LABELS
     role = len(stem(hop.link.columns[-1].name)) > 1 and not _names_it(hop.link)
     direct = not guess.path.hops[1:] and (hop.link.declared or says_id(hop.link.columns[-1].name))
     doubtful = evidence.wrong or role or optional or unique or label or hop.link.one_to_one
@@ -286,17 +234,8 @@ def _is_handed_down(guess: Guess) -> bool:
     return any(words(each.reads[1].name) == words(guess.column.name) for each in guess.filters)
 
 
-def _is_copy(guess: Guess) -> bool:
-    return not guess.path.down
-
-
 def _looks_it(guess: Guess) -> bool:
     return guess.likeness > 0 or looks_derived(guess.column.name)
-
-
-def _is_overwhelming(evidence: Evidence) -> bool:
-    informative = evidence.informative
-    return informative >= OVERWHELMING and evidence.informative_wrong <= informative / 100
 
 
 def _is_rival(other: Guess, guess: Guess) -> bool:

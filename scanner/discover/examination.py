@@ -10,6 +10,7 @@ from scanner.discover import doubts, ranking, second_thoughts
 from scanner.discover.account import Discovery
 from scanner.discover.compounds.search import Inquiry, SecondLook, compounds
 from scanner.discover.compounds.terms import term_kind
+from scanner.discover.data import is_data
 from scanner.discover.first_look import FirstLook
 from scanner.discover.formulas import Read
 from scanner.discover.found import Found, in_order
@@ -138,7 +139,7 @@ class Examination:
             each
             for each in evidence
             if self._may_follow((each.guess.path.start, each.guess.column), each.guess.reads)
-            and not doubts.is_data(each, self.links)
+            and not is_data(each, self.links)
         ]
 
     def _of(self, column: Column, values: Sequence[Found]) -> list[Found]:

@@ -12,13 +12,13 @@ from scanner.discover.names import is_a_stamp, words
 from scanner.discover.overlap import Overlap, is_a_tree
 from scanner.discover.paths import Hop, Path
 from scanner.discover.periods import TIMES
-from scanner.discover.sample import Sample, is_whole, kind_of, unit
+from scanner.discover.sample import Sample, is_real, is_whole, kind_of, unit
 from scanner.plan.tables import Column
 
 _MOST_FACTORS = 12
 _DEPTHS = ("depth", "level", "generation")
 _FIRST_ELEMENT = Around("(", ")[1]")
-_BIGINT, _REAL = 20, 700
+_BIGINT = 20
 _FEW_ROWS = 2000  # so that looking for a row's siblings needs no index
 
 
@@ -67,7 +67,7 @@ class Setting:
             reads=((hop.sample, column),),
             is_flag=kind == "boolean",
             whole=is_whole(column),
-            real=column.type_oid == _REAL,
+            real=is_real(column),
             telling=("{} < {}", f"min({value})", f"max({value})"),
             empties=(None, 0) if kind == "number" else (None,),
             among=value,
@@ -162,7 +162,7 @@ def _sums_in(at: Setting, hop: Hop) -> Iterator[Measure]:
             wider = "::numeric" if _BIGINT in types else "::bigint"
         measure = total(a, f"{hop.of(a)}{wider} * {hop.of(b)}")
         reads = (hop.sample, a), (hop.sample, b)
-        yield replace(measure, cost=2, reads=reads, whole=whole, real=_REAL in types)
+        yield replace(measure, cost=2, reads=reads, whole=whole, real=is_real(a) or is_real(b))
 
 
 def averages(at: Setting) -> Iterator[Measure]:

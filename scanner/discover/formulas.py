@@ -194,6 +194,10 @@ class Guess:
         return self.path.down and self.measure.among is not None
 
     @property
+    def is_a_copy(self) -> bool:
+        return not self.path.down
+
+    @property
     def is_a_plain_copy(self) -> bool:
         """Of a parent that several rows share."""
         first, *others = self.path.hops

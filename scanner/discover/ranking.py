@@ -8,8 +8,8 @@ from enum import Enum
 from typing import Any, Self
 
 from scanner.discover.formulas import Filter, Guess
+from scanner.discover.readings import Seen
 from scanner.discover.sample import Row
-from scanner.discover.trial import Seen
 
 _LEAST_FIT = 0.6  # two thirds, less some room for the luck of the sample
 _FEWEST_TELLING, FEWEST_ONE_WAY = 5, 4

@@ -17,7 +17,8 @@ ROWS = 1000
 _BLOCKS = (300, 3000)  # to read at first, and in a table that proves to be mostly empty space
 LONGEST_TEXT = 200  # that a sample holds
 _WHOLE_NUMERICS = {f"numeric({digits},0)" for digits in range(1, 20)}
-_FRACTIONS, _UUID = {700, 701, 1700}, 2950
+_REAL, _UUID = 700, 2950
+_FRACTIONS = {_REAL, 701, 1700}
 
 Row = tuple[str | None, ...]  # a key, or where a row lies in a table that has none
 _PLACE = [("tableoid", "oid"), ("ctid", "tid")]
@@ -36,6 +37,11 @@ def kind_of(column: Column) -> str | None:
 
 def is_whole(column: Column) -> bool:
     return column.type_oid in INTEGERS or column.type in _WHOLE_NUMERICS
+
+
+def is_real(column: Column) -> bool:
+    """Whether it keeps only about seven digits."""
+    return column.type_oid == _REAL
 
 
 def unit(column: Column) -> float:

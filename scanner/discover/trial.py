@@ -1,22 +1,30 @@
 """Testing guesses on a sample. PostgreSQL computes them, many at once, for one path."""
 
 import math
-import operator
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from asyncpg import Record
-from numpy.typing import NDArray
 
 from scanner.discover.formulas import Filter, Guess, Measure
 from scanner.discover.paths import Path
 from scanner.discover.periods import Period
 from scanner.discover.reading import Reader
-from scanner.discover.sample import SQL, Row, drawn, half_a_unit, is_whole, kind_of, stored
+from scanner.discover.readings import (
+    Filters,
+    Outcome,
+    Readings,
+    Seen,
+    as_seen,
+    is_refuted,
+    outcome_of,
+    sameness,
+    tolerance,
+)
+from scanner.discover.sample import SQL, Row, drawn, kind_of, stored
 from scanner.discover.walk import MOST_CHILDREN, Walk
 from scanner.plan.tables import Column
 
@@ -31,62 +39,7 @@ _STEPS_IN_A_ROW = 20  # an aggregate's steps that cost as much as reading a row
 _MOST_BOUNDS = 1200
 _SCREENED, _TESTED = 12, 4  # how many guesses for one column get through each round
 _MOST_WRONG = 0.5
-_REAL = 700
 _EMPTY = (None, 0)  # 0 also matches False
-
-Filters = tuple[Filter, ...]
-
-
-class Seen(NamedTuple):
-    """What a guess gives for one sampled row."""
-
-    row: Row
-    stored: object
-    expected: object
-    agrees: bool
-    fertile: bool  # some child gave it a value
-    telling: bool
-    parent: object  # rows that share one are not separate evidence
-
-
-@dataclass
-class _Readings:
-    """One record for each row, and one for each filter that some child of it passes."""
-
-    places: dict[str, int]
-    rows: dict[Row, Record] = field(default_factory=dict)
-    groups: dict[Filters, dict[Row, Record]] = field(default_factory=lambda: defaultdict(dict))
-    _arrays: dict[int, NDArray[Any]] = field(default_factory=dict)
-
-    @cached_property
-    def _records(self) -> list[Record]:
-        return [record for group in self.groups.values() for record in group.values()]
-
-    @cached_property
-    def sizes(self) -> NDArray[Any]:
-        return np.array([len(group) for group in self.groups.values()], int)
-
-    def array(self, sql: str, numbers: bool) -> NDArray[Any]:
-        """One value of all the groups' records, which is far quicker to compare."""
-        if (place := self.places[sql]) not in self._arrays:
-            values = list(map(operator.itemgetter(place), self._records))
-            self._arrays[place] = np.array(values, float if numbers else object)
-        return self._arrays[place]
-
-    def count(self, marked: NDArray[Any]) -> NDArray[Any]:
-        """For each group."""
-        return np.add.reduceat(marked, self._starts, dtype=int)
-
-    @cached_property
-    def _starts(self) -> NDArray[Any]:
-        return np.asarray(np.cumsum(self.sizes) - self.sizes)
-
-
-class _Outcome(NamedTuple):
-    valued: dict[Row, Record]  # the rows to which some child gave a value
-    empty: object  # what most of the others hold
-    wrong: set[Row]
-    alone: Collection[Row] = ()  # they have no parent to copy, and values of their own
 
 
 class Trial:
@@ -140,7 +93,7 @@ class Trial:
         """Those of these rows that each gets wrong."""
         await self._count(rows)
         read = await self._read_for(guesses, self.walk.within(rows))
-        return {guess: self._compare(read, guess).wrong for guess in guesses}
+        return {guess: outcome_of(read, guess).wrong for guess in guesses}
 
     async def test(
         self, guesses: Sequence[Guess], bars: Mapping[Column, float]
@@ -162,19 +115,19 @@ class Trial:
             some = [g for g in guesses if g.column in columns[first : first + _MOST_COLUMNS]]
             simpler = {guess: replace(guess, filters=guess.filters[:-1]) for guess in some}
             read = await self._read_for([*some, *simpler.values()], rows)
-            compare = cache(partial(self._compare, read))
+            compare = cache(partial(outcome_of, read))
             scored: dict[Column, list[tuple[int, Guess]]] = defaultdict(list)
             for guess in some:
                 wrong = len(compare(guess).wrong)
                 if wrong <= bars.get(guess.column, _MOST_WRONG) * len(rows):
                     scored[guess.column].append((wrong, guess))
             leading = [guess for each in scored.values() for guess in _leading(each, _TESTED)]
-            leading = [g for g in leading if not _is_refuted(read, g, compare(g), 0.6)]
+            leading = [g for g in leading if not is_refuted(read, g, compare(g), 0.6)]
             plainer = [g for g in map(simpler.__getitem__, leading) if g not in leading]
-            plainer = [g for g in plainer if not _is_refuted(read, g, compare(g), 0.5)]
+            plainer = [g for g in plainer if not is_refuted(read, g, compare(g), 0.5)]
             for guess in dict.fromkeys([*leading, *plainer]):
                 outcome = compare(guess)
-                seen[self._as_shown(guess, outcome)] = self._seen(read, guess, outcome)
+                seen[self._as_shown(guess, outcome)] = as_seen(read, guess, outcome)
         return seen
 
     async def _unrefuted(self, guesses: Sequence[Guess]) -> list[Guess]:
@@ -186,7 +139,7 @@ class Trial:
         await self._count(rows := self._rows[_FIRST_LOOK - _SECOND_LOOK : _FIRST_LOOK])
         read = await self._read_for(lucky, self.walk.within(rows))
         refuted = {
-            guess for guess in lucky if _is_refuted(read, guess, self._compare(read, guess), 0.66)
+            guess for guess in lucky if is_refuted(read, guess, outcome_of(read, guess), 0.66)
         }
         return [guess for guess in guesses if guess not in refuted]
 
@@ -196,11 +149,11 @@ class Trial:
         rows = self.walk.within(rows)
         read, seen = await self._read_for(guesses, rows), {}
         for guess in guesses:
-            outcome = self._compare(read, guess)
-            seen[self._as_shown(guess, outcome)] = self._seen(read, guess, outcome)
+            outcome = outcome_of(read, guess)
+            seen[self._as_shown(guess, outcome)] = as_seen(read, guess, outcome)
         return seen
 
-    def _as_shown(self, guess: Guess, outcome: _Outcome) -> Guess:
+    def _as_shown(self, guess: Guess, outcome: Outcome) -> Guess:
         alone = bool(outcome.alone)
         return replace(guess, empty=outcome.empty, own_if_alone=alone, pruned=self._pruned)
 
@@ -223,7 +176,7 @@ class Trial:
         if self._pruned:
             self._rows = [row for row in self._rows if when[row] > first]
 
-    async def _read_for(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> _Readings:
+    async def _read_for(self, guesses: Sequence[Guess], rows: Sequence[Row]) -> Readings:
         columns = [*(guess.column for guess in guesses), *filter(kind_of, self._path.columns)]
         return await self._read(rows, columns, [s for guess in guesses for s in guess.tested], [()])
 
@@ -236,7 +189,7 @@ class Trial:
 
         def fits(measure: Measure, column: Column) -> bool:
             held, given = read.places[stored(self._alias, column)], read.places[measure.bounds]
-            same, filled = _sameness(column, measure), [r for r in records if r[held] not in _EMPTY]
+            same, filled = sameness(column, measure), [r for r in records if r[held] not in _EMPTY]
             inside = sum(measure.may_give(r[held], r[given] or [], same) for r in filled)
             return _may_be(inside, len(filled))
 
@@ -246,7 +199,7 @@ class Trial:
         return kept
 
     def _promising(
-        self, read: _Readings, measures: Sequence[Measure], column: Column, bar: float
+        self, read: Readings, measures: Sequence[Measure], column: Column, bar: float
     ) -> Iterable[tuple[int, Guess]]:
         """Each with the number of rows that it gets wrong."""
         name, numbers = stored(self._alias, column), kind_of(column) == "number"
@@ -258,7 +211,7 @@ class Trial:
         for measure in measures:
             given = read.array(measure.fetched, numbers)
             if numbers:
-                share, half = _tolerance(column, measure)
+                share, half = tolerance(column, measure)
                 with np.errstate(all="ignore"):  # infinity less infinity
                     same = (abs(held - given) < half + share * abs(given)) | (held == given)
             else:
@@ -280,46 +233,6 @@ class Trial:
                 if wrong <= most:
                     guess = Guess(column, self._path, measure, filters)
                     yield from [] if guess.circular else [(wrong, guess)]
-
-    def _compare(self, read: _Readings, guess: Guess) -> _Outcome:
-        measure, column = guess.measure, guess.column
-        held = read.places[stored(self._alias, column)]
-        given, passed, _ = (read.places[sql] for sql in guess.tested)
-        valued = {
-            row: r for row, r in read.groups[()].items() if r[passed] and r[given] is not None
-        }
-        bare = {row: read.rows[row][held] for row in read.rows.keys() - valued.keys()}
-        alone = set() if self._path.down or guess.filters else bare.keys() - read.groups[()].keys()
-        if 2 * sum(bare[row] not in measure.empties for row in alone) > len(alone):
-            bare = {row: value for row, value in bare.items() if row not in alone}
-        else:
-            alone = set()
-        possible = [e for e in measure.empties if e is not None or not (column.not_null and bare)]
-        empty = max(possible or [None], key=[*bare.values()].count)
-        same = _sameness(column, measure)
-        wrong = {
-            row for row, record in valued.items() if not same(_or_nan(record[held]), record[given])
-        }
-        wrong.update(row for row in bare if bare[row] != empty)
-        return _Outcome(valued, empty, wrong, alone)
-
-    def _seen(self, read: _Readings, guess: Guess, outcome: _Outcome) -> list[Seen]:
-        held, down = read.places[stored(self._alias, guess.column)], self._path.down
-        given, _, telling = (read.places[sql] for sql in guess.tested)
-        link = [read.places[stored(self._alias, c)] for c in filter(kind_of, self._path.columns)]
-        return [
-            Seen(
-                row,
-                record[held],
-                record[given] if (fertile := row in outcome.valued) else outcome.empty,
-                row not in outcome.wrong,
-                fertile,
-                fertile and bool(record[telling]),
-                row if down else tuple([record[n] for n in link]),
-            )
-            for row, record in read.rows.items()
-            if row not in outcome.alone
-        ]
 
     async def _first_look(self, columns: Iterable[Column]) -> list[Row]:
         """Rows that have a few children, among them some of each column's rarer values."""
@@ -374,10 +287,10 @@ class Trial:
         columns: Iterable[Column],
         computed: Iterable[str],
         conditions: Iterable[Filters],
-    ) -> _Readings:
+    ) -> Readings:
         held = list(dict.fromkeys(stored(self._alias, column) for column in columns))
         measures, filters = list(dict.fromkeys(computed)), list(dict.fromkeys(conditions))
-        read = _Readings({sql: n for n, sql in enumerate([*held, *measures], 3)})
+        read = Readings({sql: n for n, sql in enumerate([*held, *measures], 3)})
         statement = SQL["readings"].format(
             stored="".join(f", {sql}" for sql in held),
             measures="".join(f", {sql}" for sql in measures),
@@ -400,19 +313,6 @@ class Trial:
         return read
 
 
-def _is_refuted(read: _Readings, guess: Guess, outcome: _Outcome, share: float) -> bool:
-    """Whether it fits far less than this share of some sort of row."""
-    given, by_value = read.places[guess.tested.value], defaultdict(set)
-    for row, record in outcome.valued.items():
-        by_value[record[given]].add(row)
-    usual = max(by_value.values(), key=len, default=set())
-    bare = read.rows.keys() - outcome.valued.keys() - {*outcome.alone}
-    return any(
-        len(rows - outcome.wrong) < share * len(rows) - 1.4 * math.sqrt(len(rows))
-        for rows in (read.rows.keys(), bare, usual, outcome.valued.keys() - usual)
-    )
-
-
 def _leading(scored: Sequence[tuple[int, Guess]], most: int) -> list[Guess]:
     """Of one column's guesses, each with its wrong rows: the likeliest of those near the best."""
     fewest = min((wrong for wrong, _ in scored), default=0)
@@ -424,25 +324,3 @@ def _leading(scored: Sequence[tuple[int, Guess]], most: int) -> list[Guess]:
 def _may_be(agreeing: int, rows: int) -> bool:
     """Whether so few could agree with a true formula. It errs towards yes."""
     return agreeing >= rows / 2 - 2
-
-
-def _sameness(column: Column, measure: Measure) -> Callable[[Any, Any], bool]:
-    """Whether the column would hold the first value if it were given the second."""
-    if measure.kind != "number" or (measure.whole and is_whole(column)):
-        return operator.eq
-    share, half = _tolerance(column, measure)
-    return partial(math.isclose, rel_tol=share, abs_tol=half)
-
-
-def _tolerance(column: Column, measure: Measure) -> tuple[float, float]:
-    """As a share of a number, and outright."""
-    if measure.whole and is_whole(column):
-        return 0, 0
-    real = column.type_oid == _REAL or (measure.real and not is_whole(column))
-    of_a_real = 1e-7 if measure.among else 1e-5  # one value is rounded once, and a sum many times
-    return of_a_real if real else 1e-12, half_a_unit(column)
-
-
-def _or_nan(value: Any) -> Any:
-    """NULL as something that can be compared with a number, and equals nothing."""
-    return math.nan if value is None else value

@@ -7,7 +7,7 @@ import numpy as np
 from scanner.discover.compounds.judging import MOST_WRONG, Compound
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import Term, as_values, fetching, nulls_of
-from scanner.discover.doubts import OVERWHELMING, names_a_person
+from scanner.discover.data import OVERWHELMING, names_a_person
 from scanner.discover.found import Found
 from scanner.discover.paths import Path
 from scanner.discover.reading import Unreadable

@@ -15,11 +15,10 @@ from scanner.discover.names import is_a_birth, is_a_stamp, looks_derived, own_wo
 from scanner.discover.overlap import is_a_tree, leads_to_an_original, often_leads_to_itself
 from scanner.discover.paths import Path
 from scanner.discover.ranking import guessable
-from scanner.discover.sample import Sample, half_a_unit, is_whole
+from scanner.discover.sample import Sample, half_a_unit, is_real, is_whole
 from scanner.discover.stems import words_in_common
 from scanner.plan.tables import Column
 
-_REAL = 700
 _PROBES, _PROBE_SETS = 8, 4  # rows in a set: one of the sets should be free of drift
 _LEAST_CORRELATION = 0.3
 _WORKED_OUT = {
@@ -186,7 +185,7 @@ class Target:
     def _room(self) -> Values:
         """A whole column is not taken to round, since small counts are near any fraction."""
         half = 1e-9 if is_whole(self.column) else half_a_unit(self.column)
-        share = 1e-6 if self.column.type_oid == _REAL else 1e-13
+        share = 1e-6 if is_real(self.column) else 1e-13
         return np.asarray(half + self.tolerance + share * abs(self.values))
 
     @property

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from scanner.discover.sample import half_a_unit, kind_of
+from scanner.discover.sample import half_a_unit, is_real, kind_of
 from scanner.plan.tables import Column
 
 LEAST_BITS = 20  # about a million to one against chance
 FEWEST_TELLING = 5
 _LEAST_SHARE = 0.6  # two thirds, less some room for the luck of the sample
-_REAL = 700
 
 
 def sameness(column: Column) -> Callable[[Any, Any], bool]:
@@ -21,7 +20,7 @@ def sameness(column: Column) -> Callable[[Any, Any], bool]:
     if kind_of(column) != "number":
         return lambda held, given: bool(held == given)
     half = half_a_unit(column)
-    share = 1e-5 if column.type_oid == _REAL else 1e-12
+    share = 1e-5 if is_real(column) else 1e-12
 
     def same(held: Any, given: Any) -> bool:
         if held is None or given is None:
