@@ -1,7 +1,8 @@
-"""Scores discovery on each application, clean and drifted, and prints a table."""
+"""Scores discovery on each application, in each state of its data, and prints a table."""
 
 import asyncio
 from contextlib import AsyncExitStack
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import typer
 from benchmarks.applications.catalog import APPLICATIONS, Application
 from benchmarks.applications.databases import CACHE, Databases
 from benchmarks.applications.drift import damage
+from benchmarks.applications.keyless import drop_foreign_keys
 from benchmarks.applications.score import Score, discover, judge, judge_references, rows_to_write
 from benchmarks.applications.truth import references, truths, verify
 from scanner.demo.server import Server
@@ -22,6 +24,12 @@ _HEAD = """\
 |---|---|---|---|---|---|---|---|---|---|"""
 
 
+class Data(StrEnum):
+    CLEAN = auto()
+    DRIFTED = auto()
+    KEYLESS = auto()
+
+
 def _cells(score: Score) -> list[str]:
     return [
         f"{score.found} of {score.listed}",
@@ -30,13 +38,9 @@ def _cells(score: Score) -> list[str]:
     ]
 
 
-async def _measure(databases: Databases, application: Application, drifted: bool) -> list[str]:
+async def _measure(databases: Databases, application: Application, data: Data) -> list[str]:
     """Prints its row, and gives the notes."""
-    name, folder, data = (
-        application.name,
-        databases.server.folder,
-        "drifted" if drifted else "clean",
-    )
+    name, folder, drifted = application.name, databases.server.folder, data is Data.DRIFTED
     listed, referring = truths(name), references(name)
     url = databases.restore(application, f"{name}_{data}")
     async with AsyncExitStack() as stack:
@@ -47,6 +51,8 @@ async def _measure(databases: Databases, application: Application, drifted: bool
         await verify(examined, listed, referring or [])
         for truth in (truth for truth in listed if drifted and truth.damage):
             await damage(examined, truth)
+        if data is Data.KEYLESS:
+            referring = [*(referring or []), *await drop_foreign_keys(examined)]
         await examined.execute("analyze")
         found = discover(url, folder)
         score = await judge(found.claims, listed, clean, examined)
@@ -68,17 +74,18 @@ def main(
         list[str] | None, typer.Argument(help=f"Of: {', '.join(APPLICATIONS)}.")
     ] = None,
     drifted: Annotated[bool, typer.Option(help="Also with a tenth of each value damaged.")] = True,
+    keyless: Annotated[bool, typer.Option(help="Also with no foreign keys.")] = False,
     cache: Annotated[Path, typer.Option(help="Holds the applications and their dumps.")] = CACHE,
 ) -> None:
     if {*(names or [])} - {*APPLICATIONS}:
         raise typer.BadParameter(f"choose from {', '.join(APPLICATIONS)}")
-    notes = []
+    notes, wanted = [], {Data.CLEAN: True, Data.DRIFTED: drifted, Data.KEYLESS: keyless}
     print(_HEAD, flush=True)
     with Server() as server:
         databases = Databases(server, cache)
         for name in names or APPLICATIONS:
-            for damaged in (False, True) if drifted else (False,):
-                notes += asyncio.run(_measure(databases, APPLICATIONS[name], damaged))
+            for data in filter(wanted.get, wanted):
+                notes += asyncio.run(_measure(databases, APPLICATIONS[name], data))
     print("", *notes, sep="\n")
 
 

@@ -1,6 +1,5 @@
 """Columns that people and the application set, and that a formula may only go with."""
 
-
 from scanner.discover.formulas import Guess
 from scanner.discover.links import Links
 from scanner.discover.names import is_a_stamp, words

@@ -99,7 +99,6 @@ async def find_references(
     links = relations.links()
     ids = [c for c in ids if not (_pairs_the_same(c, links) or _is_summed_up_in(c))]
     found += (Reference(*choice) for choice in chosen_parents(ids, proved, counted))
-    found = [each for each in found if not _is_kept_beside_an_id(each, found, counted)]
     for each in found:
         if each.link.ends not in counted and _is_partly_declared(each.link, relations):
             each.doubts.append("a part of it has a foreign key, so the rest may only be a copy")
@@ -147,23 +146,6 @@ def _what_it_holds(guess: Guess) -> Link:
     """A column that is the id of its latest child refers to that child."""
     parent, key = guess.measure.reads[0]
     return Link(guess.path.start, (guess.column,), parent, (key,))
-
-
-def _is_kept_beside_an_id(
-    reference: Reference, every: Sequence[Reference], counted: set[object]
-) -> bool:
-    """As a `poster_slug` is beside a `poster_id`. It is a copy, and meant to outlive its row."""
-    link = reference.link
-    if not reference.doubts or link.columns[1:] or link.tag or link.ends in counted:
-        return False
-    name = words(link.columns[0].name)
-    ids = (each.link for each in every if _is_sure_and_single(each) and not each.link.tag)
-    stems = (
-        naming.stem(k.columns[0].name)
-        for k in ids
-        if (k.child, k.parent) == (link.child, link.parent)
-    )
-    return link.columns[0].category == "S" and any(stem == name[:-1] for stem in stems if stem)
 
 
 def _is_sure_and_single(reference: Reference) -> bool:

@@ -104,14 +104,6 @@ async def test_the_parent_is_found(db, scanner, case):
     assert (await parents(scanner))[f"public.{column}"]["to"] == f"public.{parent}"
 
 
-async def test_a_text_that_is_kept_beside_an_id_is_no_second_reference(db, scanner):
-    await db.execute(f"""
-        {table("users", 80, slug="md5(n::text)")} create unique index on users (slug);
-        {table("notes", 400, poster_id=among(80), poster_slug=f"md5(({among(80)})::text)")} analyze
-    """)
-    assert [*await parents(scanner)] == ["public.notes.poster_id"]
-
-
 async def test_columns_that_repeat_a_parents_longer_key_are_only_possible(db, scanner):
     one = f"({among(120)})"
     await db.execute(f"""
