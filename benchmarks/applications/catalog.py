@@ -50,6 +50,7 @@ APPLICATIONS = {
         ),
         Application("bluesky", Node("@atproto/bsky@0.0.215")),
         Application("paperclip", Node("@paperclipai/server@2026.722.0")),
+        Application("eekboek", Perl("eekboek=2.04-1", "eekboek-db-postgresql=2.04-1")),
         Application("synapse", Python("matrix-synapse==1.163.2", "psycopg2-binary==2.9.13")),
         Application(
             "horde",
