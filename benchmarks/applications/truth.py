@@ -33,7 +33,7 @@ class Formula:
         kind = await db.fetchval(_TYPE, self.table, self.column)
         # Floats depend on the order of summation.
         cast = "numeric(40, 6)" if kind in ("real", "double precision") else kind
-        if kind == "json":  # it has no equality
+        if kind in ("json", "extensions.hstore"):  # no equality, or none on the search path
             cast = "jsonb"
         (row,) = await db.fetch(
             f"select count(*) filter (where ({self.sql})::{cast} is distinct from "
