@@ -122,15 +122,20 @@ async def judge_references(
     """
     declared = {tuple(row) for row in await db.fetch(_NOT_VALID)}
     lines = [line for line in lines if (line["table"], line["column"], line["to"]) not in declared]
-    real = {(_plain(r.table), ", ".join(r.column), _plain(r.to)): r for r in listed}
+    real = {(_plain(r.table), _in_any_order(r.column), _plain(r.to)): r for r in listed}
     score, named = Score(len(real)), set()
     for line in lines:
-        named.add(tie := (_plain(line["table"]), line["column"], _plain(line["to"])))
+        columns = _in_any_order(line["column"].split(", "))
+        named.add(tie := (_plain(line["table"]), columns, _plain(line["to"])))
         fault = None if tie in real else "not listed"
         _count(score, line["confidence"] == "sure", "reference {} ({}) to {}".format(*tie), fault)
     score.found = len(named & real.keys())
     score.notes += [f"MISSED reference {each}" for tie, each in real.items() if tie not in named]
     return score
+
+
+def _in_any_order(columns: Sequence[str]) -> str:
+    return ", ".join(sorted(columns))
 
 
 def _plain(table: str) -> str:
