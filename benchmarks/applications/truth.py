@@ -65,7 +65,9 @@ class Reference:
     async def counts(self, db: asyncpg.Connection) -> tuple[int, int]:
         """How many rows refer to something, and how many of those are orphans."""
         pairs = zip(self.column, self.to_column, strict=True)
-        same = " and ".join(f'parent."{theirs}"::text = c."{ours}"::text' for ours, theirs in pairs)
+        same = " and ".join(
+            f"{_as_text('parent', theirs)} = {_as_text('c', ours)}" for ours, theirs in pairs
+        )
         listed = ", ".join(f'"{name}"' for name in self.column)
         (row,) = await db.fetch(
             f"select count(*), count(*) filter (where not exists "
@@ -73,6 +75,11 @@ class Reference:
             f"from (select * from {self.table} where ({listed}) is not null and {self.where}) c"
         )
         return row[0], row[1]
+
+
+def _as_text(alias: str, column: str) -> str:
+    """A uuid may be kept without its hyphens."""
+    return f"""replace({alias}."{column}"::text, '-', '')"""
 
 
 def references(application: str) -> list[Reference] | None:

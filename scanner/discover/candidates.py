@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
+from uuid import UUID
 
 from scanner.discover import naming
 from scanner.discover.links import SPELLINGS, Link, Tag
@@ -56,8 +57,12 @@ class Side:
         """By their place in the sample: those that have the type, and no NULL."""
         if not self.spelt:
             return self.held
-        fits, read = re.compile(SPELLINGS[self.spelt]).match, int if self.spelt == "number" else str
-        return {n: (read(text),) for n, (text,) in self.held.items() if fits(text)}
+        fits = re.compile(SPELLINGS[self.spelt]).fullmatch
+        return {
+            n: (int(text) if self.spelt == "number" else str(UUID(text)),)
+            for n, (text,) in self.held.items()
+            if fits(text)
+        }
 
     @cached_property
     def held(self) -> dict[int, Value]:
@@ -278,7 +283,8 @@ def _spelt(side: Side) -> Iterator[Side]:
     texts = [value for value in side.counts if value[0]] if side.kind == "text" else []
     for kind, pattern in SPELLINGS.items():
         fitting = sum(bool(re.match(pattern, text)) for (text,) in texts[:_TRIED])
-        named = kind == "uuid" or side.tag or side.says_id
+        # With no hyphens, a uuid looks like any hash.
+        named = side.tag or side.says_id or (kind == "uuid" and any("-" in t for (t,) in texts[:1]))
         if named and 2 * fitting > len(texts[:_TRIED]):
             yield replace(side, spelt=kind)
 

@@ -141,7 +141,8 @@ def _may_lack_a_rule(evidence: Evidence) -> bool:
     if guess.filters[1:] or guess.column.name in guess.path.start.stamped:
         return True
     much = evidence.informative_wrong > _MOST_DRIFT * evidence.informative
-    return much and not (guess.measure.counts and all(map(guess.is_said, guess.filters)))
+    said = guess.names_its_rows and all(map(guess.is_said, guess.filters))
+    return much and not (guess.measure.counts and said)
 
 
 def _pattern_of_differences(evidence: Evidence) -> str | None:

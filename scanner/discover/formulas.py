@@ -203,6 +203,10 @@ class Guess:
         first, *others = self.path.hops
         return not (first.down or first.link.one_to_one or others or self.measure.pointed)
 
+    def may_be_one_family(self, with_one_value: int, rows: int) -> bool:
+        """A change of a parent that was not handed down leaves all of its children wrong."""
+        return self.is_a_plain_copy and 4 * with_one_value < rows
+
     @property
     def gives_an_id(self) -> bool:
         """Whether it is the id of the row that its path leads to."""
@@ -265,6 +269,12 @@ class Guess:
     def is_spelt_out(self) -> bool:
         """Whether it accounts for two words of the column's name, as for `fork` and `count`."""
         return self.likeness > 1
+
+    @property
+    def names_its_rows(self) -> bool:
+        """Whether its name says what is counted or summed, beyond its own table and `count`."""
+        own = self._own_words - {*self.measure.words, *words(self.path.start.bare)}
+        return words_in_common(frozenset(own), self._words) > 0
 
     @property
     def is_qualified(self) -> bool:

@@ -1,5 +1,6 @@
 """Which rows refer to which, by foreign keys and by the relations that were found."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from scanner.plan.tables import Column
 
 Tag = tuple[Column, str] | None  # a polymorphic child's type column, and its value
 # How a text holds an id of another kind. Python and PostgreSQL read these alike.
-SPELLINGS = {"number": "^[0-9]{1,18}$", "uuid": "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"}
+SPELLINGS = {"number": "^[0-9]{1,18}$", "uuid": "^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$"}
 
 
 class ForeignKey(NamedTuple):
@@ -46,6 +47,15 @@ class Link:
         """If all rows have the same parent, nothing can be told from it."""
         counts = (self.child.counts.get(column, Counter()) for column in self.columns)
         return any(len(each) - (None in each) > 1 for each in counts)
+
+    @cached_property
+    def drops_hyphens(self) -> bool:
+        """Whether the child writes its parent's uuid as 32 digits."""
+        texts = (it for it in self.child.counts.get(self.columns[0], ()) if isinstance(it, str))
+        uuids = [text for text in texts if re.match(SPELLINGS["uuid"], text)]
+        return self.referenced[0].type == "uuid" and 2 * sum("-" not in it for it in uuids) > len(
+            uuids
+        )
 
     @property
     def indexed(self) -> bool:

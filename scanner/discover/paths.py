@@ -75,19 +75,18 @@ class Hop:
 
     def on(self, before: str, starts: Sequence[Column]) -> list[str]:
         pairs = zip(self.columns, starts, strict=True)
-        same = [f"{self.of(theirs)} = {_as(theirs, ours, before)}" for theirs, ours in pairs]
+        same = [f"{self.of(theirs)} = {self._as(theirs, ours, before)}" for theirs, ours in pairs]
         return same + self.tagged(before)
 
-
-def _as(theirs: Column, ours: Column, alias: str) -> str:
-    """Where a text holds an id, it is our side that is cast, so that their index serves."""
-    name = f"{alias}.{ours.quoted}"
-    if not differ_in_kind(ours, theirs):
-        return name
-    if theirs.category == "S":
-        return f"{name}::text"
-    kind, cast = ("uuid", "uuid") if theirs.type == "uuid" else ("number", "bigint")
-    return f"case when {name} ~ '{SPELLINGS[kind]}' then {name}::{cast} end"
+    def _as(self, theirs: Column, ours: Column, alias: str) -> str:
+        """Where a text holds an id, it is our side that is cast, so that their index serves."""
+        name = f"{alias}.{ours.quoted}"
+        if not differ_in_kind(ours, theirs):
+            return name
+        if theirs.category == "S":
+            return f"replace({name}::text, '-', '')" if self.link.drops_hyphens else f"{name}::text"
+        kind, cast = ("uuid", "uuid") if theirs.type == "uuid" else ("number", "bigint")
+        return f"case when {name} ~ '{SPELLINGS[kind]}' then {name}::{cast} end"
 
 
 def differ_in_kind(one: Column, other: Column) -> bool:

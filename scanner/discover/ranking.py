@@ -113,7 +113,8 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
     bare, fertile = [s for s in seen if not s.fertile], [s for s in seen if s.fertile]
     usual = max(counts := Counter(s.expected for s in fertile), key=counts.__getitem__, default=0)
     telling = [s for s in fertile if s.telling and s.expected != usual]
-    sorts = [bare, [s for s in fertile if s.expected == usual], telling]
+    plain = [s for s in fertile if s.expected == usual]
+    sorts = [bare, [] if guess.may_be_one_family(len(plain), len(fertile)) else plain, telling]
     # A flag's other value is that of the rows with no children. So is a count's that is seldom 2.
     if len(counts) == 1 or (len(telling) < _FEWEST_TELLING and _is_a_named_count(guess)):
         telling = min(bare, [s for s in fertile if s.telling], key=len)
@@ -146,6 +147,8 @@ def _is_a_named_count(guess: Guess) -> bool:
 
 def _depends_on_family_size(fertile: Sequence[Seen]) -> bool:
     """Drift does not keep to only children, nor spare them. What does is some other formula."""
+    # Children that all keep their parent's old value have drifted only once.
+    fertile = list({s.row if s.agrees else (s.parent, s.stored): s for s in fertile}.values())
     plain, others = ([s for s in fertile if s.telling is told] for told in (False, True))
     for one, other in ((plain, others), (others, plain)):
         if len(one) >= _FEWEST_FOR_A_SHARE and _share(one) > _ALL and not _may_fit(other, _CLEAN):

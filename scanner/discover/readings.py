@@ -120,6 +120,8 @@ def is_refuted(read: Readings, guess: Guess, outcome: Outcome, share: float) -> 
     for row, record in outcome.valued.items():
         by_value[record[given]].add(row)
     usual = max(by_value.values(), key=len, default=set())
+    if guess.may_be_one_family(len(usual), len(outcome.valued)):
+        usual = set()
     bare = read.rows.keys() - outcome.valued.keys() - {*outcome.alone}
     return any(
         len(rows - outcome.wrong) < share * len(rows) - 1.4 * math.sqrt(len(rows))

@@ -591,3 +591,15 @@ async def test_a_name_speaks_for_a_table_whose_words_are_run_together(db, scanne
     """)
     claim = (await claims(scanner))["public.members.post_count"]
     assert claim["confidence"] == "sure" and "forumposts" in claim["formula"]
+
+
+@pytest.mark.parametrize(
+    ("column", "confidence"), [("post_count", "sure"), ("edit_count", "possible")]
+)
+async def test_a_count_that_many_rows_differ_from_has_to_name_its_rows(
+    db, scanner, column, confidence
+):
+    await db.execute(f"""{family(count=column)}
+        update members set {column} = {column} + 2 * (id % 2) - 1 where {spread(4, 1)} = 1; analyze
+    """)
+    assert (await claims(scanner))[f"public.members.{column}"]["confidence"] == confidence

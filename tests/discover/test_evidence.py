@@ -165,3 +165,14 @@ async def test_a_drifted_copy_is_not_turned_round(db, scanner):
         analyze
     """)
     assert (await only_claim(db, scanner, "public.posts.member_name"))["differed"]
+
+
+async def test_a_copy_is_found_though_the_largest_family_is_all_wrong(db, scanner):
+    await db.execute(f"""{family()}
+        alter table members drop post_count, add name text; alter table posts add member_name text;
+        update members set name = md5(id::text); update posts set member_id = 7 where id % 8 = 0;
+        update posts set member_name = md5(member_id::text);
+        update members set name = 'renamed' where id = 7; analyze
+    """)
+    claim = await only_claim(db, scanner, "public.posts.member_name")
+    assert await equal(db, claim, "select name from members where id = member_id")

@@ -711,3 +711,18 @@ async def test_a_type_may_be_called_as_its_id_is(db, scanner):
     """)
     done = await scanner("discover", "--json", "--table", "notes")
     assert {*references(done)} == {("notes.resource_id", "vans"), ("notes.resource_id", "crates")}
+
+
+async def test_a_uuid_may_be_kept_without_its_hyphens(db, scanner):
+    count = ("lamps", "note_count", "notes", "lamp_id::uuid = lamps.id")
+    await db.execute(f"""
+        create table lamps (id uuid primary key);
+        insert into lamps select md5(n::text)::uuid from generate_series(1, 90) n;
+        create table notes (id integer primary key, lamp_id text);
+        insert into notes select n, md5(({pick(1, 90)})::text) from generate_series(1, 300) n;
+        insert into notes values (301, md5('gone')); {counter(*count)} analyze
+    """)
+    done = await scanner("discover", "--json", "-o", "found.toml")
+    await assert_counts(db, done, [count])
+    audit = await scanner("audit", "--json", profile="found.toml", code=1)
+    assert [line["key"] for line in audit.lines] == [{"id": "301"}]

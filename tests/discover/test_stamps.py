@@ -49,3 +49,16 @@ async def test_a_time_of_creation_does_not_follow_from_the_rows_other_times(db, 
         update books set created_at = coalesce(printed_at, updated_at)
     """)
     assert "public.books.created_at" not in by_name(await scanner("discover", "--json"))
+
+
+async def test_a_state_does_not_follow_from_whether_its_row_was_ever_changed(db, scanner):
+    await db.execute("""
+        create table bills as
+        select n as id, hashint4(n) > 0 as paid,
+            case when hashint4(n) > 0 then 'paid' else 'open' end as state,
+            case when hashint4(n) > 0 then now() - n * interval '1 hour' end as modified
+        from generate_series(1, 200) n;
+        alter table bills add primary key (id)
+    """)
+    claims = by_name(await scanner("discover", "--json")).values()
+    assert claims and not any("modified" in claim["formula"] for claim in claims)

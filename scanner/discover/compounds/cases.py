@@ -21,6 +21,7 @@ from scanner.discover.compounds.terms import (
     combined,
     constant,
 )
+from scanner.discover.names import is_a_stamp
 
 _MOST_CASES, _MOST_CONSTANTS = 7, 12
 _BLANKS: dict[tuple[str, object], str] = {("interval", 0): "'0'", ("array", "[]"): "'{}'"}
@@ -68,6 +69,7 @@ def with_cases(
     target: Target, terms: Sequence[Term], conditions: Conditions, more: Sequence[Condition]
 ) -> Iterator[Term]:
     """`terms` are right in some rows, and the best come first. `more` are for this column alone."""
+    terms = [term for term in terms if not _is_its_stamp(term)]
     outcomes = [*terms, *constants(target)]
     outcomes += [term.zeroed for term in terms[:3] if term.is_amount and term.nulls.any()]
     tests = [Condition("{0} is not null", (term,), ~term.nulls, 0, strict=False) for term in terms]
@@ -86,8 +88,16 @@ def with_cases(
     for tolerance in _MOST_WRONG if target.may_have_drifted else _MOST_WRONG[:1]:
         if chosen := choosing.cases(tolerance):
             *first, (_, last) = chosen
-            yield _written(target, [_Case(tests[t], outcomes[o]) for t, o in first], outcomes[last])
+            found = [_Case(tests[t], outcomes[o]) for t, o in first]
+            if target.is_few or not any(_patches_one_value(case, outcomes[last]) for case in found):
+                yield _written(target, found, outcomes[last])
             return
+
+
+def _patches_one_value(case: _Case, otherwise: Term) -> bool:
+    """As `when name = 'new' then 'old' else name` does for the children of a renamed parent."""
+    fixed = not case.outcome.reads and case.outcome.sql not in ("null", "''", "0")
+    return fixed and bool(case.test.value) and case.test.terms[0].reads == otherwise.reads
 
 
 def testable(target: Target, conditions: Conditions) -> Conditions:
@@ -96,10 +106,15 @@ def testable(target: Target, conditions: Conditions) -> Conditions:
 
 def _may_test(target: Target, term: Term) -> bool:
     """Another table's column has to have something of the name, or be a label or a count."""
-    if not target.may_read(term):
+    if not target.may_read(term) or _is_its_stamp(term):
         return False
     label = term.words & _LABELS or term.kind == "boolean" or term.aggregate == "count(*)"
     return bool(not term.paths or target.likeness(term) or (label and term.cost <= _NEAR))
+
+
+def _is_its_stamp(term: Term) -> bool:
+    """A row is stamped when its state is set, and again when anything else is."""
+    return bool(term.column and not term.paths and is_a_stamp(term.column.name))
 
 
 class _Choosing(NamedTuple):

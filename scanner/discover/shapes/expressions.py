@@ -9,7 +9,7 @@ from itertools import chain, combinations, permutations, product
 from typing import Any
 
 from scanner.discover.candidates import Side
-from scanner.discover.names import is_a_setting, is_secret, words
+from scanner.discover.names import is_a_setting, is_a_stamp, is_secret, words
 from scanner.discover.sample import LONGEST_TEXT, Sample, is_whole, kind_of
 from scanner.discover.shapes import clues
 from scanner.discover.shapes.expression import UNKNOWN, Expression, Family, in_a_template
@@ -218,7 +218,7 @@ def _flags(
 
     for column in others:
         counts = subject.sample.counts[column]
-        if None in counts:
+        if None in counts and not is_a_stamp(column.name):
             yield replace(flag("{0} is null", lambda a: a is None, 1, column), strict=False)
             yield replace(flag("{0} is not null", lambda a: a is not None, 1, column), strict=False)
         labels = column.category in "SE" and not is_secret(column.name)

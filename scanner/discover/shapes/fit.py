@@ -72,7 +72,8 @@ class Fit:
                 return False
         usual = Counter(self.expected).most_common(1)[0][0]
         plain = [n for n, value in enumerate(self.expected) if value == usual]
-        return self.holds_in(plain, 0) and self._bits >= LEAST_BITS
+        # A few rows with one value are one case, which may be the one that differs.
+        return (len(plain) < FEWEST_TELLING or self.holds_in(plain, 0)) and self._bits >= LEAST_BITS
 
     @property
     def _flipped(self) -> bool:
