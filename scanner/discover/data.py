@@ -3,6 +3,7 @@
 from scanner.discover.formulas import Guess
 from scanner.discover.links import Links
 from scanner.discover.names import is_a_stamp, words
+from scanner.discover.naming import says_id, stem
 from scanner.discover.ranking import Evidence
 from scanner.discover.sample import Sample
 from scanner.discover.stems import PEOPLE
@@ -47,11 +48,21 @@ def kind_of_data(guess: Guess, links: Links) -> str | None:
         return "a permission" if own & _PERMISSIONS else None
     if not (guess.is_a_copy or guess.picks_a_child):
         return None
-    if names_a_person(guess.path.start, guess.column, links):
+    if names_a_person(guess.path.start, guess.column, links) and not _is_their_name(guess):
         return "the id of a person"
     is_label = guess.column.category == "E" or own & LABELS
     its_history = own & LABELS & guess.path.described and guess.measure.direct
     return "a type or a state" if is_label and not (guess.is_a_copy or its_history) else None
+
+
+def _is_their_name(guess: Guess) -> bool:
+    """As an `owner_login` is, by way of `owner_id`. The person was chosen there, and not again."""
+    by = guess.path.columns[-1].name if guess.is_a_plain_copy else ""
+    return (
+        says_id(by)
+        and stem(by)[:1] == words(guess.column.name)[:1]
+        and not says_id(guess.column.name)
+    )
 
 
 def names_a_person(sample: Sample, column: Column, links: Links) -> bool:

@@ -188,7 +188,12 @@ def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
     """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
     better = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
     ranked = [*better, *first, *(each for each in compound if each not in better)]
-    return [each for each in ranked if each.counter or each.drifted <= ranked[0].drifted + 0.02]
+    # A sure formula stays in reserve. What fits better may be a column that follows from this one.
+    return [
+        each
+        for each in ranked
+        if each.counter or not each.doubts or each.drifted <= ranked[0].drifted + 0.02
+    ]
 
 
 def _may_be_derived(sample: Sample, column: Column) -> bool:

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from tests.discover.steps import by_name, equal, family
+from tests.discover.steps import COUNT, by_name, equal, family
 
 
 def spread(n, salt, column="id"):
@@ -603,3 +603,28 @@ async def test_a_count_that_many_rows_differ_from_has_to_name_its_rows(
         update members set {column} = {column} + 2 * (id % 2) - 1 where {spread(4, 1)} = 1; analyze
     """)
     assert (await claims(scanner))[f"public.members.{column}"]["confidence"] == confidence
+
+
+async def test_a_persons_name_follows_from_their_id_though_it_has_drifted(db, scanner):
+    await db.execute(f"""
+        create table users as select id, 'u' || id * 7 as login from generate_series(1, 200) id;
+        alter table users add primary key (id), add unique (login);
+        create table boats as select id, {spread(200, 1)} as owner_id, '' as owner_login
+        from generate_series(1, 400) id;
+        alter table boats add primary key (id); update boats set owner_login = 'u' || owner_id * 7;
+        update users set login = 'new' || md5(login) where id % 20 = 0; analyze
+    """)
+    found = await claims(scanner)
+    assert "public.boats.owner_id" not in found and found["public.boats.owner_login"]["differed"]
+
+
+async def test_a_drifted_count_is_not_hidden_by_a_column_that_follows_from_it(db, scanner):
+    await db.execute(f"""{family()}
+        update members set post_count = post_count + 2 * (id % 2) - 1 where {spread(12, 1)} = 1;
+        alter table members add quota integer, add posts_left integer;
+        update members set quota = 20 + {spread(50, 2)};
+        update members set posts_left = quota - post_count; analyze
+    """)
+    found = await claims(scanner)
+    assert await equal(db, found["public.members.post_count"], COUNT)
+    assert "rests on" in found["public.members.posts_left"]["doubts"][0]
