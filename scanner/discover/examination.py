@@ -186,7 +186,7 @@ def _better(along: list[Found], shaped: list[Found]) -> list[Found]:
 
 def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
     """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
-    better = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
+    better = [c for c in compound if all(_beats(c, each) for each in first)]
     ranked = [*better, *first, *(each for each in compound if each not in better)]
     # A sure formula stays in reserve. What fits better may be a column that follows from this one.
     return [
@@ -194,6 +194,16 @@ def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
         for each in ranked
         if each.counter or not each.doubts or each.drifted <= ranked[0].drifted + 0.02
     ]
+
+
+def _beats(compound: Found, first: Found) -> bool:
+    """The counts of one row drift together, and still add up."""
+    sure_count = first.guess and first.guess.measure.counts and not first.doubts
+    within_the_row = all(sample is first.sample for sample, _ in compound.reads)
+    in_a_tree = first.guess and first.guess.path.last.sample is first.sample
+    if sure_count and within_the_row and not in_a_tree:
+        return False
+    return compound.drifted < first.drifted / 20
 
 
 def _may_be_derived(sample: Sample, column: Column) -> bool:

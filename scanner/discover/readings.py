@@ -82,7 +82,8 @@ def outcome_of(read: Readings, guess: Guess) -> Outcome:
         bare = {row: value for row, value in bare.items() if row not in alone}
     else:
         alone = set()
-    possible = [e for e in measure.empties if e is not None or not (column.not_null and bare)]
+    no_null = column.not_null and (bare or guess.path.down)
+    possible = [each for each in measure.empties if each is not None or not no_null]
     empty = max(possible or [None], key=[*bare.values()].count)
     same = sameness(column, measure)
     wrong = {

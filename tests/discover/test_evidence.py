@@ -176,3 +176,40 @@ async def test_a_copy_is_found_though_the_largest_family_is_all_wrong(db, scanne
     """)
     claim = await only_claim(db, scanner, "public.posts.member_name")
     assert await equal(db, claim, "select name from members where id = member_id")
+
+
+async def test_counts_that_drifted_together_are_not_taken_from_each_other(db, scanner):
+    await db.execute(f"""{family()}
+        alter table posts add is_draft boolean; update posts set is_draft = cents % 3 = 0;
+        alter table members add draft_count integer, add other_count integer;
+        update members set draft_count = ({COUNT} and is_draft);
+        update members set other_count = post_count - draft_count;
+        delete from posts where id % 300 = 0; analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.members.post_count"]
+    assert claim["differed"] and await equal(db, claim, COUNT)
+
+
+async def test_the_time_of_a_latest_child_that_is_gone_is_drift(db, scanner):
+    latest = "from posts where member_id = members.id"
+    await db.execute(f"""{family()}
+        alter table posts add posted bigint; update posts set posted = 1700000000 + id * 977;
+        alter table members drop post_count, add last_post_id integer, add last_posted bigint;
+        update members set (last_post_id, last_posted) = (select max(id), max(posted) {latest});
+        delete from posts where id % 40 = 0; analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.members.last_posted"]
+    assert claim["differed"] and await equal(db, claim, f"select max(posted) {latest}")
+
+
+async def test_a_column_that_takes_no_null_is_given_none(db, scanner):
+    """Every sampled row has children, so the data does not say what the others hold."""
+    await db.execute(f"""{family()}
+        delete from members where post_count = 0;
+        alter table members add max_cents integer not null default 0;
+        update members set max_cents = (select max(cents) from posts where member_id = members.id);
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.members.max_cents"]
+    await db.execute("insert into members values (999, 0)")
+    assert await equal(db, claim, "max_cents")
