@@ -66,7 +66,8 @@ class Examination:
         shaped = await shapes_of(subject)
 
         best = {
-            column: _better(self._of(column, along), self._of(column, shaped)) for column in every
+            column: _better(self._of(column, along), self._of(column, shaped), along)
+            for column in every
         }
         inquiry = Inquiry(subject, paths, lambda path: trial_of(path).walk)
         for column, values in best.items():
@@ -80,7 +81,7 @@ class Examination:
         for column, values in best.items():
             if mark := built.marks.get(column):
                 values = [replace(each, doubts=[goes_with(mark)]) for each in values]
-            values = _with_compounds(values, self._of(column, built.values))
+            values = _with_compounds(values, self._of(column, built.values), along)
             formulas = self._formulas(evidence.get(column, []))
             if not values and (named := second_thoughts.spelt_out(formulas)):
                 values = self._of(column, [self._found(Claim(named, []))])
@@ -124,7 +125,8 @@ class Examination:
         affordable = [path for path in paths if not why_unaffordable(path)]
         for column in columns:
             if claim := ranking.best(self._formulas(evidence[column])):
-                if claim.evidence.wrong and not doubts.doubts_about(claim, self.links):
+                far = claim.evidence.drifted > _MOST_DRIFT_OF_A_RULE and not claim.guess.filters
+                if far or (claim.evidence.wrong and not doubts.doubts_about(claim, self.links)):
                     trial = trial_of(claim.guess.path)
                     claim = await second_thoughts.with_its_exception(claim, trial)
                 claims[column] = claim
@@ -178,15 +180,21 @@ class Examination:
         )
 
 
-def _better(along: list[Found], shaped: list[Found]) -> list[Found]:
+def _better(along: list[Found], shaped: list[Found], beside: Sequence[Found]) -> list[Found]:
     """A value is best taken from the rows that it sums up, unless another shape fits far better."""
-    beaten = along and shaped and along[0].doubts and shaped[0].drifted < along[0].drifted / 2
-    return shaped if beaten or not along else along
+    if not (along and shaped):
+        return along or shaped
+    beaten = along[0].doubts and shaped[0].drifted < along[0].drifted / 2
+    return shaped if beaten and not _drifted_with(along[0], shaped[0], beside) else along
 
 
-def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
+def _with_compounds(
+    first: list[Found], compound: list[Found], beside: Sequence[Found]
+) -> list[Found]:
     """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
-    better = [c for c in compound if all(_beats(c, each) for each in first)]
+    if first:
+        compound = [each for each in compound if not _drifted_with(first[0], each, beside)]
+    better = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
     ranked = [*better, *first, *(each for each in compound if each not in better)]
     # A sure formula stays in reserve. What fits better may be a column that follows from this one.
     return [
@@ -196,14 +204,17 @@ def _with_compounds(first: list[Found], compound: list[Found]) -> list[Found]:
     ]
 
 
-def _beats(compound: Found, first: Found) -> bool:
-    """The counts of one row drift together, and still add up."""
-    sure_count = first.guess and first.guess.measure.counts and not first.doubts
-    within_the_row = all(sample is first.sample for sample, _ in compound.reads)
-    in_a_tree = first.guess and first.guess.path.last.sample is first.sample
-    if sure_count and within_the_row and not in_a_tree:
+def _drifted_with(total: Found, other: Found, beside: Sequence[Found]) -> bool:
+    """Whether another formula fits better only as the totals of one row go wrong together.
+
+    Not so if it reads a column that is the same sum, as `subtotal - discount` does.
+    """
+    guess = total.guess
+    if not (guess and guess.adds_up and 0 < total.drifted < _MOST_DRIFT_OF_A_RULE):
         return False
-    return compound.drifted < first.drifted / 20
+    if guess.path.last.sample is total.sample or any(s is not total.sample for s, _ in other.reads):
+        return False
+    return not any(each.formula == total.formula for each in beside if each.target in other.reads)
 
 
 def _may_be_derived(sample: Sample, column: Column) -> bool:

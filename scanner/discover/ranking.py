@@ -83,6 +83,10 @@ class Evidence:
         drift = (len(self.wrong) + 0.1) / len(self.rows)
         if drift >= 1:
             return False
+        # Further away there may be snapshots, which are as much out of date as the column is.
+        further = len(self.guess.path.hops) > len(likelier.guess.path.hops)
+        if further and self.guess.picks_a_child and self.wrong and likelier.drifted < 1 - _CLEAN:
+            return False
         lucky = drift * (1 if self.guess.measure.is_flag else 0.2)
         needed = _BITS_TO_WIN * max(1, len(self.guess.filters))
         lead = self.lead(likelier)
@@ -122,7 +126,7 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
     half = len(telling) / 2 + (0 if guess.path.down else 0.75 * math.sqrt(len(telling)))
     if telling and _agreeing(telling) <= half and _share(telling) < _CLEAN:
         return Verdict.REFUTED
-    if not all(map(_may_fit, [seen, *sorts])) or _depends_on_family_size(fertile):
+    if not all(map(_may_fit, [seen, *sorts])) or _depends_on_family_size(guess, fertile):
         return Verdict.REFUTED
     fit = _share(seen)
     # A flag that is wrong one way only may have drifted, or may merely follow from the children.
@@ -145,12 +149,13 @@ def _is_a_named_count(guess: Guess) -> bool:
     return guess.measure.counts and guess.likeness > 0
 
 
-def _depends_on_family_size(fertile: Sequence[Seen]) -> bool:
+def _depends_on_family_size(guess: Guess, fertile: Sequence[Seen]) -> bool:
     """Drift does not keep to only children, nor spare them. What does is some other formula."""
     # Children that all keep their parent's old value have drifted only once.
     fertile = list({s.row if s.agrees else (s.parent, s.stored): s for s in fertile}.values())
     plain, others = ([s for s in fertile if s.telling is told] for told in (False, True))
-    for one, other in ((plain, others), (others, plain)):
+    # A sum has a chance to drift with each child, and no other formula would give it in most rows.
+    for one, other in [(others, plain), *([] if guess.adds_up else [(plain, others)])]:
         if len(one) >= _FEWEST_FOR_A_SHARE and _share(one) > _ALL and not _may_fit(other, _CLEAN):
             return True
     if len(others) < _FEWEST_FOR_A_SHARE:

@@ -13,7 +13,7 @@ from scanner.discover.links import Links
 from scanner.discover.names import words
 from scanner.discover.paths import Path
 from scanner.discover.patterns import against_chance
-from scanner.discover.ranking import NEAR, Claim, Evidence, Verdict, likeliest
+from scanner.discover.ranking import NEAR, Claim, Evidence, Verdict, best, likeliest
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.sample import is_whole
 from scanner.discover.stems import stems
@@ -85,9 +85,15 @@ async def with_its_exception(claim: Claim, trial: Trial) -> Claim:
             g for g in missed if len(wrong) - len(missed[g]) >= min(len(wrong), _FEWEST_MENDED)
         ]
         mending = sorted(mending, key=lambda each: len(missed[each]))[:_MOST_MENDING]
-        for other, seen in (await trial.measure(mending) if mending else {}).items():
-            if _mends_more_than_luck(Evidence.of(other, seen), evidence):
-                return replace(claim, mended_by=other.filters[-1])
+        tried = [
+            Evidence.of(*pair) for pair in (await trial.measure(mending) if mending else {}).items()
+        ]
+        # The few rows that chose among the filters may have let the true one down.
+        if (better := best([evidence, *tried])) and better.evidence is not evidence:
+            return better
+        for each in tried:
+            if _mends_more_than_luck(each, evidence):
+                return replace(claim, mended_by=each.guess.filters[-1])
     return claim
 
 

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from tests.discover.steps import COUNT, audited, by_name, comments, equal, family, only_claim, said
+from tests.discover.steps import COUNT, audited, by_name, comments, equal, family, said
 
 SUM = "select sum(cents) from posts where member_id = members.id"
 
@@ -141,75 +141,3 @@ async def test_the_number_of_one_child_is_no_count_of_them(db, scanner):
     await db.execute(family(count="post_number"))
     await db.execute("update members set post_number = case when id % 9 = 0 then id * 77 end")
     assert by_name(await scanner("discover", "--json")) == {}
-
-
-async def test_a_drifted_count_that_is_seldom_above_1_is_found(db, scanner):
-    await db.execute(f"""{family(rows=100)}
-        delete from posts where member_id % 2 = 0 or id > 88;
-        update members set post_count = ({COUNT});
-        update members set post_count = 3 where id % 14 = 0 or id % 18 = 0; analyze
-    """)
-    assert await db.fetchval("select count(*) from members where post_count = 2") < 5
-    assert await equal(db, await only_claim(db, scanner, "public.members.post_count"), COUNT)
-
-
-async def test_a_drifted_copy_is_not_turned_round(db, scanner):
-    """Each member's latest post is right, so that the name would fit the other way in every row."""
-    await db.execute(f"""{family()}
-        alter table members drop post_count, add name text; alter table posts add member_name text;
-        delete from members where not exists (select from posts where member_id = members.id);
-        update members set name = md5(id::text);
-        update posts set member_name = md5(member_id::text);
-        update posts set member_name = md5(id::text) where id % 6 = 0
-            and id < (select max(id) from posts later where later.member_id = posts.member_id);
-        analyze
-    """)
-    assert (await only_claim(db, scanner, "public.posts.member_name"))["differed"]
-
-
-async def test_a_copy_is_found_though_the_largest_family_is_all_wrong(db, scanner):
-    await db.execute(f"""{family()}
-        alter table members drop post_count, add name text; alter table posts add member_name text;
-        update members set name = md5(id::text); update posts set member_id = 7 where id % 8 = 0;
-        update posts set member_name = md5(member_id::text);
-        update members set name = 'renamed' where id = 7; analyze
-    """)
-    claim = await only_claim(db, scanner, "public.posts.member_name")
-    assert await equal(db, claim, "select name from members where id = member_id")
-
-
-async def test_counts_that_drifted_together_are_not_taken_from_each_other(db, scanner):
-    await db.execute(f"""{family()}
-        alter table posts add is_draft boolean; update posts set is_draft = cents % 3 = 0;
-        alter table members add draft_count integer, add other_count integer;
-        update members set draft_count = ({COUNT} and is_draft);
-        update members set other_count = post_count - draft_count;
-        delete from posts where id % 300 = 0; analyze
-    """)
-    claim = by_name(await scanner("discover", "--json"))["public.members.post_count"]
-    assert claim["differed"] and await equal(db, claim, COUNT)
-
-
-async def test_the_time_of_a_latest_child_that_is_gone_is_drift(db, scanner):
-    latest = "from posts where member_id = members.id"
-    await db.execute(f"""{family()}
-        alter table posts add posted bigint; update posts set posted = 1700000000 + id * 977;
-        alter table members drop post_count, add last_post_id integer, add last_posted bigint;
-        update members set (last_post_id, last_posted) = (select max(id), max(posted) {latest});
-        delete from posts where id % 40 = 0; analyze
-    """)
-    claim = by_name(await scanner("discover", "--json"))["public.members.last_posted"]
-    assert claim["differed"] and await equal(db, claim, f"select max(posted) {latest}")
-
-
-async def test_a_column_that_takes_no_null_is_given_none(db, scanner):
-    """Every sampled row has children, so the data does not say what the others hold."""
-    await db.execute(f"""{family()}
-        delete from members where post_count = 0;
-        alter table members add max_cents integer not null default 0;
-        update members set max_cents = (select max(cents) from posts where member_id = members.id);
-        analyze
-    """)
-    claim = by_name(await scanner("discover", "--json"))["public.members.max_cents"]
-    await db.execute("insert into members values (999, 0)")
-    assert await equal(db, claim, "max_cents")

@@ -84,6 +84,8 @@ def _of_paths(children: Sequence[Summaries], informative: Mask, peers: Mask) -> 
 
 
 def _may_have_drifted_too(term: Term) -> bool:
+    if any(path.by_a_pointer for path in term.paths):
+        return True
     return term.aggregate is not None or bool(term.column and looks_derived(term.column.name))
 
 
