@@ -220,8 +220,8 @@ async def test_what_differs_from_the_row_that_it_was_made_from_is_not_sure(db, s
 async def test_a_rule_is_seen_among_drift(db, scanner):
     await db.execute(f"""{family()}
         alter table members add muted boolean; alter table posts add hidden boolean;
-        update members set muted = id % 20 = 0;
-        update posts set hidden = member_id % 20 = 0 or abs(hashint4(id * 3)) % 40 = 0;
+        update members set muted = id % 8 = 0;
+        update posts set hidden = member_id % 8 = 0 or abs(hashint4(id * 3)) % 40 = 0;
         update members set post_count =
             (select count(*) from posts where member_id = members.id and (not hidden or muted));
         update members set post_count = post_count + 2 * (id % 2) - 1
