@@ -57,12 +57,10 @@ def kind_of_data(guess: Guess, links: Links) -> str | None:
 
 def _is_their_name(guess: Guess) -> bool:
     """As an `owner_login` is, by way of `owner_id`. The person was chosen there, and not again."""
-    by = guess.path.columns[-1].name if guess.is_a_plain_copy else ""
-    return (
-        says_id(by)
-        and stem(by)[:1] == words(guess.column.name)[:1]
-        and not says_id(guess.column.name)
-    )
+    if not guess.is_a_plain_copy or says_id(guess.column.name):
+        return False
+    by = guess.path.columns[-1].name
+    return says_id(by) and stem(by)[:1] == words(guess.column.name)[:1]
 
 
 def names_a_person(sample: Sample, column: Column, links: Links) -> bool:

@@ -18,6 +18,7 @@ from scanner.discover.links import Links
 from scanner.discover.names import are_archive_and_source, is_a_birth, is_a_password
 from scanner.discover.paths import Path, paths_from
 from scanner.discover.patterns import goes_with
+from scanner.discover.preference import MOST_DRIFT, better, with_compounds
 from scanner.discover.ranking import Claim, Evidence
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.rollups import rollup_paths
@@ -29,7 +30,6 @@ from scanner.discover.walk import why_unaffordable
 from scanner.discover.zones import in_their_zones
 from scanner.plan.tables import Column
 
-_MOST_DRIFT_OF_A_RULE = 0.15
 _PRICE_OF_A_HABIT = 20  # what a row shares with the one that it points at gives way to other claims
 
 
@@ -66,7 +66,7 @@ class Examination:
         shaped = await shapes_of(subject)
 
         best = {
-            column: _better(self._of(column, along), self._of(column, shaped), along)
+            column: better(self._of(column, along), self._of(column, shaped), along)
             for column in every
         }
         inquiry = Inquiry(subject, paths, lambda path: trial_of(path).walk)
@@ -81,14 +81,12 @@ class Examination:
         for column, values in best.items():
             if mark := built.marks.get(column):
                 values = [replace(each, doubts=[goes_with(mark)]) for each in values]
-            values = _with_compounds(values, self._of(column, built.values), along)
+            values = with_compounds(values, self._of(column, built.values), along)
             formulas = self._formulas(evidence.get(column, []))
             if not values and (named := second_thoughts.spelt_out(formulas)):
                 values = self._of(column, [self._found(Claim(named, []))])
             if not sample.can_write(column):
-                values = [
-                    _as_a_rule(each) for each in values if each.drifted < _MOST_DRIFT_OF_A_RULE
-                ]
+                values = [_as_a_rule(each) for each in values if each.drifted < MOST_DRIFT]
             found.claims += values
             if (
                 not values
@@ -125,7 +123,7 @@ class Examination:
         affordable = [path for path in paths if not why_unaffordable(path)]
         for column in columns:
             if claim := ranking.best(self._formulas(evidence[column])):
-                far = claim.evidence.drifted > _MOST_DRIFT_OF_A_RULE and not claim.guess.filters
+                far = claim.evidence.drifted > MOST_DRIFT and not claim.guess.filters
                 if far or (claim.evidence.wrong and not doubts.doubts_about(claim, self.links)):
                     trial = trial_of(claim.guess.path)
                     claim = await second_thoughts.with_its_exception(claim, trial)
@@ -178,43 +176,6 @@ class Examination:
             wrong=evidence.wrong,
             price=_PRICE_OF_A_HABIT if guess.own_if_alone and in_a_tree else None,
         )
-
-
-def _better(along: list[Found], shaped: list[Found], beside: Sequence[Found]) -> list[Found]:
-    """A value is best taken from the rows that it sums up, unless another shape fits far better."""
-    if not (along and shaped):
-        return along or shaped
-    beaten = along[0].doubts and shaped[0].drifted < along[0].drifted / 2
-    return shaped if beaten and not _drifted_with(along[0], shaped[0], beside) else along
-
-
-def _with_compounds(
-    first: list[Found], compound: list[Found], beside: Sequence[Found]
-) -> list[Found]:
-    """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
-    if first:
-        compound = [each for each in compound if not _drifted_with(first[0], each, beside)]
-    better = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
-    ranked = [*better, *first, *(each for each in compound if each not in better)]
-    # A sure formula stays in reserve. What fits better may be a column that follows from this one.
-    return [
-        each
-        for each in ranked
-        if each.counter or not each.doubts or each.drifted <= ranked[0].drifted + 0.02
-    ]
-
-
-def _drifted_with(total: Found, other: Found, beside: Sequence[Found]) -> bool:
-    """Whether another formula fits better only as the totals of one row go wrong together.
-
-    Not so if it reads a column that is the same sum, as `subtotal - discount` does.
-    """
-    guess = total.guess
-    if not (guess and guess.adds_up and 0 < total.drifted < _MOST_DRIFT_OF_A_RULE):
-        return False
-    if guess.path.last.sample is total.sample or any(s is not total.sample for s, _ in other.reads):
-        return False
-    return not any(each.formula == total.formula for each in beside if each.target in other.reads)
 
 
 def _may_be_derived(sample: Sample, column: Column) -> bool:

@@ -71,9 +71,7 @@ def in_order(values: Sequence[Found]) -> list[Found]:
     def weakness(value: Found) -> tuple[float, ...]:
         guess, fit = value.guess, round(value.drifted, 1) if value.doubts else 0
         if guess and guess.is_a_plain_copy and value.drifted < _SOME_DRIFT:
-            fit = (
-                0  # of a parent's many children, some way of choosing will always find a right one
-            )
+            fit = 0  # its reverse fits better only by choosing among many children
         backwards = any(is_a_side_table(sample, value.sample) for sample, _ in value.reads)
         backwards |= bool(guess and guess.looks_up_an_id)
         if value.price is not None:

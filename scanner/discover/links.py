@@ -52,10 +52,8 @@ class Link:
     def drops_hyphens(self) -> bool:
         """Whether the child writes its parent's uuid as 32 digits."""
         texts = (it for it in self.child.counts.get(self.columns[0], ()) if isinstance(it, str))
-        uuids = [text for text in texts if re.match(SPELLINGS["uuid"], text)]
-        return self.referenced[0].type == "uuid" and 2 * sum("-" not in it for it in uuids) > len(
-            uuids
-        )
+        bare = ["-" not in text for text in texts if re.match(SPELLINGS["uuid"], text)]
+        return self.referenced[0].type == "uuid" and 2 * sum(bare) > len(bare)
 
     @property
     def indexed(self) -> bool:

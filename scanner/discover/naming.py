@@ -245,11 +245,8 @@ def _only_links(table: Sample) -> bool:
 
 
 def is_its_initials(column: str, table: Sample) -> bool:
-    return (
-        says_id(column)
-        and stem(column) == (_initials(words(table.bare)),)
-        and len(words(table.bare)) > 1
-    )
+    name = words(table.bare)
+    return len(name) > 1 and says_id(column) and stem(column) == (_initials(name),)
 
 
 def _ends_with(about: Words, ending: Words) -> bool:

@@ -83,14 +83,18 @@ class Evidence:
         drift = (len(self.wrong) + 0.1) / len(self.rows)
         if drift >= 1:
             return False
-        # Further away there may be snapshots, which are as much out of date as the column is.
-        further = len(self.guess.path.hops) > len(likelier.guess.path.hops)
-        if further and self.guess.picks_a_child and self.wrong and likelier.drifted < 1 - _CLEAN:
+        if self.wrong and likelier.drifted < 1 - _CLEAN and self._may_be_as_stale(likelier.guess):
             return False
         lucky = drift * (1 if self.guess.measure.is_flag else 0.2)
         needed = _BITS_TO_WIN * max(1, len(self.guess.filters))
         lead = self.lead(likelier)
         return lead > 0 and lead * math.log2((1 - drift) / lucky) >= needed
+
+    def _may_be_as_stale(self, likelier: Guess) -> bool:
+        """As a snapshot further away may be, or the highest number of the children it counts."""
+        further = len(self.guess.path.hops) > len(likelier.path.hops)
+        named = likelier.adds_up and likelier.is_spelt_out
+        return self.guess.picks_a_child and (further or named)
 
 
 @dataclass(frozen=True)

@@ -64,45 +64,42 @@ async def by_their_names(
         if nearest.distance <= NEAR:
             chosen[column] = nearest
         elif unfilled and nearest.distance >= _FAR:
-            likeliest = min(its, key=lambda each: each.guess.rank)
-            if not likeliest.guess.is_qualified:  # or it counts only some, and may rightly be 0
-                chosen[column] = likeliest
+            first = min(its, key=lambda each: each.guess.rank)
+            if not first.guess.is_qualified:  # or it counts only some, and may rightly be 0
+                chosen[column] = first
     return chosen
 
 
 async def with_its_exception(claim: Claim, trial: Trial) -> Claim:
     """A rule such as "unless it is hidden, in a topic that is not" may touch only a few rows."""
-    evidence, guess = claim.evidence, claim.guess
-    if not guess.path.down:
+    evidence = claim.evidence
+    try:
+        tried = await _with_one_more_filter(evidence, trial)
+    except Unreadable:
         return claim
-    refined, wrong = (
-        guess.refined(filters(guess.path)),
-        sorted(evidence.wrong, key=str)[:_MOST_WRONG],
-    )
-    with suppress(Unreadable):
-        missed = await trial.misses(refined, wrong) if refined else {}
-        mending = [
-            g for g in missed if len(wrong) - len(missed[g]) >= min(len(wrong), _FEWEST_MENDED)
-        ]
-        mending = sorted(mending, key=lambda each: len(missed[each]))[:_MOST_MENDING]
-        tried = [
-            Evidence.of(*pair) for pair in (await trial.measure(mending) if mending else {}).items()
-        ]
-        # The few rows that chose among the filters may have let the true one down.
-        if (better := best([evidence, *tried])) and better.evidence is not evidence:
-            return better
-        for each in tried:
-            if _mends_more_than_luck(each, evidence):
-                return replace(claim, mended_by=each.guess.filters[-1])
-    return claim
+    # The few rows that chose among the filters may have let the true one down.
+    if better := best([each for each in tried if each.beats(evidence)]):
+        return better
+    rule = next((each for each in tried if _mends_more_than_luck(each, evidence)), None)
+    return replace(claim, mended_by=rule.guess.filters[-1]) if rule else claim
+
+
+async def _with_one_more_filter(evidence: Evidence, trial: Trial) -> list[Evidence]:
+    """For the filters that mend most of the rows that differ."""
+    guess, wrong = evidence.guess, sorted(evidence.wrong, key=str)[:_MOST_WRONG]
+    if not (guess.path.down and (refined := guess.refined(filters(guess.path)))):
+        return []
+    missed = await trial.misses(refined, wrong)
+    mending = [each for each in refined if len(missed[each]) <= max(len(wrong) - _FEWEST_MENDED, 0)]
+    mending = sorted(mending, key=lambda each: len(missed[each]))[:_MOST_MENDING]
+    measured = await trial.measure(mending) if mending else {}
+    return [Evidence.of(*pair) for pair in measured.items()]
 
 
 def _mends_more_than_luck(refined: Evidence, plain: Evidence) -> bool:
     """A filter that changes many rows mends a few by luck: as many as have drifted."""
-    mended, broken = (
-        len(plain.wrong & refined.rows - refined.wrong),
-        len(refined.wrong - plain.wrong),
-    )
+    mended = len((plain.wrong & refined.rows) - refined.wrong)
+    broken = len(refined.wrong - plain.wrong)
     if plain.wrong.isdisjoint(refined.wrong) and len(plain.wrong) <= _MOST_EXCEPTIONS:
         return broken <= _RARE * plain.informative
     # A filter only lowers a number, and drift is as likely to raise it.

@@ -318,7 +318,10 @@ def _leading(scored: Sequence[tuple[int, Guess]], most: int) -> list[Guess]:
     fewest = min((wrong for wrong, _ in scored), default=0)
     near = [pair for pair in scored if pair[0] <= fewest + math.sqrt(fewest) / 2]
     best = sorted(near, key=lambda pair: (pair[0], pair[1].rank))[:most]
-    return [guess for _, guess in best]
+    # One that the name spells out goes on too, since a few rows may have let it down.
+    named = (guess for _, guess in scored if guess.adds_up and guess.is_spelt_out)
+    likeliest = sorted(named, key=lambda guess: guess.rank)[:1]
+    return list(dict.fromkeys([*(guess for _, guess in best), *likeliest]))
 
 
 def _may_be(agreeing: int, rows: int) -> bool:

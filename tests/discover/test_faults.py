@@ -111,3 +111,14 @@ async def test_a_filter_is_found_though_the_first_rows_speak_against_it(db, scan
     """)
     claim = await only_claim(db, scanner, "public.members.post_count")
     assert await equal(db, claim, f"{COUNT} and approved")
+
+
+async def test_a_count_is_not_taken_for_its_childrens_highest_number(db, scanner):
+    await db.execute(f"""{family()}
+        alter table posts add number integer;
+        update posts p set number =
+            (select count(*) from posts where member_id = p.member_id and id <= p.id);
+        delete from posts where id % 40 = 0; analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.members.post_count"]
+    assert await equal(db, claim, COUNT)

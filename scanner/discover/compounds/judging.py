@@ -56,13 +56,9 @@ def judged(target: Target, term: Term) -> Iterator[Compound]:
     plain = term.paths and target.likeness(term) and term.cost <= _PLAIN + 4
     # Two snapshots of one parent are equal wherever both are there, and neither is the source.
     plain = plain and not any(path.to_a_cousin for path in term.paths)
-    # The rows that it would leave out may be the very ones that differ from a sure formula.
-    if (
-        wrong != 0
-        and plain
-        and not target.contested
-        and _wrong(target, term, right, ~term.nulls) == 0
-    ):
+    # The rows that it would leave out may be the drifted ones, such as those whose latest is gone.
+    plain = plain and not (target.contested or any(path.by_a_pointer for path in term.paths))
+    if wrong != 0 and plain and _wrong(target, term, right, ~term.nulls) == 0:
         # If few rows are left out, they are those whose parent is gone.
         yield Compound(term, 0, price + (25 if wrong is None else 10), True)
 

@@ -1,0 +1,48 @@
+"""Which comes first of the formulas that paths, shapes and compounds have given one column.
+
+`beside` are the formulas along paths of all the table's columns.
+"""
+
+from collections.abc import Sequence
+
+from scanner.discover.found import Found
+
+MOST_DRIFT = 0.15  # of the rows. If more differ, the formula more likely lacks something
+
+
+def better(along: list[Found], shaped: list[Found], beside: Sequence[Found]) -> list[Found]:
+    """A value is best taken from the rows that it sums up, unless another shape fits far better."""
+    if not (along and shaped):
+        return along or shaped
+    beaten = along[0].doubts and shaped[0].drifted < along[0].drifted / 2
+    return shaped if beaten and not _drifted_with(along[0], shaped[0], beside) else along
+
+
+def with_compounds(
+    first: list[Found], compound: list[Found], beside: Sequence[Found]
+) -> list[Found]:
+    """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
+    if first:
+        compound = [each for each in compound if not _drifted_with(first[0], each, beside)]
+    ahead = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
+    ranked = [*ahead, *first, *(each for each in compound if each not in ahead)]
+    most = ranked[0].drifted + 0.02 if ranked else 0
+    return [each for each in ranked if each.counter or each.drifted <= most or _is_kept(each)]
+
+
+def _is_kept(value: Found) -> bool:
+    """In reserve, since what fits better may read a column that follows from this one."""
+    return not value.doubts or bool(value.guess and value.guess.is_a_plain_copy)
+
+
+def _drifted_with(total: Found, other: Found, beside: Sequence[Found]) -> bool:
+    """Whether another formula fits better only as the totals of one row go wrong together.
+
+    Not so if it reads a column that is the same sum, as `subtotal - discount` does.
+    """
+    guess = total.guess
+    if not (guess and guess.adds_up and 0 < total.drifted < MOST_DRIFT):
+        return False
+    if guess.path.last.sample is total.sample or any(s is not total.sample for s, _ in other.reads):
+        return False
+    return not any(each.formula == total.formula for each in beside if each.target in other.reads)
