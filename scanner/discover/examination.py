@@ -82,9 +82,9 @@ class Examination:
             if mark := built.marks.get(column):
                 values = [replace(each, doubts=[goes_with(mark)]) for each in values]
             values = with_compounds(values, self._of(column, built.values), along)
-            formulas = self._formulas(evidence.get(column, []))
-            if not values and (named := second_thoughts.spelt_out(formulas)):
-                values = self._of(column, [self._found(Claim(named, []))])
+            if not values:
+                named = second_thoughts.spelt_out(self._formulas(evidence.get(column, [])))
+                values = [self._found(Claim(named, []))] if named else []
             if not sample.can_write(column):
                 values = [_as_a_rule(each) for each in values if each.drifted < MOST_DRIFT]
             found.claims += values

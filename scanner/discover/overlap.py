@@ -76,6 +76,7 @@ def often_leads_to_itself(link: Link) -> bool:
     return 10 * sum(row == parent for row, parent in parents.items()) > len(parents)
 
 
+@lru_cache(maxsize=256)
 def leads_to_an_original(path: Path) -> bool:
     """By a side table to another row of its own table, as from a variant to its main product."""
     if not (path.single and len(path.hops) == 2 and path.last.sample is path.start):

@@ -303,7 +303,7 @@ def _points(candidate: Candidate, proved: bool) -> float:
         # Of two keys with the same values, either may be the parent.
         if key.size < child.size or (name <= Naming.HINT and key.size == child.size):
             return 0
-        points -= 1 if column.name == key.columns[-1].name else 0
+        points -= 1 if _has_the_same_name(candidate) else 0
     if _follows_its_child(candidate):
         points -= 2 * _LEAD
     if naming.says_foreign(column.name) and not (proved or candidate.gap_bits > _TELLING_GAPS):

@@ -46,7 +46,7 @@ def expressions(subject: Subject, target: Column, rows: Sequence[int]) -> Iterat
     if kind == "boolean" or (is_whole(target) and values == {0, 1}):
         if not (is_a_setting(target.name) or PERMISSIONS.intersection(words(target.name))):
             compared = clues.compared(sample, target, nearest(numbers, _MOST_IN_THREES))
-            for flag in _flags(subject, others, numbers, compared):
+            for flag in _flags(sample, others, numbers, compared):
                 cast = f"({flag.template})::integer"
                 yield flag if kind == "boolean" else replace(flag, template=cast)
         return
@@ -202,7 +202,7 @@ def _picks(
 
 
 def _flags(
-    subject: Subject,
+    sample: Sample,
     others: Sequence[Column],
     numbers: Sequence[Column],
     compared: Sequence[tuple[Column, Column]],
@@ -217,12 +217,12 @@ def _flags(
         yield flag(f"{{0}} <> {constant}", lambda a: bool(a != value), 1.6, column)
 
     for column in others:
-        counts = subject.sample.counts[column]
+        counts = sample.counts[column]
         if None in counts and not is_a_stamp(column.name):
             yield replace(flag("{0} is null", lambda a: a is None, 1, column), strict=False)
             yield replace(flag("{0} is not null", lambda a: a is not None, 1, column), strict=False)
         labels = column.category in "SE" and not is_secret(column.name)
-        if labels and len(counts) <= _MOST_STATES and not Side(subject.sample, (column,)).is_drawn:
+        if labels and len(counts) <= _MOST_STATES and not Side(sample, (column,)).is_drawn:
             for value in sorted(str(value) for value in counts if value is not None):
                 yield from state(column, value)
         elif kind_of(column) == "text" and "" in counts:

@@ -8,12 +8,7 @@ from typing import Any
 
 from scanner.db.sql import literal
 from scanner.discover.found import Found
-from scanner.discover.sample import (
-    Sample,
-    fetched,
-    kind_of,
-    stored,
-)
+from scanner.discover.sample import Sample, fetched, kind_of, stored
 from scanner.discover.shapes.expression import Expression, Family
 from scanner.discover.shapes.fit import Fit, sameness
 from scanner.discover.shapes.lists import Rows

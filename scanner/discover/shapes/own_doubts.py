@@ -6,11 +6,7 @@ from datetime import date, datetime, timedelta
 
 from scanner.discover.names import looks_derived, says_result, words
 from scanner.discover.patterns import goes_with, telling_column
-from scanner.discover.sample import (
-    is_whole,
-    kind_of,
-    unit,
-)
+from scanner.discover.sample import is_whole, kind_of, unit
 from scanner.discover.shapes.expression import Family
 from scanner.discover.shapes.lists import Rows
 from scanner.discover.shapes.own_formula import OwnFormula

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from scanner.discover.names import REMAINDERS, words
-from scanner.discover.sample import (
-    Row,
-)
+from scanner.discover.sample import Row
 from scanner.discover.shapes.expression import Expression, Family
 from scanner.discover.shapes.fit import Fit
 from scanner.plan.tables import Column

@@ -4,10 +4,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from scanner.discover.sample import (
-    LONGEST_TEXT,
-    Sample,
-)
+from scanner.discover.sample import LONGEST_TEXT, Sample
 from scanner.discover.shapes.expression import UNKNOWN, Expression, Family
 from scanner.discover.shapes.expressions import expressions
 from scanner.discover.shapes.fit import FEWEST_TELLING, sameness
