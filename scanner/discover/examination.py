@@ -18,7 +18,7 @@ from scanner.discover.links import Links
 from scanner.discover.names import are_archive_and_source, is_a_birth, is_a_password
 from scanner.discover.paths import Path, paths_from
 from scanner.discover.patterns import goes_with
-from scanner.discover.preference import MOST_DRIFT, better, with_compounds
+from scanner.discover.preference import MOST_DRIFT, better, past_stale_inputs, with_compounds
 from scanner.discover.ranking import Claim, Evidence
 from scanner.discover.reading import Reader, Unreadable
 from scanner.discover.rollups import rollup_paths
@@ -100,6 +100,7 @@ class Examination:
         """In order. One that rests on a drifted value goes to the rows instead, or is doubted."""
         done: list[Found] = []
         for value in in_order(values):
+            value = past_stale_inputs(value, done)
             drifted = [each for each in done if each.differed and each.target in value.reads]
             if value.guess and drifted and (inner := drifted[0].guess):
                 paths = paths_from(value.sample, self.links, self.zones)

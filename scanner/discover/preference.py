@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from scanner.discover.found import Found
 
@@ -25,9 +26,25 @@ def with_compounds(
     if first:
         compound = [each for each in compound if not _drifted_with(first[0], each, beside)]
     ahead = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
-    ranked = [*ahead, *first, *(each for each in compound if each not in ahead)]
+    behind = [each for each in compound if each not in ahead]
+    if first and first[0].drifted < MOST_DRIFT:
+        ahead = [replace(each, plainer=first[0]) for each in ahead]
+    ranked = [*ahead, *first, *behind]
     most = ranked[0].drifted + 0.02 if ranked else 0
     return [each for each in ranked if each.counter or each.drifted <= most or _is_kept(each)]
+
+
+def past_stale_inputs(value: Found, done: Sequence[Found]) -> Found:
+    """Its plainer formula, if it fits better only by reading what has gone stale in the same way.
+
+    When `stock` is changed alone, `reserved + available` still adds up to the old total of stock.
+    """
+    if not (value.plainer and (guess := value.plainer.guess)):
+        return value
+    only_its = value.reads - guess.reads
+    stale = (each for each in done if each.differed and each.target in only_its)
+    lagging = any(not each.reads.isdisjoint(guess.measure.reads) for each in stale)
+    return value.plainer if lagging else value
 
 
 def _is_kept(value: Found) -> bool:

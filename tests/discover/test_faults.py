@@ -89,6 +89,19 @@ async def test_a_drifted_sum_is_not_taken_from_the_columns_that_follow_from_it(d
     assert claim["differed"] and await equal(db, claim, SUM)
 
 
+async def test_a_drifted_sum_is_not_taken_from_what_went_stale_in_its_children(db, scanner):
+    await db.execute(f"""{family()}
+        alter table members drop post_count, add total_cents integer;
+        alter table posts add held integer, add remaining integer;
+        update posts set held = abs(hashint4(id)) % 90;
+        update posts set remaining = cents - held;
+        update members set total_cents = ({SUM});
+        update posts set cents = cents + 7 * (2 * (id % 2) - 1) where id % 41 = 0; analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.members.total_cents"]
+    assert claim["differed"] and await equal(db, claim, SUM)
+
+
 async def test_a_sum_is_found_though_only_large_families_have_drifted(db, scanner):
     await db.execute(f"""{family()}
         alter table members add spent integer; update members set spent = ({SUM});
