@@ -7,6 +7,8 @@ from pathlib import Path
 
 import asyncpg
 
+from scanner.discover.links import SPELLINGS
+
 _TYPE = """
     select format_type(atttypid, atttypmod) from pg_attribute
     where attrelid = $1::text::regclass and attname = $2
@@ -79,7 +81,8 @@ class Reference:
 
 def _as_text(alias: str, column: str) -> str:
     """A uuid may be kept without its hyphens."""
-    return f"""replace({alias}."{column}"::text, '-', '')"""
+    text = f'{alias}."{column}"::text'
+    return f"case when {text} ~ '{SPELLINGS['uuid']}' then replace({text}, '-', '') else {text} end"
 
 
 def references(application: str) -> list[Reference] | None:
