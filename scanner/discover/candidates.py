@@ -120,6 +120,10 @@ class Side:
         return any(naming.says_id(column.name) for column in self.columns)
 
     @cached_property
+    def is_a_flag(self) -> bool:
+        return self.counts.keys() == {(0,), (1,)} and not (self.says_id or self.indexed)
+
+    @cached_property
     def unique(self) -> bool:
         return self.sample.is_unique(self.columns)
 
@@ -193,6 +197,16 @@ class Candidate:
             return False
         return 2 * sum(key.rows.get(n) == it for n, it in child.rows.items()) > len(child.rows)
 
+    @property
+    def has_the_keys_name(self) -> bool:
+        return self.child.columns[-1].name == self.key.columns[-1].name
+
+    @property
+    def is_named_plainly(self) -> bool:
+        """After the table, or as its key is, though other tables may have a `pid` too."""
+        likely = self.naming is Naming.LIKELY and self.has_the_keys_name and self.key.is_main
+        return likely or self.naming >= Naming.ENDING
+
     def link(self, named: bool = True) -> Link:
         child, key = self.child, self.key
         return Link(child.sample, child.columns, key.sample, key.columns, False, child.tag, named)
@@ -241,9 +255,8 @@ def _natural_keys(sample: Sample) -> Iterator[Column]:
         if column.category != "S":
             continue
         name = naming.of_type("_".join(naming.stem(column.name)), sample.bare)
-        if (name is Naming.EXACT and sample.whole) or (
-            name >= Naming.ENDING and sample.has_index(column)
-        ):
+        plainly = name is Naming.EXACT or words(column.name) == (*words(sample.bare)[-1:], "name")
+        if (plainly and sample.whole) or (name >= Naming.ENDING and sample.has_index(column)):
             yield column
 
 
@@ -310,6 +323,8 @@ def _names_another(sample: Sample, column: Column, tables: Collection[str]) -> b
 
 
 def named(child: Side, key: Side) -> Naming:
+    if child.is_a_flag:
+        return Naming.NONE
     if child.tag:
         found = [naming.of_label(child.tag[1], key.sample.bare)]
     else:
@@ -317,6 +332,8 @@ def named(child: Side, key: Side) -> Naming:
         if len(pairs) > 1:  # a part that both share, such as a tenant, says nothing
             pairs = [(a, b) for a, b in pairs if a.name != b.name] or pairs[-1:]
         found = [naming.of_column(a.name, child.sample, key.sample, b.name) for a, b in pairs]
+    if child.is_main and key.is_main and words(child.sample.bare)[:-1] == words(key.sample.bare):
+        found.append(Naming.LIKELY if child.says_id else Naming.NONE)  # `user_fields.ufid`
     # `user_id` means a user's id, and not some other number that is unique among users.
     alike = "".join(words(child.columns[-1].name)).endswith("".join(words(key.columns[-1].name)))
     if key.is_main or alike or not is_whole(key.columns[-1]):

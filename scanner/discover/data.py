@@ -28,7 +28,8 @@ def is_data(evidence: Evidence, links: Links) -> str | None:
     guess = evidence.guess
     if _is_its_own_stamp(evidence):
         return "the time when its row was saved"
-    if guess.names_its_function or is_overwhelming(evidence):
+    pointed = guess.measure.pointed and guess.says_which_child
+    if guess.names_its_function or pointed or is_overwhelming(evidence):
         return None
     return kind_of_data(guess, links)
 
@@ -36,7 +37,7 @@ def is_data(evidence: Evidence, links: Links) -> str | None:
 def _is_its_own_stamp(evidence: Evidence) -> bool:
     """A row may be touched for its latest child. If it is often later, it is touched for more."""
     guess = evidence.guess
-    if not (is_a_stamp(guess.column.name) and guess.column.category == "D"):
+    if not (is_a_stamp(guess.column.name) and guess.is_of_a_time):
         return False
     return evidence.runs_ahead or not guess.measure.call.startswith("max(")
 
@@ -46,6 +47,8 @@ def kind_of_data(guess: Guess, links: Links) -> str | None:
     own, flag = {*words(guess.column.name)}, guess.measure.is_flag
     if flag:
         return "a permission" if own & _PERMISSIONS else None
+    if own & _PERMISSIONS and not guess.measure.counts and guess.column in guess.path.start.flags:
+        return "a permission"
     if not (guess.is_a_copy or guess.picks_a_child):
         return None
     if names_a_person(guess.path.start, guess.column, links) and not _is_their_name(guess):

@@ -14,12 +14,11 @@ from scanner.discover.formulas import Guess
 from scanner.discover.found import Found
 from scanner.discover.links import Link, Links
 from scanner.discover.names import is_a_stamp, looks_derived, own_words, words
-from scanner.discover.naming import says_id, stem
-from scanner.discover.patterns import goes_with, telling_column
+from scanner.discover.naming import is_people, says_id, stem
+from scanner.discover.patterns import gathering_column, goes_with, telling_column
 from scanner.discover.ranking import FEWEST_ONE_WAY, Claim, Evidence
 from scanner.discover.sample import Sample
 
-_ONE_OF_SEVERAL = {"last", "latest", "first", "current", "newest", "best", "top", "head"}
 _PAYMENTS = {"payment", "transaction", "charge", "capture", "installment", "instalment"}
 _PRICES = {"price", "total", "amount", "grand", "gross", "value", "due", "cent"}
 _OF_A_TREE = ("tree", "nesting", "nest", "hierarchy", "mptt", "cache")
@@ -27,6 +26,7 @@ _ZONE = re.compile("time_?zone|utc_?offset|(^|_)tz")
 _FEWEST_SURE = 30  # rows, among which a case that one row in ten has would show
 _SNAPSHOT = "it may be a snapshot, or a setting that only began as a copy"
 _EVENTS = {"view", "hit", "visit", "click", "download", "play", "impression", "login", "lifetime"}
+_ATTEMPTS = {"attempt", "retry", "try"}
 _OUTLIVES = "it is never too low, so it may count events whose rows are gone"
 _MOST_DRIFT = 0.2  # of the informative rows, in a sure value that is no count
 _NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the name
@@ -66,7 +66,7 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
         scope &= links.is_plain(guess.path.hops[0].link)
         scope &= guess.path.last.sample is not guess.path.start
         pointed = guess.measure.pointed and not guess.path.hops[0].link.one_to_one
-        pointed &= not evidence.wrong or _says_which_child(guess)
+        pointed &= not evidence.wrong or guess.says_which_child
         if not (scope or pointed or _is_a_depth(guess)):
             yield _SNAPSHOT
     elif guess.measure.is_flag and not guess.likeness:
@@ -82,6 +82,8 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
             yield _OUTLIVES
         elif evidence.wrong and (guess.measure.cost or guess.path.hops[1:]) and not guess.likeness:
             yield "it is no plain count, some rows disagree, and its name does not speak for it"
+        elif guess.adds_up and _ATTEMPTS.intersection(words(guess.column.name)):
+            yield "a count of attempts is often reset, or outlives their rows"
         elif guess.adds_up and {*words(guess.column.name)[-1:]} & LABELS:
             yield "it reads as a type or a state, which may only go with having children"
     elif _is_settled_by_them(guess):
@@ -155,7 +157,9 @@ def _pattern_of_differences(evidence: Evidence) -> str | None:
     # A row's other counts go with having children, and so with having something to get wrong.
     labels = (c for c in start.values if c != guess.column and not looks_derived(c.name))
     others = {column: list(compress(start.values[column], tried)) for column in labels}
-    if column := telling_column(agrees, others):
+    usual = start.commonest(guess.column)
+    filled = [value != usual for value in compress(start.values[guess.column], tried)]
+    if column := telling_column(agrees, others) or gathering_column(agrees, filled, others):
         return goes_with(column.quoted)
     if guess.adds_up and evidence.only_above and _EVENTS.intersection(words(guess.column.name)):
         return _OUTLIVES
@@ -164,6 +168,10 @@ def _pattern_of_differences(evidence: Evidence) -> str | None:
         return "the rows that differ are all too high, so something else may add to it too"
     if evidence.runs_ahead:
         return "the rows that differ are all later, so something else may move it on too"
+    if evidence.outlives and is_people(start):
+        return "some rows are later, as when a person's last deed is remembered after it is gone"
+    if evidence.lost_them_all:
+        return "most rows with no children differ, so they may follow another rule"
     if evidence.at_a_limit:
         return "the rows that differ hold the column's greatest value, which may be a limit"
     if evidence.leaves_some_out and not is_overwhelming(evidence):
@@ -218,12 +226,6 @@ def _is_a_depth(guess: Guess) -> bool:
     """In its own tree. A `request_depth` may only have begun as one more than the parent's."""
     name = own_words(guess.path.start, guess.column) - {*words(guess.path.start.bare)}
     return guess.names_its_function and name <= {*guess.measure.words, *_OF_A_TREE}
-
-
-def _says_which_child(guess: Guess) -> bool:
-    """As `last_post_on` does, by way of `last_post_id`. An `email` may have been changed since."""
-    pointers = {word for column in guess.path.columns for word in words(column.name)}
-    return bool(_ONE_OF_SEVERAL & pointers & {*words(guess.column.name)})
 
 
 def _names_it(link: Link) -> bool:

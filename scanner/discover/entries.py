@@ -27,7 +27,7 @@ class Entry:
     def rule(self) -> str | None:
         """For a column that no entry could write: what a rule requires of it."""
         value = self.values[0]
-        if self.sample.can_write(value.column):
+        if self.sample.can_write(value.column) and not value.only_checked:
             return None
         return f"{value.column.quoted} is not distinct from ({value.formula})::{value.column.type}"
 

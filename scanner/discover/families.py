@@ -8,7 +8,7 @@ from itertools import combinations, product
 
 from scanner.discover.formulas import Around, Measure
 from scanner.discover.links import Links
-from scanner.discover.names import is_a_stamp, words
+from scanner.discover.names import is_a_setting, is_a_stamp, words
 from scanner.discover.overlap import Overlap, is_a_tree
 from scanner.discover.paths import Hop, Path
 from scanner.discover.periods import TIMES
@@ -51,9 +51,14 @@ class Setting:
     def targets(self, kind: str | None) -> list[Column]:
         return self._plain.get(kind, [])
 
+    def may_be_a_total(self, column: Column) -> bool:
+        return column not in self.path.start.epochs and not is_a_setting(column.name)
+
     def amounts(self, hop: Hop) -> list[Column]:
         numbers = [c for c in _filled(hop) if kind_of(c) in ("number", "interval")]
-        return [c for c in numbers if not self.links.identifies(hop.sample, c)]
+        # Further away, what a flag adds up to is as well found as a count under a filter.
+        flags = hop.sample.flags if self.path.hops[1:] else ()
+        return [c for c in numbers if not (self.links.identifies(hop.sample, c) or c in flags)]
 
     def over(self, hop: Hop, column: Column, cost: float, *names: str) -> Measure:
         """A start for a measure that gives one of this column's values. It lacks its `call`."""
@@ -84,7 +89,7 @@ def counts(at: Setting) -> Iterator[Measure]:
     count = Measure(
         "count(*)",
         "number",
-        at.targets("number"),
+        list(filter(at.may_be_a_total, at.targets("number"))),
         ("count", "num", "number", "total", "cnt"),
         0,
         whole=True,
@@ -123,11 +128,10 @@ def existence(at: Setting) -> Iterator[Measure]:
     yield exists
     if at.path.single:
         return  # the count is 0 or 1 already
-    counts = at.path.start.counts
     yield replace(
         exists,
         kind="number",
-        targets=[c for c in at.targets("number") if is_whole(c) and {*counts[c]} <= {0, 1, None}],
+        targets=[c for c in at.targets("number") if c in at.path.start.flags],
         cost=0.1,
         whole=True,
         around=Around("(", " > 0)::integer"),
@@ -145,6 +149,7 @@ def sums(at: Setting) -> Iterator[Measure]:
 def _sums_in(at: Setting, hop: Hop) -> Iterator[Measure]:
     def total(column: Column, value: str) -> Measure:
         measure = at.over(hop, column, 1, "sum", "total", "subtotal", "balance")
+        measure = replace(measure, targets=[c for c in measure.targets if at.may_be_a_total(c)])
         measure = replace(measure, call=f"sum({value})", telling=("{} > 1", "count(*)"), among=None)
         if measure.kind != "number":
             return measure
@@ -152,9 +157,9 @@ def _sums_in(at: Setting, hop: Hop) -> Iterator[Measure]:
         between = least, f"sum(greatest({value}, 0))"
         return replace(measure, empties=(0, None), between=between)
 
-    amounts = at.amounts(hop)
+    amounts = [column for column in at.amounts(hop) if column not in hop.sample.epochs]
     yield from (total(column, hop.of(column)) for column in amounts)
-    numbers = [column for column in amounts if kind_of(column) == "number"]
+    numbers = [c for c in amounts if kind_of(c) == "number" and c not in hop.sample.flags]
     for a, b in combinations(numbers[:_MOST_FACTORS], 2):
         whole, types = is_whole(a) and is_whole(b), (a.type_oid, b.type_oid)
         wider = ""
@@ -170,7 +175,8 @@ def averages(at: Setting) -> Iterator[Measure]:
     # A column with a scale of its own rounds what it is given.
     unrounded = [c for c in varied if not is_whole(c) and "," not in c.type]
     hop = at.path.last
-    for column in (column for column in at.amounts(hop) if kind_of(column) == "number"):
+    numbers = (column for column in at.amounts(hop) if kind_of(column) == "number")
+    for column in (column for column in numbers if column not in hop.sample.epochs):
         value, measure = hop.of(column), at.over(hop, column, 1.2, "avg", "average", "mean")
         measure = replace(measure, targets=varied)
         between = f"min({value})", f"max({value})"
@@ -204,7 +210,7 @@ def latest(at: Setting) -> Iterator[Measure]:
     if not (key := hop.sample.key) or len(key.columns) > 1:
         return
     (child_id,) = key.columns
-    moments = [c for c in at.sources if c.type in TIMES]
+    moments = [c for c in at.sources if c.type in TIMES or c in hop.sample.epochs]
     ends = {" desc": ("last", "latest", "newest"), "": ("first", "oldest")}
     for column in at.sources:
         value, means = hop.of(column), at.links.parents(hop.sample, column)

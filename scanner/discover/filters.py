@@ -60,12 +60,16 @@ def _on(hop: Hop, column: Column) -> Iterator[Filter]:
         yield where(f"{name} is not null", 1, *own)
     labels = column.category in "SE" or is_whole(column)
     amount = is_whole(column) and is_a_measure(own) and not is_reference(column.name)
-    if (
-        amount
-        or not labels
-        or is_secret(column.name)
-        or not 1 < len(values) <= min(_MOST_VALUES, counts.total() / 2)
-    ):
+    if amount or not labels or is_secret(column.name):
+        return
+    moments = column in hop.sample.epochs
+    if moments or not 1 < len(values) <= min(_MOST_VALUES, counts.total() / 2):
+        # A schema with no NULLs has 0 or '' for a parent, a time or a text that is not there.
+        none = 0 if is_whole(column) else ""
+        if counts[none] and values[1:] and (moments or none == "" or is_reference(column.name)):
+            written = str(none) or "''"
+            yield where(f"{name} = {written}", 1.1, *(f"un{word}" for word in own))
+            yield where(f"{name} <> {written}", 1.1, *own)
         return
     cost = 1 + is_whole(column) / 4 + is_reference(column.name) / 4
     for value in sorted(values, key=str):

@@ -26,6 +26,7 @@ class Around(NamedTuple):
 
 
 _BARE = Around()
+_ONE_OF_SEVERAL = {"last", "latest", "first", "current", "newest", "best", "top", "head"}
 _OF_ANY_VALUE = {*OF_ANY_TIME, "value"}
 
 
@@ -189,9 +190,18 @@ class Guess:
         return not self.measure.is_flag and self.measure.call.startswith(("count(", "sum("))
 
     @property
+    def may_outlive_children(self) -> bool:
+        """Whether a row that has lost them all would show it. A flag only has two values."""
+        return self.path.down and not self.measure.is_flag
+
+    @property
     def picks_a_child(self) -> bool:
         """The least, the greatest, the first or the latest."""
         return self.path.down and self.measure.among is not None
+
+    @property
+    def is_of_a_time(self) -> bool:
+        return self.column.category == "D" or self.column in self.path.start.epochs
 
     @property
     def is_a_copy(self) -> bool:
@@ -206,6 +216,12 @@ class Guess:
     def may_be_one_family(self, with_one_value: int, rows: int) -> bool:
         """A change of a parent that was not handed down leaves all of its children wrong."""
         return self.is_a_plain_copy and 4 * with_one_value < rows
+
+    @property
+    def says_which_child(self) -> bool:
+        """As `last_post_on` does, by way of `last_post_id`. An `email` may have changed since."""
+        pointers = {word for column in self.path.columns for word in words(column.name)}
+        return bool(_ONE_OF_SEVERAL & pointers & {*words(self.column.name)})
 
     @property
     def gives_an_id(self) -> bool:
@@ -275,6 +291,10 @@ class Guess:
         """Whether its name says what is counted or summed, beyond its own table and `count`."""
         own = self._own_words - {*self.measure.words, *words(self.path.start.bare)}
         return words_in_common(frozenset(own), self._words) > 0
+
+    @property
+    def is_a_named_total(self) -> bool:
+        return self.adds_up and self.names_its_rows
 
     @property
     def is_qualified(self) -> bool:

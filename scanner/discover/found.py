@@ -35,6 +35,7 @@ class Found:
     tolerance: float = 0  # a difference up to this is not counted
     price: float | None = None  # of a formula that may be another turned round: lower is likelier
     wrong: frozenset[Row] = frozenset()  # the rows that differ, where they are known
+    only_checked: bool = False  # it is printed as a rule, though an entry could write its column
     plainer: "Found | None" = None  # of a compound: the formula that it fits better than
     left_out: int = 0  # rows that differ, and that `where` takes for those of another rule
 

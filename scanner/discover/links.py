@@ -83,11 +83,16 @@ class Links:
     def points_at_a_child(self, link: Link) -> bool:
         """As a `last_post_id` does. Nothing is counted or summed through such a link."""
         backs = (back for back in self.up[link.parent] if back.parent is link.child)
-        mutual = any(back.named and back not in self._doubtful for back in backs)
+        mutual = any(back.named and self._is_likely(back) for back in backs)
         if not (mutual and link.parent.size > link.child.size):
             return False
         counts = link.child.counts.get(link.columns[0], Counter())
         return counts.total() - counts[None] - len(counts.keys() - {None}) <= len(counts) / 3
+
+    def _is_likely(self, link: Link) -> bool:
+        """Whether its column has no likelier reading."""
+        plain = [k for k in self.up[link.child] if k.columns == link.columns and self.is_plain(k)]
+        return link not in self._doubtful and (link in plain or not plain)
 
     def parents(self, sample: Sample, column: Column) -> set[Sample]:
         links = (link for link in self.up[sample] if column in link.columns)
@@ -96,6 +101,10 @@ class Links:
     def is_plain(self, link: Link) -> bool:
         """Whether it is a foreign key, or the likeliest reading of its column."""
         return link.declared or link.ends in self._likeliest
+
+    def is_far_fetched(self, link: Link) -> bool:
+        """Whether its column's name plainly means another table."""
+        return not link.named and link in self._doubtful
 
     def meant_by(self, sample: Sample, column: Column) -> frozenset[Sample]:
         """The tables whose ids it holds, its own among them."""

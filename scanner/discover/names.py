@@ -8,12 +8,14 @@ from functools import cache, lru_cache
 import inflection
 
 from scanner.discover.sample import Sample
+from scanner.discover.spelling import split
 from scanner.plan.tables import Column
 
 _DERIVED = {
     *("count", "cnt", "counter", "num", "total", "subtotal", "sum", "balance"),
     *("avg", "average", "mean", "latest", "last", "cached", "has"),
 }
+COUNTING = {"count", "cnt", "counter", "num", "number", "nb", "total"}
 _RESULTS = {"calculated", "computed", "final", "effective", "discounted", "adjusted"}
 _FILLER = {"id", "at", "on", "is", "of", "by", "to", "the"}
 _ORDERS = {
@@ -46,13 +48,6 @@ _QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "r
 _GRADES = {"rating", "star", "score", "grade"}
 _PASSWORD = re.compile("passw|passphrase|pwd|(^|_)pw(_|$)")
 _SECRET = re.compile(f"{_PASSWORD.pattern}|secret|credential|(api|private)_?key|token$|salt$")
-_OPENING = re.compile("(last|first|num|total|parent|max|min|has|avg)([a-z]{4,})")
-_ID_FIRST = re.compile("id(?!e[anmo]|le|io|ol)([a-z]{4,}[0-9]*)")  # as in `idcliente`
-_ENDING = re.compile("([a-z]{3,})(id|count|type|total|amount|price|date|by)")
-_ONE_WORD = re.compile(
-    r"\w*(account|discount|paid|valid|oid|uuid|guid|[ql]uid)|(proto|arche)type|subtotal|(stand|near|lob|hob)by"
-    r"|(candi|vali|man|consoli)date|hybrid|pyramid|rapid|solid|(hash|number|numer|minut|minim|maxim|parental|lasting)\w*"
-)
 _SETTINGS = {"require", "allow", "can", "enable", "disable", "show", "use"}
 
 
@@ -61,19 +56,7 @@ def words(name: str) -> tuple[str, ...]:
     """In lower case and the singular: `BlogPeople` and `blog_person` have the same words."""
     parts = re.findall(r"[^\W_]+", inflection.underscore(name))
     parts[1:] = [part for part in parts[1:] if not _NO_WORD.fullmatch(part)]
-    return tuple(_singular(word) for part in parts for word in _split(part))
-
-
-def _split(part: str) -> list[str]:
-    """PostgreSQL keeps an unquoted `LastPostId` as `lastpostid`."""
-    if not _ONE_WORD.fullmatch(part):
-        if ending := _ENDING.fullmatch(part):
-            return [*_split(ending[1]), ending[2]]
-        if an_id := _ID_FIRST.fullmatch(part):
-            return ["id", an_id[1]]
-        if opening := _OPENING.fullmatch(part):
-            return [opening[1], *_split(opening[2])]
-    return [part]
+    return tuple(_singular(word) for part in parts for word in split(part))
 
 
 @cache
@@ -89,6 +72,10 @@ def is_reference(column: str) -> bool:
 
 def looks_derived(column: str) -> bool:
     return bool(_DERIVED.intersection(words(column)))
+
+
+def says_a_count(column: str) -> bool:
+    return not COUNTING.isdisjoint(words(column))
 
 
 def says_result(column: str) -> bool:
@@ -127,6 +114,11 @@ def _has_its_tables_prefix(sample: Sample, column: Column) -> bool:
 def says_order(column: str) -> bool:
     """Whether a number reads as a time or a place in a sequence."""
     return bool(_ORDERS.intersection(words(column)))
+
+
+def says_a_time(column: str) -> bool:
+    """Whether a number reads as a moment, as `closed_unix` and `lastpostat` do."""
+    return not OF_ANY_TIME.isdisjoint(words(column)) or words(column)[-1:] == ("at",)
 
 
 def says_a_window(column: str) -> bool:

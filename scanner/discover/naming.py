@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from enum import IntEnum
 from functools import cache
+from itertools import takewhile
 
 import inflection
 
-from scanner.discover.names import BESIDE, own_words, words
+from scanner.discover.names import BESIDE, is_a_setting, own_words, words
 from scanner.discover.sample import Sample
+from scanner.discover.spelling import split
 
 Words = tuple[str, ...]
 
@@ -56,6 +58,9 @@ _OWN_KIND = {
     "pid",
     "duplicate",
     "fork",
+    "moved",
+    "merged",
+    "redirect",
     "origin",
     "template",
     "prototype",
@@ -109,7 +114,7 @@ def says_id(column: str) -> bool:
 @cache
 def says_amount(column: str) -> bool:
     """A plural, such as `posts`, is a count."""
-    last = inflection.underscore(column).rpartition("_")[2]
+    last = split(inflection.underscore(column).rpartition("_")[2])[-1]
     plural = last.endswith("s") and words(last) != (last,)
     amount = plural or bool(_AMOUNTS.intersection(words(column)))
     return amount and not (says_id(column) or words(column)[-1:] == ("by",))
@@ -172,7 +177,7 @@ def of_label(label: str, table: str) -> Naming:
 
 
 def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
-    if says_amount(column):
+    if says_amount(column) or (is_a_setting(column) and not says_id(column)):
         return Naming.NONE
     about, table = stem(column), words(parent.bare)
     if about[1:] and about[0] not in own_words(child, child.table.column(column)):
@@ -201,6 +206,8 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
             its = _of_words(about, table)
             whole = its is Naming.EXACT or (its and len(table) == 1)
             found = [Naming.EXACT if whole else max(its, Naming.LIKELY)]
+            if len(about[-1]) == 1 and about[-1] not in _initials(table):
+                found = [Naming.HINT]  # the `uid` of `admin_options` is not its own
         elif says_id(key):
             found.append(Naming.HINT)
     elif says_id(key) and _ends_with(about, stem(key)):
@@ -218,7 +225,9 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         found.append(Naming.LIKELY)  # the `ancestor` of `album_tree`
     if last & _ITS_MAIN_ROW and len(about) == 1 and table == words(child.bare)[:-1]:
         found.append(Naming.ENDING)  # the `base_id` of `album_translations`
-    if last & _ROLES and is_people(parent):
+    by_its_key = words(column)[-1:] == words(key) == ("uid",)
+    an_end = says_id(column) and about in (("to",), ("from",))
+    if (last & _ROLES or by_its_key or an_end) and is_people(parent):
         found.append(Naming.LIKELY)
     if len(about) > 1 and _of_words(about[:-1], table) >= Naming.ENDING:
         # `user_from_id` may be a user's, and `id_user_from` more so where the key is `id_user`.
@@ -228,6 +237,19 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     if max(found) is Naming.ENDING and _is_all_but_a_prefix(stem(column), table, words(child.bare)):
         return Naming.EXACT
     return max(found)
+
+
+def _shared_words(one: Sample, other: Sample) -> int:
+    """How many their names begin with alike."""
+    pairs = zip(words(one.bare), words(other.bare), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+
+def kinship(child: Sample, parent: Sample) -> int:
+    """`poll_votes` is nearer to `polls` than to `posts`, and a row with a user to `user_groups`."""
+    of_people = not _PEOPLE.isdisjoint(words(parent.bare)[-2:-1])
+    personal = of_people and any(says_person(name) for name in child.table.columns)
+    return max(_shared_words(child, parent), personal * (len(words(parent.bare)) - 1))
 
 
 def _is_all_but_a_prefix(about: Words, table: Words, child: Words) -> bool:
@@ -277,6 +299,8 @@ def _of_words(about: Words, table: Words) -> Naming:
         return Naming.ENDING
     if len(last) > 3 and spelt.endswith(last):
         return Naming.LIKELY
+    if table[1:] and len(last) > len(table[0]) and spelt.startswith(last):
+        return Naming.LIKELY  # `ipb` for `ip_blocks`
     if len(last) > 1 and (_shortens(last, table[-1]) or last == _initials(table)):
         return Naming.LIKELY if len(last) > 2 else Naming.HINT
     return Naming.HINT if last == table[-1][0] else Naming.NONE

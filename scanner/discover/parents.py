@@ -1,5 +1,6 @@
 """Which of the keys that hold a column's values it means, and how sure that is."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -45,7 +46,7 @@ def chosen_parents(
     scored: dict[Side, list[tuple[float, Candidate]]] = defaultdict(list)
     proved_at = {c.child: c.contained for c in candidates if c.link().ends in proved}
     in_step = proved_at.keys() - {
-        c.child for c in candidates if c.link().ends in counted and not _has_the_same_name(c)
+        c.child for c in candidates if c.link().ends in counted and not c.has_the_keys_name
     }
     named = Counter(each.key for each in candidates if each.naming >= Naming.ENDING)
     for each in candidates:
@@ -62,7 +63,7 @@ def chosen_parents(
             if points >= _POSSIBLE:
                 scored[each.child].append((points, each))
     scored = {
-        child: _by_their_orphans(some)
+        child: _by_their_kin(_by_their_orphans(some))
         for child, some in scored.items()
         if not _is_only_a_subtype(child, scored)
     }
@@ -98,10 +99,6 @@ def _is_named_and_holds_all(candidate: Candidate) -> bool:
     return candidate.naming >= Naming.ENDING and candidate.contained == 1 and candidate.key.is_main
 
 
-def _has_the_same_name(candidate: Candidate) -> bool:
-    return candidate.child.columns[-1].name == candidate.key.columns[-1].name
-
-
 def _is_only_a_subtype(child: Side, scored: dict[Side, list[tuple[float, Candidate]]]) -> bool:
     """As with `principal_type`: the whole column has a parent, and only some types have one."""
     if not child.tag:
@@ -129,6 +126,17 @@ def _by_their_orphans(some: list[tuple[float, Candidate]]) -> list[tuple[float, 
     return ranked
 
 
+def _by_their_kin(some: list[tuple[float, Candidate]]) -> list[tuple[float, Candidate]]:
+    """Where several tables call their key `gid`, the names of the tables have to choose."""
+    short = (each for _, each in some if re.fullmatch("[a-z]id", each.key.columns[-1].name))
+    alike = (each for each in short if each.has_the_keys_name and each.naming)
+    kinship = {each: naming.kinship(each.child.sample, each.key.sample) for each in alike}
+    nearest = max(kinship.values(), default=0)
+    return [
+        (points - 2 * _LEAD * (kinship.get(each, nearest) < nearest), each) for points, each in some
+    ]
+
+
 def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[str]:
     """For a relation that no count or sum has proved."""
     child, key = chosen.child, chosen.key
@@ -147,6 +155,8 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
         return ["nothing in its name or its indexes says that it holds ids"]
     if key.serial and chosen.naming < Naming.ENDING and not _is_spread_over(chosen):
         return ["its name does not say so clearly, and any table has such numbers for ids"]
+    if chosen.naming is Naming.ENDING and _is_of_another_family(chosen):
+        return ["its name ends as that table's does, and begins as its own does"]
     if len({words(a.name)[: -len(words(b.name))] for a, b in pairs} - {()}) > 1:
         return ["its columns are named for different things"]
     if twin := next((each for each in others if _is_its_twin(each, chosen)), None):
@@ -155,6 +165,14 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
     if chosen.naming < Naming.LIKELY and holding:
         return [f"its name does not say so, and {holding[0].key.sample.table.name} fits too"]
     return []
+
+
+def _is_of_another_family(candidate: Candidate) -> bool:
+    """As the `poll_option_id` of `poll_votes` is, to `access_options`."""
+    about = naming.stem(candidate.child.columns[-1].name)
+    ours, theirs = words(candidate.child.sample.bare), words(candidate.key.sample.bare)
+    own_first = len(about) > 1 and about[-2] in ours[:-1] and about[-2] not in theirs
+    return own_first and len(theirs) > 1 and theirs[-2] not in ours
 
 
 def _follows_its_child(candidate: Candidate) -> bool:
@@ -303,7 +321,7 @@ def _points(candidate: Candidate, proved: bool) -> float:
         # Of two keys with the same values, either may be the parent.
         if key.size < child.size or (name <= Naming.HINT and key.size == child.size):
             return 0
-        points -= 1 if _has_the_same_name(candidate) else 0
+        points -= 1 if candidate.has_the_keys_name else 0
     if _follows_its_child(candidate):
         points -= 2 * _LEAD
     if naming.says_foreign(column.name) and not (proved or candidate.gap_bits > _TELLING_GAPS):
@@ -318,6 +336,8 @@ def _points(candidate: Candidate, proved: bool) -> float:
         points += _LEAD  # rather than `accounts` or `members`
     if name is Naming.EXACT and naming.stem(column.name) == words(key.sample.bare):
         points += _LEAD / 2  # `events` rather than `state_events`
+    elif name is Naming.EXACT and naming.stem(column.name)[-1:] == words(key.sample.bare):
+        points += _LEAD / 4  # `orders` rather than `customer_orders`, for a `last_order_id`
     if candidate.leads_to_itself or candidate.beside:
         points += 3
     said = name is Naming.EXACT or child.says_id

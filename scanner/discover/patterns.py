@@ -1,6 +1,7 @@
 """Whether the rows that differ from a formula have something in common, as drift does not."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import compress
@@ -20,6 +21,29 @@ def telling_column(agrees: Sequence[bool], others: Mapping[Column, Sequence[Any]
         counts, wrong = Counter(values), Counter(compress(values, differs))
         for sort in _sorts(counts, wrong):
             if _mostly_wrong(_rows(wrong, sort), _rows(counts, sort), drifted):
+                return column
+    return None
+
+
+def gathering_column(
+    agrees: Sequence[bool], filled: Sequence[bool], others: Mapping[Column, Sequence[Any]]
+) -> Column | None:
+    """One with a rare sort of value, whose rows differ wherever they hold something at all.
+
+    Far more of that sort must differ than of all rows. Otherwise they may only be those with no
+    children, in which anything but 0 is wrong.
+    """
+    differs = [not right for right in agrees]
+    drifted = sum(differs) / max(len(differs), 1)
+    informative = list(map(operator.or_, differs, filled))
+    among_those = sum(differs) / max(sum(informative), 1)
+    for column, values in others.items() if drifted else ():
+        counts, wrong = Counter(values), Counter(compress(values, differs))
+        telling = Counter(compress(values, informative))
+        for sort in _sorts(counts, wrong):
+            times = _rows(wrong, sort)
+            gathered = against_chance(times, _rows(counts, sort), drifted) >= _BITS_OF_A_PATTERN
+            if gathered and _mostly_wrong(times, _rows(telling, sort), among_those):
                 return column
     return None
 

@@ -7,14 +7,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from scanner.discover.found import Found
+from scanner.discover.ranking import NARROW
 
 MOST_DRIFT = 0.15  # of the rows. If more differ, the formula more likely lacks something
+_LITTLE_DRIFT = 0.06
 
 
 def better(along: list[Found], shaped: list[Found], beside: Sequence[Found]) -> list[Found]:
     """A value is best taken from the rows that it sums up, unless another shape fits far better."""
     if not (along and shaped):
         return along or shaped
+    if shaped[0].only_checked:
+        return shaped  # a first number is one more than the parent's in half of any tree
     beaten = along[0].doubts and shaped[0].drifted < along[0].drifted / 2
     return shaped if beaten and not _drifted_with(along[0], shaped[0], beside) else along
 
@@ -25,13 +29,18 @@ def with_compounds(
     """The likeliest first. Drift can be fitted by one more term, so a compound needs far less."""
     if first:
         compound = [each for each in compound if not _drifted_with(first[0], each, beside)]
-    ahead = [c for c in compound if all(c.drifted < each.drifted / 20 for each in first)]
+    ahead = [c for c in compound if all(_fits_far_better(c, each) for each in first)]
     behind = [each for each in compound if each not in ahead]
     if first and first[0].drifted < MOST_DRIFT:
         ahead = [replace(each, plainer=first[0]) for each in ahead]
     ranked = [*ahead, *first, *behind]
     most = ranked[0].drifted + 0.02 if ranked else 0
     return [each for each in ranked if each.counter or each.drifted <= most or _is_kept(each)]
+
+
+def _fits_far_better(compound: Found, first: Found) -> bool:
+    narrow = compound.where and compound.sampled < NARROW * first.sampled
+    return compound.drifted < first.drifted / 20 and not (narrow and first.drifted < _LITTLE_DRIFT)
 
 
 def past_stale_inputs(value: Found, done: Sequence[Found]) -> Found:

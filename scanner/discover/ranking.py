@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any, Self
 
 from scanner.discover.formulas import Filter, Guess
-from scanner.discover.readings import Seen
+from scanner.discover.readings import Seen, are_too_few_to_refute
 from scanner.discover.sample import Row
 
 _LEAST_FIT = 0.6  # two thirds, less some room for the luck of the sample
@@ -18,6 +18,7 @@ _LEAST_BITS = 20  # about a million to one against chance
 _BITS_TO_WIN = 7
 _MOST, _CLEAN, _ALL = 0.8, 0.9, 0.97  # shares of rows that agree
 _MOST_ALTERNATIVES = 3
+NARROW = 0.2  # of the rows. A formula for fewer does not replace one for all
 NEAR = 0.25  # as `Evidence.distance` has it. Unrelated counts of one size are about 0.4 apart
 
 
@@ -40,6 +41,8 @@ class Evidence:
     two_empties: bool  # some rows with no children hold NULL, and some 0 or false
     only_above: bool  # each stored number that differs is the larger
     leaves_some_out: bool  # each stored value that differs is one that fewer children could give
+    lost_them_all: bool  # most rows with no children differ
+    outlives: bool  # some time is later than the latest of the children
     runs_ahead: bool  # several times differ, and each is later than the latest of the children
     at_a_limit: bool  # several numbers differ, and each is the greatest stored, and too low
     distance: float  # how far a number is from the formula's, as a share of the two
@@ -52,6 +55,7 @@ class Evidence:
         informative = [s for s in seen if not (s.agrees and s.stored == usual)]
         adds_numbers = guess.adds_up and guess.measure.kind == "number"
         numbers = _number_pairs(seen) if guess.measure.counts or adds_numbers else []
+        later = _are_later(guess, seen)
         return cls(
             guess,
             _verdict(guess, seen),
@@ -63,7 +67,9 @@ class Evidence:
             {None, 0} <= {s.stored for s in seen if not s.fertile},
             all(a >= b for a, b in numbers),
             _leaves_some_out(guess, seen),
-            _runs_ahead(guess, seen),
+            guess.may_outlive_children and not _may_fit([s for s in seen if not s.fertile]),
+            any(later),
+            len(later) > 1 and all(later),
             _are_at_a_limit(numbers),
             _distance(numbers),
         )
@@ -81,7 +87,8 @@ class Evidence:
     def beats(self, likelier: "Evidence") -> bool:
         """Where many rows have drifted, one of many rivals will fit a few more by chance."""
         drift = (len(self.wrong) + 0.1) / len(self.rows)
-        if drift >= 1:
+        narrow = self.guess.own_if_alone and len(self.rows) < NARROW * len(likelier.rows)
+        if drift >= 1 or narrow:
             return False
         if self.wrong and likelier.drifted < 1 - _CLEAN and self._may_be_as_stale(likelier.guess):
             return False
@@ -123,6 +130,9 @@ def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:
     telling = [s for s in fertile if s.telling and s.expected != usual]
     plain = [s for s in fertile if s.expected == usual]
     sorts = [bare, [] if guess.may_be_one_family(len(plain), len(fertile)) else plain, telling]
+    rare = guess.may_outlive_children and are_too_few_to_refute(len(bare), len(seen))
+    if rare and _share(fertile) > _ALL:
+        sorts[0] = []
     # A flag's other value is that of the rows with no children. So is a count's that is seldom 2.
     if len(counts) == 1 or (len(telling) < _FEWEST_TELLING and _is_a_named_count(guess)):
         telling = min(bare, [s for s in fertile if s.telling], key=len)
@@ -177,11 +187,12 @@ def _leaves_some_out(guess: Guess, seen: Sequence[Seen]) -> bool:
     return all(given is not None and (held is None or held < given) for held, given in wrong)
 
 
-def _runs_ahead(guess: Guess, seen: Sequence[Seen]) -> bool:
-    if not (guess.column.category == "D" and guess.measure.call.startswith("max(")):
-        return False
+def _are_later(guess: Guess, seen: Sequence[Seen]) -> list[bool]:
+    """For each row that differs from the latest time of its children."""
+    if not (guess.is_of_a_time and guess.measure.call.startswith("max(")):
+        return []
     wrong: list[Any] = [(s.stored, s.expected) for s in seen if not s.agrees]
-    return len(wrong) > 1 and all(held and held > (given or "") for held, given in wrong)
+    return [bool(held) and (not given or held > given) for held, given in wrong]
 
 
 def _number_pairs(seen: Sequence[Seen]) -> list[tuple[float, float]]:

@@ -16,6 +16,8 @@ from scanner.discover.formulas import Filter, Guess, Measure
 from scanner.discover.sample import Row, half_a_unit, is_real, is_whole, kind_of, stored
 from scanner.plan.tables import Column
 
+_RARE = 0.06
+
 Filters = tuple[Filter, ...]
 
 
@@ -115,6 +117,11 @@ def as_seen(read: Readings, guess: Guess, outcome: Outcome) -> list[Seen]:
     ]
 
 
+def are_too_few_to_refute(bare: int, rows: int) -> bool:
+    """Of the rows with no children. If they are so rare, they may all have lost theirs."""
+    return bare <= _RARE * rows
+
+
 def is_refuted(read: Readings, guess: Guess, outcome: Outcome, share: float) -> bool:
     """Whether it fits far less than this share of some sort of row."""
     given, by_value = read.places[guess.tested.value], defaultdict(set)
@@ -124,6 +131,8 @@ def is_refuted(read: Readings, guess: Guess, outcome: Outcome, share: float) -> 
     if guess.may_be_one_family(len(usual), len(outcome.valued)):
         usual = set()
     bare = read.rows.keys() - outcome.valued.keys() - {*outcome.alone}
+    if guess.may_outlive_children and are_too_few_to_refute(len(bare), len(read.rows)):
+        bare = set()
     return any(
         len(rows - outcome.wrong) < share * len(rows) - 1.4 * math.sqrt(len(rows))
         for rows in (read.rows.keys(), bare, usual, outcome.valued.keys() - usual)

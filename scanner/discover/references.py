@@ -115,6 +115,8 @@ async def find_references(
             each.doubts.append("it is only one column of a longer reference")
         elif (each.link.child, each.link.columns) in types and each.link.columns[0].category == "S":
             each.doubts.append("it names the table of another reference, and may be only a label")
+        elif each.link.tag and each.link != _first_of_its_type(each.link, found):
+            each.doubts.append("another column refers to that table for this type of row")
     places = {name: n for n, name in enumerate(tables)}
     found = [each for each in found if each.link.child.table.name in places]
     found.sort(key=lambda each: places[each.link.child.table.name])
@@ -146,6 +148,15 @@ def _what_it_holds(guess: Guess) -> Link:
     """A column that is the id of its latest child refers to that child."""
     parent, key = guess.measure.reads[0]
     return Link(guess.path.start, (guess.column,), parent, (key,))
+
+
+def _first_of_its_type(link: Link, found: Sequence[Reference]) -> Link:
+    """Of those that one type column speaks for, unless it is named for this one too."""
+    assert link.tag
+    if naming.types_of(link.columns[0].name, [link.tag[0].name]):
+        return link
+    alike = (each.link for each in found if each.link.child is link.child)
+    return next(k for k in alike if (k.tag, k.parent) == (link.tag, link.parent))
 
 
 def _is_sure_and_single(reference: Reference) -> bool:

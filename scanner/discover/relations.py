@@ -44,9 +44,9 @@ class Relations:
 
     def links(self, likeliest: Collection[Link] = ()) -> Links:
         """Those that are worth a trial of formulas, as the `likeliest` always are."""
-        explained = {c.child for c in self.candidates if c.naming >= Naming.ENDING}
+        explained = {c.child for c in self.candidates if c.is_named_plainly}
         holding = [c for c in self.candidates if c.contained > 0.8]
-        plain = {c.child for c in holding if c.naming >= Naming.ENDING}
+        plain = {c.child for c in holding if c.is_named_plainly}
         typed = {_place(side) for side in explained if side.tag}
         whole = {_place(c.child) for c in holding if c.naming is Naming.EXACT and not c.child.tag}
         links, doubtful = list(self.declared), set()

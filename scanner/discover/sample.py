@@ -1,9 +1,11 @@
 """A table, and some rows from all over it."""
 
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from scanner.db.sql import Sql, queries
 from scanner.db.transaction import Transaction
@@ -17,6 +19,7 @@ ROWS = 1000
 _BLOCKS = (300, 3000)  # to read at first, and in a table that proves to be mostly empty space
 LONGEST_TEXT = 200  # that a sample holds
 _WHOLE_NUMERICS = {f"numeric({digits},0)" for digits in range(1, 20)}
+_YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
 _REAL, _UUID = 700, 2950
 _FRACTIONS = {_REAL, 701, 1700}
 
@@ -129,6 +132,18 @@ class Sample:
         """Whether so many rows hold its commonest value that a few rows may show no other."""
         return self.counts[column][self.commonest(column)] > 0.5 * len(self.rows)
 
+    @cached_property
+    def epochs(self) -> set[Column]:
+        """The columns that hold times as seconds or milliseconds since 1970, and 0 for none."""
+        whole = (c for c in self.counts if is_whole(c) and c not in self.own_ids)
+        return {column for column in whole if _are_epochs(self.counts[column].keys() - {None, 0})}
+
+    @cached_property
+    def flags(self) -> set[Column]:
+        """The numbers that are only ever 0 or 1."""
+        whole = (column for column in self.counts if is_whole(column))
+        return {column for column in whole if self.counts[column].keys() <= {0, 1, None}}
+
     def is_unique(self, columns: tuple[Column, ...]) -> bool:
         names = {column.name for column in columns}
         declared = any({*index.columns} <= names for index in self.table.whole_keys)
@@ -155,6 +170,11 @@ class Sample:
         starts = [[*([after.name] if after else []), column.name] for column in columns]
         whole = [index.columns for index in self.table.indexes if not index.partial]
         return any(index[: len(start)] == start for index in whole for start in starts)
+
+
+def _are_epochs(numbers: Collection[Any]) -> bool:
+    low, high = min(numbers, default=0), max(numbers, default=0)
+    return any(unit * _YEAR_2000 < low and high < unit * _YEAR_2100 for unit in (1, 1000))
 
 
 def drawn(percent: float) -> Sql:

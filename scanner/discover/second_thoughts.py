@@ -10,7 +10,7 @@ from scanner.discover import families
 from scanner.discover.filters import filters
 from scanner.discover.formulas import Guess
 from scanner.discover.links import Links
-from scanner.discover.names import words
+from scanner.discover.names import COUNTING, words
 from scanner.discover.paths import Path
 from scanner.discover.patterns import against_chance
 from scanner.discover.ranking import NEAR, Claim, Evidence, Verdict, best, likeliest
@@ -20,7 +20,6 @@ from scanner.discover.stems import stems
 from scanner.discover.trial import Trial
 from scanner.plan.tables import Column
 
-_COUNTING = {"count", "cnt", "counter", "num", "number", "nb", "total"}
 _MOST_PATHS, _MOST_EXCEPTIONS, _MOST_MENDING = 6, 12, 12
 _MOST_WRONG, _FEWEST_MENDED = 60, 4  # rows
 _BITS_OF_A_RULE = 14  # half of them are for the choice among the filters
@@ -32,13 +31,13 @@ _FAR = 0.9  # as `Evidence.distance` has it, so that nearly nothing has been cou
 def named_counts(column: Column, paths: Sequence[Path], links: Links) -> list[Guess]:
     """Plain counts of what the column's name says that it counts, the likeliest first."""
     own = {*words(column.name)}
-    if not (is_whole(column) and own & _COUNTING) or "id" in own:
+    if not (is_whole(column) and own & COUNTING) or "id" in own:
         return []
     if re.search("[^s_]_?number$", column.name.lower()):
         return []  # an `invoice_number` is that of one invoice
     guesses = []
     for path in paths:
-        counted = stems(words(path.last.sample.bare)[-1:]) & stems(own - _COUNTING)
+        counted = stems(words(path.last.sample.bare)[-1:]) & stems(own - COUNTING)
         plain = all(links.is_plain(hop.link) for hop in path.hops)
         if counted and plain and path.down and not (path.single or path.period or path.across):
             count = next(families.counts(families.Setting(path, [column], links)))

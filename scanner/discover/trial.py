@@ -18,6 +18,7 @@ from scanner.discover.readings import (
     Outcome,
     Readings,
     Seen,
+    are_too_few_to_refute,
     as_seen,
     is_refuted,
     outcome_of,
@@ -59,6 +60,8 @@ class Trial:
         await self._count(self._rows[: _FIRST_LOOK if self._path.indexed else None])
         places = self._path.start.places
         bare = [places[row] for row in self._rows if self._children.get(row) == 0]
+        if are_too_few_to_refute(len(bare), len(self._children)):
+            return list(columns)
         del bare[_FIRST_LOOK:]
         values = self._path.start.values
         return [c for c in columns if _may_be(sum(values[c][n] in _EMPTY for n in bare), len(bare))]

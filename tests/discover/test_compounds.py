@@ -315,6 +315,11 @@ def test_a_term_that_the_others_add_up_to_gets_no_weight():
         ("objecttype", "object type"),
         ("lastupdatedby", "last updated by"),
         ("accountid", "account id"),
+        ("unapprovedposts", "unapproved post"),
+        ("lastposteruid", "last poster uid"),
+        ("photoid", "photo id"),
+        ("totalmsgcountroot", "total msg count root"),
+        *((word, word) for word in ("format", "percentage", "moderate", "valid")),
         *((word, word) for word in ("discount", "invalid", "uuid", "minute", "hashtag", "number")),
     ],
 )

@@ -39,7 +39,9 @@ _OF_A_SPEED = (3.6, 60, 1000, 3600)  # the first makes km/h of metres and second
 def amounts(target: Target, terms: Sequence[Term]) -> list[Term]:
     """The cheapest or best named, and of those with the same values only one."""
     kept: dict[bytes, Term] = {}
-    varied = (term for term in terms if term.is_amount and term.varies)
+    varied = [term for term in terms if term.is_amount and term.varies]
+    if target.term.is_a_time:  # whatever is mostly 0 could be added to any time that nearly fits
+        varied = [term for term in varied if not term.paths or term.or_zero.values.all()]
     for term in sorted(varied, key=lambda term: term.cost - 2 * target.likeness(term)):
         if np.isfinite(term.or_zero.values).all():
             kept.setdefault(term.or_zero.values.tobytes(), term)

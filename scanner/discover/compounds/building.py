@@ -18,7 +18,7 @@ from scanner.discover.compounds.factors import nested
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.judging import Compound, judged, judged_within, within_rounding
 from scanner.discover.compounds.ledgers import two_totals
-from scanner.discover.compounds.lists import ancestors, lists, tallies
+from scanner.discover.compounds.lists import ancestors, lengths, lists, tallies
 from scanner.discover.compounds.scopes import may_have_a_scope, scopes, where_filled
 from scanner.discover.compounds.states import state_tests
 from scanner.discover.compounds.statistics import statistics
@@ -116,6 +116,7 @@ class Builder:
             yield from filter(target.may_read, lists(target, each.frame, each.children.orders))
             yield from filter(target.may_read, tallies(target, each.frame))
         yield from ancestors(target, terms)
+        yield from lengths(target, terms)
         if target.kind == "text":
             yield from texts.functions(target, terms)
             yield from texts.templates(target, terms)

@@ -6,6 +6,7 @@ import numpy as np
 
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Term, Values, as_values, combined
+from scanner.discover.names import says_a_time
 from scanner.discover.periods import LABELS
 
 _NAMES = ("period", "bucket", "date", "hour", "day", "week", "month", "quarter", "year")
@@ -17,11 +18,33 @@ def periods(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     if not target.says({*_NAMES}):
         return
     for term in [term for term in terms if term.kind in TIMES[:3] and term.column][:_MOST_MOMENTS]:
-        moment = f"{term.operand} at time zone 'UTC'" if term.kind == TIMES[0] else term.sql
+        moment = _in_utc(term)
         if target.kind in TIMES[:3]:
             yield from _starts(target.kind, term, moment)
         elif target.kind in ("text", "number"):
             yield from _labels(target.kind, term, moment)
+
+
+def written_dates(terms: Sequence[Term]) -> Iterator[Term]:
+    """Of the row's own times, as they stand in a file's path or in an invoice's number."""
+    own = [term for term in terms if term.column and not term.paths]
+    moments = [term for term in own if term.kind in TIMES[:3]] + list(_from_numbers(own))
+    for term in moments[:_MOST_MOMENTS]:
+        yield from _labels("text", term, _in_utc(term))
+        yield from _labels("text", term, _in_utc(term), "/")
+
+
+def _from_numbers(terms: Sequence[Term]) -> Iterator[Term]:
+    """Seconds or milliseconds since 1970."""
+    for term in terms:
+        if term.is_amount and term.column and says_a_time(term.column.name):
+            unit, by = (1000, " / 1000.0") if np.nanmax(term.values) > 1e11 else (1, "")
+            sql = f"to_timestamp({term.operand}{by})"
+            yield combined(sql, TIMES[0], term.values / unit, [term], 1, loose=False)
+
+
+def _in_utc(term: Term) -> str:
+    return f"{term.operand} at time zone 'UTC'" if term.kind == TIMES[0] else term.sql
 
 
 def _starts(kind: str, term: Term, moment: str) -> Iterator[Term]:
@@ -39,14 +62,15 @@ def _starts(kind: str, term: Term, moment: str) -> Iterator[Term]:
         yield combined(sql, kind, values, [term], 3, (name, *_NAMES[:3]), kind == TIMES[0])
 
 
-def _labels(kind: str, term: Term, moment: str) -> Iterator[Term]:
+def _labels(kind: str, term: Term, moment: str, hyphen: str = "-") -> Iterator[Term]:
     for pattern, (unit, _) in LABELS.items():
-        if kind == "number" and "-" in pattern:
+        mark = hyphen if "-" in pattern else ""
+        if (kind == "number" and mark) or (hyphen != "-" and not mark):
             continue
         texts = _cut(term, _STARTS[unit]).astype(str).tolist()
-        mark = "-" if "-" in pattern else ""
         values = as_values((None if t == "NaT" else t.replace("-", mark) for t in texts), kind)
-        sql = f"to_char({moment}, '{pattern}'){'::integer' if kind == 'number' else ''}"
+        written = pattern.replace("-", mark)
+        sql = f"to_char({moment}, '{written}'){'::integer' if kind == 'number' else ''}"
         yield combined(sql, kind, values, [term], 3, _NAMES, loose=False)
 
 

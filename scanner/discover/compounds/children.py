@@ -27,6 +27,7 @@ from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, as_values
 from scanner.discover.names import looks_derived, says_order
+from scanner.discover.readings import are_too_few_to_refute
 
 _MOST_CONDITIONS, _MOST_ORDERS, _MOST_COMPARED = 4, 5, 6
 _MOST_LOST = 0.02  # of the rows, which drift may have put out of a true condition's reach
@@ -64,7 +65,8 @@ class Children:
         left, chosen = self.all, list[Condition]()
         (right,), (possible,) = judge(left[None])
         # No condition mends a row that is out of reach, and only a name excuses many of those.
-        unreached = (~possible).mean()
+        bare = ~self.frame.fertile
+        unreached = (~(possible | bare & are_too_few_to_refute(bare.sum(), len(bare)))).mean()
         excused = 0 if target.contested else 0.3 if target.may_have_drifted else _MOST_LOST
         if unreached > excused or possible[target.rare].mean() < LEAST_REACHED:
             return None
@@ -88,7 +90,7 @@ class Children:
             gains = (rights.sum(axis=1) - 2 * (possible & ~possibles).sum(axis=1)) / len(right)
             # Of those that give every row its value, the first is the cheapest.
             best = int(np.argmax(np.where(gains < 1, gains + closeness(masks), 2)))
-            chosen.append(options[best])
+            chosen = _with(chosen, options[best])
             left, right, possible = masks[best], rights[best], possibles[best]
         for each in reversed(list(chosen)):
             others = [other for other in chosen if other is not each]
@@ -148,6 +150,15 @@ class Children:
         key = hop.sample.key.columns if hop.sample.key else hop.sample.own_ids
         names = [hop.of(column) for column in key if column not in hop.columns]
         return next((field for field in self.frame.fields if [field.sql] == names), None)
+
+
+def _with(chosen: list[Condition], more: Condition) -> list[Condition]:
+    """Values of one column that are left out one after another are one condition."""
+    for each in chosen if more.leaves_out else ():
+        if each.leaves_out and each.terms == more.terms:
+            both = one_of(more.terms[0], sorted({*each.leaves_out, *more.leaves_out}), negated=True)
+            return [both if other is each else other for other in chosen]
+    return [*chosen, more]
 
 
 def _left_out_together(options: Sequence[Condition]) -> Iterator[Condition]:

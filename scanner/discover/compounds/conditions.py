@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Condition:
     value: str = ""
     names: tuple[str, ...] = ()
     strict: bool = True  # it is NULL where one of its terms is
-    leaves_out: Sequence[object] = ()  # the values of its term, if that is all that it does
+    leaves_out: Sequence[Any] = ()  # the values of its term, if that is all that it does
 
     @cached_property
     def full_cost(self) -> float:
@@ -180,7 +181,8 @@ def comparisons(one: Term, other: Term, own: bool = False) -> Iterator[Condition
     """Of two ids or texts: whether they are the same. Of two times or numbers: which is greater."""
     if one.kind not in ("number", "text", *TIMES) or not one.could_equal(other):
         return
-    marks = any(term.words & (MARKS | _LIMITS) and not term.is_amount for term in (one, other))
+    times = one.is_a_time and other.is_a_time
+    marks = any(t.words & (MARKS | _LIMITS) and (times or not t.is_amount) for t in (one, other))
     if not (one.is_like(other) or one.means & other.means or marks) or one.sql == other.sql:
         return
     known = ~(one.nulls | other.nulls)

@@ -1,6 +1,7 @@
 """What PostgreSQL gives for a compound formula, on the whole sample. That decides."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,7 +42,7 @@ async def confirmed(
                 found.append(value)
         except Unreadable as error:
             subject.skip(f"a formula for {target.column.quoted}", error)
-    return found
+    return sorted(found, key=lambda each: each.price or 0)
 
 
 async def _tested(
@@ -92,6 +93,7 @@ async def _tested(
     if compound.scope:
         where = compound.scope.sql
         doubts.append(_SCOPED.format(left_out, (~about).sum()))
+    price = replace(compound, wrong=compound.wrong or share).rank[0]
     return Found(
         sample,
         column,
@@ -105,7 +107,7 @@ async def _tested(
         tolerance=compound.tolerance,
         where=where,
         left_out=left_out,
-        price=compound.rank[0] - list(sample.table.columns).index(column.name) / 100,
+        price=price - list(sample.table.columns).index(column.name) / 100,
     )
 
 

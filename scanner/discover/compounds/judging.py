@@ -20,7 +20,17 @@ _FEWEST_TELLING, _FEWEST_ROWS = 3, 10
 _MOST_STEPS, _LEAST_EXACT = 5, 0.3  # of a rounding: in the last digit, and as a share of the rows
 _PLAIN, _MOST_COST, _MOST_PATHS = 12, 50, 3
 _EARLIER = {"previous", "prev", "old", "original", "initial", "opening"}
-_REPEATED = {"final", "effective", "current", "cached", "copy", "display", "search", "sort"}
+_REPEATED = {
+    "final",
+    "effective",
+    "current",
+    "cache",
+    "cached",
+    "copy",
+    "display",
+    "search",
+    "sort",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +139,8 @@ def _may_follow(target: Target, term: Term) -> bool:
     if term.cost > _MOST_COST or len(term.paths) > _MOST_PATHS:
         return False
     if target.is_a_stamp and not _may_stamp(target, term):
+        return False
+    if target.is_flag and target.says({"can"}):
         return False
     if target.is_flag and (is_a_setting(target.column.name) or target.says(PERMISSIONS)):
         return bool(term.paths and target.likeness(term))

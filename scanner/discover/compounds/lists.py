@@ -1,8 +1,11 @@
 """Lists of a row's children: an array, a JSON list or tally, or a text with marks in it."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -15,6 +18,7 @@ from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import LONGEST_TEXT, Term, as_values, combined
 
 _MARKS = (",", ", ", " ", "|", ";", "\n", ":")
+_BETWEEN_ITEMS = r'[\]\[{}",|;: ]+'
 _PROBES = 12
 
 
@@ -37,6 +41,7 @@ def lists(target: Target, frame: Frame, orders: list[Term]) -> Iterator[Term]:
                 for order in dict.fromkeys([field, *orders]):
                     yield from _written(target, frame, field, order, marks)
                 yield from _written(target, frame, field, field, marks, distinct=True)
+                yield from _in_any_order(target, frame, field, marks)
 
 
 def tallies(target: Target, frame: Frame) -> Iterator[Term]:
@@ -100,16 +105,68 @@ def _written(
         groups = [list(dict.fromkeys(items)) for items in groups]
         if sum(len(items) > 1 for items in groups) < 2:
             return  # it is a copy of any one child's
+    for term in _spelt(target, frame, field, groups, marks, once, by):
+        cost = term.cost + (distinct or order is not field)
+        yield replace(term, reads=term.reads | order.reads, cost=cost)
+
+
+def _in_any_order(target: Target, frame: Frame, field: Term, marks: list[str]) -> Iterator[Term]:
+    """Items that are there keep their places, and those that are missing come last."""
+    stored = [re.split(_BETWEEN_ITEMS, text or "") for text in target.values]
+    groups: list[list[Any]] = [[] for _ in range(frame.size)]
+    places = np.flatnonzero(~field.nulls)
+    for owner, item in zip(frame.owners[places].tolist(), _items(field, places), strict=True):
+        groups[owner].append(item)
+    for items, texts in zip(groups, stored, strict=True):
+        place = {text: n for n, text in enumerate(texts)}
+        items.sort(key=lambda item: (place.get(str(item), len(texts)), item))
+    texts_sql = f"regexp_split_to_array({target.term.sql}::text, {literal(_BETWEEN_ITEMS)})"
+    by = f"order by array_position({texts_sql}, {field.text}), {field.sql}"
+    for term in _spelt(target, frame, field, groups, marks, "", by):
+        yield replace(term, cost=term.cost + 4)
+
+
+def _spelt(
+    target: Target,
+    frame: Frame,
+    field: Term,
+    groups: list[list[Any]],
+    marks: list[str],
+    once: str,
+    by: str,
+) -> Iterator[Term]:
+    """Each way to write the rows' items in the column's type."""
     ways = {}
-    if target.kind == "text":
-        for mark in marks:
-            texts = [mark.join(map(str, items))[:LONGEST_TEXT] or None for items in groups]
-            if not distinct or field.text == field.sql:  # PostgreSQL orders those by their text
-                ways[f"string_agg({once}{field.text}, {literal(mark)} {by})"] = texts
-    else:
+    if target.kind != "text":
         texts = [canonical(items or None) for items in groups]
         ways[f"{'jsonb' if target.kind == 'json' else 'array'}_agg({once}{field.sql} {by})"] = texts
+    elif all(text.startswith("[") for text in target.values[target.rare]):
+        compact = partial(json.dumps, separators=(",", ":"), ensure_ascii=False)
+        texts = [compact(items)[:LONGEST_TEXT] if items else None for items in groups]
+        ways[f"to_json(array_agg({once}{field.sql} {by}))::text"] = texts
+    elif not once or field.text == field.sql:  # PostgreSQL orders those by their text
+        for mark in marks:
+            texts = [mark.join(map(str, items))[:LONGEST_TEXT] or None for items in groups]
+            ways[f"string_agg({once}{field.text}, {literal(mark)} {by})"] = texts
     for call, values in ways.items():
         term = frame.summary(call, target.kind, as_values(values, "text"), [field], (), ("list",))
-        cost = term.cost + 3 + (distinct or order is not field)
-        yield replace(term, reads=term.reads | order.reads, cost=cost)
+        yield replace(term, cost=term.cost + 3)
+
+
+def lengths(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
+    """The number of items in one of the row's texts. The marks between them come from the data."""
+    if not (target.term.is_amount and target.term.whole and target.looks_derived):
+        return
+    rows = np.flatnonzero(target.values > 1)[:_PROBES]
+    for term in (term for term in terms if term.kind == "text" and term.column and not term.paths):
+        fitting = Counter(
+            mark
+            for text, items in zip(term.values[rows], target.values[rows], strict=True)
+            for mark, times in Counter(re.findall(r"\W+", text or "")).items()
+            if times == items - 1
+        )
+        for mark in (mark for mark, times in fitting.items() if 2 * times > len(rows)):
+            sql = f"cardinality(string_to_array({term.text}, {literal(mark)}))"
+            values = (None if t is None else bool(t) + t.count(mark) for t in term.values)
+            names = ("count", "num", "number", "total")
+            yield combined(sql, "number", as_values(values, "number"), [term], 3, names, False)

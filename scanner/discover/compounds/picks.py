@@ -84,6 +84,18 @@ def _telling(frame: Frame, target: Target) -> Mask:
     return fertile if default and fertile.any() else target.telling
 
 
+def _at_their_start(target: Target) -> Mask:
+    """The rows whose `last_post_at` is still their own time, or whose `last_user` their author.
+
+    That may be so for want of a child that counts, though the first child has that value too.
+    """
+    others = (term for term in target.beside.values() if not term.words & {"last", "latest"})
+    firsts = [term for term in others if term.is_a_time or term.is_id or term.kind == "text"]
+    same = [target.matches(term.values) for term in firsts if term.could_equal(target.term)]
+    none = np.zeros(len(target.values), bool)
+    return max(same, key=np.sum, default=none) if target.says({"last", "latest"}) else none
+
+
 def _may_pick(path: Path, target: Target, field: Term) -> bool:
     """Some child has any of a few values, by chance."""
     if not target.is_few:
@@ -104,6 +116,7 @@ def _pick(
     order = np.lexsort([*(sign * each.values for each in reversed(keys)), frame.owners])
     places, none = np.arange(len(order), dtype=np.int32), len(order)
     empty = ~frame.reduce(np.logical_or, hits, False)  # whatever they hold is a default
+    empty |= _at_their_start(target)
 
     def first(masks: Mask) -> Values:
         """For each row: the place of its first child that passes, or -1."""
@@ -116,7 +129,8 @@ def _pick(
         possible = empty | frame.reduce(np.logical_or, masks & hits, False)
         return np.where(picked < 0, empty, given), possible
 
-    if (conditions := children.narrowed(target, judge, children.only(hits))) is None:
+    needed = children.only(hits) & ~empty[frame.owners]
+    if (conditions := children.narrowed(target, judge, needed)) is None:
         return None
     if by is field:
         return extreme(children, field, last, conditions)

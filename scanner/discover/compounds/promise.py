@@ -12,6 +12,7 @@ from scanner.discover.names import (
     is_reference,
     looks_derived,
     own_words,
+    says_a_count,
     words,
 )
 from scanner.discover.paths import Path
@@ -37,6 +38,8 @@ def promise(path: Path, sought: Sequence[Column]) -> float:
     signs = sorted((_sign(start, c, path.last.sample, path.single) for c in columns), reverse=True)
     described = frozenset(path.described)
     named = 1.5 * any(words_in_common(_words(start, column), described) for column in columns)
+    if path.hops[1:] and all(hop.down for hop in path.hops) and not path.sideways:
+        named += any(_counts_its_rows(start, column, path.last.sample) for column in columns)
     if path.sideways and path.last.sample is start:
         signs = [float(any(SIBLINGS & {*words(column.name)} for column in columns))]
     elif path.sideways and any(MARKS & {*words(column.name)} for column in start.values):
@@ -50,6 +53,11 @@ def promise(path: Path, sought: Sequence[Column]) -> float:
     best = max([named, *signs]) + min(named, *signs[:1], 0.5) if signs else 0
     margin = best - (0.7 if path.single else 0.9) * (steps - 1)
     return margin + sum(signs[1:4]) / 10 + 2 * (steps == 1) if margin > 0 else margin
+
+
+def _counts_its_rows(start: Sample, column: Column, far: Sample) -> bool:
+    its_name = frozenset(words(far.bare)[-1:])
+    return says_a_count(column.name) and words_in_common(its_name, _words(start, column)) > 0
 
 
 def _meets_both_parents(path: Path) -> bool:

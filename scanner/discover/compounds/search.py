@@ -39,25 +39,31 @@ class Inquiry:
     # Columns whose formula differs in some rows, with those rows if they are known.
     inexact: dict[Column, Collection[Row]] = field(default_factory=dict)
     promising: set[Path] = field(default_factory=set)  # some formula along each nearly fits
-    contested: set[Path] = field(default_factory=set)  # those of the sure formulas among them
+    contested: set[Path] = field(default_factory=set)  # those of sure formulas and named totals
 
     def add(self, column: Column, values: Sequence[Found], evidence: Sequence[Evidence]) -> None:
         """`values` are the column's formulas so far."""
         sample = self.subject.sample
         constant = column in sample.counts and len(sample.counts[column]) < 2
         a_type = any(link.tag and link.tag[0] == column for link in self.subject.links.up[sample])
-        if constant or a_type or not term_kind(column) or any(value.keys for value in values):
+        if (
+            constant
+            or a_type
+            or not term_kind(column)
+            or any(v.keys or v.only_checked for v in values)
+        ):
             return
         if not values or values[0].doubts:
             self.unexplained.append(column)
             fitting = [e for e in evidence if e.verdict is not Verdict.REFUTED and e.agreed > 1]
+            fitting = [e for e in fitting if all(hop.link.named for hop in e.guess.path.hops)]
             nearest = sorted(fitting, key=lambda each: (len(each.wrong), each.guess.rank))[:2]
             self.promising.update(each.guess.path for each in nearest)
         if values and (value := values[0]).differed:
             self.inexact[column] = value.wrong
             if value.guess:
                 self.promising.add(value.guess.path)
-            if value.guess and not value.doubts:
+            if value.guess and (value.guess.is_a_named_total or not value.doubts):
                 self.contested.add(value.guess.path)
 
 

@@ -15,8 +15,9 @@ from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.histories import changes, switches
 from scanner.discover.compounds.picks import extreme, picks
 from scanner.discover.compounds.target import Target
-from scanner.discover.compounds.terms import TIMES, Mask, Term, Values, combined
+from scanner.discover.compounds.terms import Mask, Term, Values, combined
 from scanner.discover.compounds.windows import windows
+from scanner.discover.readings import are_too_few_to_refute
 
 _COUNTS = ("count", "num", "number", "total", "cnt")
 _MOST_AMOUNTS, _MOST_PRODUCTS, _MOST_ADDENDS, _LARGE_FAMILY = 16, 2, 6, 10
@@ -32,17 +33,17 @@ class _Adding(NamedTuple):
 class Summaries:
     def __init__(self, frame: Frame, own: Sequence[Term]) -> None:
         self.frame, self.children = frame, Children(frame, own)
-        amounts = [field for field in frame.fields if field.is_amount][:_MOST_AMOUNTS]
+        amounts = [f for f in frame.fields if f.is_amount and not f.is_a_time][:_MOST_AMOUNTS]
+        self._times = [field for field in frame.fields if field.is_a_time]
         self._amounts = [*amounts, *list(extended(amounts))[:_MOST_PRODUCTS]]
         self._spans = [field for field in frame.fields if field.kind == "interval"]
 
     @cached_property
     def plain(self) -> list[Term]:
-        times = [field for field in self.frame.fields if field.kind in TIMES]
         terms = [self.total(None), *map(self.total, [*self._amounts, *self._spans])]
         for test in self.children.earlier:
             terms += [self.total(field, [test]) for field in (None, *self._amounts[:4])]
-        for field in [*self._amounts, *times]:
+        for field in [*self._amounts, *self._times]:
             least, most = (extreme(self.children, field, last) for last in (False, True))
             if (least.values < most.values).sum() >= 3:
                 terms += [most, least]
@@ -147,7 +148,8 @@ class Summaries:
     def _totals(self, target: Target) -> Iterator[Term]:
         """A thread's replies are one fewer than its posts."""
         stored, bare = target.term.or_zero.values, ~self.frame.fertile
-        if (stored[bare] != 0).sum() > 0.3 * bare.sum() + 1:
+        rare = are_too_few_to_refute(bare.sum(), len(bare))
+        if (stored[bare] != 0).sum() > 0.3 * bare.sum() + 1 and not rare:
             return
         # A total of some children goes with that of all, unless few count or it has drifted.
         likely = (stored == 0).mean() >= 0.5 or target.likeness(self.plain[0]) > 1

@@ -142,6 +142,11 @@ class Term:
         return self.kind == "number" and not self.is_id
 
     @property
+    def is_a_time(self) -> bool:
+        """Also as seconds since 1970."""
+        return self.kind in TIMES or any(self.column in sample.epochs for sample, _ in self.reads)
+
+    @property
     def is_a_total(self) -> bool:
         """Whether it counts or adds up all the rows of a path."""
         return self.aggregate == "count(*)" or (self.aggregate or "").startswith("coalesce(sum(")

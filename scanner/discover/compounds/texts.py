@@ -10,12 +10,14 @@ from operator import eq
 import numpy as np
 
 from scanner.db.sql import literal
+from scanner.discover.compounds.calendar import written_dates
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import LONGEST_TEXT, Term, as_values, combined
 from scanner.discover.shapes.expression import Family
 from scanner.discover.shapes.texts import slug_functions, text_functions
 
-_PROBES, _MOST_PIECES, _MOST_TEMPLATES = 10, 4, 4
+_PROBES, _MOST_PIECES, _MOST_TEMPLATES = 10, 5, 4
+_YEAR = re.compile("(?<![0-9])20[0-9]{2}")
 _HEAD = 400  # characters of a text, in which a function's value is sought
 _CHANGES = {"lower({})": str.lower, "upper({})": str.upper}
 _LINKS = {"slug", "permalink", "url", "uri", "path", "link", "alias", "handle"}
@@ -57,7 +59,9 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     wholes = target.values[rows].tolist()
     folded = [whole.lower() for whole in wholes]
     pieces: list[Term] = []
-    for term in (*terms, *_slugs(target, terms), *_initials(target, terms)):
+    dated = 2 * sum(bool(_YEAR.search(whole)) for whole in wholes) > len(wholes)
+    dates = written_dates(terms) if dated and not target.term.is_id else ()
+    for term in (*terms, *_slugs(target, terms), *_initials(target, terms), *dates):
         if (term.kind == "text" or term.whole) and term.varies:
             held = _texts(term, rows)
             # A digit or two are in many a text, and then in the next row's as often.

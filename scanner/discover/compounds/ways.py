@@ -6,6 +6,7 @@ from dataclasses import replace
 from scanner.discover.compounds.promise import promise
 from scanner.discover.links import Link, Links
 from scanner.discover.names import looks_derived
+from scanner.discover.naming import is_people
 from scanner.discover.overlap import leads_to_an_original
 from scanner.discover.paths import Hop, Path, aliased
 from scanner.discover.sample import Sample
@@ -37,6 +38,7 @@ def ways(
     single[_MOST_SINGLE:] = filter(_is_to_a_declared_parent, single[_MOST_SINGLE:])
     several = [path for path in ranked if not path.single][:_MOST_SEVERAL]
     further = [path for path in worth if any(_goes_on_from(path, each) for each in contested)]
+    further.sort(key=lambda path: (not _loses_no_rows(path), len(path.hops)))
     chosen = dict.fromkeys([*single, *several, *further[:_MOST_FURTHER]])
     return sorted(chosen, key=lambda path: len(path.hops))
 
@@ -45,7 +47,17 @@ def _goes_on_from(path: Path, shorter: Path) -> bool:
     """Or goes the same way from the row's own children in a tree."""
     (start, steps), theirs = _ends(path), _ends(shorter)
     in_a_tree = path.hops[0].sample is path.start and path.down and not path.sideways
-    return (start, steps[:-1]) == theirs or (in_a_tree and steps[1:] == theirs[1])
+    two_up = (start, steps[:-2]) == theirs and _loses_no_rows(path)
+    return (start, steps[:-1]) == theirs or two_up or (in_a_tree and steps[1:] == theirs[1])
+
+
+def _loses_no_rows(path: Path) -> bool:
+    """Whether it goes on only to what each row is part of, as from a post to its topic's forum."""
+    return all(
+        not (hop.down or is_people(hop.sample))
+        and {None, 0, ""}.isdisjoint(hop.link.child.counts.get(hop.link.columns[0], ()))
+        for hop in path.hops[1:]
+    )
 
 
 def _is_to_a_declared_parent(path: Path) -> bool:

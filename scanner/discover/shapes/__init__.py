@@ -4,6 +4,7 @@ from scanner.discover.found import Found
 from scanner.discover.reading import Unreadable
 from scanner.discover.shapes.arrays import array_counts
 from scanner.discover.shapes.counters import named_counters
+from scanner.discover.shapes.nested_sets import nested_sets
 from scanner.discover.shapes.own_columns import own_columns
 from scanner.discover.shapes.positions import positions
 from scanner.discover.shapes.ranks import ranks
@@ -23,6 +24,7 @@ _SHAPES = {
     "formulas over its own columns": own_columns,
     "search vectors": search_vectors,
     "positions in lists": _ranks_and_positions,
+    "nested sets": nested_sets,
     "counts over arrays": array_counts,
     "named counters": named_counters,
     "totals of whole tables": totals,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 
-from scanner.discover.names import looks_derived, says_result, words
+from scanner.discover.names import looks_derived, says_a_time, says_result, words
 from scanner.discover.patterns import goes_with, telling_column
 from scanner.discover.sample import is_whole, kind_of, unit
 from scanner.discover.shapes.expression import Family
@@ -41,7 +41,7 @@ def _says_more(flag: OwnFormula) -> bool:
     `published_at` is often set because someone has set `published`. `is_paid` reads as an answer.
     """
     source = flag.expression.reads[0]
-    if source.category == "D":
+    if source.category == "D" or says_a_time(source.name):
         return words(flag.column.name)[:1] in (("is",), ("has",))
     return kind_of(source) == "number" and flag.expression.strict
 
