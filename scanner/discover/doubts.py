@@ -59,6 +59,8 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
         yield f"it is {kind}, which someone may have chosen"
     elif is_a_stamp(guess.column.name) and not guess.measure.counts:
         yield "it may also be set when the row itself is changed"
+    elif guess.of_only_children:
+        yield "no sampled row has two such children, so it cannot show what two would give"
     elif guess.own_if_alone:
         yield "rows with no parent have values of their own, so the others may have too"
     elif guess.is_a_copy:

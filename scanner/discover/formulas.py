@@ -104,6 +104,7 @@ class Guess:
     filters: tuple[Filter, ...] = ()
     empty: object = None  # what the column holds where there are no rows
     own_if_alone: bool = False  # it is a copy, but a row with no parent has a value of its own
+    of_only_children: bool = False  # no sampled row has two that count
     pruned: bool = False  # it is a rollup's, and the rows of its oldest periods are gone
 
     @property
@@ -327,6 +328,8 @@ class Guess:
         parts = self.measure.cost + narrow + sum(each.cost for each in self.filters)
         # A table that can hold a pair only once keeps a state. One that repeats it may log events.
         state = 0.2 if self.measure.counts and self.path.hops[0].pairs_once else 0
+        # A row that is empty for want of a child follows from it, and not it from the row.
+        parts -= 3 * self.of_only_children
         return parts + 2.5 * len(self.path.hops) + guessed / 4 - 1.1 * self.likeness - state
 
 

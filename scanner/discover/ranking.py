@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, Self
 
@@ -49,6 +49,9 @@ class Evidence:
 
     @classmethod
     def of(cls, guess: Guess, seen: Sequence[Seen]) -> Self:
+        if _is_of_only_children(guess, seen):
+            guess = replace(guess, of_only_children=True)
+            seen = [s._replace(telling=s.fertile) for s in seen]
         rows, wrong = (s.row for s in seen), (s.row for s in seen if not s.agrees)
         agreed = sum(s.agrees and s.fertile for s in seen)
         usual = guess.path.start.commonest(guess.column)
@@ -114,6 +117,17 @@ class Claim:
     @property
     def guess(self) -> Guess:
         return self.evidence.guess
+
+
+def _is_of_only_children(guess: Guess, seen: Sequence[Seen]) -> bool:
+    """As what is paid, where each order has one payment. The rows with none then tell."""
+    plain = guess.path.down and not (guess.path.hops[1:] or guess.path.sideways)
+    total = guess.adds_up and not guess.measure.counts
+    if not (plain and total and guess.names_its_rows):
+        return False
+    bare = [s for s in seen if not s.fertile]
+    alone = not any(s.telling for s in seen)
+    return alone and len(bare) >= _FEWEST_FOR_A_SHARE and _share(bare) >= _CLEAN
 
 
 def _verdict(guess: Guess, seen: Sequence[Seen]) -> Verdict:

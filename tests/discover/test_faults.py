@@ -102,6 +102,20 @@ async def test_a_drifted_sum_is_not_taken_from_what_went_stale_in_its_children(d
     assert claim["differed"] and await equal(db, claim, SUM)
 
 
+async def test_a_drifted_sum_of_only_children_is_not_turned_round(db, scanner):
+    await db.execute("""
+        create table orders (id integer primary key, paid_amount integer);
+        create table payments (id serial, order_id integer references orders, amount integer);
+        insert into orders select n, (n % 3 > 0)::integer * (100 + abs(hashint4(n)) % 900)
+        from generate_series(1, 300) n;
+        insert into payments (order_id, amount) select id, paid_amount from orders where id % 3 > 0;
+        update payments set amount = amount + 7 * (2 * (id % 2) - 1) where id % 19 = 0; analyze
+    """)
+    claim = await only_claim(db, scanner, "public.orders.paid_amount")
+    paid = "select coalesce(sum(amount), 0) from payments where order_id = orders.id"
+    assert claim["differed"] == 10 and await equal(db, claim, paid)
+
+
 async def test_a_sum_is_found_though_only_large_families_have_drifted(db, scanner):
     await db.execute(f"""{family()}
         alter table members add spent integer; update members set spent = ({SUM});

@@ -246,3 +246,29 @@ async def test_a_nested_set_is_printed_as_rules_that_name_the_broken_row(db, sca
     }
     assert "[[derived]]" not in (scanner.folder / "found.toml").read_text()
     assert await audited_when_taken_up(scanner) == ["90"]
+
+
+async def test_totals_in_a_table_of_settings(db, scanner):
+    await db.execute(f"""{CLUB}
+        alter table club_photos rename shown to approved;
+        create table club_config (name text primary key, value text, dynamic smallint);
+        insert into club_config select 'option' || n, md5(n::text), n % 2
+        from generate_series(1, 150) n;
+        insert into club_config values ('max_num_photos', '20', 0), ('num_days', 'many', 0),
+            ('num_users', (select count(*) from club_users), 1),
+            ('totalPhotos', (select count(*) from club_photos where approved = 1), 1),
+            ('num_albums', 290, 1);
+        analyze
+    """)
+    done = await scanner("discover", "--json", "--table", "club_config", "-o", "found.toml")
+    assert {line["where"]: line["differed"] for line in done.lines} == {
+        "name = 'num_albums'": 1,
+        "name = 'num_users'": 0,
+        "name = 'totalPhotos'": 0,
+    }
+    assert await audited_when_taken_up(scanner) == [{"name": "num_albums"}]
+
+
+async def test_a_flag_for_a_reference_that_is_not_0(db, scanner):
+    claim = await claim_on(db, scanner, "club_photos.isedited", "edituid > 0", kind="boolean")
+    assert await equal(db, claim, "edituid > 0")

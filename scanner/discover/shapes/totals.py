@@ -3,15 +3,16 @@
 One number proves little, so here the name proposes the formula, and no claim is sure.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from scanner.db.sql import literal
 from scanner.discover.filters import filters
-from scanner.discover.formulas import Read
+from scanner.discover.formulas import Filter, Read
 from scanner.discover.found import Found
-from scanner.discover.links import Link
-from scanner.discover.names import words
+from scanner.discover.links import SPELLINGS, Link
+from scanner.discover.names import says_a_count, words
 from scanner.discover.paths import Hop, Path
 from scanner.discover.reading import Unreadable
 from scanner.discover.sample import Sample, kind_of
@@ -21,7 +22,8 @@ from scanner.plan.tables import Column
 
 _COUNTING = {"count", "counter", "cnt", "num", "number", "total", "sum", "of", "all", "tally"}
 _STATISTICS = {"stat", "statistic", "total", "count", "counter", "tally", "metric"}
-_MOST_NAMES, _MOST_COUNTED, _MOST_FORMULAS = 100, 200_000, 8
+_LIVE = {"approved", "visible", "published", "active", "activated", "deleted", "hidden", "status"}
+_MOST_NAMES, _MOST_COUNTED, _MOST_FORMULAS = 100, 200_000, 12
 
 
 @dataclass(frozen=True)
@@ -54,20 +56,27 @@ async def totals(subject: Subject) -> list[Found]:
 
 def _totals(subject: Subject) -> Iterator[_Total]:
     sample = subject.sample
-    if not sample.whole or len(sample.rows) > _MOST_NAMES:
+    if not sample.whole:
         return
-    numbers = [
-        column
-        for column in sample.values
-        if kind_of(column) == "number"
-        and not (column.generated or subject.links.identifies(sample, column))
-    ]
-    names = [c for c in sample.values if c.category in "SE" and sample.is_unique((c,))]
+    plain = (c for c in sample.values if not (c.generated or subject.links.identifies(sample, c)))
+    values = [c for c in plain if kind_of(c) in ("number", "text") and not sample.is_unique((c,))]
+    numbers = [column for column in values if kind_of(column) == "number"]
     if len(sample.rows) == 1:
         yield from (_Total(column, column.name) for column in numbers)
-    if sample.key and names and len(numbers) == 1:
-        for name in sorted(str(value) for value in sample.values[names[0]] if value is not None):
-            yield _Total(numbers[0], name, f"{names[0].quoted} = {literal(name)}")
+    names = [c for c in sample.values if c.category in "SE" and sample.is_unique((c,))]
+    values = [column for column in values if "value" in words(column.name)] or numbers
+    if sample.key and names and len(values) == 1:
+        rows = zip(sample.values[names[0]], sample.values[values[0]], strict=True)
+        totals = sorted(str(name) for name, value in rows if _may_be_a_total(name, value))
+        for name in totals if len(totals) <= _MOST_NAMES else ():
+            yield _Total(values[0], name, f"{names[0].quoted} = {literal(name)}")
+
+
+def _may_be_a_total(name: object, value: object) -> bool:
+    """A table of settings keeps any value as a text, and few of those are totals."""
+    if isinstance(value, str):
+        return bool(re.fullmatch(SPELLINGS["number"], value)) and says_a_count(str(name))
+    return name is not None
 
 
 def _formulas(subject: Subject, name: set[str]) -> Iterator[_Formula]:
@@ -84,14 +93,20 @@ def _formulas(subject: Subject, name: set[str]) -> Iterator[_Formula]:
         hop = Hop(Link(source, (), subject.sample, ()), True, table.alias)
         for each in filters(Path(subject.sample, (), (hop,))) if source.rows else ():
             said = {*each.words, *words(each.reads[1].name)} if each.words else set()
-            if not rest or (rest <= said and rest & {*each.words}):
-                sql = f"select count(*) from {table.name} where {each.sql}"
-                if rest or each.sql.endswith(" is null"):
-                    yield _Formula(sql, source, (each.reads,))
+            sql = f"select count(*) from {table.name} where {each.sql}"
+            if (rest <= said and rest & {*each.words}) or (not rest and _goes_unsaid(each)):
+                yield _Formula(sql, source, (each.reads,))
         for column in source.values:
             if rest and rest <= {*words(column.name)} and kind_of(column) == "number":
                 sql = f"select coalesce(sum({column.quoted}), 0) from {table.name}"
                 yield _Formula(sql, source, ((source, column),))
+
+
+def _goes_unsaid(condition: Filter) -> bool:
+    """A total of posts is often one of those that are approved, or not deleted."""
+    return condition.sql.endswith(" is null") or not _LIVE.isdisjoint(
+        words(condition.reads[1].name)
+    )
 
 
 async def _test(subject: Subject, total: _Total, formulas: list[_Formula]) -> Found:
@@ -109,16 +124,17 @@ async def _test(subject: Subject, total: _Total, formulas: list[_Formula]) -> Fo
     fitting = [f for f, value in zip(formulas, given, strict=True) if same(stored, value)]
     best = (fitting or formulas)[0]
     doubt = "one number may agree by chance" if fitting else "only its name says so, and it differs"
+    written = "({})::text" if kind_of(total.column) == "text" else "{}"
     return Found(
         sample,
         total.column,
-        best.sql,
+        written.format(best.sql),
         int(bool(fitting and stored)),  # 0 agrees with any empty table
         int(not fitting),
         1,
         float(not fitting),
         frozenset(best.reads),
-        [formula.sql for formula in fitting[1:4]],
+        [written.format(formula.sql) for formula in fitting[1:4]],
         [doubt],
         total.where,
         counter=total.where,
