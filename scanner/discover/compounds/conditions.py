@@ -188,8 +188,9 @@ def comparisons(one: Term, other: Term, own: bool = False) -> Iterator[Condition
     known = ~(one.nulls | other.nulls)
     same = (one.values == other.values) & known
     if (one.is_id or (one.kind == "text" and not one.in_document)) and same.any():
-        yield Condition("{0} = {1}", (one, other), same, 1)
-        yield Condition("{0} is distinct from {1}", (one, other), ~same, 2, strict=False)
+        cost = 1 if one.is_id else 1.5  # a first post is told by its id, and not by its subject
+        yield Condition("{0} = {1}", (one, other), same, cost)
+        yield Condition("{0} is distinct from {1}", (one, other), ~same, cost + 1, strict=False)
     if own and one.is_amount and same.any():
         yield Condition("{0} = {1}", (one, other), same, 3)
     if one.kind != "text" and (marks or (own and not one.is_id and same.any())):
