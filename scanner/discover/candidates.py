@@ -239,6 +239,8 @@ def keys_of(sample: Sample) -> list[Side]:
         tuple(sample.table.column(name) for name in index.columns if name)
         for index in sample.table.whole_keys
     )
+    # An index may be unique only since it has the primary key in it too.
+    keys = {key: None for key in keys if not any({*other} < {*key} for other in keys)}
     keys |= dict.fromkeys((column,) for column in (*sample.own_ids, *_natural_keys(sample)))
     return [Side(sample, key) for key in keys if len(key) <= _MOST_PARTS and all(map(id_kind, key))]
 

@@ -294,10 +294,6 @@ class Guess:
         return words_in_common(frozenset(own), self._words) > 0
 
     @property
-    def is_a_named_total(self) -> bool:
-        return self.adds_up and self.names_its_rows
-
-    @property
     def is_qualified(self) -> bool:
         """Whether its name has the children's and says more, as `num_basket_additions` does."""
         own = stems(self._own_words) - stems(words(self.path.start.bare))

@@ -128,7 +128,8 @@ def says_a_window(column: str) -> bool:
 
 def is_a_stamp(column: str) -> bool:
     """Whether it says when its row was saved. Rows that are saved together are stamped together."""
-    return not _STAMPS.isdisjoint(words(column)) and "by" not in words(column)
+    who = "by" in words(column) or is_reference(column)
+    return not (who or _STAMPS.isdisjoint(words(column)))
 
 
 def is_a_birth(sample: Sample, column: Column) -> bool:

@@ -279,6 +279,11 @@ def _is_sought_by_it(candidate: Candidate) -> bool:
     return many and child.indexed and candidate.contained == 1 and not key.is_main
 
 
+def _is_its_address(candidate: Candidate) -> bool:
+    ours, theirs = (words(side.columns[-1].name) for side in (candidate.child, candidate.key))
+    return ours[-1:] == theirs == ("uri",)
+
+
 def _for_the_gaps(candidate: Candidate) -> float:
     """Orphans fall into the gaps, so they say little against a name."""
     points = candidate.gap_bits / _TELLING_GAPS * 2.2
@@ -309,7 +314,7 @@ def _points(candidate: Candidate, proved: bool) -> float:
         points += 3.5 if column.type == "uuid" or (key.is_main and not key.columns[1:]) else 2
         if is_whole(column) and not (child.says_id or name):
             points -= 1
-        elif _is_sought_by_it(candidate):
+        elif _is_sought_by_it(candidate) or _is_its_address(candidate):
             points += 1
         # Of two keys that hold all its values, the one that holds less else is the likelier.
         points += min(1, len(child.counts) / len(key.counts)) * _LEAD
@@ -338,6 +343,8 @@ def _points(candidate: Candidate, proved: bool) -> float:
         points += _LEAD / 2  # `events` rather than `state_events`
     elif name is Naming.EXACT and naming.stem(column.name)[-1:] == words(key.sample.bare):
         points += _LEAD / 4  # `orders` rather than `customer_orders`, for a `last_order_id`
+    if name is Naming.ENDING and candidate.has_the_keys_name:
+        points += 2 * _LEAD  # `id_group` is the key of `member_groups`, and not of `ban_groups`
     if candidate.leads_to_itself or candidate.beside:
         points += 3
     said = name is Naming.EXACT or child.says_id

@@ -194,8 +194,9 @@ async def test_what_may_be_remembered_or_chosen_is_only_possible(
             "path",
             "to_char(to_timestamp(dateline) at time zone 'UTC', 'YYYY/MM/DD/') || aid || '.zip'",
         ),
+        ("url", "'https://club2024.test:8001/albums/' || aid"),
     ],
-    ids=["a list in any order", "a JSON list in a text", "a path with a date"],
+    ids=["a list in any order", "a JSON list in a text", "a path with a date", "a link"],
 )
 async def test_texts_that_are_put_together(db, scanner, column, formula):
     claim = await claim_on(db, scanner, f"club_albums.{column}", formula, kind="text")
@@ -272,3 +273,19 @@ async def test_totals_in_a_table_of_settings(db, scanner):
 async def test_a_flag_for_a_reference_that_is_not_0(db, scanner):
     claim = await claim_on(db, scanner, "club_photos.isedited", "edituid > 0", kind="boolean")
     assert await equal(db, claim, "edituid > 0")
+
+
+async def test_a_key_with_the_columns_name_is_its_parent_and_no_wider_index_is(db, scanner):
+    await db.execute("""
+        create table club_ban_groups (id_ban_group serial primary key);
+        create table club_membergroups (id_group serial primary key, hidden integer);
+        create unique index on club_membergroups (hidden, id_group);
+        create table club_requests (id serial primary key, id_group integer, hidden integer);
+        insert into club_ban_groups select generate_series(1, 12);
+        insert into club_membergroups select n, n % 2 from generate_series(1, 14) n;
+        insert into club_requests select n, 1 + n % 12, (1 + n) % 2 from generate_series(1, 90) n;
+        analyze
+    """)
+    done = await scanner("discover", "--json")
+    found = {*references(done), *references(done, "possible")}
+    assert found == {("club_requests.id_group", "club_membergroups")}

@@ -6,7 +6,6 @@ import numpy as np
 
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import TIMES, Term, Values, as_values, combined
-from scanner.discover.names import says_a_time
 from scanner.discover.periods import LABELS
 
 _NAMES = ("period", "bucket", "date", "hour", "day", "week", "month", "quarter", "year")
@@ -17,7 +16,7 @@ _WEEK, _FIRST_MONDAY, _MOST_MOMENTS = 7 * 86400, 4 * 86400, 6
 def periods(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     if not target.says({*_NAMES}):
         return
-    for term in [term for term in terms if term.kind in TIMES[:3] and term.column][:_MOST_MOMENTS]:
+    for term in _moments([term for term in terms if term.column]):
         moment = _in_utc(term)
         if target.kind in TIMES[:3]:
             yield from _starts(target.kind, term, moment)
@@ -27,17 +26,20 @@ def periods(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
 
 def written_dates(terms: Sequence[Term]) -> Iterator[Term]:
     """Of the row's own times, as they stand in a file's path or in an invoice's number."""
-    own = [term for term in terms if term.column and not term.paths]
-    moments = [term for term in own if term.kind in TIMES[:3]] + list(_from_numbers(own))
-    for term in moments[:_MOST_MOMENTS]:
+    for term in _moments([term for term in terms if term.column and not term.paths]):
         yield from _labels("text", term, _in_utc(term))
         yield from _labels("text", term, _in_utc(term), "/")
+
+
+def _moments(columns: Sequence[Term]) -> list[Term]:
+    times = [term for term in columns if term.kind in TIMES[:3]]
+    return [*times, *_from_numbers(columns)][:_MOST_MOMENTS]
 
 
 def _from_numbers(terms: Sequence[Term]) -> Iterator[Term]:
     """Seconds or milliseconds since 1970."""
     for term in terms:
-        if term.is_amount and term.column and says_a_time(term.column.name):
+        if term.is_amount and term.is_a_time:
             unit, by = (1000, " / 1000.0") if np.nanmax(term.values) > 1e11 else (1, "")
             sql = f"to_timestamp({term.operand}{by})"
             yield combined(sql, TIMES[0], term.values / unit, [term], 1, loose=False)

@@ -39,7 +39,7 @@ class Inquiry:
     # Columns whose formula differs in some rows, with those rows if they are known.
     inexact: dict[Column, Collection[Row]] = field(default_factory=dict)
     promising: set[Path] = field(default_factory=set)  # some formula along each nearly fits
-    contested: set[Path] = field(default_factory=set)  # those of sure formulas and named totals
+    contested: set[Path] = field(default_factory=set)  # those of sure formulas, counts and sums
 
     def add(self, column: Column, values: Sequence[Found], evidence: Sequence[Evidence]) -> None:
         """`values` are the column's formulas so far."""
@@ -63,8 +63,16 @@ class Inquiry:
             self.inexact[column] = value.wrong
             if value.guess:
                 self.promising.add(value.guess.path)
-            if value.guess and (value.guess.is_a_named_total or not value.doubts):
+            if value.guess and not value.doubts:
                 self.contested.add(value.guess.path)
+            elif value.guess and value.guess.adds_up:
+                self.contested.update(self._direct_ways(value.guess.path))
+
+    def _direct_ways(self, path: Path) -> list[Path]:
+        """To the same rows. A detour may fit a count a little better, by leaving some rows out."""
+        direct = (p for p in self.paths if p.down and not (p.hops[1:] or p.sideways))
+        plain = (p for p in direct if self.subject.links.is_plain(p.last.link))
+        return [p for p in plain if p.last.sample is path.last.sample] or [path]
 
 
 @dataclass

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import product, takewhile
 from operator import eq
 
 import numpy as np
@@ -42,9 +42,9 @@ def functions(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                 given = [None if text is None else compute(text) for text in term.values]
                 sql, values = template.format(term.text), as_values(given, "text")
                 if (values != term.values).sum() >= 3:  # or else it is a copy
-                    yield combined(
-                        sql, "text", values, [term], 2 * cost, family.value.split(), False
-                    )
+                    names = family.value.split()
+                    made = combined(sql, "text", values, [term], 2 * cost, names, False)
+                    yield replace(made, cut_out=family is Family.PART and target.term.is_id)
 
 
 def _letters(text: str) -> str:
@@ -56,7 +56,8 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     # The longest texts have the most parts, such as a parent's path, which a root lacks.
     longest = sorted(target.rare, key=lambda row: -len(target.values[row]))[: _PROBES // 2]
     rows = np.array([*dict.fromkeys([*longest, *target.rare])][:_PROBES])
-    wholes = target.values[rows].tolist()
+    head = _common_head(target.values[rows].tolist())
+    wholes = [whole.removeprefix(head) for whole in target.values[rows].tolist()]
     folded = [whole.lower() for whole in wholes]
     pieces: list[Term] = []
     dated = 2 * sum(bool(_YEAR.search(whole)) for whole in wholes) > len(wholes)
@@ -69,7 +70,8 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
             if times >= 0.4 * len(rows) and (times > by_chance or times > 0.9 * len(rows)):
                 pieces += _spellings(term, held, wholes, rows)
     pieces.sort(key=lambda piece: (-_times_in(_texts(piece, rows), folded), piece.cost))
-    found = Counter(_cut(whole, pieces, row) for whole, row in zip(wholes, rows, strict=True))
+    cuts = (_cut(whole, pieces, row) for whole, row in zip(wholes, rows, strict=True))
+    found = Counter(_headed(head, template) for template in cuts)
     own_ids = target.sample.own_ids
     for template, _ in found.most_common(_MOST_TEMPLATES):
         parts = [part for part in template if isinstance(part, Term)]
@@ -81,6 +83,19 @@ def templates(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
                 filled = tuple(p if isinstance(p, str) else _or_empty(p) for p in template)
                 yield _joined(filled, [part for part in filled if isinstance(part, Term)])
                 yield from _with_one_mark(template, parts)
+
+
+def _common_head(texts: Sequence[str]) -> str:
+    """The start of a link, up to its last slash. Its digits would be cut out as small counts."""
+    alike = takewhile(lambda letters: len({*letters}) == 1, zip(*texts, strict=False))
+    shared = "".join(letters[0] for letters in alike)
+    return shared[: shared.rfind("/") + 1] if "://" in shared else ""
+
+
+def _headed(head: str, template: Template) -> Template:
+    if template and isinstance(template[0], str):
+        return head + template[0], *template[1:]
+    return (head, *template) if head else template
 
 
 def _slugs(target: Target, terms: Sequence[Term]) -> Iterator[Term]:

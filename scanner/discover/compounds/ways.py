@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 
 from scanner.discover.compounds.promise import promise
 from scanner.discover.links import Link, Links
@@ -13,7 +14,7 @@ from scanner.discover.sample import Sample
 from scanner.discover.walk import why_unaffordable
 from scanner.plan.tables import Column
 
-_MOST_SINGLE, _MOST_SEVERAL, _MOST_FURTHER = 12, 10, 6
+_MOST_SINGLE, _MOST_SEVERAL, _MOST_FURTHER = 12, 10, 10
 _MOST_SCANNED, _MOST_REACHED = 20_000, 400
 
 
@@ -37,8 +38,11 @@ def ways(
     single = [path for path in ranked if path.single]
     single[_MOST_SINGLE:] = filter(_is_to_a_declared_parent, single[_MOST_SINGLE:])
     several = [path for path in ranked if not path.single][:_MOST_SEVERAL]
-    further = [path for path in worth if any(_goes_on_from(path, each) for each in contested)]
-    further.sort(key=lambda path: (not _loses_no_rows(path), len(path.hops)))
+    onward = sorted(worth, key=lambda path: (not _loses_no_rows(path), len(path.hops)))
+    in_turn = zip_longest(
+        *([p for p in onward if _goes_on_from(p, each)] for each in known if each in contested)
+    )
+    further = list(dict.fromkeys(filter(None, chain(*in_turn))))
     chosen = dict.fromkeys([*single, *several, *further[:_MOST_FURTHER]])
     return sorted(chosen, key=lambda path: len(path.hops))
 
