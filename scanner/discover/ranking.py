@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any, Self
 
 from scanner.discover.formulas import Filter, Guess
+from scanner.discover.names import own_words
 from scanner.discover.readings import Seen, are_too_few_to_refute
 from scanner.discover.sample import Row
 
@@ -125,6 +126,8 @@ def _is_of_only_children(guess: Guess, seen: Sequence[Seen]) -> bool:
     total = guess.adds_up and not guess.measure.counts
     if not (plain and total and guess.names_its_rows):
         return False
+    if own_words(*guess.measure.reads[0]) == own_words(guess.path.start, guess.column):
+        return False  # either may be a snapshot of its namesake
     bare = [s for s in seen if not s.fertile]
     alone = not any(s.telling for s in seen)
     return alone and len(bare) >= _FEWEST_FOR_A_SHARE and _share(bare) >= _CLEAN

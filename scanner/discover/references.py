@@ -97,8 +97,7 @@ async def find_references(
     counts = {(guess.path.start, guess.column) for guess in fitting if guess.measure.counts}
     ids = [c for c in relations.candidates if (c.child.sample, c.child.columns[-1]) not in counts]
     links = relations.links()
-    ids = [c for c in ids if c.link().ends in counted or not _pairs_the_same(c, links)]
-    ids = [c for c in ids if not _is_summed_up_in(c)]
+    ids = [c for c in ids if not (_pairs_the_same(c, links) or _is_summed_up_in(c))]
     found += (Reference(*choice) for choice in chosen_parents(ids, proved, counted))
     for each in found:
         if each.link.ends not in counted and _is_partly_declared(each.link, relations):

@@ -38,7 +38,7 @@ def ways(
     single = [path for path in ranked if path.single]
     single[_MOST_SINGLE:] = filter(_is_to_a_declared_parent, single[_MOST_SINGLE:])
     several = [path for path in ranked if not path.single][:_MOST_SEVERAL]
-    onward = sorted(worth, key=lambda path: (not _loses_no_rows(path), len(path.hops)))
+    onward = sorted(worth, key=lambda path: -len(path.hops) * _loses_no_rows(path))
     in_turn = zip_longest(
         *([p for p in onward if _goes_on_from(p, each)] for each in known if each in contested)
     )
