@@ -69,7 +69,18 @@ _OWN_KIND = {
 _ENDS = {"ancestor", "descendant", "parent", "child", "source", "target", "from", "to", "a", "b"}
 _ITS_MAIN_ROW = {"base", "master", "translatable"}
 _PLURALS = (("e", "i"), ("o", "i"), ("io", "i"), ("a", "e"), ("e", "en"), ("", "en"))
-_DEFINITIONS = {"def", "definition", "desc", "info", "master", "main", "base", "table", "tbl"}
+_DEFINITIONS = {
+    "config",
+    "def",
+    "definition",
+    "desc",
+    "info",
+    "master",
+    "main",
+    "base",
+    "table",
+    "tbl",
+}
 _TYPE_WORDS = {"type", "kind", "class", "model", "table"}
 _OF_ANYTHING = {"type", "kind", "status", "state"}
 _NAMES_OF_A_VALUE = ("type", "kind", "field", "key", "name")
@@ -206,7 +217,7 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
             its = _of_words(about, table)
             whole = its is Naming.EXACT or (its and len(table) == 1)
             found = [Naming.EXACT if whole else max(its, Naming.LIKELY)]
-            if len(about[-1]) == 1 and about[-1] not in _initials(table):
+            if len(about[-1]) == 1 and not (about[-1] in _initials(table) or key in parent.stamped):
                 found = [Naming.HINT]  # the `uid` of `admin_options` is not its own
         elif says_id(key):
             found.append(Naming.HINT)
@@ -225,9 +236,11 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         found.append(Naming.LIKELY)  # the `ancestor` of `album_tree`
     if last & _ITS_MAIN_ROW and len(about) == 1 and table == words(child.bare)[:-1]:
         found.append(Naming.ENDING)  # the `base_id` of `album_translations`
-    by_its_key = words(column)[-1:] == words(key) == ("uid",)
+    by_its_key = words(column)[-1:] == words(key) and re.fullmatch("[a-z]id", key)
+    if by_its_key and key in parent.stamped:
+        found.append(Naming.LIKELY)  # `main_tid`, where the table numbers its rows as `tid`
     an_end = says_id(column) and about in (("to",), ("from",))
-    if (last & _ROLES or by_its_key or an_end) and is_people(parent):
+    if (last & _ROLES or (by_its_key and key == "uid") or an_end) and is_people(parent):
         found.append(Naming.LIKELY)
     if len(about) > 1 and _of_words(about[:-1], table) >= Naming.ENDING:
         # `user_from_id` may be a user's, and `id_user_from` more so where the key is `id_user`.

@@ -147,6 +147,8 @@ def _doubts_of_a_name(chosen: Candidate, others: Sequence[Candidate]) -> list[st
         return ["one of its columns is not named after the key's"]
     if naming.is_beside_another(key.sample) and chosen.naming < Naming.EXACT:
         return [f"{key.sample.table.name} may itself only be beside the parent"]
+    if key.serial and child.tag and not naming.types_of(pairs[0][0].name, [child.tag[0].name]):
+        return ["nothing in its name says that its table depends on that type"]
     if key.serial and not child.says_id and len(child.tried) < 2 * FEWEST_VALUES:
         return ["it holds a few small numbers, which may be a setting and no ids"]
     if not child.says_id and chosen.naming < Naming.ENDING and len(child.tried) < FEWEST_VALUES:

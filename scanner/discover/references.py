@@ -195,7 +195,8 @@ def _is_summed_up_in(candidate: Candidate) -> bool:
     same = [c.name for c in child.columns] == [c.name for c in key.columns]
     its_own = naming.of_type("_".join(naming.stem(key.columns[0].name)), key.sample.bare)
     beside = {*words(child.sample.bare)} < {*words(key.sample.bare)}
-    return same and beside and (bool(key.columns[1:]) or its_own < Naming.ENDING)
+    numbered = key.columns[0].name in key.sample.stamped  # as the revisions of a page are
+    return same and beside and not numbered and (bool(key.columns[1:]) or its_own < Naming.ENDING)
 
 
 async def _held_elsewhere(reader: Reader, reference: Reference, child: Side) -> set[Value]:

@@ -289,3 +289,35 @@ async def test_a_key_with_the_columns_name_is_its_parent_and_no_wider_index_is(d
     done = await scanner("discover", "--json")
     found = {*references(done), *references(done, "possible")}
     assert found == {("club_requests.id_group", "club_membergroups")}
+
+
+async def test_the_current_revision_is_a_parent_whatever_letter_its_key_has(db, scanner):
+    await db.execute("""
+        create table page (nid serial primary key, vid integer unique, main_tid integer);
+        create table page_revision (vid serial primary key, nid integer not null);
+        create table term_data (tid serial primary key);
+        insert into term_data select from generate_series(1, 30);
+        insert into page (main_tid) select 1 + n % 20 from generate_series(1, 200) n;
+        insert into page_revision (nid) select 1 + n * n % 200 from generate_series(1, 90) n;
+        insert into page_revision (nid) select nid from page order by hashint4(nid);
+        update page set vid = (select max(vid) from page_revision r where r.nid = page.nid);
+        analyze
+    """)
+    done = await scanner("discover", "--json")
+    assert {*references(done), *references(done, "possible")} == {
+        ("page.vid", "page_revision"),
+        ("page.main_tid", "term_data"),
+        ("page_revision.nid", "page"),
+    }
+
+
+async def test_a_part_of_a_text_that_may_be_joined_from_its_parts_is_not_sure(db, scanner):
+    await db.execute("""
+        create table images (id serial primary key, name text, extension text, realname text);
+        insert into images (name, extension)
+        select md5(n::text), (array['png', 'jpg', 'gif', 'pdf'])[1 + n % 4]
+        from generate_series(1, 200) n;
+        update images set realname = name || '.' || extension; analyze
+    """)
+    found = by_name(await scanner("discover", "--json"))
+    assert {claim["confidence"] for claim in found.values()} == {"possible"}

@@ -16,6 +16,7 @@ from scanner.discover.compounds.documents import canonical, parsed
 from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import LONGEST_TEXT, Term, as_values, combined
+from scanner.discover.names import says_a_count
 
 _MARKS = (",", ", ", " ", "|", ";", "\n", ":")
 _BETWEEN_ITEMS = r'[\]\[{}",|;: ]+'
@@ -155,15 +156,15 @@ def _spelt(
 
 def lengths(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
     """The number of items in one of the row's texts. The marks between them come from the data."""
-    if not (target.term.is_amount and target.term.whole and target.looks_derived):
+    if not (target.term.is_amount and target.term.whole and says_a_count(target.column.name)):
         return
     rows = np.flatnonzero(target.values > 1)[:_PROBES]
     for term in (term for term in terms if term.kind == "text" and term.column and not term.paths):
         fitting = Counter(
             mark
             for text, items in zip(term.values[rows], target.values[rows], strict=True)
-            for mark, times in Counter(re.findall(r"\W+", text or "")).items()
-            if times == items - 1
+            for mark in sorted({*re.findall(r"\W+", text or ""), *re.findall(r"\W", text or "")})
+            if text.count(mark) == items - 1
         )
         for mark in (mark for mark, times in fitting.items() if 2 * times > len(rows)):
             sql = f"cardinality(string_to_array({term.text}, {literal(mark)}))"

@@ -50,7 +50,11 @@ async def own_columns(subject: Subject) -> list[Found]:
         # A column that is itself derived explains nothing that its own inputs do not.
         derived = claimed - {candidate.column, *candidate.expression.reads}
         rows = {c: held for c, held in rows_of[candidate].items() if c not in derived}
-        rivals = [c for c in candidates if derived.isdisjoint(c.expression.reads)]
+        rivals = [
+            each
+            for each in candidates
+            if derived.isdisjoint(each.expression.reads) or each.expression.family is Family.JOINED
+        ]
         found.append(_found(sample, candidate, rivals, rows))
     return found
 

@@ -21,6 +21,8 @@ def doubts_of_direction(chosen: OwnFormula, every: Sequence[OwnFormula]) -> Iter
         if chosen.named < 2 or turned or any(rival.named >= 2 for rival in rivals):
             names = ", ".join(column.quoted for column in reads)
             yield f"the data cannot say whether it follows from {names}, or one of them from it"
+    elif family is Family.PART and any(_is_joined_from(each, chosen) for each in every):
+        yield f"{reads[0].quoted} may as well be put together from it"
     elif family is Family.SLUG:
         yield "a slug is often kept when its text changes, so that links go on working"
     elif family is Family.MARKUP:
@@ -33,6 +35,10 @@ def doubts_of_direction(chosen: OwnFormula, every: Sequence[OwnFormula]) -> Iter
         yield f"{reads[0].quoted} may as well be set when it is"
     elif family is Family.FLAG and reads[1:]:
         yield "one of many comparisons of two columns may fit by chance"
+
+
+def _is_joined_from(whole: OwnFormula, part: OwnFormula) -> bool:
+    return whole.column in part.expression.reads and part.column in whole.expression.reads
 
 
 def _says_more(flag: OwnFormula) -> bool:
