@@ -13,7 +13,7 @@ from uuid import UUID
 
 from scanner.discover import naming
 from scanner.discover.links import SPELLINGS, Link, Tag
-from scanner.discover.names import is_secret, words
+from scanner.discover.names import holds_secrets, words
 from scanner.discover.naming import Naming
 from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.plan.tables import Column
@@ -288,7 +288,8 @@ def by_any_type(side: Side) -> Iterator[list[Side]]:
     for other, counts in sample.counts.items():
         types = sorted(str(value) for value in counts if value is not None)
         few = 1 < len(types) <= min(_MOST_TYPES, len(sample.rows) / 3)
-        if few and other.category in "SE" and not (other in side.columns or is_secret(other.name)):
+        labels = other.category in "SE" and other not in side.columns
+        if few and labels and not holds_secrets(sample, other):
             yield [typed for each in types for typed in _spelt(replace(side, tag=(other, each)))]
 
 

@@ -6,10 +6,10 @@ from itertools import islice
 from scanner.db.sql import literal
 from scanner.discover.formulas import Filter
 from scanner.discover.names import (
+    holds_secrets,
     is_a_grade,
     is_a_measure,
     is_reference,
-    is_secret,
     words,
 )
 from scanner.discover.paths import Hop, Path
@@ -60,7 +60,7 @@ def _on(hop: Hop, column: Column) -> Iterator[Filter]:
         yield where(f"{name} is not null", 1, *own)
     labels = column.category in "SE" or is_whole(column)
     amount = is_whole(column) and is_a_measure(own) and not is_reference(column.name)
-    if amount or not labels or is_secret(column.name):
+    if amount or not labels or holds_secrets(hop.sample, column):
         return
     moments = column in hop.sample.epochs
     if moments or not 1 < len(values) <= min(_MOST_VALUES, counts.total() / 2):

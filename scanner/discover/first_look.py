@@ -49,12 +49,12 @@ class FirstLook:
         key = sample.key.columns if sample.key else []
         for path in paths:
             # A flag goes with too many things to show that a column is not what its name says.
-            fewest = 2 if any(self.links.is_far_fetched(hop.link) for hop in path.hops) else 1
+            too_few = 2 if any(self.links.is_far_fetched(hop.link) for hop in path.hops) else 1
             # A longer way cannot fit better than a shorter one that fits every row.
             wanted = [
                 column
                 for column in columns
-                if len(sample.counts[column]) > fewest
+                if len(sample.counts[column]) > too_few
                 and (sample, column) not in path.reads
                 and not (column in key and (path.down or path.by_a_pointer))
                 and not any(_settles(each, path) for each in evidence[column])

@@ -48,6 +48,7 @@ _QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "r
 _GRADES = {"rating", "star", "score", "grade"}
 _PASSWORD = re.compile("passw|passphrase|pwd|(^|_)pw(_|$)")
 _SECRET = re.compile(f"{_PASSWORD.pattern}|secret|credential|(api|private)_?key|token$|salt$")
+URL_WITH_A_PASSWORD = re.compile(r"://[^/\s:@]*:[^\s@]*@")
 _SETTINGS = {"require", "allow", "can", "enable", "disable", "show", "use"}
 
 
@@ -162,6 +163,13 @@ def _added_to(short: Sample, long: Sample) -> str:
 def is_secret(name: str) -> bool:
     """No value of such a column may become a constant in a formula."""
     return bool(_SECRET.search(name.lower()))
+
+
+@lru_cache(maxsize=4096)
+def holds_secrets(sample: Sample, column: Column) -> bool:
+    """By its name, or since a sampled value is a URL with a password in it."""
+    texts = (value for value in sample.counts.get(column, ()) if isinstance(value, str))
+    return is_secret(column.name) or any(map(URL_WITH_A_PASSWORD.search, texts))
 
 
 def is_a_password(column: Column) -> bool:

@@ -48,38 +48,14 @@ _ROLES = {
 }
 _DEEDS = _ROLES | {"create", "created", "write", "update", "updated", "modify", "modified", "last"}
 _OWN_KIND = {
-    "parent",
-    "root",
-    "reply",
-    "previous",
-    "prev",
-    "next",
-    "ancestor",
-    "pid",
-    "duplicate",
-    "fork",
-    "moved",
-    "merged",
-    "redirect",
-    "origin",
-    "template",
-    "prototype",
-    "inherit",
+    *("parent", "root", "reply", "previous", "prev", "next", "ancestor", "pid", "duplicate"),
+    *("fork", "moved", "merged", "redirect", "origin", "template", "prototype", "inherit"),
 }
 _ENDS = {"ancestor", "descendant", "parent", "child", "source", "target", "from", "to", "a", "b"}
 _ITS_MAIN_ROW = {"base", "master", "translatable"}
 _PLURALS = (("e", "i"), ("o", "i"), ("io", "i"), ("a", "e"), ("e", "en"), ("", "en"))
 _DEFINITIONS = {
-    "config",
-    "def",
-    "definition",
-    "desc",
-    "info",
-    "master",
-    "main",
-    "base",
-    "table",
-    "tbl",
+    *("config", "def", "definition", "desc", "info", "master", "main", "base", "table", "tbl"),
 }
 _TYPE_WORDS = {"type", "kind", "class", "model", "table"}
 _OF_ANYTHING = {"type", "kind", "status", "state"}

@@ -210,3 +210,23 @@ async def test_a_formula_in_a_closing_comment_stays_in_it(db, scanner):
     (closing,) = (line for line in profile.splitlines() if line.startswith('#   public.hosts."'))
     assert "may not follow from" in closing and closing.endswith("hosts.code")
     assert "derived" not in tomllib.loads(profile)
+
+
+async def test_a_password_in_a_url_becomes_no_constant(db, scanner):
+    await db.execute(f"""{family()}
+        alter table members add clone_url text, add mirrored integer, add is_main boolean;
+        alter table members add mirror text, add hook jsonb, add hook_url text;
+        update members set hook = jsonb_build_object('to', 'https://c:hunter2@host' || id % 5 / 3);
+        update members set hook_url = case when hook ->> 'to' like '%1' then 'a' else 'b' end;
+        alter table posts add origin text;
+        update members set clone_url = 'https://deploy:hunter2@code.test/members/' || id,
+            mirror = 'ftp://a:hunter2@host' || abs(hashint4(-id)) % 3;
+        update members set is_main = mirror like '%1';
+        update posts set origin = 'https://bot:hunter2@host' || cents % 3;
+        update members set mirrored = (
+            select count(*) from posts where member_id = members.id and origin like '%1'
+        );
+        analyze
+    """)
+    done = await scanner("discover")
+    assert "post_count" in done.stdout and "hunter2" not in done.stdout + done.stderr

@@ -21,7 +21,7 @@ from scanner.discover.compounds.terms import (
     term_kind,
 )
 from scanner.discover.links import Links
-from scanner.discover.names import is_secret, words
+from scanner.discover.names import holds_secrets, words
 from scanner.discover.paths import Hop, Path
 from scanner.discover.reading import Reader
 from scanner.discover.sample import SQL, Row, Sample, is_whole
@@ -172,7 +172,7 @@ class Frames:
         """
         for column in list(sample.table.columns.values())[:_MOST_COLUMNS]:
             kind, name = term_kind(column), f"{alias}.{column.quoted}"
-            if column in left_out or (kind in ("text", "json") and is_secret(column.name)):
+            if column in left_out or (kind in ("text", "json") and holds_secrets(sample, column)):
                 continue
             means = self._links.meant_by(sample, column)
             term = Term(

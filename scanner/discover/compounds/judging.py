@@ -21,15 +21,7 @@ _MOST_STEPS, _LEAST_EXACT = 5, 0.3  # of a rounding: in the last digit, and as a
 _PLAIN, _MOST_COST, _MOST_PATHS = 12, 50, 3
 _EARLIER = {"previous", "prev", "old", "original", "initial", "opening"}
 _REPEATED = {
-    "final",
-    "effective",
-    "current",
-    "cache",
-    "cached",
-    "copy",
-    "display",
-    "search",
-    "sort",
+    *("final", "effective", "current", "cache", "cached", "copy", "display", "search", "sort"),
 }
 
 

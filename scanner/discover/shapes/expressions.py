@@ -9,7 +9,7 @@ from itertools import chain, combinations, permutations, product
 from typing import Any
 
 from scanner.discover.candidates import Side
-from scanner.discover.names import is_a_setting, is_a_stamp, is_reference, is_secret, words
+from scanner.discover.names import holds_secrets, is_a_setting, is_a_stamp, is_reference, words
 from scanner.discover.sample import LONGEST_TEXT, Sample, is_whole, kind_of
 from scanner.discover.shapes import clues
 from scanner.discover.shapes.expression import UNKNOWN, Expression, Family, in_a_template
@@ -224,7 +224,7 @@ def _flags(
         elif 0 in counts and is_whole(column) and is_reference(column.name):
             yield replace(flag("{0} > 0", lambda a: bool(a > 0), 1.1, column), strict=False)
             yield replace(flag("{0} = 0", lambda a: a == 0, 1.2, column), strict=False)
-        labels = column.category in "SE" and not is_secret(column.name)
+        labels = column.category in "SE" and not holds_secrets(sample, column)
         if labels and len(counts) <= _MOST_STATES and not Side(sample, (column,)).is_drawn:
             for value in sorted(str(value) for value in counts if value is not None):
                 yield from state(column, value)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import permutations, product
 
-from scanner.discover.names import is_secret, words
+from scanner.discover.names import holds_secrets, words
 from scanner.discover.sample import LONGEST_TEXT, Sample
 from scanner.discover.shapes import clues
 from scanner.discover.shapes.expression import UNKNOWN, Expression, Family, in_a_template
@@ -36,8 +36,8 @@ def text_expressions(
     for pair in permutations(clues.contained(sample, target, texts, rows), 2):
         for between in _SEPARATORS:
             yield from _joined(pair, between)
-    if len(values) <= _MOST_PREFIXES and not is_secret(target.name):
-        for column in (column for column in texts if not is_secret(column.name)):
+    if len(values) <= _MOST_PREFIXES and not holds_secrets(sample, target):
+        for column in (column for column in texts if not holds_secrets(sample, column)):
             yield from _by_its_prefix(sample, target, column)
 
 
