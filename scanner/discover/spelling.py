@@ -53,7 +53,7 @@ _LONGEST = 63  # characters in a name
 # For a name with a word that is not in the vocabulary.
 _OPENING = re.compile("(last|first|num|total|parent|max|min|has|avg)([a-z]{4,})")
 _ID_FIRST = re.compile("id(?!e[anmo]|le|io|ol)([a-z]{4,}[0-9]*)")  # as in `idcliente`
-_ENDING = re.compile("([a-z]{3,})(id|count|type|total|amount|price|date|by)")
+_ENDING = re.compile("([a-z]{3,})(id|count|num|type|total|amount|price|date|by|path|url|value)")
 _ONE_WORD = re.compile(
     r"\w*(account|discount|paid|valid|oid|uuid|guid|[ql]uid)|(proto|arche)type|subtotal"
     r"|(stand|near|lob|hob)by|(candi|vali|man|consoli)date|hybrid|pyramid|rapid|solid"

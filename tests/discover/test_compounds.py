@@ -318,6 +318,7 @@ def test_a_term_that_the_others_add_up_to_gets_no_weight():
         ("unapprovedposts", "unapproved post"),
         ("lastposteruid", "last poster uid"),
         ("photoid", "photo id"),
+        ("loannum", "loan num"),
         ("totalmsgcountroot", "total msg count root"),
         *((word, word) for word in ("format", "percentage", "moderate", "valid")),
         *((word, word) for word in ("discount", "invalid", "uuid", "minute", "hashtag", "number")),
