@@ -38,7 +38,9 @@ def doubts_of_direction(chosen: OwnFormula, every: Sequence[OwnFormula]) -> Iter
 
 
 def _is_joined_from(whole: OwnFormula, part: OwnFormula) -> bool:
-    return whole.column in part.expression.reads and part.column in whole.expression.reads
+    """As a file's name may be. A mail address is entered whole."""
+    mutual = whole.column in part.expression.reads and part.column in whole.expression.reads
+    return mutual and "'@'" not in whole.expression.template
 
 
 def _says_more(flag: OwnFormula) -> bool:
