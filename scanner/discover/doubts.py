@@ -240,7 +240,9 @@ def _is_handed_down(guess: Guess) -> bool:
 
 
 def _looks_it(guess: Guess) -> bool:
-    return guess.likeness > 0 or looks_derived(guess.column.name)
+    """That a `time_worked` adds up some other `time` says little."""
+    only_time = guess.adds_up and "time" in words(guess.column.name)
+    return guess.likeness > only_time or looks_derived(guess.column.name)
 
 
 def _is_rival(other: Guess, guess: Guess) -> bool:

@@ -321,3 +321,11 @@ async def test_a_part_of_a_text_that_may_be_joined_from_its_parts_is_not_sure(db
     """)
     found = by_name(await scanner("discover", "--json"))
     assert {claim["confidence"] for claim in found.values()} == {"possible"}
+
+
+async def test_a_sum_that_differs_is_not_sure_for_sharing_the_word_time(db, scanner):
+    taken = "alter table club_photos add timetaken integer; update club_photos set timetaken = pid"
+    merged = "update club_albums set timeworked = timeworked + 40 where aid % 20 = 0"
+    formula = f"select sum(timetaken) {PHOTOS}"
+    claim = await claim_on(db, scanner, "club_albums.timeworked", formula, taken, merged)
+    assert claim["confidence"] == "possible" and await equal(db, claim, formula)
