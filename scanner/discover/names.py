@@ -48,7 +48,7 @@ _QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "r
 _GRADES = {"rating", "star", "score", "grade"}
 _PASSWORD = re.compile("passw|passphrase|pwd|(^|_)pw(_|$)")
 _SECRET = re.compile(f"{_PASSWORD.pattern}|secret|credential|(api|private)_?key|token$|salt$")
-URL_WITH_A_PASSWORD = re.compile(r"://[^/\s:@]*:[^\s@]*@")
+URL_WITH_A_PASSWORD = re.compile(r"://[^/\s:@]*:(?![0-9]+/)[^\s@]*@")  # and not a port
 _SETTINGS = {"require", "allow", "can", "enable", "disable", "show", "use"}
 
 

@@ -194,7 +194,7 @@ async def test_what_may_be_remembered_or_chosen_is_only_possible(
             "path",
             "to_char(to_timestamp(dateline) at time zone 'UTC', 'YYYY/MM/DD/') || aid || '.zip'",
         ),
-        ("url", "'https://club2024.test:8001/albums/' || aid"),
+        ("url", "'https://club2024.test:8001/@albums/' || aid"),
     ],
     ids=["a list in any order", "a JSON list in a text", "a path with a date", "a link"],
 )
