@@ -91,6 +91,11 @@ async def test_every_query_works_on_a_live_daemon(forum, scanner, endpoint, monk
         await until(lambda: prometheus.query("rate(scanner_heal_seconds_count[1m]) > 0"))
         for query in panels:
             assert any(math.isfinite(value) for _, value in await prometheus.query(query)), query
+
+        async def every_standing_is_known():
+            return not await prometheus.query(ALERTS["ScannerStandingUnknown"]["expr"])
+
+        await until(every_standing_is_known)  # a source's first sweep may still be under way
         for name, rule in ALERTS.items():
             assert await prometheus.query(rule["expr"]) == [], name
 
