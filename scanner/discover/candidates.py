@@ -335,8 +335,9 @@ def named(child: Side, key: Side) -> Naming:
         if len(pairs) > 1:  # a part that both share, such as a tenant, says nothing
             pairs = [(a, b) for a, b in pairs if a.name != b.name] or pairs[-1:]
         found = [naming.of_column(a.name, child.sample, key.sample, b.name) for a, b in pairs]
-    if child.is_main and key.is_main and words(child.sample.bare)[:-1] == words(key.sample.bare):
-        found.append(Naming.LIKELY if child.says_id else Naming.NONE)  # `user_fields.ufid`
+    both_keys = child.is_main and key.is_main and child.says_id
+    if both_keys and words(child.sample.bare)[:-1] == words(key.sample.bare):
+        found.append(Naming.LIKELY)  # `user_fields.ufid`
     # `user_id` means a user's id, and not some other number that is unique among users.
     alike = "".join(words(child.columns[-1].name)).endswith("".join(words(key.columns[-1].name)))
     if key.is_main or alike or not is_whole(key.columns[-1]):

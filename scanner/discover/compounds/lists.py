@@ -92,15 +92,20 @@ def _items(field: Term, places: Any) -> list[Any]:
     return list(values) if field.kind == "text" else [int(value) for value in values]
 
 
+def _by_owner(frame: Frame, field: Term, places: Any) -> list[list[Any]]:
+    """The items at these places, none of which is NULL, in their order."""
+    groups: list[list[Any]] = [[] for _ in range(frame.size)]
+    for owner, item in zip(frame.owners[places].tolist(), _items(field, places), strict=True):
+        groups[owner].append(item)
+    return groups
+
+
 def _written(
     target: Target, frame: Frame, field: Term, order: Term, marks: list[str], distinct: bool = False
 ) -> Iterator[Term]:
     known = np.flatnonzero(~order.nulls)
     places = known[np.argsort(order.values[known], kind="stable")]
-    places = places[~field.nulls[places]]
-    groups: list[list[Any]] = [[] for _ in range(frame.size)]
-    for owner, item in zip(frame.owners[places].tolist(), _items(field, places), strict=True):
-        groups[owner].append(item)
+    groups = _by_owner(frame, field, places[~field.nulls[places]])
     by, once = f"order by {order.sql}", "distinct " * distinct
     if distinct:
         groups = [list(dict.fromkeys(items)) for items in groups]
@@ -114,10 +119,7 @@ def _written(
 def _in_any_order(target: Target, frame: Frame, field: Term, marks: list[str]) -> Iterator[Term]:
     """Items that are there keep their places, and those that are missing come last."""
     stored = [re.split(_BETWEEN_ITEMS, text or "") for text in target.values]
-    groups: list[list[Any]] = [[] for _ in range(frame.size)]
-    places = np.flatnonzero(~field.nulls)
-    for owner, item in zip(frame.owners[places].tolist(), _items(field, places), strict=True):
-        groups[owner].append(item)
+    groups = _by_owner(frame, field, np.flatnonzero(~field.nulls))
     for items, texts in zip(groups, stored, strict=True):
         place = {text: n for n, text in enumerate(texts)}
         items.sort(key=lambda item: (place.get(str(item), len(texts)), item))

@@ -17,6 +17,7 @@ from scanner.discover.paths import Path
 
 _LAST = ("max", "last", "latest", "newest", "highest", "current", "updated")
 _FIRST = ("min", "first", "earliest", "oldest", "lowest", "created", "start")
+_LATEST = {"last", "latest"}
 _RECORDS = {
     *("best", "worst", "top", "winning", "leading", "max", "min", "highest", "lowest", "largest"),
     *("biggest", "smallest", "longest", "shortest", "fastest", "slowest", "cheapest", "nearest"),
@@ -89,11 +90,13 @@ def _at_their_start(target: Target) -> Mask:
 
     That may be so for want of a child that counts, though the first child has that value too.
     """
-    others = (term for term in target.beside.values() if not term.words & {"last", "latest"})
+    none = np.zeros(len(target.values), bool)
+    if not target.says(_LATEST):
+        return none
+    others = (term for term in target.beside.values() if not term.words & _LATEST)
     firsts = [term for term in others if term.is_a_time or term.is_id or term.kind == "text"]
     same = [target.matches(term.values) for term in firsts if term.could_equal(target.term)]
-    none = np.zeros(len(target.values), bool)
-    return max(same, key=np.sum, default=none) if target.says({"last", "latest"}) else none
+    return max(same, key=np.sum, default=none)
 
 
 def _may_pick(path: Path, target: Target, field: Term) -> bool:

@@ -25,8 +25,10 @@ async def nested_sets(subject: Subject) -> list[Found]:
     sample, found = subject.sample, []
     links = [link for link in subject.links.up[sample] if _may_be_a_tree(link)]
     for left, right in _bounds(subject) if links else ():
-        fitting = [await _tested(subject, link, left, right) for link in links]
-        found += next(filter(None, fitting), [])
+        for link in links:
+            if both := await _tested(subject, link, left, right):
+                found += both
+                break
     return found
 
 
