@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from scanner.discover.data import is_data
 from scanner.discover.found import Found
 from scanner.discover.links import Links
 from scanner.discover.names import looks_derived
+from scanner.discover.passwords import has_a_password
 from scanner.discover.ranking import Evidence, Verdict
 from scanner.discover.references import Reference
 from scanner.discover.sample import Sample
@@ -15,6 +16,7 @@ from scanner.plan.tables import Column
 from scanner.wording import counted
 
 _MAY_NOT_FOLLOW = "it fits, and may not follow from"
+_WITHHELD = "a formula for it has a password in it"
 _LOOKED_FOR = (
     "It looked for counts, sums, averages, extremes, the latest child and copies of a parent, also "
     "through two relations, by periods and under several conditions; for formulas over a row's own "
@@ -91,6 +93,25 @@ class Discovery:
             why = f"{_MAY_NOT_FOLLOW}: {value.formula}"
             self.unexplained.setdefault(value.sample.label(value.column), why)
         self.claims = values
+
+    def withhold_passwords(self) -> None:
+        """Leaves out whatever would print one, and says of which column."""
+        claims, references = [], []
+        for claim in self.claims:
+            if has_a_password(claim.formula, claim.where, *claim.doubts):
+                self.not_examined[claim.sample.label(claim.column)] = _WITHHELD
+            else:
+                others = [other for other in claim.alternatives if not has_a_password(other)]
+                claims.append(replace(claim, alternatives=others))
+        for reference in self.references:
+            if has_a_password(reference.where, *reference.alternatives, *reference.doubts):
+                link = reference.link
+                self.not_examined[link.child.label(link.columns[0])] = _WITHHELD
+            else:
+                references.append(reference)
+        self.claims, self.references = claims, references
+        for column, why in self.unexplained.items():
+            self.unexplained[column] = _WITHHELD if has_a_password(why) else why
 
     def account_for(
         self, sample: Sample, column: Column, evidence: Sequence[Evidence], links: Links

@@ -13,8 +13,9 @@ from uuid import UUID
 
 from scanner.discover import naming
 from scanner.discover.links import SPELLINGS, Link, Tag
-from scanner.discover.names import holds_secrets, words
+from scanner.discover.names import words
 from scanner.discover.naming import Naming
+from scanner.discover.passwords import holds_secrets
 from scanner.discover.sample import Sample, is_whole, kind_of
 from scanner.plan.tables import Column
 

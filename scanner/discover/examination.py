@@ -15,7 +15,8 @@ from scanner.discover.first_look import FirstLook
 from scanner.discover.formulas import Read
 from scanner.discover.found import Found, in_order
 from scanner.discover.links import Links
-from scanner.discover.names import are_archive_and_source, is_a_birth, is_a_password
+from scanner.discover.names import are_archive_and_source, is_a_birth
+from scanner.discover.passwords import is_a_password
 from scanner.discover.paths import Path, paths_from
 from scanner.discover.patterns import goes_with
 from scanner.discover.preference import MOST_DRIFT, better, past_stale_inputs, with_compounds

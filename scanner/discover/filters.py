@@ -5,13 +5,8 @@ from itertools import islice
 
 from scanner.db.sql import literal
 from scanner.discover.formulas import Filter
-from scanner.discover.names import (
-    holds_secrets,
-    is_a_grade,
-    is_a_measure,
-    is_reference,
-    words,
-)
+from scanner.discover.names import is_a_grade, is_a_measure, is_reference, words
+from scanner.discover.passwords import holds_secrets
 from scanner.discover.paths import Hop, Path
 from scanner.discover.periods import TIMES
 from scanner.discover.sample import is_whole, kind_of

@@ -46,9 +46,6 @@ REMAINDERS = {
 }
 _QUANTITIES, _PRICES = {"quantity", "qty", "unit", "hour"}, ("price", "cost", "rate", "weight")
 _GRADES = {"rating", "star", "score", "grade"}
-_PASSWORD = re.compile("passw|passphrase|pwd|(^|_)pw(_|$)")
-_SECRET = re.compile(f"{_PASSWORD.pattern}|secret|credential|(api|private)_?key|token$|salt$")
-URL_WITH_A_PASSWORD = re.compile(r"://[^/\s:@]*:(?![0-9]+/)[^\s@]*@")  # and not a port
 _SETTINGS = {"require", "allow", "can", "enable", "disable", "show", "use"}
 
 
@@ -158,23 +155,6 @@ def _added_to(short: Sample, long: Sample) -> str:
     """What stands around the short name in the long one. Nothing if it is not in there."""
     before, inside, after = "".join(words(long.bare)).partition("".join(words(short.bare)) or " ")
     return before + after if inside else ""
-
-
-def is_secret(name: str) -> bool:
-    """No value of such a column may become a constant in a formula."""
-    return bool(_SECRET.search(name.lower()))
-
-
-@lru_cache(maxsize=4096)
-def holds_secrets(sample: Sample, column: Column) -> bool:
-    """By its name, or since a sampled value is a URL with a password in it."""
-    texts = (value for value in sample.counts.get(column, ()) if isinstance(value, str))
-    return is_secret(column.name) or any(map(URL_WITH_A_PASSWORD.search, texts))
-
-
-def is_a_password(column: Column) -> bool:
-    """Whatever its hashes may fit, nothing but its owner is to set it."""
-    return column.category == "S" and bool(_PASSWORD.search(column.name.lower()))
 
 
 def is_a_measure(name: Iterable[str]) -> bool:

@@ -112,4 +112,6 @@ def _reason(error: Exception) -> str:
         return "row security hides rows from this role"
     if isinstance(error, asyncpg.InsufficientPrivilegeError):
         return "this role has no privilege to read it"
+    if isinstance(error, asyncpg.DataError):  # PostgreSQL would quote it, and it may be a password
+        return f"a value could not be converted or computed (SQLSTATE {error.sqlstate})"
     return describe(error)

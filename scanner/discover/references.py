@@ -54,6 +54,10 @@ class Reference:
         return " and ".join([*typed, *self.sentinels, *elsewhere]) or None
 
     @property
+    def alternatives(self) -> list[str]:
+        return [_select(rival) for rival in self.rivals]
+
+    @property
     def as_json(self) -> dict[str, object]:
         link = self.link
         return {
@@ -67,7 +71,7 @@ class Reference:
             "agreed": self.agreed,
             "differed": self.orphans,
             "sampled": len(link.child.rows),
-            "alternatives": [_select(rival) for rival in self.rivals],
+            "alternatives": self.alternatives,
             "confidence": self.confidence,
         }
 

@@ -65,6 +65,7 @@ async def discover(
     found.thin.sort()
     proofs = [claim.guess for claim in found.claims if claim.guess and _is_a_proof(claim)]
     found.references = await find_references(reader, relations, proofs, chosen)
+    found.withhold_passwords()
     found.not_examined = dict(sorted((found.not_examined | relations.not_examined).items()))
     found.unexplained = dict(sorted(found.unexplained.items()))
     return found

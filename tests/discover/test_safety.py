@@ -230,3 +230,91 @@ async def test_a_password_in_a_url_becomes_no_constant(db, scanner):
     """)
     done = await scanner("discover")
     assert "post_count" in done.stdout and "hunter2" not in done.stdout + done.stderr
+
+
+def assert_it_is_withheld(done, column):
+    assert "post_count" in done.stdout and "hunter" not in done.stdout + done.stderr
+    assert f"not examined: {column}: a formula for it has a password in it" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "host=db password=hunter%s",
+        "Server=db;Pwd = hunter%s;",
+        "https://hooks.test/?access_token=hunter%s",
+        '{"password": "hunter%s"}',
+        's:8:"password";s:7:"hunter%s";',
+        "password: hunter%s",
+    ],
+)
+async def test_a_formula_with_a_password_among_other_settings_is_withheld(db, scanner, spelling):
+    await db.execute(f"""{family()}
+        alter table members add relayed integer; alter table posts add relay text;
+        update posts set relay = format('{spelling}', cents % 3);
+        update members set relayed = (
+            select count(*) from posts where member_id = members.id and relay like '%hunter1%'
+        );
+        analyze
+    """)
+    assert_it_is_withheld(await scanner("discover"), "public.members.relayed")
+
+
+async def test_a_password_in_the_name_of_a_counter_is_withheld(db, scanner):
+    await db.execute(f"""{family()}
+        create table tallies (
+            member_id integer references members, name text, value integer,
+            primary key (member_id, name)
+        );
+        insert into tallies select id, 'https://bot:hunter2@host/posts', post_count from members;
+        analyze
+    """)
+    assert_it_is_withheld(await scanner("discover"), "public.tallies.value")
+
+
+async def test_a_password_in_the_type_of_a_reference_is_withheld(db, scanner):
+    await db.execute(f"""{family()}
+        create table imports (id integer primary key, source_type text, source_id integer);
+        insert into imports select id, 'https://bot:hunter2@host/members', member_id from posts;
+        analyze
+    """)
+    assert_it_is_withheld(await scanner("discover"), "public.imports.source_id")
+
+
+async def test_the_value_of_a_setting_that_is_a_password_becomes_no_constant(db, scanner):
+    await db.execute(f"""{family()}
+        alter table members add fresh_count integer;
+        alter table posts add option_name text default 'smtp_password', add option_value text;
+        update posts set option_value = 'hunter' || cents % 3;
+        update members set fresh_count = (
+            select count(*) from posts where member_id = members.id and option_value = 'hunter1'
+        );
+        analyze
+    """)
+    done = await scanner("discover")
+    assert "post_count" in done.stdout and "hunter" not in done.stdout + done.stderr
+
+
+async def test_an_error_does_not_quote_the_value_that_caused_it(db, scanner):
+    await db.execute("""
+        create table devices (id integer primary key, options jsonb, code integer);
+        insert into devices select n, jsonb_build_object('code', code::text), code
+        from generate_series(1, 900) n, abs(hashint4(n) % 9000) code;
+        update devices set options = '{"code": "hunter2"}' where id = 500;
+        analyze
+    """)
+    done = await scanner("discover")
+    assert "(SQLSTATE 22P02)" in done.stderr and "hunter" not in done.stdout + done.stderr
+
+
+async def test_a_flag_that_is_named_after_a_password_is_no_password(db, scanner):
+    await db.execute("""
+        create table logins as
+        select id, abs(hashint4(id)) % 2 as has_password, abs(hashint4(-id)) % 3 > 0 as is_active
+        from generate_series(1, 400) id;
+        alter table logins add primary key (id), add is_usable boolean;
+        update logins set is_usable = has_password = 1 and is_active;
+        analyze
+    """)
+    claim = by_name(await scanner("discover", "--json"))["public.logins.is_usable"]
+    assert "has_password" in claim["formula"]

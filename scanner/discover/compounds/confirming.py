@@ -10,7 +10,6 @@ from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import Term, as_values, fetching, nulls_of
 from scanner.discover.data import OVERWHELMING, names_a_person
 from scanner.discover.found import Found
-from scanner.discover.names import URL_WITH_A_PASSWORD
 from scanner.discover.paths import Path
 from scanner.discover.reading import Unreadable
 from scanner.discover.sample import SQL, is_whole
@@ -38,9 +37,6 @@ async def confirmed(
     for compound in compounds:
         if any(not each.differed and each.reads <= compound.term.reads for each in found):
             continue
-        sql = compound.term.sql + (compound.scope.sql if compound.scope else "")
-        if URL_WITH_A_PASSWORD.search(sql):
-            continue  # it came from a document, or from a row that is not in its table's sample
         try:
             if value := await _tested(subject, target, compound, walk_of):
                 found.append(value)

@@ -14,7 +14,8 @@ from typing import Any
 
 from scanner.db.sql import literal
 from scanner.discover.compounds.terms import LONGEST_TEXT, TIMES, Term, Values, as_values
-from scanner.discover.names import is_quantity_and_price, is_reference, is_secret, words
+from scanner.discover.names import is_quantity_and_price, is_reference, words
+from scanner.discover.passwords import is_secret
 from scanner.discover.sample import Sample
 from scanner.plan.tables import Column
 

@@ -21,7 +21,8 @@ from scanner.discover.compounds.terms import (
     term_kind,
 )
 from scanner.discover.links import Links
-from scanner.discover.names import holds_secrets, words
+from scanner.discover.names import words
+from scanner.discover.passwords import holds_secrets
 from scanner.discover.paths import Hop, Path
 from scanner.discover.reading import Reader
 from scanner.discover.sample import SQL, Row, Sample, is_whole

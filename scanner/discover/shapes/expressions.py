@@ -9,7 +9,8 @@ from itertools import chain, combinations, permutations, product
 from typing import Any
 
 from scanner.discover.candidates import Side
-from scanner.discover.names import holds_secrets, is_a_setting, is_a_stamp, is_reference, words
+from scanner.discover.names import is_a_setting, is_a_stamp, is_reference, words
+from scanner.discover.passwords import holds_secrets
 from scanner.discover.sample import LONGEST_TEXT, Sample, is_whole, kind_of
 from scanner.discover.shapes import clues
 from scanner.discover.shapes.expression import UNKNOWN, Expression, Family, in_a_template

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import permutations, product
 
-from scanner.discover.names import holds_secrets, words
+from scanner.discover.names import words
+from scanner.discover.passwords import holds_secrets
 from scanner.discover.sample import LONGEST_TEXT, Sample
 from scanner.discover.shapes import clues
 from scanner.discover.shapes.expression import UNKNOWN, Expression, Family, in_a_template

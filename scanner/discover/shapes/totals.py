@@ -47,7 +47,7 @@ async def totals(subject: Subject) -> list[Found]:
         try:
             found += [await _test(subject, total, formulas)] if formulas else []
         except Unreadable as error:
-            subject.skip(f"the total {total.name}", error)
+            subject.skip(f"totals of {formulas[0].source.table.name}", error)
     # A number that does not agree may be a limit or a setting, unless its company says otherwise.
     if _STATISTICS.intersection(words(sample.bare)) or sum(f.agreed for f in found) > 1:
         return found
