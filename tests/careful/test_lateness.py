@@ -200,7 +200,7 @@ async def test_two_bugs_that_cancel_each_other_are_no_bounce(clocked):
 
 async def test_a_daemon_mends_a_watched_change_and_stops_at_a_reload(shop):
     await shop.open(liked(200), WATCHED)
-    daemon = await shop.cli.daemon()
+    daemon = await shop.cli.daemon(duty_cycle=1)  # its rests would grow with the machine's load
     await shop.db.execute(LIKE)
     await until(lambda: shop.db.fetchval("select likes_count = 2 from posts where id = 1"))
     await shop.db.execute("truncate likes")
