@@ -94,6 +94,12 @@ class Side:
         return [(0,)] if only_zero else meant
 
     @cached_property
+    def meaning(self) -> list[int]:
+        """The places of the rows that hold no sentinel."""
+        meant = {*self._meant}
+        return [n for n, value in self.rows.items() if value in meant]
+
+    @cached_property
     def is_telling(self) -> bool:
         """Whether it has values enough to tell a key by. One that was drawn at random will do."""
         return len(self.tried) >= FEWEST_VALUES or self.is_drawn
@@ -102,7 +108,9 @@ class Side:
     def is_drawn(self) -> bool:
         """Whether its values look like ids that were drawn at random."""
         return bool(self.tried) and all(
-            _RANDOM.fullmatch(it) if isinstance(it, str) else self.says_id and it > _FAR
+            _RANDOM.fullmatch(it)
+            if isinstance(it, str)
+            else (self.says_id or self.spelt) and it > _FAR
             for *_, it in self.tried
         )
 
@@ -258,7 +266,8 @@ def _natural_keys(sample: Sample) -> Iterator[Column]:
         if column.category != "S":
             continue
         name = naming.of_type("_".join(naming.stem(column.name)), sample.bare)
-        plainly = name is Naming.EXACT or words(column.name) == (*words(sample.bare)[-1:], "name")
+        labels = [(*words(sample.bare)[-1:], word) for word in ("name", "type")]
+        plainly = name is Naming.EXACT or words(column.name) in labels
         if (plainly and sample.whole) or (name >= Naming.ENDING and sample.has_index(column)):
             yield column
 
@@ -301,9 +310,16 @@ def _spelt(side: Side) -> Iterator[Side]:
     for kind, pattern in SPELLINGS.items():
         fitting = sum(bool(re.match(pattern, text)) for (text,) in texts[:_TRIED])
         # With no hyphens, a uuid looks like any hash.
-        named = side.tag or side.says_id or (kind == "uuid" and any("-" in t for (t,) in texts[:1]))
-        if named and 2 * fitting > len(texts[:_TRIED]):
+        plainly = any("-" in t for (t,) in texts[:1]) if kind == "uuid" else _are_long(texts)
+        if (side.tag or side.says_id or plainly) and 2 * fitting > len(texts[:_TRIED]):
             yield replace(side, spelt=kind)
+
+
+def _are_long(texts: Sequence[Value]) -> bool:
+    """As most are where a number is no amount, and no other table has it by chance."""
+    return 2 * sum(bool(_RANDOM.fullmatch(text)) for (text,) in texts[:_TRIED]) > len(
+        texts[:_TRIED]
+    )
 
 
 def _is_own_id(sample: Sample, column: Column) -> bool:

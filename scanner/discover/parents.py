@@ -331,7 +331,8 @@ def _points(candidate: Candidate, proved: bool) -> float:
         points -= 1 if candidate.has_the_keys_name else 0
     if _follows_its_child(candidate):
         points -= 2 * _LEAD
-    if naming.says_foreign(column.name) and not (proved or candidate.gap_bits > _TELLING_GAPS):
+    no_chance = candidate.gap_bits > _TELLING_GAPS or (child.is_drawn and candidate.contained == 1)
+    if naming.says_foreign(column.name) and not (proved or no_chance):
         points -= 1.5
     if not key.is_main:
         points -= _LEAD

@@ -18,15 +18,14 @@ def find_shares(candidates: Sequence[Candidate]) -> None:
     by_child: dict[Side, list[Candidate]] = defaultdict(list)
     for each in candidates:
         child = each.child
-        if (
-            each.held
-            and (child.says_id or child.is_drawn)
-            and not (child.columns[1:] or child.spelt)
-        ):
+        if each.held and (child.says_id or child.is_drawn) and not child.columns[1:]:
             by_child[child].append(each)
-    typed = {(side.sample, side.columns) for side in by_child if side.tag}
+    typed = _typed_rows(candidates)
     for child, some in by_child.items():
-        if (child.sample, child.columns) in typed or len(child.tried) < FEWEST_VALUES:
+        by_type = len(typed[child.sample, child.columns].intersection(child.meaning))
+        if child.tag or by_type >= _NEARLY_ALL * len(child.meaning):
+            continue
+        if len(child.tried) < FEWEST_VALUES:
             continue
         sharing = _sharing([each for each in some if _is_a_parent(each)])
         held = set[Value]().union(*(each.held for each in sharing))
@@ -35,6 +34,15 @@ def find_shares(candidates: Sequence[Candidate]) -> None:
             for each in sharing:
                 each.contained, each.associated = together, True
                 each.beside = [other.key for other in sharing if other is not each]
+
+
+def _typed_rows(candidates: Sequence[Candidate]) -> dict[object, set[int]]:
+    """For each column: the rows whose type tells their parent. Some types may tell none."""
+    rows: dict[object, set[int]] = defaultdict(set)
+    for each in candidates:
+        if each.child.tag and each.contained >= _NEARLY_ALL:
+            rows[each.child.sample, each.child.columns].update(each.child.rows)
+    return rows
 
 
 def _is_a_parent(candidate: Candidate) -> bool:

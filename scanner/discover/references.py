@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from scanner.db.sql import literal
 from scanner.discover import lookups, naming
@@ -45,11 +45,12 @@ class Reference:
     def where(self) -> str | None:
         tag = self.link.tag
         typed = [f"{tag[0].quoted} = {literal(tag[1])}"] if tag else []
-        ours = f"{self.link.child.table.alias}.{self.link.columns[0].quoted}"
+        others = (replace(self.link, parent=k.sample, referenced=k.columns) for k in self.beside)
+        hops = (Hop(other, down=False, alias="its") for other in others)
+        alias, columns = self.link.child.table.alias, self.link.columns
         elsewhere = [
-            f"not exists (select from {key.sample.table.name} its"
-            f" where its.{key.columns[0].quoted} = {ours})"
-            for key in self.beside
+            f"not exists (select from {hop.source} where {' and '.join(hop.on(alias, columns))})"
+            for hop in hops
         ]
         return " and ".join([*typed, *self.sentinels, *elsewhere]) or None
 

@@ -12,6 +12,7 @@ from scanner.discover.compounds import arithmetic, cases, texts, times
 from scanner.discover.compounds.bands import bands
 from scanner.discover.compounds.calendar import periods
 from scanner.discover.compounds.conditions import Condition, Conditions, comparisons, tests_of
+from scanner.discover.compounds.ends import either_end, latest_of_all
 from scanner.discover.compounds.exceptions import common_mark
 from scanner.discover.compounds.excerpts import excerpts
 from scanner.discover.compounds.factors import nested
@@ -62,7 +63,8 @@ class Builder:
             if not (pool and target.term.is_amount) or any(term.paths for term in exact):
                 return best
         some = pool[:_MOST_PARTLY_RIGHT]
-        more = list(cases.either_end(target, [term for term in some if term.column]))
+        more = list(either_end(target, [term for term in some if term.column]))
+        more += latest_of_all(target, terms) if some and not exact else ()
         if cases.may_have_cases(target, some):
             tests = [test for term in sought if term.kind == "boolean" for test in tests_of(term)]
             tests += state_tests(target, [each.frame for each in self._children], terms)

@@ -198,16 +198,3 @@ def _negated(test: Term) -> str:
         if test.sql.endswith(one):
             return test.sql.removesuffix(one) + other
     return f"not {test.operand}"
-
-
-def either_end(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
-    """The greater or the lesser of two."""
-    ordered = [term for term in terms if term.is_amount or term.kind in TIMES]
-    for n, one in enumerate(ordered):
-        for other in ordered[:n]:
-            ours, theirs = target.matches(one.values), target.matches(other.values)
-            if min((ours & ~theirs).sum(), (theirs & ~ours).sum()) < 0.05 * len(ours):
-                continue
-            for name, choose in (("greatest", np.fmax), ("least", np.fmin)):
-                sql, values = f"{name}({other.sql}, {one.sql})", choose(one.values, other.values)
-                yield combined(sql, target.kind, values, [other, one], 2, loose=False)

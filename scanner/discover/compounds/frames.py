@@ -31,7 +31,8 @@ from scanner.plan.tables import Column
 
 _LONGEST_DOCUMENT, _OF_A_CHILDS_DOCUMENT, _OF_A_CHILDS_TEXT = 20_000, 4000, 300
 _MOST_COLUMNS = 120  # of one table
-_LOGS = {"log", "audit", "activity", "history", "changelog", "event"}
+_LOGS = {"log", "audit", "activity", "history", "changelog", "event", "notification"}
+_VERSIONS = {"revision", "version", "snapshot"}
 _SIZES = {
     "length({})": "len length size char character depth level",
     "octet_length({})": "len length size byte",
@@ -198,9 +199,13 @@ class Frames:
 
 
 def _left_out(hop: Hop) -> list[Column]:
-    """A log's documents say what was written to a row, and the row does not follow from them."""
+    """A log's documents say what was written to a row, and the row does not follow from them.
+
+    So do those of its versions, also of the one that it points at.
+    """
     sample = hop.sample
-    logged = hop.down and not _LOGS.isdisjoint(words(sample.bare)[-1:])
+    name = {*words(sample.bare)[-1:]}
+    logged = name & _VERSIONS or (hop.down and name & _LOGS)
     every = sample.table.columns.values() if logged else ()
     return [*hop.columns, *(each for each in every if documents.holds_documents(sample, each))]
 

@@ -135,7 +135,7 @@ def _may_follow(target: Target, term: Term) -> bool:
     if target.is_flag and target.says({"can"}):
         return False
     if target.is_flag and (is_a_setting(target.column.name) or target.says(PERMISSIONS)):
-        return bool(term.paths and target.likeness(term))
+        return bool((term.paths or term.in_document) and target.likeness(term))
     in_the_key = target.sample.key and not target.sample.can_write(target.column)
     if in_the_key and any(path.by_a_pointer for path in term.paths):
         return False
@@ -159,7 +159,8 @@ def _may_stamp(target: Target, term: Term) -> bool:
     """Rows that are saved together are stamped together, so only a few formulas say more."""
     if term.in_document:
         return term.is_near and bool(target.likeness(term))
-    return term.cost <= _PLAIN and _is_of_children(term) and "max(" in term.sql
+    plain = term.cost <= _PLAIN or term.sql.startswith("greatest(")
+    return plain and _is_of_children(term) and "max(" in term.sql
 
 
 def _is_no_habit(target: Target, term: Term) -> bool:
