@@ -3,7 +3,7 @@
 import math
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -42,6 +42,7 @@ class Side:
     columns: tuple[Column, ...]
     tag: Tag = None
     spelt: str | None = None  # the kind of id that its one column holds as text
+    labels: Sequence[str] = ()  # of a type that is the id of a row: the texts in that row
 
     @classmethod
     def child_of(cls, link: Link) -> "Side":
@@ -276,7 +277,7 @@ def is_a_code(column: Column) -> bool:
     return words(column.name) in (("number",), ("no",), ("code",))
 
 
-def referring(sample: Sample, declared: set[str], tables: Collection[str]) -> Iterator[Side]:
+def referring(sample: Sample, declared: set[str], tables: Collection[Sample]) -> Iterator[Side]:
     """Each column that could hold ids, and again for each type if it may be polymorphic."""
     plain = [column.name for column in sample.values if id_kind(column) or column.category == "E"]
     for column in sample.values:
@@ -288,8 +289,20 @@ def referring(sample: Sample, declared: set[str], tables: Collection[str]) -> It
         for other in map(sample.table.column, naming.types_of(column.name, plain)):
             types = sorted(str(value) for value in sample.counts[other] if value is not None)
             if len(types) <= _MOST_TYPES:
+                labels = _labels_of_types(other, tables)
                 for each in types:
-                    yield from _spelt(Side(sample, (column,), (other, each)))
+                    yield from _spelt(Side(sample, (column,), (other, each), None, labels[each]))
+
+
+def _labels_of_types(column: Column, tables: Collection[Sample]) -> dict[str, list[str]]:
+    """What each id stands for in a table such as `content_types`, for a `content_type_id`."""
+    labels: dict[str, list[str]] = defaultdict(list)
+    for table in tables if is_whole(column) else ():
+        if table.own_ids and naming.of_label(column.name, table.bare) >= Naming.ENDING:
+            for texts in (held for c, held in table.values.items() if c.category == "S"):
+                for key, text in zip(table.values.get(table.own_ids[0], ()), texts, strict=False):
+                    labels[str(key)] += [str(text)] if text else []
+    return labels
 
 
 def by_any_type(side: Side) -> Iterator[list[Side]]:
@@ -335,10 +348,10 @@ def _is_own_id(sample: Sample, column: Column) -> bool:
     return plain or own or (column.name in sample.stamped and column.type != "uuid")
 
 
-def _names_another(sample: Sample, column: Column, tables: Collection[str]) -> bool:
+def _names_another(sample: Sample, column: Column, tables: Collection[Sample]) -> bool:
     """The `pathid` of `pathinfo` reads as its own, unless there is a table `path`."""
     about = naming.stem(column.name)
-    others = (words(table) for table in tables if table != sample.bare)
+    others = (words(table.bare) for table in tables if table is not sample)
     return column.name not in sample.stamped and about != words(sample.bare) and about in others
 
 
@@ -346,7 +359,7 @@ def named(child: Side, key: Side) -> Naming:
     if child.is_a_flag:
         return Naming.NONE
     if child.tag:
-        found = [naming.of_label(child.tag[1], key.sample.bare)]
+        found = [naming.of_label(label, key.sample.bare) for label in child.labels or child.tag[1:]]
     else:
         pairs = [*zip(child.columns, key.columns, strict=True)]
         if len(pairs) > 1:  # a part that both share, such as a tenant, says nothing

@@ -2,7 +2,7 @@
 
 from scanner.discover.formulas import Guess
 from scanner.discover.links import Links
-from scanner.discover.names import is_a_stamp, words
+from scanner.discover.names import is_a_log, is_a_stamp, words
 from scanner.discover.naming import says_id, stem
 from scanner.discover.ranking import Evidence
 from scanner.discover.sample import Sample
@@ -39,7 +39,8 @@ def _is_its_own_stamp(evidence: Evidence) -> bool:
     guess = evidence.guess
     if not (is_a_stamp(guess.column.name) and guess.is_of_a_time):
         return False
-    return evidence.runs_ahead or not guess.measure.call.startswith("max(")
+    logged = is_a_log(guess.path.last.sample)  # which only records that it was saved
+    return logged or evidence.runs_ahead or not guess.measure.call.startswith("max(")
 
 
 def kind_of_data(guess: Guess, links: Links) -> str | None:

@@ -13,7 +13,7 @@ from scanner.discover.data import LABELS, OVERWHELMING, is_overwhelming, kind_of
 from scanner.discover.formulas import Guess
 from scanner.discover.found import Found
 from scanner.discover.links import Link, Links
-from scanner.discover.names import is_a_stamp, looks_derived, own_words, words
+from scanner.discover.names import is_a_stamp, is_an_archive, looks_derived, own_words, words
 from scanner.discover.naming import is_people, says_id, stem
 from scanner.discover.patterns import gathering_column, goes_with, telling_column
 from scanner.discover.ranking import FEWEST_ONE_WAY, Claim, Evidence
@@ -208,6 +208,7 @@ def _is_a_scope(evidence: Evidence, links: Links) -> bool:
 
     A parent with a role may have been chosen to fit, as an order's `billing_address` is.
     An id that helps to tell its row from others may be what the row was made from.
+    A log or an archive says how things were.
     """
     guess = evidence.guess
     start, hop = guess.path.start, guess.path.hops[0]
@@ -221,6 +222,7 @@ def _is_a_scope(evidence: Evidence, links: Links) -> bool:
     role = len(stem(hop.link.columns[-1].name)) > 1 and not _names_it(hop.link)
     direct = not guess.path.hops[1:] and (hop.link.declared or says_id(hop.link.columns[-1].name))
     doubtful = evidence.wrong or role or optional or unique or label or hop.link.one_to_one
+    doubtful = doubtful or words(start.bare)[-1:] == ("log",) or is_an_archive(start)
     return direct and not doubtful and evidence.agreed >= OVERWHELMING
 
 

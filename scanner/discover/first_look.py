@@ -9,12 +9,12 @@ from scanner.discover.compounds.promise import promise
 from scanner.discover.filters import filters
 from scanner.discover.formulas import Guess
 from scanner.discover.links import Links
-from scanner.discover.paths import Path
+from scanner.discover.paths import Hop, Path
 from scanner.discover.ranking import Evidence, Verdict
 from scanner.discover.reading import Unreadable
 from scanner.discover.sample import Sample
 from scanner.discover.trial import Trial
-from scanner.discover.walk import why_unaffordable
+from scanner.discover.walk import too_large_to_scan, why_unaffordable
 from scanner.plan.tables import Column
 
 _MOST_LONGER = 40  # paths of two steps from one table
@@ -109,5 +109,11 @@ def _settles(evidence: Evidence, path: Path) -> bool:
 
 
 def _label(path: Path) -> str:
-    steps = (f"{hop.sample.table.name} ({hop.sought[0].quoted})" for hop in path.hops)
-    return " to ".join([path.start.table.name, *steps])
+    """Hundreds of longer ways may lack the same index, and are named as one."""
+    if path.hops[1:] and (hop := too_large_to_scan(path)):
+        return f"two steps by way of {_step(hop)}"
+    return " to ".join([path.start.table.name, *map(_step, path.hops)])
+
+
+def _step(hop: Hop) -> str:
+    return f"{hop.sample.table.name} ({hop.sought[0].quoted})"

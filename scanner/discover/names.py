@@ -34,6 +34,7 @@ BESIDE = {
     *("agg", "aggregate", "stat", "statistic", "summary", "count", "counter", "total", "meta"),
     *("metadata", "sync", "cache", "index", "json", "data", "extra", "detail", "setting"),
 }
+_LOGS = {"log", "audit", "activity", "history", "changelog", "event", "notification"}
 _NO_WORD = re.compile("v[0-9]+|tbl")  # as in `users_v2`
 _MEASURES = {
     *_DERIVED,
@@ -143,6 +144,15 @@ def are_archive_and_source(one: Sample, other: Sample) -> bool:
     rest = _added_to(source, archive)
     shared = source.table.columns.keys() & archive.table.columns.keys()
     return bool(_ARCHIVE.match(rest)) and len(shared) > 0.6 * len(source.table.columns)
+
+
+def is_an_archive(table: Sample) -> bool:
+    name = words(table.bare)
+    return bool(name[1:] and _ARCHIVE.match(name[-1]))
+
+
+def is_a_log(table: Sample) -> bool:
+    return not _LOGS.isdisjoint(words(table.bare)[-1:])
 
 
 @lru_cache(maxsize=4096)

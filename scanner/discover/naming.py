@@ -8,7 +8,14 @@ from itertools import takewhile
 
 import inflection
 
-from scanner.discover.names import BESIDE, is_a_setting, own_words, words
+from scanner.discover.names import (
+    BESIDE,
+    are_archive_and_source,
+    is_a_setting,
+    is_an_archive,
+    own_words,
+    words,
+)
 from scanner.discover.sample import Sample
 from scanner.discover.spelling import split
 
@@ -51,18 +58,19 @@ _OWN_KIND = {
     *("parent", "root", "reply", "previous", "prev", "next", "ancestor", "pid", "duplicate"),
     *("fork", "moved", "merged", "redirect", "origin", "template", "prototype", "inherit"),
 }
+_OF_THE_SOURCE = (("old",), ("orig",), ("original",), ("row",), ("parent",))
 _ENDS = {"ancestor", "descendant", "parent", "child", "source", "target", "from", "to", "a", "b"}
 _ITS_MAIN_ROW = {"base", "master", "translatable"}
 _PLURALS = (("e", "i"), ("o", "i"), ("io", "i"), ("a", "e"), ("e", "en"), ("", "en"))
 _DEFINITIONS = {
     *("config", "def", "definition", "desc", "info", "master", "main", "base", "table", "tbl"),
 }
-_TYPE_WORDS = {"type", "kind", "class", "model", "table"}
+_TYPE_WORDS = {"type", "kind", "class", "model", "table", "module"}
 _OF_ANYTHING = {"type", "kind", "status", "state"}
 _NAMES_OF_A_VALUE = ("type", "kind", "field", "key", "name")
 _ANYTHING = {
     *("object", "target", "item", "entity", "record", "subject", "resource", "ref", "source"),
-    *("related", "context", "element", "model"),
+    *("related", "context", "element", "model", "instance"),
 }
 
 
@@ -115,6 +123,8 @@ def says_foreign(column: str) -> bool:
 def says_person(column: str) -> bool:
     """`create_uid` does, and `group_uid` does not."""
     *before, last = words(column) or ("",)
+    if before == ["user"] and last in _DEEDS:
+        return True
     return last in _ROLES and (last != "uid" or _DEEDS.issuperset(before))
 
 
@@ -142,15 +152,22 @@ def types_of(column: str, others: Sequence[str]) -> list[str]:
     if "value" in (name := words(column)):
         about = name[: name.index("value")]
         return [o for o in others if words(o) in [(*about, each) for each in _NAMES_OF_A_VALUE]]
-    if not (says_id(column) and (about := stem(column))):
+    if not ((about := stem(column)) and (says_id(column) or about[-1] == "instance")):
         return []
-    names = {other: stem(other) if says_id(other) else words(other) for other in others}
-    types = [other for other in others if other != column and {*names[other][-1:]} & _TYPE_WORDS]
+    names = {other: _without_its_mark(other) for other in others if other != column}
+    types = [other for other, name in names.items() if {*name[-1:]} & _TYPE_WORDS]
     if its_own := [other for other in types if names[other][:-1] == about]:
         return its_own
-    if about[-1] in _ANYTHING and (bare := [other for other in others if words(other) == about]):
+    if about[-1] in _ANYTHING and (bare := [other for other in names if words(other) == about]):
         return bare  # as `object` is beside `object_id`
-    return types if about[-1] in _ANYTHING or about[-1].endswith("able") else []
+    ids = {name for other, name in names.items() if says_id(other) and name}
+    free = [other for other in types if names[other][:-1] not in ids]
+    return free if about[-1] in _ANYTHING or about[-1].endswith("able") else []
+
+
+def _without_its_mark(column: str) -> Words:
+    """`type_id` and `class_name` say a type as well as `type` does."""
+    return stem(column) if says_id(column) or words(column)[-1:] == ("name",) else words(column)
 
 
 def of_type(tag: str, table: str) -> Naming:
@@ -182,6 +199,10 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         _are_of_different_things(about, table) or _only_links(parent)
     ):
         found = [Naming.HINT]
+    if found[0] is Naming.ENDING and _may_be_anything(about, table, words(child.bare)):
+        found = [Naming.LIKELY]
+    if _is_its_source(about, child, parent):
+        found.append(Naming.EXACT)
     if child is parent and len(about) == 1:
         found = [min(found[0], Naming.HINT)]  # `friends.friend_id` is seldom a row of `friends`
     elif about and about[-1] in table[:-1] and table[-1] in _DEFINITIONS:
@@ -201,12 +222,12 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
         found.append(Naming.ENDING if _of_words(stem(key), table) else Naming.HINT)
     elif table and key.lower().startswith(table[-1]) and column.lower().endswith(key.lower()):
         found.append(Naming.LIKELY)  # `last_username`, for the `username` of `users`
-    if says_id(column) and _ends_in(about[-1:], table):
+    if says_id(column) and _ends_in(about[-1:], table[_shared_words(child, parent) :] or table):
         found.append(Naming.LIKELY)
     last = {*about[-1:], *words(column)[-1:]} - (set() if says_person(column) else {"uid"})
     if last & {"to", "from", "of"}:
         last |= {*about[-2:]}
-    if child is parent and last & _OWN_KIND:
+    if child is parent and last & _OWN_KIND and not is_an_archive(child):
         found.append(Naming.EXACT if "parent" in last else Naming.LIKELY)
     if last & _ENDS and len(about) == 1 and {*table} < {*words(child.bare)}:
         found.append(Naming.LIKELY)  # the `ancestor` of `album_tree`
@@ -216,7 +237,9 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     if by_its_key and key in parent.stamped:
         found.append(Naming.LIKELY)  # `main_tid`, where the table numbers its rows as `tid`
     an_end = says_id(column) and about in (("to",), ("from",))
-    if (last & _ROLES or (by_its_key and key == "uid") or an_end) and is_people(parent):
+    if (
+        last & _ROLES or says_person(column) or (by_its_key and key == "uid") or an_end
+    ) and is_people(parent):
         found.append(Naming.LIKELY)
     if len(about) > 1 and _of_words(about[:-1], table) >= Naming.ENDING:
         # `user_from_id` may be a user's, and `id_user_from` more so where the key is `id_user`.
@@ -226,6 +249,17 @@ def of_column(column: str, child: Sample, parent: Sample, key: str) -> Naming:
     if max(found) is Naming.ENDING and _is_all_but_a_prefix(stem(column), table, words(child.bare)):
         return Naming.EXACT
     return max(found)
+
+
+def _may_be_anything(about: Words, table: Words, child: Words) -> bool:
+    """As the `item_id` of `comments` may, though there are `order_items`."""
+    return _ANYTHING.issuperset(about) and bool(table[1:]) and table[-2] not in (*child, *about)
+
+
+def _is_its_source(about: Words, child: Sample, parent: Sample) -> bool:
+    """In `jobs_history`, an `original_id` is that of a job, and so is a `parent_id`."""
+    archive = len(child.bare) > len(parent.bare) and are_archive_and_source(child, parent)
+    return archive and about in _OF_THE_SOURCE
 
 
 def _shared_words(one: Sample, other: Sample) -> int:
@@ -279,6 +313,7 @@ def _of_words(about: Words, table: Words) -> Naming:
     table = words("_".join(word.rstrip("0123456789") for word in table)) or table  # as for a year
     spelt = "".join(table)  # Django joins a model's words in its table's name
     tails = ["".join(about[start:]) for start in range(len(about))]
+    tails += [tail.removesuffix("ment") for tail in tails if tail[8:]]  # `assignment`, of `assign`
     if spelt in tails or table == about[-1:] * 2:  # `company_company` is of the module `company`
         return Naming.EXACT
     if any(tail in tails for tail in ("".join(table[start:]) for start in range(1, len(table)))):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from scanner.discover import naming
 from scanner.discover.candidates import FEWEST_VALUES, Candidate, Side
 from scanner.discover.links import Link
-from scanner.discover.names import are_archive_and_source, is_a_side_table, words
+from scanner.discover.names import are_archive_and_source, is_a_side_table, is_an_archive, words
 from scanner.discover.naming import Naming
 from scanner.discover.relations import Relations
 from scanner.discover.sample import is_whole
@@ -332,7 +332,9 @@ def _points(candidate: Candidate, proved: bool) -> float:
     if _follows_its_child(candidate):
         points -= 2 * _LEAD
     no_chance = candidate.gap_bits > _TELLING_GAPS or (child.is_drawn and candidate.contained == 1)
-    if naming.says_foreign(column.name) and not (proved or no_chance):
+    if naming.says_foreign(column.name) and not (
+        proved or no_chance or is_an_archive(child.sample)
+    ):
         points -= 1.5
     if not key.is_main:
         points -= _LEAD

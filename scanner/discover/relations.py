@@ -101,8 +101,10 @@ def _proposed(
     samples: Sequence[Sample], keys: Mapping[str, list[Side]], foreign_keys: Sequence[ForeignKey]
 ) -> Iterator[Candidate]:
     names: dict[str, set[str]] = defaultdict(set)
+    tables: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
         names[sample.schema].add(sample.bare)
+        tables[sample.schema].append(sample)
     declared: dict[str, list[set[str]]] = defaultdict(list)
     for foreign_key in foreign_keys:
         declared[foreign_key.child].append({*foreign_key.columns})
@@ -111,7 +113,7 @@ def _proposed(
         schema, taken = sample.schema, declared[sample.table.name]
         # A schema for each tenant has the same names many times over.
         far = [k for each in keys.values() for k in each if k.sample.bare not in names[schema]]
-        for child in referring(sample, set().union(*taken), names[schema]):
+        for child in referring(sample, set().union(*taken), tables[schema]):
             near = list(_paired(child, keys[schema]))
             yield from near
             if (child.says_id or child.tag) and all(c.naming < Naming.LIKELY for c in near):
@@ -203,13 +205,16 @@ async def _by_type(
     for each in candidates:
         if not each.child.columns[1:]:
             by_place[_place(each.child)].append(each)
+    with_a_pair = {c.child.sample for c in candidates if c.child.tag and c.naming >= Naming.ENDING}
     ways: dict[Place, list[list[Candidate]]] = defaultdict(list)
     for place, some in by_place.items():
         whole = Side(*place)
         partly = {c.key for c in some if c.contained and not c.key.serial}
         if any(c.child.tag or (c.contained > 0.9 and _says_so(c)) for c in some):
             continue
-        if partly or (whole.says_id and len(whole.tried) >= FEWEST_VALUES):
+        # Small numbers fit under any type, and the row's type is more likely that of its pair.
+        free = whole.says_id and whole.sample not in with_a_pair
+        if partly or (free and len(whole.tried) >= FEWEST_VALUES):
             for sides in by_any_type(whole):
                 ways[place].append([each for side in sides for each in paired(side, partly)])
     await _measure_containment(

@@ -7,7 +7,7 @@ from asyncpg import Record
 
 from scanner.db.sql import Sql
 from scanner.db.transaction import Transaction
-from scanner.discover.paths import Path
+from scanner.discover.paths import Hop, Path
 from scanner.discover.reading import Reader
 from scanner.discover.sample import SQL, Row, Sample
 
@@ -87,10 +87,13 @@ def _chosen(sample: Sample, rows: Sequence[Row]) -> Sql:
 
 
 def why_unaffordable(path: Path) -> str | None:
+    if hop := too_large_to_scan(path):
+        return f"it is large, and has no index for this: {hop.index_statement}"
     if path.reach > MOST_CHILDREN:
         return "a row has too many children to test on a sample"
-    most = _MOST_SCANNED_IN_A_JOIN if path.hops[1:] else _MOST_SCANNED
-    for hop in path.hops:
-        if not hop.indexed and hop.sample.size > most:
-            return f"it is large, and has no index for this: {hop.index_statement}"
     return None
+
+
+def too_large_to_scan(path: Path) -> Hop | None:
+    most = _MOST_SCANNED_IN_A_JOIN if path.hops[1:] else _MOST_SCANNED
+    return next((hop for hop in path.hops if not hop.indexed and hop.sample.size > most), None)

@@ -21,7 +21,7 @@ from scanner.discover.compounds.terms import (
     term_kind,
 )
 from scanner.discover.links import Links
-from scanner.discover.names import words
+from scanner.discover.names import is_a_log, words
 from scanner.discover.passwords import holds_secrets
 from scanner.discover.paths import Hop, Path
 from scanner.discover.reading import Reader
@@ -31,12 +31,15 @@ from scanner.plan.tables import Column
 
 _LONGEST_DOCUMENT, _OF_A_CHILDS_DOCUMENT, _OF_A_CHILDS_TEXT = 20_000, 4000, 300
 _MOST_COLUMNS = 120  # of one table
-_LOGS = {"log", "audit", "activity", "history", "changelog", "event", "notification"}
 _VERSIONS = {"revision", "version", "snapshot"}
 _SIZES = {
     "length({})": "len length size char character depth level",
     "octet_length({})": "len length size byte",
     "(select count(*) from regexp_matches({}, '\\S+', 'g'))": "word reading",
+    "(select count(*) from regexp_matches(regexp_replace({}, '<[^>]*>', ' ', 'g'), '\\S+', 'g'))": (
+        "word reading"
+    ),
+    "length(regexp_replace({}, '<[^>]*>|\\s', '', 'g'))": "char character letter",
     "cardinality(regexp_split_to_array({}, '[./:,]'))": "depth level",
 }
 
@@ -204,8 +207,7 @@ def _left_out(hop: Hop) -> list[Column]:
     So do those of its versions, also of the one that it points at.
     """
     sample = hop.sample
-    name = {*words(sample.bare)[-1:]}
-    logged = name & _VERSIONS or (hop.down and name & _LOGS)
+    logged = _VERSIONS.intersection(words(sample.bare)[-1:]) or (hop.down and is_a_log(sample))
     every = sample.table.columns.values() if logged else ()
     return [*hop.columns, *(each for each in every if documents.holds_documents(sample, each))]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from scanner.discover.compounds.target import Target
 from scanner.discover.compounds.terms import MANY_VALUES, TIMES, Mask, Term
-from scanner.discover.names import REMAINDERS, is_a_setting, is_a_total, words
+from scanner.discover.names import REMAINDERS, is_a_log, is_a_setting, is_a_total, words
 from scanner.discover.patterns import telling_column
 from scanner.discover.shapes.expressions import PERMISSIONS
 
@@ -160,7 +160,8 @@ def _may_stamp(target: Target, term: Term) -> bool:
     if term.in_document:
         return term.is_near and bool(target.likeness(term))
     plain = term.cost <= _PLAIN or term.sql.startswith("greatest(")
-    return plain and _is_of_children(term) and "max(" in term.sql
+    logged = any(is_a_log(path.last.sample) for path in term.paths)
+    return plain and _is_of_children(term) and "max(" in term.sql and not logged
 
 
 def _is_no_habit(target: Target, term: Term) -> bool:
