@@ -50,7 +50,7 @@ class Side:
         spelt = theirs if ours == "text" and theirs in SPELLINGS else None
         return cls(link.child, link.columns, link.tag, spelt)
 
-    @property
+    @cached_property
     def kind(self) -> str | None:
         return self.spelt or id_kind(self.columns[0])
 

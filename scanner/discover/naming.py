@@ -120,6 +120,7 @@ def says_foreign(column: str) -> bool:
     return bool(_FOREIGN.intersection(words(column)))
 
 
+@cache
 def says_person(column: str) -> bool:
     """`create_uid` does, and `group_uid` does not."""
     *before, last = words(column) or ("",)

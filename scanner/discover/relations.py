@@ -127,6 +127,8 @@ def _proposed(
 
 
 def _paired(child: Side, keys: Sequence[Side]) -> Iterator[Candidate]:
+    if not (child.tried or child.says_id):
+        return
     for key in keys:
         alike = len(key.columns) == 1 and key.kind == child.kind
         if alike and _place(key) != _place(child):
