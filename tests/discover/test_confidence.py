@@ -298,7 +298,7 @@ async def test_a_row_does_not_follow_from_the_log_of_its_changes(db, scanner):
         from goals, generate_series(1, 2) n order by n; analyze
     """)
     assert not await claims(scanner)
-    await db.execute("alter table audit_log rename to revisions")
+    await db.execute("alter table audit_log rename to drafts")
     assert [*by_name(await scanner("discover", "--json"))] == ["public.goals.title"]
 
 

@@ -125,3 +125,17 @@ async def test_a_document_may_be_one_number(db, scanner):
     """)
     claim = await only_claim(db, scanner, "public.gauges.reading_value")
     assert await equal(db, claim, "reading_value")
+
+
+@pytest.mark.parametrize(("column", "each"), [("word_count", 1), ("char_count", 4)])
+async def test_the_words_and_letters_of_a_text_without_its_tags(db, scanner, column, each):
+    await db.execute(f"""
+        create table essays (id integer primary key, body text, {column} integer);
+        insert into essays
+        select n, repeat('<p class="a b">word</p> ', one) || repeat('word ', other),
+            (one + other) * {each}
+        from generate_series(1, 200) n,
+            lateral (select abs(hashint4(n)) % 9 as one, abs(hashint4(-n)) % 60 as other) drawn;
+        analyze
+    """)
+    assert await equal(db, await only_claim(db, scanner, f"public.essays.{column}"), column)

@@ -221,13 +221,15 @@ def _sizes(term: Term, column: Column, ways: Mapping[str, str]) -> Iterator[tupl
 
 
 def _filled(wanted: Sequence[tuple[str, Term, bool]], records: Sequence[Any]) -> list[Term]:
-    terms = []
+    terms: list[Term] = []
     _, *columns = zip(*records, strict=True) if records else [()] * (1 + len(wanted))
     for (_, term, is_document), held in zip(wanted, columns, strict=True):
         if term.kind == "array":
             held = tuple(documents.canonical(documents.parsed(text)) for text in held)
         if not is_document:
-            terms.append(replace(term, values=as_values(held, term.kind)))
+            filled = replace(term, values=as_values(held, term.kind))
+            if term.column or _is_a_new_size(filled, terms):
+                terms.append(filled)
             continue
         parsed = {text: documents.parsed(text) for text in held}
         values = held
@@ -237,6 +239,16 @@ def _filled(wanted: Sequence[tuple[str, Term, bool]], records: Sequence[Any]) ->
         terms.append(replace(term, values=as_values(values, term.kind)))
         terms += documents.fields_of(terms[-1], list(parsed.values()), _places(held, parsed))
     return [term for term in terms if not term.nulls.all()]
+
+
+def _is_a_new_size(size: Term, terms: Sequence[Term]) -> bool:
+    """Its name puts it ahead of other terms, of which only so many are tried.
+
+    A label is always one word, and a text with no tags has as many words without them.
+    """
+    alike = (term for term in terms if (term.reads, term.words) == (size.reads, size.words))
+    same = (np.array_equal(term.values, size.values, equal_nan=True) for term in alike)
+    return size.varies and not any(same)
 
 
 def _places(held: Sequence[object], distinct: Iterable[object]) -> Values:
