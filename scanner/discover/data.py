@@ -68,7 +68,9 @@ def _is_their_name(guess: Guess) -> bool:
 
 
 def names_a_person(sample: Sample, column: Column, links: Links) -> bool:
-    parents = [k.parent for k in links.up[sample] if k.named and column in k.columns]
+    its = [k for k in links.up[sample] if k.named and column in k.columns]
+    # A `team_id` is a team's, though with a `user_id` it also leads to a member.
+    parents = [k.parent for k in its if not k.columns[1:]] or [k.parent for k in its]
     people = any({*words(each.bare)[-1:]} & PEOPLE for each in parents if each is not sample)
     refers = parents or links.identifies(sample, column)
     return bool(refers and (people or {*words(column.name)} & _ROLES))

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import compress
 
 from scanner.discover.data import LABELS, OVERWHELMING, is_overwhelming, kind_of_data
-from scanner.discover.formulas import Guess
+from scanner.discover.formulas import Guess, Read
 from scanner.discover.found import Found
 from scanner.discover.links import Link, Links
 from scanner.discover.names import is_a_stamp, is_an_archive, looks_derived, own_words, words
@@ -250,6 +250,13 @@ def _looks_it(guess: Guess) -> bool:
 def _is_rival(other: Guess, guess: Guess) -> bool:
     """A filter that no sampled row fails is no other reading, nor is a longer way to the same."""
     same_rows = other.path.last.sample is guess.path.last.sample
-    if same_rows and other.measure.reads[:1] == guess.measure.reads[:1]:
+    if same_rows and _measured(other) == _measured(guess):
         return False
     return other.unlikeliness < guess.unlikeliness + _NEARLY_AS_LIKELY
+
+
+def _measured(guess: Guess) -> tuple[Read, ...]:
+    """Where a table holds each pair once, to count its different ids is to count its rows."""
+    hop, reads = guess.path.last, guess.measure.reads[:1]
+    once = hop.sample.is_unique((*hop.columns, *(column for _, column in reads)))
+    return () if once and guess.measure.counts and not guess.path.hops[1:] else reads

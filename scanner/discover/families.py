@@ -249,15 +249,8 @@ def latest(at: Setting) -> Iterator[Measure]:
 
 def copies(at: Setting) -> Iterator[Measure]:
     start, hop, link = at.path.start, at.path.last, at.path.hops[0].link
-    overlap = Overlap(at.path)
-    telling: tuple[str, ...] = ("true",)
-    # An only child can share a value with its parent without being a copy of it.
-    if not link.one_to_one and (link.indexed or start.size <= _FEW_ROWS):
-        alias = start.table.alias
-        columns = (*link.columns, link.tag[0]) if link.tag else link.columns
-        same = " and ".join(f"scanner_sibling.{c.quoted} = {alias}.{c.quoted}" for c in columns)
-        siblings = f"select from {start.table.name} scanner_sibling where {same} offset 1"
-        telling = "{}", f"bool_or(exists ({siblings}))"
+    overlap, tests = Overlap(at.path), " and ".join(_shows_a_copy(at.path))
+    telling = ("{}", f"bool_or({tests})") if tests else ("true",)
     wanted = defaultdict(list)
     for target in at.wanted:
         if not (target.name in start.stamped or is_a_stamp(target.name)):
@@ -284,6 +277,18 @@ def copies(at: Setting) -> Iterator[Measure]:
             pointed=at.links.points_at_a_child(link),
             direct=Around(f"select {hop.of(column)}", ""),
         )
+
+
+def _shows_a_copy(path: Path) -> Iterator[str]:
+    """An only child may share a value with its parent by chance, and its own root shares all."""
+    start, link, alias = path.start, path.hops[0].link, path.start.table.alias
+    if not link.one_to_one and (link.indexed or start.size <= _FEW_ROWS):
+        columns = (*link.columns, link.tag[0]) if link.tag else link.columns
+        same = " and ".join(f"scanner_sibling.{c.quoted} = {alias}.{c.quoted}" for c in columns)
+        yield f"exists (select from {start.table.name} scanner_sibling where {same} offset 1)"
+    if path.last.sample is start:
+        same = " and ".join(f"{path.last.of(c)} = {alias}.{c.quoted}" for c in path.last.columns)
+        yield f"({same}) is not true"
 
 
 def depths(at: Setting) -> Iterator[Measure]:

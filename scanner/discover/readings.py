@@ -40,7 +40,7 @@ class Readings:
     places: dict[str, int]
     rows: dict[Row, Record] = field(default_factory=dict)
     groups: dict[Filters, dict[Row, Record]] = field(default_factory=lambda: defaultdict(dict))
-    _arrays: dict[int, NDArray[Any]] = field(default_factory=dict)
+    _arrays: dict[tuple[int, bool], NDArray[Any]] = field(default_factory=dict)
 
     @cached_property
     def _records(self) -> list[Record]:
@@ -52,10 +52,10 @@ class Readings:
 
     def array(self, sql: str, numbers: bool) -> NDArray[Any]:
         """One value of all the groups' records, which is far quicker to compare."""
-        if (place := self.places[sql]) not in self._arrays:
-            values = list(map(operator.itemgetter(place), self._records))
-            self._arrays[place] = np.array(values, float if numbers else object)
-        return self._arrays[place]
+        if (key := (self.places[sql], numbers)) not in self._arrays:
+            values = list(map(operator.itemgetter(self.places[sql]), self._records))
+            self._arrays[key] = np.array(values, float if numbers else object)
+        return self._arrays[key]
 
     def count(self, marked: NDArray[Any]) -> NDArray[Any]:
         """For each group."""

@@ -150,6 +150,15 @@ class Sample:
         return declared or any(column in self.own_ids for column in columns)
 
     @cached_property
+    def beyond_floats(self) -> set[Column]:
+        """Those with whole numbers so large that a float cannot tell one from the next."""
+        return {
+            column
+            for column in filter(is_whole, self.counts)
+            if any(isinstance(it, int) and abs(it) > 2**53 for it in self.counts[column])
+        }
+
+    @cached_property
     def own_ids(self) -> list[Column]:
         """Its key if that is one column, and an `id` that is unique though nothing declares so."""
         key = self.key.columns if self.key else []

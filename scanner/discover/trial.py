@@ -205,7 +205,8 @@ class Trial:
         self, read: Readings, measures: Sequence[Measure], column: Column, bar: float
     ) -> Iterable[tuple[int, Guess]]:
         """Each with the number of rows that it gets wrong."""
-        name, numbers = stored(self._alias, column), kind_of(column) == "number"
+        name = stored(self._alias, column)
+        numbers = kind_of(column) == "number" and column not in self._path.start.beyond_floats
         held, place = read.array(name, numbers), read.places[name]
         usual, groups = self._path.start.commonest(column), list(read.groups.items())
         allowed = bar * len(read.rows)

@@ -62,6 +62,8 @@ async def _tested(
     formula = _formula(target, term)
     values = [fetching(sql, target.kind, _LONGEST) for sql in (target.term.sql, f"({formula})")]
     values.append(f"({compound.scope.sql}) is true" if compound.scope else "true")
+    exactly = f"{target.term.sql} is not distinct from round(({formula})::numeric)"
+    values.append(exactly if column in sample.beyond_floats else "true")
     found = await for_rows(
         subject.reader,
         sample,
@@ -79,6 +81,7 @@ async def _tested(
         given = np.round(given)
     with np.errstate(all="ignore"):
         right, known = whole.matches(given), ~nulls_of(given)
+    right &= np.array([r[0][4] for r in found.values()], bool)
     about = known if compound.partial else np.array([r[0][3] for r in found.values()], bool)
     wrong, agreed = int((about & ~right).sum()), int((about & right & known).sum())
     share = wrong / max(wrong + (about & right & whole.telling).sum(), 1)

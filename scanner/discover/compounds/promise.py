@@ -28,6 +28,7 @@ _COMMON = stems(
         *("amount", "quantity", "price", "cent", "weight", "rating", "star"),
     )
 )
+_NEIGHBOURS = {"previous", "prev", "running", "cumulative"}  # which can mean little else
 _GENERAL = {"created", "updated", "modified", "deleted", "time", "date", "uuid"}
 
 
@@ -41,7 +42,8 @@ def promise(path: Path, sought: Sequence[Column]) -> float:
     if path.hops[1:] and all(hop.down for hop in path.hops) and not path.sideways:
         named += any(_counts_its_rows(start, column, path.last.sample) for column in columns)
     if path.sideways and path.last.sample is start:
-        signs = [float(any(SIBLINGS & {*words(column.name)} for column in columns))]
+        said = {word for column in columns for word in words(column.name)}
+        signs = [3.5 if said & _NEIGHBOURS else float(bool(said & SIBLINGS))]
     elif path.sideways and any(MARKS & {*words(column.name)} for column in start.values):
         named += any(
             looks_derived(column.name) or "unread" in words(column.name) for column in columns

@@ -33,6 +33,10 @@ def ways(
     plain = [p for p in known if p in needed or all(links.is_plain(h.link) for h in p.hops)]
     every = {_ends(path): path for path in (*_further(sample, links), *plain) if not path.period}
     worth = {path: promise(path, sought) for path in every.values() if _can_be_taken(path)}
+    # With only the longer way, a count would have a join that leaves some children out.
+    for path in [path for path in worth if path.across]:
+        if (first := every.get((path.columns, _ends(path)[1][:1]))) in worth:
+            worth[first] = max(worth[first], worth[path])
     ranked = sorted(worth, key=lambda path: (path not in needed, -worth[path]))
     ranked = [path for path in ranked if path in needed or worth[path] > 0]
     single = [path for path in ranked if path.single]
