@@ -49,10 +49,12 @@ def _on(hop: Hop, column: Column) -> Iterator[Filter]:
             yield where(f"{name} is not false", 1.5)
             yield where(f"{name} is false", 1.5, *negated)
         return
+    # An amount may be empty because of a state, which is then the better test.
+    cost = 1.05 if kind_of(column) == "number" and not is_reference(column.name) else 1
     if nulls and (values or column.type in TIMES):
-        yield where(f"{name} is null", 1, *(f"un{word}" for word in own))
+        yield where(f"{name} is null", cost, *(f"un{word}" for word in own))
     if nulls and (values or not hop.sample.whole):
-        yield where(f"{name} is not null", 1, *own)
+        yield where(f"{name} is not null", cost, *own)
     labels = column.category in "SE" or is_whole(column)
     amount = is_whole(column) and is_a_measure(own) and not is_reference(column.name)
     if amount or not labels or holds_secrets(hop.sample, column):

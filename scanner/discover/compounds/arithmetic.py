@@ -23,15 +23,6 @@ _SHARES = ("tax", "vat", "discount", "incl", "excl", "net", "gross", "fee")
 _CHARGES = {"shipping", "freight", "delivery", "postage", "fee", "surcharge", "tip"}
 _RATIOS = ("percent", "percentage", "pct", "ratio", "avg", "average", "mean", "per", "rate", "unit")
 _IN_AN_HOUR, _COSTS = (60, 3600), ("cost", "amount", "total", "price", "pay", "charge", "fee")
-_CONVERSIONS = (60, 3600, 86400, 1024**2)
-_UNITS = {
-    "kb": (1024, 1000),
-    "mb": (1024, 1024**2, 10**6),
-    "gb": (1024, 1024**3, 10**9),
-    "minute": (60, 60_000),
-    "hour": (60, 3600),
-    **dict.fromkeys(("reading", "read"), (200, 225, 250, 265, 275, 300)),  # words in a minute
-}
 _SPEEDS = ("speed", "velocity", "throughput", "pace", "rate", "per")
 _OF_A_SPEED = (3.6, 60, 1000, 3600)  # the first makes km/h of metres and seconds
 
@@ -107,35 +98,6 @@ def shifted(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
         if gap and np.isfinite(gap) and (gaps == gap).mean() > 0.6:
             sql = f"{term.operand} {'+' if gap > 0 else '-'} {constant(abs(gap), 'number')}"
             yield combined(sql, "number", term.values + gap, [term], 2 + np.log2(1 + abs(gap)))
-
-
-def scaled(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
-    """One term in another unit, as cents are, or times a round number, as for a fixed tax."""
-    for term in (term for term in terms if _is_one_column(term) and target.likeness(term)):
-        ratios = (target.values / term.values)[target.rare]
-        if not len(ratios := ratios[np.isfinite(ratios) & (ratios != 0)]):
-            continue
-        ratio = float(np.sort(ratios)[len(ratios) // 2])
-        size = max(ratio, 1 / ratio, key=abs)
-        units = (each for each in _CONVERSIONS if abs(size / each - 1) < 0.03)  # it may be cut
-        if (number := next(units, float(f"{size:.4g}"))) != 1:
-            sign, factor = ("*", number) if size == ratio else ("/", 1 / number)
-            sql = f"{term.operand}::numeric {sign} {constant(number, 'number')}"
-            yield combined(sql, "number", term.values * factor, [term], 8 + (sign == "/"))
-
-
-def in_larger_units(target: Target, terms: Sequence[Term]) -> Iterator[Term]:
-    """For a whole number that is rounded, as kilobytes are, or the minutes that reading takes."""
-    divisors = [each for word, some in _UNITS.items() if target.says({word}) for each in some]
-    for term, divisor in product(terms, dict.fromkeys(divisors) if target.term.whole else ()):
-        values = term.values / divisor
-        if (abs(values - target.values)[target.rare] < 1).mean() > 0.6:
-            sql = f"{term.operand}::numeric / {divisor}"
-            yield combined(sql, "number", values, [term], 4, _UNITS)
-
-
-def _is_one_column(term: Term) -> bool:
-    return bool(term.column) or (len(term.reads) == 1 and not term.in_document)
 
 
 def products(target: Target, numbers: Sequence[Term]) -> Iterator[Term]:

@@ -20,6 +20,7 @@ from scanner.discover.compounds.frames import Frame
 from scanner.discover.compounds.judging import Compound, judged, judged_within, within_rounding
 from scanner.discover.compounds.ledgers import two_totals
 from scanner.discover.compounds.lists import ancestors, lengths, lists, tallies
+from scanner.discover.compounds.scales import in_larger_units, scaled
 from scanner.discover.compounds.scopes import may_have_a_scope, scopes, where_filled
 from scanner.discover.compounds.states import state_tests
 from scanner.discover.compounds.statistics import statistics
@@ -140,8 +141,8 @@ class Builder:
         groups = list(self._by_sort(target)) if target.may_have_drifted else []
         if target.goes_with(np.array([term.or_zero.values for term in amounts])).any():
             numbers += arithmetic.shifted(target, terms)
-            numbers += arithmetic.scaled(target, amounts)
-            numbers += arithmetic.in_larger_units(target, amounts)
+            numbers += scaled(target, amounts)
+            numbers += in_larger_units(target, amounts)
             numbers += arithmetic.signed_sums(target, amounts)
             if not (target.contested or target.is_few):
                 numbers += arithmetic.products(target, amounts)

@@ -20,6 +20,7 @@ _FEWEST_TELLING, _FEWEST_ROWS = 3, 10
 _MOST_STEPS, _LEAST_EXACT = 5, 0.3  # of a rounding: in the last digit, and as a share of the rows
 _PLAIN, _MOST_COST, _MOST_PATHS = 12, 50, 3
 _EARLIER = {"previous", "prev", "old", "original", "initial", "opening"}
+_OVER = {"ended", "finished", "completed", "stopped", "closed", "resolved"}
 _REPEATED = {
     *("final", "effective", "current", "cache", "cached", "copy", "display", "search", "sort"),
 }
@@ -102,8 +103,11 @@ def _may_be_turned_round(target: Target, term: Term) -> bool:
     """What goes into a formula fits it just as well, once that is solved for it.
 
     A total follows from its parts. Nobody types many decimals, and an earlier value is only kept.
+    The time at which something ended gives its duration, unlike one at which it is to end.
     """
     own = [column for sample, column in term.reads if sample is target.sample]
+    if target.kind in TIMES[:3] and target.says(_OVER) and not term.paths:
+        return any(column.category in "NT" for column in own)
     if not (target.term.is_amount and own):
         return False
     if any(is_a_total(column.name) for column in own) and not target.says({"total", *REMAINDERS}):
