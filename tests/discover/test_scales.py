@@ -63,7 +63,7 @@ async def test_a_state_is_a_better_filter_than_the_amount_that_it_leaves_empty(d
         alter table posts add status text;
         update posts set status = (array['live', 'live', 'draft', 'spam'])[1 + cents % 4];
         update posts set cents = null where status <> 'live';
-        update members set post_count = (select count(cents) from posts where member_id = members.id);
+        update members m set post_count = (select count(cents) from posts where member_id = m.id);
         analyze
     """)
     claim = by_name(await scanner("discover", "--json"))["public.members.post_count"]
