@@ -9,6 +9,8 @@ import asyncpg
 from benchmarks.applications.truth import Truth
 
 SHARE = 0.1
+# A row that a constraint or a trigger guards cannot drift so.
+_REFUSALS = (asyncpg.IntegrityConstraintViolationError, asyncpg.RaiseError)
 
 
 async def damage(db: asyncpg.Connection, truth: Truth) -> None:
@@ -18,5 +20,5 @@ async def damage(db: asyncpg.Connection, truth: Truth) -> None:
     for key, value in dice.sample(rows, math.ceil(len(rows) * SHARE)):
         others = [other for _, other in rows if other != value]
         update = f"update {table} set {column} = $1 where ctid = $2"
-        with suppress(asyncpg.IntegrityConstraintViolationError):  # such a row cannot drift so
+        with suppress(*_REFUSALS):
             await db.execute(update, dice.choice(others), key)
