@@ -27,6 +27,7 @@ _FEWEST_SURE = 30  # rows, among which a case that one row in ten has would show
 _SNAPSHOT = "it may be a snapshot, or a setting that only began as a copy"
 _EVENTS = {"view", "hit", "visit", "click", "download", "play", "impression", "login", "lifetime"}
 _ATTEMPTS = {"attempt", "retry", "try"}
+_VERSION = re.compile("(version|revision)$", re.IGNORECASE)  # `revisions` is a count
 _OUTLIVES = "it is never too low, so it may count events whose rows are gone"
 _MOST_DRIFT = 0.2  # of the informative rows, in a sure value that is no count
 _NEARLY_AS_LIKELY = 1  # in `Guess.unlikeliness`, so less than one word of the name
@@ -86,6 +87,8 @@ def _doubts_of_the_formula(claim: Claim, links: Links) -> Iterator[str]:
             yield "it is no plain count, some rows disagree, and its name does not speak for it"
         elif guess.adds_up and _ATTEMPTS.intersection(words(guess.column.name)):
             yield "a count of attempts is often reset, or outlives their rows"
+        elif _VERSION.search(guess.column.name):
+            yield "a version only goes up, even when the rows of its changes are gone"
         elif guess.adds_up and {*words(guess.column.name)[-1:]} & LABELS:
             yield "it reads as a type or a state, which may only go with having children"
     elif _is_settled_by_them(guess):
